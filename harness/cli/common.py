@@ -1,0 +1,117 @@
+"""What every command shares: --json, --debug, exit codes, and the options that recur."""
+
+import functools
+import inspect
+import json
+import logging
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from harness.cli.terminal import printable
+from harness.core.errors import HarnessError, brief
+
+TaskName = Annotated[
+    str, typer.Option("--task", metavar="TASK", help="nci, ncc, or a plugin's name or file.")
+]
+Split = Annotated[str, typer.Option(metavar="NAME", help="train, dev or test.")]
+Data = Annotated[
+    str | None, typer.Option(metavar="NAME|FILE", help="A data set, such as starter, or your own file.")
+]
+Metrics = Annotated[
+    str | None,
+    typer.Option(
+        metavar="A,B", help="meteor, rouge_l, bertscore (the default three), evaluate:NAME or none."
+    ),
+]
+Name = Annotated[str | None, typer.Option("--name", metavar="NAME", help="What to call the run.")]
+Verify = Annotated[bool, typer.Option("--verify", help="Re-score a sample with the defining libraries.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A model, task or metric setting. May be repeated."),
+]
+WorkspaceDir = Annotated[
+    Path | None,
+    typer.Option(
+        "--workspace", metavar="DIR", help="Where runs are kept. [default: $HARNESS_WORKSPACE or runs]"
+    ),
+]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of its id, or its name.")]
+BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible endpoint.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="Seeds every random choice.")]
+
+_SHARED = {
+    "as_json": Annotated[bool, typer.Option("--json", help="Print one JSON object.")],
+    "debug": Annotated[bool, typer.Option("--debug", help="Show a traceback on errors.")],
+}
+
+
+@dataclass(frozen=True)
+class Output:
+    """A command's result, for programs and for people. Its `warnings` and `error` go to stderr."""
+
+    data: dict[str, Any]
+    text: str
+    exit_code: int = 0
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _tell(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def group(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
+    )
+
+
+def register(app: typer.Typer, name: str, command: Callable[..., Output]) -> None:
+    @functools.wraps(command)
+    def wrapper(*, as_json: bool, debug: bool, **arguments: Any) -> None:
+        log = logging.getLogger("harness")
+        log.handlers, log.propagate = [_Messages()], False
+        log.setLevel(logging.INFO)
+        try:
+            output = command(**arguments)
+        except (Exception, KeyboardInterrupt) as error:
+            if debug:
+                raise
+            output = _failure(error)
+        for warning in output.data.get("warnings", ()):
+            _tell(f"warning: {warning}")
+        if as_json or output.text:
+            print(json.dumps(output.data, indent=2) if as_json else printable(output.text), flush=True)
+        if "error" in output.data:
+            _tell(f"error: {output.data['error']}")
+        raise typer.Exit(output.exit_code)
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    shared = [
+        inspect.Parameter(key, keyword, default=False, annotation=kind) for key, kind in _SHARED.items()
+    ]
+    parameters = [*inspect.signature(command).parameters.values(), *shared]
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {**command.__annotations__, **_SHARED}
+    app.command(name)(wrapper)
+
+
+def _failure(error: BaseException) -> Output:
+    if isinstance(error, HarnessError):
+        return Output({"error": str(error)}, "", error.exit_code)
+    if isinstance(error, KeyboardInterrupt):
+        return Output({"error": "interrupted. Finished work is stored: repeat the command to resume."}, "", 1)
+    return Output({"error": f"{type(error).__name__}: {brief(error)} (--debug shows where)"}, "", 1)
+
+
+def _tell(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)

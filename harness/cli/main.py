@@ -1,0 +1,38 @@
+"""The `harness` command. Commands import the engine inside their bodies, so --help stays quick."""
+
+from typing import Annotated
+
+import typer
+
+from harness.cli import data, export, list_runs, run, score, show
+from harness.cli.common import group, register
+from harness.core.version import __version__
+
+app = group("Does a language model understand noun compounds? Run it, score it, compare it.")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"nc-harness {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+register(app, "run", run.command)
+register(app, "score", score.command)
+register(app, "list", list_runs.command)
+register(app, "show", show.command)
+register(app, "export", export.command)
+register(app, "data", data.command)
+
+
+def main() -> None:
+    app(prog_name="harness")

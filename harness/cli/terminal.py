@@ -1,0 +1,29 @@
+"""Plain text for a terminal."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Model output must not steer the terminal, nor fail in its encoding."""
+    text = _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def table(rows: Sequence[Sequence[Any]]) -> str:
+    cells = [[" ".join(str(cell).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def interval(score: Mapping[str, Any] | None, digits: int = 2) -> str:
+    if not score:
+        return "-"
+    if score.get("items") == 1 or score["low"] is None:
+        return f"{score['value']:.{digits}f}"
+    return "{value:.{n}f} [{low:.{n}f}, {high:.{n}f}]".format(n=digits, **score)

@@ -1,0 +1,1 @@
+"""Records, plugin interfaces, errors and statistics. Imports nothing else of the harness."""

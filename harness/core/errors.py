@@ -1,0 +1,41 @@
+"""Errors that reach the user as a message, without a traceback."""
+
+from collections.abc import Iterable
+
+
+class HarnessError(Exception):
+    """The work could not be done."""
+
+    exit_code = 1
+
+
+class InputError(HarnessError):
+    """A bad file, option or name."""
+
+    exit_code = 2
+
+
+class RequestError(HarnessError):
+    """One request failed, and the others may still succeed. Any other error from a model stops the run.
+
+    `wait` marks a rate limit: all requests pause for at least that many seconds. `fatal` stops the run
+    once the retries are used up.
+    """
+
+    def __init__(
+        self, message: str, *, retry: bool = True, wait: float | None = None, fatal: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.retry, self.wait, self.fatal = retry, wait, fatal
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """Names for a message: 'a, b, c and 5 more'."""
+    names = list(names)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def brief(error: BaseException) -> str:
+    """A library's error in one line."""
+    return " ".join(str(error).split())[:400] or type(error).__name__

@@ -1,0 +1,149 @@
+"""What a task, a model and a metric offer. Plugins subclass these and override what they need."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, Literal
+
+from harness.core.errors import InputError
+from harness.core.options import Options
+from harness.core.records import Dataset, Item, Prompt, Reply, Request
+from harness.core.text import first_answer
+
+Style = Literal["text", "chat", "seq2seq"]
+Group = tuple[Sequence[str], Sequence[str]]
+"""One item's outputs and references."""
+
+
+class Task(ABC):
+    """A generation task. Raise `version` whenever a change could alter a result."""
+
+    name: str
+    version: int = 1
+    data: str = ""
+    """The data set used without --data."""
+    prompts: Mapping[str, str] = MappingProxyType({"text": "plain", "chat": "plain", "seq2seq": "bare"})
+    """The default prompt for each style of model: a name in prompts/, or a path."""
+    metrics: Sequence[str] = ()
+    baselines: Sequence[str] = ()
+    """Models that are run and stored beside every scored run."""
+    columns: tuple[str, str] = ("input", "output")
+    """The header of predictions and exports."""
+    samples: int = 5
+    shots: int = 10
+    one_line: bool = True
+    """An answer is one line, so a local model can stop at its end."""
+
+    def __init__(self, options: Options) -> None:  # noqa: B027
+        """Read the task's --set options here."""
+
+    @abstractmethod
+    def load(self, data: str, split: str) -> Dataset:
+        """The items of a named set, or of a user's file."""
+
+    def training_data(self, data: str) -> Dataset:
+        """Where examples come from when `data` is being evaluated."""
+        return self.load(data, "train")
+
+    def clean(self, raw: str) -> str:
+        """The part of a reply that is scored."""
+        return first_answer(raw)[0] if self.one_line else raw.strip()
+
+    def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
+        """Figures that need no references. They appear under `details`."""
+        return {}
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """What the user asked for. `name` is --model without its provider prefix."""
+
+    name: str
+    options: Options = field(default_factory=Options)
+    base_url: str | None = None
+    one_line: bool = True
+    training_data: Callable[[], Dataset] | None = None
+
+
+class Model(ABC):
+    """Something that answers prompts. Keep the constructor cheap: a dry or cached run never calls `load`."""
+
+    style: Style = "text"
+    batch_size: int = 1
+    """Requests that `generate` takes at once."""
+    concurrency: int | None = None
+    """Default number of threads that call `generate`. None: it is called from the main thread alone."""
+    stored: bool = True
+    """False for answers that cost nothing and depend on more than the prompt."""
+    template: str | None = None
+    """The text of the prompt format that the model was trained with."""
+    seen: Sequence[str] = ()
+    """Inputs that the model was trained or selected on."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        self.name = spec.name
+        self.identity: dict[str, Any] = {"model": spec.name}
+        """All that decides an answer, apart from the prompt and `params`."""
+        self.params: dict[str, Any] = {}
+        """Decoding settings."""
+
+    def request_params(self, seed: int) -> dict[str, Any]:
+        """The parameters of one request, as they are sent and stored."""
+        return {**self.params, "seed": seed}
+
+    def count_tokens(self, prompt: Prompt) -> int:
+        """The prompt's length. This default estimates four characters a token."""
+        if isinstance(prompt, str):
+            return len(prompt) // 4 + 1
+        return sum(len(message["content"]) // 4 + 4 for message in prompt) + 3
+
+    def fits(self, prompt: Prompt) -> bool:
+        """Whether the context holds this prompt and an answer."""
+        return True
+
+    def warnings(self, items: Sequence[Item]) -> list[str]:
+        """What a reader of this model's results on these items should know."""
+        return []
+
+    def check(self) -> None:  # noqa: B027
+        """Raise if the model plainly cannot be asked, as when a key is missing."""
+
+    def load(self) -> None:  # noqa: B027
+        """Called once, before the first request."""
+
+    @abstractmethod
+    def generate(self, requests: Sequence[Request]) -> list[Reply]:
+        """One reply a request. Raise RequestError for a failure that concerns these requests alone."""
+
+
+class Metric(ABC):
+    """Scores one output against one reference, from 0 to 1. The engine aggregates and scales to 100."""
+
+    name: str
+    tolerance: float = 1e-9
+    """How far `matrices` may lie from `pair` under --verify."""
+    lower_is_better: bool = False
+
+    def __init__(self, options: Options) -> None:  # noqa: B027
+        """Read the metric's --set options here. Keep it cheap."""
+
+    @property
+    @abstractmethod
+    def signature(self) -> str:
+        """Everything that decides a value. Only scores with equal signatures are compared."""
+
+    @abstractmethod
+    def pair(self, output: str, reference: str) -> float:
+        """The definition."""
+
+    def matrices(self, groups: Sequence[Group]) -> Iterable[Any]:
+        """For each group, `pair` of all outputs (rows) with all references. Override it to be fast."""
+        for outputs, references in groups:
+            yield [[self.pair(output, reference) for reference in references] for output in outputs]
+
+
+def require_training_data(spec: ModelSpec) -> Dataset:
+    if spec.training_data is None:
+        raise InputError(f"{spec.name} needs a task's training data")
+    return spec.training_data()

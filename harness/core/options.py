@@ -1,0 +1,79 @@
+"""The KEY=VALUE settings of --set. Each part takes the keys that it knows; what is left is a typo."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar, overload
+
+from harness.core.errors import InputError
+
+T = TypeVar("T", str, int, float, bool)
+_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
+
+
+class Options:
+    def __init__(self, values: Mapping[str, Any] | None = None) -> None:
+        self._values = dict(values or {})
+        self._known: set[str] = set()
+
+    @overload
+    def get(self, key: str, kind: type[T], default: T, *, within: tuple[float, float] | None = None) -> T: ...
+    @overload
+    def get(
+        self, key: str, kind: type[T], default: None = None, *, within: tuple[float, float] | None = None
+    ) -> T | None: ...
+    def get(
+        self, key: str, kind: type[T], default: T | None = None, *, within: tuple[float, float] | None = None
+    ) -> T | None:
+        """The value of `key` as `kind`. Numbers must lie `within` the two bounds, both included."""
+        self._known.add(key)
+        if key not in self._values:
+            return default
+        given = self._values[key]
+        value = str(given) if kind is str else _from_json(given)
+        if kind is float and type(value) is int:
+            value = float(value)
+        if type(value) is not kind or (kind is float and not math.isfinite(value)):
+            raise InputError(f"--set {key}={given}: expected {_KINDS[kind]}")
+        if within and not within[0] <= value <= within[1]:
+            bounds = f"at least {within[0]}" if within[1] == math.inf else "from {} to {}".format(*within)
+            raise InputError(f"--set {key}={given}: must be {bounds}")
+        return value  # type: ignore[no-any-return]
+
+    def choice(self, key: str, choices: Iterable[str], default: str) -> str:
+        value = self.get(key, str, default)
+        if value not in choices:
+            raise InputError(f"--set {key}={value}: choose from {', '.join(choices)}")
+        return value
+
+    def under(self, prefix: str) -> dict[str, Any]:
+        """Every `prefix.NAME=VALUE`, by NAME, with JSON values parsed."""
+        keys = [key for key in self._values if key.startswith(f"{prefix}.")]
+        self._known.update(keys, [f"{prefix}.NAME"])
+        return {key[len(prefix) + 1 :]: _from_json(self._values[key]) for key in keys}
+
+    def refuse_unknown(self) -> None:
+        if unknown := sorted(self._values.keys() - self._known):
+            known = ", ".join(sorted(self._known)) or "none"
+            raise InputError(f"--set {unknown[0]}: no such setting here. Settings that apply: {known}")
+
+
+def parse_pairs(pairs: Iterable[str]) -> dict[str, str]:
+    values = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"--set {pair}: expected KEY=VALUE")
+        values[key.strip()] = value
+    return values
+
+
+def _from_json(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    for parse in (json.loads, float):
+        try:
+            return parse(value.lower() if value in ("True", "False") else value)
+        except ValueError:
+            continue
+    return value

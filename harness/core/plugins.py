@@ -1,0 +1,61 @@
+"""Find a task, model or metric: by file path, in the tasks/ folder, or through an entry point."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+from harness.core.errors import InputError, brief
+from harness.core.hashing import digest
+from harness.core.interfaces import Task
+from harness.core.options import Options
+from harness.core.paths import content
+
+T = TypeVar("T")
+
+
+def find_plugin(kind: str, name: str, base: type[T]) -> type[T] | None:
+    """The subclass of `base` that a .py file, or an entry point in `harness.<kind>s`, offers as KIND."""
+    if name.endswith(".py"):
+        if not Path(name).is_file():
+            raise InputError(f"{name}: no such {kind} file")
+    elif name not in installed(kind):
+        return None
+    try:
+        found = _import_file(Path(name)) if name.endswith(".py") else installed(kind)[name].load()
+    except Exception as error:
+        raise InputError(f"{kind} plugin {name} is broken: {type(error).__name__}: {brief(error)}") from error
+    if isinstance(found, ModuleType):
+        found = getattr(found, kind.upper(), None)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{name}: expected `{kind.upper()} = ` a subclass of harness.{base.__name__}")
+    if missing := sorted(getattr(found, "__abstractmethods__", ())):
+        raise InputError(f"{kind} plugin {name} is broken: it does not define {', '.join(missing)}")
+    return found
+
+
+def installed(kind: str) -> dict[str, Any]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point for point in entry_points(group=f"harness.{kind}s")}
+
+
+def shipped_tasks() -> dict[str, Path]:
+    return {path.stem.replace("_", "-"): path for path in sorted(content("tasks").glob("[!_]*.py"))}
+
+
+def load_task(name: str, options: Options) -> Task:
+    found = find_plugin("task", str(shipped_tasks().get(name, name)), Task)  # type: ignore[type-abstract]
+    if found is None:
+        known = ", ".join([*shipped_tasks(), *installed("task")])
+        raise InputError(f"unknown task {name!r}: choose from {known}, or give a .py file")
+    return found(options)
+
+
+def _import_file(path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(f"harness_plugin_{digest(str(path.resolve()))}", path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,74 @@
+"""Compounds with their paraphrases, from a manifest or a user's file."""
+
+from collections import Counter
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import InputError
+from harness.core.hashing import file_sha256
+from harness.core.records import Dataset, Item
+from harness.core.text import match_key, tidy
+from harness.data.manifests import Manifest, manifests
+from harness.data.pairs import Entry, read_pairs
+from harness.data.tables import read_lines
+
+
+def load_compounds(data: str, split: str = "test") -> Dataset:
+    """A named set's split, or all of a file. Each item's `meta` has its `modifier` and `head`."""
+    known = {name: manifest for name, manifest in manifests().items() if manifest.kind == "compounds"}
+    if data in known:
+        path = known[data].fetch(split)
+        return Dataset(data, split, _items(path), {path.name: file_sha256(path)}, known[data].note)
+    path = Path(data)
+    if not path.exists():
+        raise InputError(f"{data}: no such file, and not a data set ({', '.join(known)})")
+    return Dataset(path.name, split, _items(path), {path.name: file_sha256(path)})
+
+
+def _items(path: Path) -> tuple[Item, ...]:
+    entries = _word_list(path) or read_pairs(path, ("compound", "paraphrase"), "references")
+    items = []
+    for entry in entries.values():
+        modifier, head = entry.parts or entry.input.rpartition(" ")[::2]
+        references = tuple(text for text in entry.texts if text.strip())
+        items.append(Item(entry.input, references, {"modifier": modifier, "head": head}))
+    return tuple(items)
+
+
+def _word_list(path: Path) -> dict[str, Entry]:
+    """A .txt file of one compound a line needs no header."""
+    if path.suffix.lower() != ".txt":
+        return {}
+    lines = read_lines(path)
+    if (
+        not lines
+        or set(lines[0][1]) & set(",;\t")
+        or match_key(lines[0][1]) in ("compound", "compounds", "nc")
+    ):
+        return {}
+    return {match_key(line): Entry(tidy(line), f"{path}, line {number}") for number, line in lines}
+
+
+def audit(source: Manifest | str) -> dict[str, Any]:
+    """Sizes, duplicate references, and compounds that stand in two splits."""
+    if isinstance(source, Manifest):
+        splits = {split: load_compounds(source.name, split).items for split in source.files}
+    else:
+        splits = {"file": load_compounds(source).items}
+    keys = {split: {match_key(item.input) for item in items} for split, items in splits.items()}
+    return {
+        "splits": {
+            split: {
+                "compounds": len(items),
+                "references": sum(len(item.references) for item in items),
+                "duplicates": sum(n - 1 for item in items for n in Counter(item.references).values()),
+            }
+            for split, items in splits.items()
+        },
+        "leaks": [
+            {"splits": [one, other], "compounds": sorted(shared)}
+            for one, other in combinations(keys, 2)
+            if (shared := keys[one] & keys[other])
+        ],
+    }

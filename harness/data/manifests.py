@@ -1,0 +1,90 @@
+"""Data set manifests, and finding or fetching their files."""
+
+import logging
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.core.errors import HarnessError, InputError, brief
+from harness.core.hashing import file_sha256
+from harness.core.paths import cache_dir, content
+from harness.core.progress import log
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file. Without a URL it ships with the harness, and `name` is its path under corpora/."""
+
+    name: str
+    url: str = ""
+    sha256: str = ""
+    bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    description: str
+    kind: str
+    licence: str
+    citation: str
+    files: Mapping[str, Source]
+    note: str = ""
+
+    def source(self, split: str) -> Source:
+        if split not in self.files:
+            raise InputError(f"{self.name} has no split {split!r}: choose from {', '.join(self.files)}")
+        return self.files[split]
+
+    def find(self, split: str) -> Path | None:
+        """The file on this machine, with its sha256 checked, or None."""
+        source = self.source(split)
+        if not source.url:
+            return content("corpora") / source.name
+        if (root := os.environ.get("HARNESS_DATA")) and (own := Path(root, self.name, source.name)).exists():
+            if (found := file_sha256(own)) != source.sha256:
+                raise InputError(
+                    f"{own} is not the published file: its sha256 is {found}, not {source.sha256}. "
+                    f"Replace it with {source.url}, or pass it as --data FILE."
+                )
+            return own
+        cached = self._cached(source)
+        return cached if cached.exists() and file_sha256(cached) == source.sha256 else None
+
+    def fetch(self, split: str) -> Path:
+        return self.find(split) or self._download(self.source(split))
+
+    def _cached(self, source: Source) -> Path:
+        return cache_dir() / "data" / self.name / source.name
+
+    def _download(self, source: Source) -> Path:
+        import pooch
+
+        pooch.get_logger().setLevel(logging.ERROR)
+        target = self._cached(source)
+        log.info("Downloading %s", source.url)
+        try:
+            pooch.retrieve(source.url, f"sha256:{source.sha256}", target.name, target.parent)
+        except (OSError, ValueError) as error:
+            raise HarnessError(
+                f"could not download {source.url}\n"
+                f"  Cause: {brief(error)}\n"
+                f"  Fetch it another way and save it as {target}, "
+                f"or as $HARNESS_DATA/{self.name}/{source.name}.\n"
+                "  --data starter needs no data download (nor does --set examples=starter, beside your file)."
+            ) from error
+        return target
+
+
+def manifests() -> dict[str, Manifest]:
+    found = {}
+    for path in sorted(content("corpora").glob("*.toml"), key=lambda path: path.stem):
+        try:
+            fields = tomllib.loads(path.read_text(encoding="utf-8"))
+            files = {split: Source(**source) for split, source in fields.pop("files").items()}
+            found[path.stem] = Manifest(name=path.stem, files=files, **fields)
+        except (ValueError, TypeError, KeyError) as error:
+            raise InputError(f"{path}: not a valid manifest: {brief(error)}") from error
+    return found

@@ -1,0 +1,43 @@
+"""WordNet 3.0 from the compact table that scripts/build_wordnet.py makes. Needs no download.
+
+The table's sorted lines are `word TAB pos TAB value`. For pos in "nvar" the value is the number of senses
+followed by the one-word lemmas of those senses. For pos in "NVAR" it lists an irregular form's bases.
+"""
+
+import gzip
+from bisect import bisect_left
+from functools import cache
+from pathlib import Path
+
+TABLE = Path(__file__).with_name("wordnet-3.0.tsv.gz")
+
+# The detachment rules of WordNet's morphy(7WN), and "ves" for nouns, which nltk adds.
+_ENDINGS = {
+    "n": "s: ses:s ves:f xes:x zes:z ches:ch shes:sh men:man ies:y",
+    "v": "s: ies:y es:e es: ed:e ed: ing:e ing:",
+    "a": "er: est: er:e est:e",
+    "r": "",
+}
+_RULES = {pos: [rule.split(":") for rule in rules.split()] for pos, rules in _ENDINGS.items()}
+
+
+@cache
+def _lines() -> list[str]:
+    return gzip.decompress(TABLE.read_bytes()).decode("ascii").splitlines()
+
+
+def _lookup(word: str, pos: str) -> list[str]:
+    lines, prefix = _lines(), f"{word}\t{pos}\t"
+    at = bisect_left(lines, prefix)
+    return lines[at][len(prefix) :].split() if at < len(lines) and lines[at].startswith(prefix) else []
+
+
+def _entries(word: str, pos: str) -> list[list[str]]:
+    regular = (word.removesuffix(old) + new for old, new in _RULES[pos] if word.endswith(old))
+    forms = dict.fromkeys([word, *(_lookup(word, pos.upper()) or regular)])
+    return [entry for form in forms if (entry := _lookup(form, pos))]
+
+
+def synonyms(word: str) -> set[str]:
+    """The one-word lemmas of nltk's `wordnet.synsets(word)`."""
+    return {lemma for pos in _RULES for entry in _entries(word.lower(), pos) for lemma in entry[1:]}

@@ -1,0 +1,136 @@
+"""BERTScore F1 (Zhang et al. 2020) as bert-score computes it: no idf, no rescaling, no leading space.
+
+Each distinct text is encoded once, in a batch of texts of its own length, and its vectors are cached.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from harness.core.errors import InputError
+from harness.core.interfaces import Group, Metric
+from harness.core.options import Options
+from harness.core.progress import progress
+from harness.core.stats import Floats
+from harness.models.checkpoints import Checkpoint, choose_device, quiet_transformers
+from harness.store.cache import BlobCache
+
+_LAYERS = {"roberta-large": 17, "roberta-base": 10}
+_BATCH_TOKENS = 2048
+
+
+class BertScore(Metric):
+    name = "bertscore"
+    tolerance = 1e-5
+
+    def __init__(self, options: Options) -> None:
+        self.model = options.get("bertscore.model", str, "roberta-large")
+        self.device = options.get("device", str)
+        layer = options.get("bertscore.layer", int, within=(1, math.inf))
+        self.layer = layer or _tuned_layer(self.model)
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint.find(self.model)
+
+    @cached_property
+    def signature(self) -> str:
+        model = f"{self.checkpoint.identity['model']}@{self.checkpoint.revision[:12]}"
+        return f"bertscore|f1|{model}|layer:{self.layer}|idf:no|rescale:no|leading-space:no"
+
+    def pair(self, output: str, reference: str) -> float:
+        return float(self._library.score([output], [reference])[2][0])
+
+    @cached_property
+    def _library(self) -> Any:
+        with quiet_transformers():
+            from bert_score import BERTScorer
+
+            return BERTScorer(self.checkpoint.name, self.layer, device=choose_device(self.device))
+
+    def matrices(self, groups: Sequence[Group]) -> Iterator[Floats]:
+        with BlobCache("bertscore", self.signature) as cache:
+            texts = {text.strip() for group in groups for side in group for text in side}
+            if missing := sorted(texts - cache.present(texts)):
+                self._encode(missing, cache)
+            for group in groups:
+                outputs, references = (
+                    [_unpack(blob) for blob in cache.get([text.strip() for text in side])] for side in group
+                )
+                yield _f1(outputs, references)
+
+    @cached_property
+    def _encoder(self) -> tuple[Any, Any]:
+        tokenizer = self.checkpoint.load("AutoTokenizer")
+        config = self.checkpoint.load("AutoConfig")
+        if config.is_encoder_decoder or self.layer > config.num_hidden_layers:
+            raise InputError(
+                f"BERTScore needs an encoder of {self.layer} layers or more; {self.model} is none"
+            )
+        config.num_hidden_layers = self.layer  # the layers above are never loaded
+        network = self.checkpoint.load("AutoModel", config=config, dtype="float32")
+        return tokenizer, network.to(choose_device(self.device)).eval()
+
+    def _encode(self, texts: list[str], cache: BlobCache) -> None:
+        import torch
+
+        tokenizer, network = self._encoder
+        longest = min(tokenizer.model_max_length, getattr(network.config, "max_position_embeddings", 512))
+        encoded = tokenizer(texts, truncation=True, max_length=longest)["input_ids"]
+        unweighted = [tokenizer.cls_token_id, tokenizer.sep_token_id]
+        by_length = sorted(zip(texts, encoded, strict=True), key=lambda row: len(row[1]))
+        with progress("bertscore", sum(map(len, encoded)), "token") as bar, torch.inference_mode():
+            for length, group in groupby(by_length, key=lambda row: len(row[1])):
+                rows, size = list(group), max(1, _BATCH_TOKENS // max(length, 1))
+                for start in range(0, len(rows), size):
+                    names, ids = zip(*rows[start : start + size], strict=True)
+                    vectors = network(input_ids=torch.tensor(ids, device=network.device))[0]
+                    vectors = torch.nn.functional.normalize(vectors, dim=-1).cpu().numpy()
+                    weights = ~np.isin(ids, unweighted)
+                    cache.put(zip(names, map(_pack, vectors, weights), strict=True))
+                    bar.update(length * len(ids))
+
+
+def _tuned_layer(model: str) -> int:
+    """The layer that bert-score's authors tuned for this model."""
+    short = model.rpartition("/")[2]
+    if short in _LAYERS:
+        return _LAYERS[short]
+    from bert_score.utils import model2layers
+
+    if layer := model2layers.get(model) or model2layers.get(short):
+        return int(layer)
+    raise InputError(f"no BERTScore layer is known for {model}: give --set bertscore.layer=N")
+
+
+def _pack(vectors: Any, weights: Any) -> bytes:
+    """The token count, then each token's weight and unit vector."""
+    rows = np.column_stack([weights.astype(np.float32), vectors])
+    return np.float32(len(rows)).tobytes() + rows.tobytes()
+
+
+def _unpack(blob: bytes) -> Any:
+    numbers = np.frombuffer(blob, dtype=np.float32)
+    return numbers[1:].reshape(int(numbers[0]), -1)
+
+
+def _f1(outputs: list[Any], references: list[Any]) -> Floats:
+    """Each token takes its closest token in the other text. [CLS] and [SEP] can be taken, but weigh 0."""
+    theirs = np.concatenate(references).astype(np.float64)
+    starts = np.cumsum([0, *map(len, references[:-1])])
+    weights = np.add.reduceat(theirs[:, 0], starts)
+    scores = np.zeros((len(outputs), len(references)))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for row, ours in enumerate(outputs):
+            cosines = ours[:, 1:].astype(np.float64) @ theirs[:, 1:].T
+            precision = ours[:, 0] @ np.maximum.reduceat(cosines, starts, axis=1) / ours[:, 0].sum()
+            recall = np.add.reduceat(cosines.max(axis=0) * theirs[:, 0], starts) / weights
+            scores[row] = 2 * precision * recall / (precision + recall)
+    return np.nan_to_num(scores, nan=0.0)
+
+
+METRIC = BertScore

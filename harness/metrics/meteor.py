@@ -1,0 +1,133 @@
+"""METEOR (Banerjee & Lavie 2005) exactly as nltk computes it, for all pairs of an item at once.
+
+nltk aligns in three stages: equal words, equal stems, WordNet synonyms of the stem. In each, the output's
+words go from last to first, and each takes the last free reference word that fits.
+
+Here a set of positions in a reference is an integer, with the last word as bit 0. "The last free word that
+fits" is then the lowest bit of `fits & free`, which numpy finds for every pair in one step.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property, lru_cache
+from importlib.metadata import version
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from harness.core.interfaces import Group, Metric
+from harness.core.stats import Floats
+from harness.data import wordnet
+from harness.metrics.nltk_parts import tokenizer_and_stemmer
+
+ALPHA, BETA, GAMMA = 0.9, 3.0, 0.5
+
+# The tokenizer leaves letters, digits, spaces and lone hyphens alone, except for these contractions.
+_NEEDS_TOKENIZER = re.compile(r"[^a-zA-Z0-9 -]|--|(?i:cannot|gimme|gonna|gotta|lemme|wanna)")
+
+
+class Meteor(Metric):
+    name = "meteor"
+
+    @cached_property
+    def signature(self) -> str:
+        return f"meteor|nltk:{version('nltk')}|wordnet:3.0|tok:treebank|a:{ALPHA}|b:{BETA:g}|g:{GAMMA}"
+
+    def pair(self, output: str, reference: str) -> float:
+        from nltk import word_tokenize
+        from nltk.translate.meteor_score import single_meteor_score
+
+        tokens = [word_tokenize(text, preserve_line=True) for text in (reference, output)]
+        return float(single_meteor_score(*tokens, wordnet=_wordnet_for_nltk()))
+
+    def matrices(self, groups: Sequence[Group]) -> Iterator[Floats]:
+        for outputs, references in groups:
+            yield _matrix([_words(text) for text in outputs], [_words(text) for text in references])
+
+
+@lru_cache(maxsize=100_000)
+def _words(text: str) -> list[str]:
+    if not _NEEDS_TOKENIZER.search(text):
+        return text.lower().split()
+    return [token.lower() for token in tokenizer_and_stemmer()[0].tokenize(text)]
+
+
+@cache
+def _stem(word: str) -> str:
+    return str(tokenizer_and_stemmer()[1].stem(word))
+
+
+@cache
+def _synonyms(stem: str) -> frozenset[str]:
+    return frozenset(wordnet.synonyms(stem) | {stem})
+
+
+def _matrix(outputs: list[list[str]], references: list[list[str]]) -> Floats:
+    vocabulary = {word: at for at, word in enumerate({word for words in outputs for word in words}, 1)}
+    ids = np.zeros((max(map(len, outputs)), len(outputs)), dtype=np.intp)  # 0 pads, and fits nothing
+    for column, words in enumerate(outputs):
+        ids[: len(words), column] = [vocabulary[word] for word in words]
+    stages = _fitting_positions(vocabulary, references)
+
+    taken = np.zeros((len(ids), len(outputs), len(references)), dtype=stages[0].dtype)
+    free = np.full(taken.shape[1:], -1, dtype=taken.dtype)
+    for fits in stages:
+        for position in reversed(range(len(ids))):
+            candidates = fits[ids[position]] & free
+            candidates[taken[position] != 0] = 0
+            last = candidates & -candidates
+            taken[position] |= last
+            free ^= last
+
+    matched = taken != 0
+    matches = matched.sum(axis=0)
+    chunks = matches - (matched[1:] & (taken[:-1] >> 1 == taken[1:])).sum(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        precision = matches / np.array([len(words) for words in outputs])[:, None]
+        recall = matches / np.array([len(words) for words in references])
+        mean = precision * recall / (ALPHA * precision + (1 - ALPHA) * recall)
+        return np.where(matches > 0, (1 - GAMMA * (chunks / matches) ** BETA) * mean, 0.0)
+
+
+def _fitting_positions(vocabulary: dict[str, int], references: list[list[str]]) -> list[Any]:
+    """For each stage, an array [output word, reference] of the positions that the word may take."""
+    dtype: Any = np.int64 if max(map(len, references)) < 63 else object  # Python's integers have no limit
+    places: dict[str, list[int]] = defaultdict(lambda: [0] * len(references))
+    for column, words in enumerate(references):
+        for bit, word in enumerate(reversed(words)):
+            places[word][column] |= 1 << bit
+    of_word = dict(zip(places, np.array(list(places.values()), dtype=dtype), strict=True))
+    of_stem: dict[str, Any] = defaultdict(int)
+    for word, masks in of_word.items():
+        of_stem[_stem(word)] = of_stem[_stem(word)] | masks
+
+    exact, stemmed, related = np.zeros((3, len(vocabulary) + 1, len(references)), dtype=dtype)
+    for word, row in vocabulary.items():
+        exact[row] = of_word.get(word, 0)
+        stemmed[row] = of_stem.get(_stem(word), 0)
+        for stem in _synonyms(_stem(word)) & of_stem.keys():
+            related[row] |= of_stem[stem]
+    return [exact, stemmed, related]
+
+
+@cache
+def _wordnet_for_nltk() -> Any:
+    """nltk's own WordNet where it is installed, else the shipped table behind the same interface."""
+    from nltk.corpus import wordnet as installed
+
+    try:
+        if installed.synsets("oil")[0].lemmas() and installed.get_version() == "3.0":
+            return installed
+    except (LookupError, OSError, ValueError):
+        pass
+
+    def synsets(word: str) -> list[Any]:
+        lemmas = [SimpleNamespace(name=lambda name=name: name) for name in wordnet.synonyms(word)]
+        return [SimpleNamespace(lemmas=lambda: lemmas)]
+
+    return SimpleNamespace(synsets=synsets)
+
+
+METRIC = Meteor

@@ -1,0 +1,43 @@
+"""What can be said of paraphrases without references. These figures describe form, not correctness."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from harness.core.records import Item
+from harness.core.stats import exact_mean
+from harness.metrics.rouge_l import words
+
+_FILLERS = frozenset(("a", "an", "the", "is", "are", "it", "means"))
+
+
+def paraphrase_figures(outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, float]:
+    """Means within a compound, then over compounds. Shares run from 0 to 100.
+
+    both_nouns: names every word of the compound, singular or plural. echo: adds no word to the compound
+    but articles, "it", "is", "are" and "means". distinct: different paraphrases for each sample. words: length.
+    """
+    rows = []
+    for item, texts in outputs:
+        nouns = [_forms(word) for word in words(item.input)]
+        allowed = _FILLERS.union(*nouns)
+        split = [words(text) for text in texts]
+        named = [tokens for tokens in split if all(not forms.isdisjoint(tokens) for forms in nouns)]
+        counts = {
+            "both_nouns": 100 * len(named),
+            "echo": 100 * sum(allowed.issuperset(tokens) for tokens in named),
+            "distinct": 100 * len({tuple(tokens) for tokens in split if tokens}),
+            "words": sum(map(len, split)),
+        }
+        rows.append({name: count / len(texts) for name, count in counts.items()})
+    return {name: exact_mean([row[name] for row in rows]) for name in rows[0]} if rows else {}
+
+
+@cache
+def _forms(noun: str) -> frozenset[str]:
+    """The noun, and what English spelling could make its plural or its singular."""
+    forms = {noun}
+    for one, many in (("", "s"), ("", "es"), ("y", "ies"), ("f", "ves"), ("fe", "ves"), ("man", "men")):
+        for old, new in ((one, many), (many, one)):
+            if noun.endswith(old):
+                forms.add(noun.removesuffix(old) + new)
+    return frozenset(forms)

@@ -1,0 +1,60 @@
+"""ROUGE-L F (Lin 2004), unstemmed. Equal to rouge-score on ASCII; other letters count instead of vanishing."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from harness.core.interfaces import Group, Metric
+from harness.core.stats import Floats
+
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+
+
+@cache
+def _unicode_word() -> Any:
+    """A run of letters, marks and digits, or one character of a script that is written without spaces."""
+    import regex
+
+    unspaced = r"\p{Han}\p{Hiragana}\p{Katakana}"
+    return regex.compile(
+        rf"[{unspaced}]|[[\p{{L}}\p{{N}}]--[{unspaced}]][[\p{{L}}\p{{M}}\p{{N}}]--[{unspaced}]]*", regex.V1
+    )
+
+
+def words(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    return list(_unicode_word().findall(unicodedata.normalize("NFC", text.lower())))
+
+
+class RougeL(Metric):
+    name = "rouge_l"
+    signature = "rouge_l|f1|stem:no|tok:unicode"
+
+    def pair(self, output: str, reference: str) -> float:
+        from rouge_score.rouge_scorer import RougeScorer
+        from rouge_score.tokenizers import DefaultTokenizer
+
+        tokenizer = DefaultTokenizer() if (output + reference).isascii() else SimpleNamespace(tokenize=words)
+        return float(RougeScorer(["rougeL"], tokenizer=tokenizer).score(reference, output)["rougeL"].fmeasure)
+
+    def matrices(self, groups: Sequence[Group]) -> Iterator[Floats]:
+        from rapidfuzz.distance import LCSseq
+        from rapidfuzz.process import cdist
+
+        for group in groups:
+            ids: dict[str, int] = {}
+            outputs, references = (
+                [[ids.setdefault(word, len(ids)) for word in words(text)] for text in side] for side in group
+            )
+            common = cdist(outputs, references, scorer=LCSseq.similarity, dtype=np.int32)
+            lengths = np.add.outer([len(row) for row in outputs], [len(row) for row in references])
+            yield 2 * common / np.maximum(lengths, 1)  # the harmonic mean of precision and recall
+
+
+METRIC = RougeL

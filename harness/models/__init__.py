@@ -1,0 +1,1 @@
+"""Model providers, and the executor that buys each answer once."""

@@ -1,0 +1,64 @@
+"""Baselines that understand nothing. A model has to beat them before its score means much."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.core.errors import InputError
+from harness.core.hashing import digest
+from harness.core.interfaces import Model, ModelSpec, require_training_data
+from harness.core.records import Dataset, Item, Reply, Request
+
+HEAD, MODIFIER = "<head>", "<modifier>"
+_SLOT = re.compile(f"{HEAD}|{MODIFIER}")
+
+
+class Baseline(Model):
+    """Sample i fills frame i. `template` has one frame; `frequent` has train's, commonest first."""
+
+    stored = False
+    batch_size = 100_000
+    template = "{input}"
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        if spec.name == "template":
+            self.frames = [f"{HEAD} of {MODIFIER}"]
+        elif spec.name == "frequent":
+            self.frames = common_frames(require_training_data(spec))
+        else:
+            raise InputError(f"unknown baseline {spec.name!r}: choose baseline:template or baseline:frequent")
+        self.name = f"baseline:{spec.name}"
+        self.identity = {"provider": "baseline", "model": spec.name, "frames": digest(self.frames)}
+
+    def warnings(self, items: Sequence[Item]) -> list[str]:
+        if single := sum(not item.meta.get("modifier") for item in items):
+            return [f"{single} inputs have no modifier and head to fill in, so the baseline repeats them"]
+        return []
+
+    def generate(self, requests: Sequence[Request]) -> list[Reply]:
+        return [Reply(_fill(self.frames[r.index % len(self.frames)], r.item)) for r in requests]
+
+
+def common_frames(train: Dataset) -> list[str]:
+    """References with both nouns blanked out, by the number of compounds that have them."""
+    counts: Counter[str] = Counter()
+    for item in train.items:
+        slots = {item.meta.get("head"): HEAD, item.meta.get("modifier"): MODIFIER}
+        if len(slots) < 2 or not all(slots):
+            continue
+        noun = re.compile(r"(?<!\w)(?:{})(?!\w)".format("|".join(re.escape(str(word)) for word in slots)))
+        frames = {noun.sub(lambda found: slots[found[0]], " ".join(text.split())) for text in item.references}  # noqa: B023
+        counts.update(frame for frame in frames if HEAD in frame and MODIFIER in frame)
+    if not counts:
+        raise InputError(f"{train.name}: no training reference names both nouns, so there are no frames")
+    return sorted(counts, key=lambda frame: (-counts[frame], frame))
+
+
+def _fill(frame: str, item: Item) -> str:
+    if not item.meta.get("modifier"):
+        return item.input
+    return _SLOT.sub(lambda slot: str(item.meta[slot[0].strip("<>")]), frame)
+
+
+MODEL = Baseline

@@ -1,0 +1,1 @@
+"""Task + model -> stored, scored run."""

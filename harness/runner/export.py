@@ -1,0 +1,50 @@
+"""A run's samples as a file."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import InputError
+from harness.data.writing import csv_text, write_file
+from harness.runner.result import Result
+from harness.store.workspace import Workspace
+
+
+def export_run(store: Workspace, result: Result, path: Path) -> int:
+    """CSV is the form that `harness score` reads. JSONL adds raw text, prompts, settings and scores."""
+    columns = result.run.info["columns"]
+    if path.suffix.lower() == ".csv":
+        text = csv_text(columns, [(item.input, text) for item, texts in result.outputs for text in texts])
+    elif path.suffix.lower() == ".jsonl":
+        text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in _records(store, result))
+    else:
+        raise InputError(f"--output {path}: the name must end in .csv or .jsonl")
+    write_file(path, text)
+    return result.counts["samples"]
+
+
+def _records(store: Workspace, result: Result) -> list[dict[str, Any]]:
+    sent = store.requests(result.replies, result.run.take)
+    input_name, output_name = result.run.info["columns"]
+    records = []
+    for item, samples in result.answered:
+        for position, sample in enumerate(samples):
+            record = {input_name: item.input, output_name: sample.text, "index": sample.index}
+            record |= {
+                "raw": sample.raw,
+                "outcome": sample.outcome,
+                "run": result.id,
+                "model": result.run.model,
+            }
+            if sample.request:
+                reply = {
+                    key: value for key, value in vars(result.replies[sample.request]).items() if key != "text"
+                }
+                record |= sent[sample.request] | reply
+            record["scores"] = {
+                name: score.matches[item.id][position][0]
+                for name, score in result.scores.items()
+                if item.id in score.matches
+            }
+            records.append(record)
+    return records

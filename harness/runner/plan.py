@@ -1,0 +1,201 @@
+"""Turn settings into the exact requests of a run. Nothing is bought or stored here."""
+
+import platform
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+from harness.core.errors import InputError, listing
+from harness.core.hashing import derive_seed, digest
+from harness.core.interfaces import Metric, Model, ModelSpec, Task
+from harness.core.options import Options
+from harness.core.plugins import load_task
+from harness.core.prompts import Example, Template
+from harness.core.records import Dataset, Item, Prompt, Request, Run
+from harness.core.text import match_key, tidy
+from harness.core.version import __version__
+from harness.metrics.registry import load_metrics
+from harness.models.registry import load_model
+from harness.runner.settings import Settings
+
+_LIBRARIES = ("openai", "transformers", "tokenizers", "torch", "nltk", "numpy")
+
+
+class Setup:
+    """The task, its metrics and its data. Data is read on first use, after every name has been checked."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.options = Options(settings.options)
+        self.task: Task = load_task(settings.task, self.options)
+        self.metrics: list[Metric] = load_metrics(settings.metric_names(self.task.metrics), self.options)
+        data = str(settings.data or self.task.data)
+        self.dataset: Callable[[], Dataset] = cache(
+            lambda: self._checked(self.task.load(data, settings.split))
+        )
+        self.training_data: Callable[[], Dataset] = cache(lambda: self.task.training_data(data))
+
+    @staticmethod
+    def _checked(dataset: Dataset) -> Dataset:
+        if not dataset.items:
+            raise InputError(f"{dataset.name}: no items")
+        if len({item.id for item in dataset.items}) < len(dataset.items):
+            raise InputError(f"{dataset.name}: the task gave the same item twice")
+        return dataset
+
+    def model(self, name: str, options: Options, base_url: str | None = None) -> Model:
+        return load_model(ModelSpec(name, options, base_url, self.task.one_line, self.training_data))
+
+    def items(self) -> Sequence[Item]:
+        return self.dataset().items[: self.settings.limit]
+
+    def new_run(self, model: str, spec: dict[str, Any], info: dict[str, Any]) -> Run:
+        """A run on this task and data, with what the model's side adds to its identity and its notes."""
+        dataset, items = self.dataset(), self.items()
+        limited = len(items) < len(dataset.items)
+        shared = {
+            "task": self.task.name,
+            "task_version": self.task.version,
+            "data_hash": dataset.hash,
+            "split": dataset.split,
+            "items": digest(sorted(item.id for item in items)),
+            "limit": len(items) if limited else None,
+        }
+        notes = {
+            "data": dataset.name,
+            "data_files": dict(dataset.files),
+            "data_note": dataset.note,
+            "columns": self.task.columns,
+            "versions": _versions(),
+            "warnings": [],
+        }
+        return Run(model, self.task.name, model, shared | spec, notes | info)
+
+
+@dataclass(frozen=True)
+class Plan:
+    run: Run
+    wanted: list[tuple[Item, int]]
+    requests: list[Request]
+
+
+def make_plan(setup: Setup, model: Model, settings: Settings) -> Plan:
+    task, items = setup.task, setup.items()
+    template = _template(task, model, settings)
+    shots = (task.shots if settings.shots is None else settings.shots) if template.takes_examples else 0
+    warnings = list(model.warnings(items))
+    if settings.shots and not shots and model.stored:
+        raise InputError(
+            f"--shots {settings.shots}: the prompt {template.name} has no {{output}} for examples"
+        )
+    pool = _Pool(setup.training_data(), shots) if shots else None
+    samples = settings.samples or task.samples
+    wanted = [(item, _sample_count(item, samples)) for item in items]
+
+    requests, shortfall = [], {}
+    for item, count in wanted:
+        examples = pool.draw(item, settings.seed) if pool else []
+        prompt, used = _fitting_prompt(template, model, item, examples)
+        if used < shots:
+            shortfall[item.input] = shots - used
+        for index in range(count):
+            params = model.request_params(
+                derive_seed(settings.seed, item.input, index) if model.stored else 0
+            )
+            requests.append(Request(model.identity, prompt, params, index, item))
+    if shortfall:
+        warnings.append(
+            f"{len(shortfall)} prompts hold fewer than {shots} examples ({sum(shortfall.values())} dropped): "
+            "the model's context or the train split is too small"
+        )
+    seen = set(map(match_key, model.seen))
+    if overlap := [item.input for item in items if match_key(item.input) in seen]:
+        warnings.append(
+            f"the model was trained or selected on {len(overlap)} of the items: {listing(overlap)}"
+        )
+
+    spec = {
+        "model": model.identity,
+        "decoding": model.params,
+        "prompt": template.text,
+        "shots": shots,
+        "examples_hash": pool.data.hash if pool else None,
+        "seed": settings.seed if model.stored else 0,
+        "samples": samples,
+    }
+    info = {
+        "prompt_name": template.name,
+        "example_files": dict(pool.data.files) if pool else {},
+        "examples_dropped": shortfall,
+        "seen_in_training": overlap,
+        "warnings": warnings,
+    }
+    return Plan(setup.new_run(model.name, spec, info), wanted, requests)
+
+
+def _template(task: Task, model: Model, settings: Settings) -> Template:
+    if model.template and not (settings.prompt and model.stored):
+        return Template.parse("model's own", model.template)
+    return Template.load(str(settings.prompt or task.prompts[model.style]))
+
+
+def _sample_count(item: Item, samples: int | str) -> int:
+    if isinstance(samples, int):
+        return samples
+    if not item.references:
+        raise InputError(f"--samples refs: {item.input!r} has no references; give a number instead")
+    return len(item.references)
+
+
+class _Pool:
+    """Draws examples by hashing, so they depend on (seed, item) alone: not on order or on Python's version."""
+
+    def __init__(self, data: Dataset, shots: int) -> None:
+        usable = sorted((item for item in data.items if item.references), key=lambda item: item.input)
+        if not usable:
+            raise InputError(f"{data.name}: has no references to show as examples")
+        self.data, self.shots = data, shots
+        self.candidates = [(match_key(item.input), item, sorted(item.references)) for item in usable]
+
+    def draw(self, item: Item, seed: int) -> list[Example]:
+        """The first steps of a Fisher-Yates shuffle. An item is never its own example."""
+        own, size = match_key(item.input), len(self.candidates)
+        moved: dict[int, int] = {}
+        examples: list[Example] = []
+        for step in range(size):
+            pick = step + derive_seed("example", seed, item.input, step) % (size - step)
+            key, example, references = self.candidates[moved.get(pick, pick)]
+            moved[pick] = moved.get(step, step)
+            if key != own:
+                chosen = references[derive_seed("reference", seed, item.input, step) % len(references)]
+                examples.append((example, tidy(chosen)))
+            if len(examples) == self.shots:
+                break
+        return examples
+
+
+def _fitting_prompt(
+    template: Template, model: Model, item: Item, examples: list[Example]
+) -> tuple[Prompt, int]:
+    """The prompt with as many whole examples as the model's context holds."""
+    for used in range(len(examples), -1, -1):
+        prompt = template.render(item, examples[:used], chat=model.style == "chat")
+        if model.fits(prompt):
+            return prompt, used
+    raise InputError(
+        f"the prompt for {item.input[:60]!r} does not fit {model.name}'s context, even with no examples. "
+        "Shorten it, or lower --set max_tokens=N"
+    )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    versions = {"nc-harness": __version__, "python": platform.python_version()}
+    for name in _LIBRARIES:
+        try:
+            versions[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            continue
+    return versions

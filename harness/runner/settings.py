@@ -1,0 +1,45 @@
+"""What the user asked for, as one frozen object."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of `harness run` and `harness score`. None takes the task's or the model's default."""
+
+    task: str
+    model: str = ""
+    split: str = "test"
+    data: str | Path | None = None
+    limit: int | None = None
+    seed: int = 0
+    samples: int | str | None = None
+    shots: int | None = None
+    prompt: str | Path | None = None
+    metrics: Sequence[str] | str | None = None
+    base_url: str | None = field(default=None, repr=False)
+    concurrency: int | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    name: str | None = None
+    fresh: bool = False
+    verify: bool = False
+    workspace: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.samples, str) and self.samples != "refs":
+            if not self.samples.isdecimal():
+                raise InputError(f"--samples {self.samples}: expected a whole number or 'refs'")
+            object.__setattr__(self, "samples", int(self.samples))
+        for name, least in (("limit", 1), ("samples", 1), ("shots", 0), ("concurrency", 1)):
+            if isinstance(value := getattr(self, name), int) and value < least:
+                raise InputError(f"--{name} {value}: must be at least {least}")
+
+    def metric_names(self, default: Sequence[str]) -> Sequence[str]:
+        if isinstance(self.metrics, str):
+            return [name.strip() for name in self.metrics.split(",") if name.strip()]
+        return default if self.metrics is None else self.metrics

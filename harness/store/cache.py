@@ -1,0 +1,53 @@
+"""Bytes by key, in the cache folder. Whatever is here can be computed again."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from harness.core.errors import HarnessError
+from harness.core.hashing import digest
+from harness.core.paths import cache_dir
+from harness.core.progress import log
+
+_SCHEMA = "CREATE TABLE IF NOT EXISTS blobs (key TEXT PRIMARY KEY, value BLOB NOT NULL)"
+
+
+class BlobCache:
+    """One file for each `signature`, which must cover all that decides a value apart from its key."""
+
+    def __init__(self, kind: str, signature: str) -> None:
+        self.path = cache_dir() / kind / f"{digest(signature)}.sqlite"
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(self.path, timeout=120)
+            self._db.execute("PRAGMA page_size = 65536")
+            self._db.execute(_SCHEMA)
+        except (OSError, sqlite3.DatabaseError) as error:
+            log.warning("%s cannot be used (%s). Working without it; it is safe to delete.", self.path, error)
+            self._db = sqlite3.connect("")  # a temporary file
+            self._db.execute(_SCHEMA)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        self._db.close()
+        if isinstance(error, sqlite3.DatabaseError):
+            raise HarnessError(
+                f"{self.path}: {error}. It is safe to delete; HARNESS_CACHE moves it"
+            ) from error
+
+    def present(self, keys: Iterable[str]) -> set[str]:
+        by_digest = {digest(key, length=32): key for key in keys}
+        sql = "SELECT key FROM blobs WHERE key IN (SELECT value FROM json_each(?))"
+        return {by_digest[key] for (key,) in self._db.execute(sql, (json.dumps(list(by_digest)),))}
+
+    def get(self, keys: Sequence[str]) -> list[bytes]:
+        sql = "SELECT value FROM blobs WHERE key = ?"
+        return [self._db.execute(sql, (digest(key, length=32),)).fetchone()[0] for key in keys]
+
+    def put(self, entries: Iterable[tuple[str, bytes]]) -> None:
+        rows = [(digest(key, length=32), value) for key, value in entries]
+        with self._db:
+            self._db.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", rows)

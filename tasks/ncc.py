@@ -1,0 +1,35 @@
+"""Noun compound conceptualisation: paraphrase a novel compound (Coil & Shwartz 2023).
+
+Examples come from NCI's train split. Novel compounds have no references, so a run gives reference-free
+figures, and people judge the paraphrases. The metrics apply only to a user's file that has references.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from harness import Dataset, Item, Options, Task, load_compounds, paraphrase_figures
+
+
+class Conceptualisation(Task):
+    name = "ncc"
+    version = 1
+    data = "ncc"
+    prompts = {"text": "paper", "chat": "chat", "seq2seq": "bare"}  # noqa: RUF012
+    metrics = ("meteor", "rouge_l", "bertscore")
+    baselines = ("baseline:template",)
+    columns = ("compound", "paraphrase")
+
+    def __init__(self, options: Options) -> None:
+        self.examples = options.get("examples", str)
+
+    def load(self, data: str, split: str) -> Dataset:
+        return load_compounds("starter-novel" if data == "starter" else data, split)
+
+    def training_data(self, data: str) -> Dataset:
+        return load_compounds(self.examples or ("starter" if data.startswith("starter") else "nci"), "train")
+
+    def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
+        return paraphrase_figures(outputs)
+
+
+TASK = Conceptualisation

@@ -1,0 +1,35 @@
+"""Noun compound interpretation: paraphrase a familiar compound (Coil & Shwartz 2023).
+
+The model sees examples from the train split, then a compound. Its paraphrases are scored against the
+references of the revised SemEval-2013 Task 4 data.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from harness import Dataset, Item, Options, Task, load_compounds, paraphrase_figures
+
+
+class Interpretation(Task):
+    name = "nci"
+    version = 1
+    data = "nci"
+    prompts = {"text": "paper", "chat": "chat", "seq2seq": "bare"}  # noqa: RUF012
+    metrics = ("meteor", "rouge_l", "bertscore")
+    baselines = ("baseline:template",)
+    columns = ("compound", "paraphrase")
+
+    def __init__(self, options: Options) -> None:
+        self.examples = options.get("examples", str)
+
+    def load(self, data: str, split: str) -> Dataset:
+        return load_compounds(data, split)
+
+    def training_data(self, data: str) -> Dataset:
+        return load_compounds(self.examples or ("starter" if data == "starter" else "nci"), "train")
+
+    def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
+        return paraphrase_figures(outputs)
+
+
+TASK = Interpretation
