@@ -15,6 +15,10 @@ class InputError(HarnessError):
     exit_code = 2
 
 
+class MissingSplitError(InputError):
+    """The data set has no split of that name."""
+
+
 class RequestError(HarnessError):
     """One request failed, and the others may still succeed. Any other error from a model stops the run.
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.core.errors import HarnessError, InputError, brief
+from harness.core.errors import HarnessError, InputError, MissingSplitError, brief
 from harness.core.hashing import file_sha256
 from harness.core.paths import cache_dir, content
 from harness.core.progress import log
@@ -35,7 +35,9 @@ class Manifest:
 
     def source(self, split: str) -> Source:
         if split not in self.files:
-            raise InputError(f"{self.name} has no split {split!r}: choose from {', '.join(self.files)}")
+            raise MissingSplitError(
+                f"{self.name} has no split {split!r}: choose from {', '.join(self.files)}"
+            )
         return self.files[split]
 
     def find(self, split: str) -> Path | None:

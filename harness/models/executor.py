@@ -22,6 +22,8 @@ from harness.core.records import Reply, Request
 from harness.core.text import well_formed
 from harness.store.workspace import Workspace
 
+DELIVERY_INTERVAL = 0.3
+"""Answers are committed one by one; what is derived from them can wait this many seconds."""
 ATTEMPTS = 4
 FIRST_BACKOFF = 0.5
 PATIENCE = 600.0
@@ -68,15 +70,20 @@ class Executor:
         self.model.load()
         self._waiting.extend(_Job(0.0, batch) for batch in _batches(missing, self.model.batch_size))
         with progress(self.model.name, len(requests), "request", len(known)) as bar, self._gentle_interrupt():
-            while self._in_flight or ((self._waiting or self._retries) and not self._stop):
-                if results := self._step():
-                    try:
-                        deliver(results)
-                    except Exception as error:  # what is in flight is paid for, so it is still collected
-                        self._stop = self._stop or error
-                    bar.update(len(results))
+            while self._busy():
+                results, until = [], time.monotonic() + DELIVERY_INTERVAL
+                while self._busy() and time.monotonic() < until:
+                    results += self._step()
+                try:
+                    deliver(results)
+                except Exception as error:  # what is in flight is paid for, so it is still collected
+                    self._stop = self._stop or error
+                bar.update(len(results))
         if self._stop:
             raise self._stop
+
+    def _busy(self) -> bool:
+        return bool(self._in_flight or ((self._waiting or self._retries) and not self._stop))
 
     def _step(self) -> Results:
         """Take in one finished job or, if there is none, send one."""

@@ -52,7 +52,8 @@ def generate(
             for request, reply in results
             for twin in sharing[request.key if model.stored else id(request)]
         ]
-        store.save_samples(run.id, samples)
+        if samples:
+            store.save_samples(run.id, samples)
 
     executor = Executor(model, store, run.take, settings.concurrency)
     stopped = {}

@@ -68,7 +68,7 @@ class Setup:
             "data_files": dict(dataset.files),
             "data_note": dataset.note,
             "columns": self.task.columns,
-            "versions": _versions(),
+            "versions": library_versions(),
             "warnings": [],
         }
         return Run(model, self.task.name, model, shared | spec, notes | info)
@@ -191,7 +191,7 @@ def _fitting_prompt(
 
 
 @cache
-def _versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
     versions = {"nc-harness": __version__, "python": platform.python_version()}
     for name in _LIBRARIES:
         try:

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := --task nci --data starter --workspace runs/demo
+
+.PHONY: install demo test test-slow test-all lint servers
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[evaluate,dev]'
+	touch $@
+
+demo: install
+	$(BIN)/harness run $(DEMO) --model hf:HuggingFaceTB/SmolLM2-135M-Instruct --samples 3 --shots 5
+	$(BIN)/harness list --workspace runs/demo
+
+test: install
+	$(BIN)/pytest -m 'not slow'
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs micromamba, for the real servers.
+servers: install
+	scripts/llama_server.sh
+
+test-slow: servers
+	$(BIN)/pytest -m slow
+
+test-all: test test-slow

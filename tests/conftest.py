@@ -1,0 +1,71 @@
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+from typer.testing import CliRunner
+
+from harness.cli.main import app
+from harness.models import executor
+from tests.helpers import SHARED
+from tests.scripted import Scripted
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own workspace, cache and folder, and none of the user's keys."""
+    for name in [name for name in os.environ if name.startswith(("OPENAI_", "HARNESS_", "ARGILLA_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HARNESS_WORKSPACE", str(tmp_path / "workspace"))
+    monkeypatch.setenv("HARNESS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(executor, "FIRST_BACKOFF", 0.01)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def shared(monkeypatch):
+    if not (SHARED / "data" / "nci").is_dir():
+        pytest.skip("needs the authors' data in ../shared")
+    monkeypatch.setenv("HARNESS_DATA", str(SHARED / "data"))
+    return SHARED
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli():
+    def invoke(*arguments, code=0):
+        result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+        assert result.exit_code == code, result.stdout + result.stderr
+        return Finished(result.exit_code, result.stdout, result.stderr)
+
+    return invoke
+
+
+@pytest.fixture
+def server():
+    with Scripted() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def ask(cli, server):
+    """Run the scripted endpoint on the starter set. Later arguments override these."""
+
+    def run(*arguments, code=0):
+        return cli(*server.command(), *arguments, code=code)
+
+    return run

@@ -1,0 +1,50 @@
+"""The package, away from the checkout."""
+
+import json
+import os
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import harness
+from tests.helpers import ROOT
+
+
+def output(*command, **options):
+    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, harness.cli.main; print(*sys.modules)"
+    heavy = {"torch", "transformers", "openai", "nltk", "numba", "numpy", "matplotlib"}
+    assert not heavy & set(output(sys.executable, "-c", code).split())
+
+
+def test_every_public_name_exists():
+    assert all(getattr(harness, name) for name in harness.__all__)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_main_job_runs_when_installed(source, tmp_path, server):
+    if source == "wheel":
+        output(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", ROOT)  # sdist, then its wheel
+        [requirement] = (tmp_path / "dist").glob("*.whl")
+    else:
+        requirement = f"git+{ROOT.as_uri()}"
+    output(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", requirement)
+    # -S skips the .pth file that points at the checkout; the dependencies come from this environment.
+    environment = {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *site.getsitepackages()]),
+    }
+    python = (sys.executable, "-S")
+    where = output(*python, "-c", "import harness; print(harness.__file__)", env=environment)
+    assert Path(where.strip()).is_relative_to(tmp_path)
+    run = output(
+        *python, tmp_path / "site/bin/harness", *server.command(), "--metrics", "meteor", env=environment
+    )
+    assert json.loads(run)["baselines"]["baseline:template"]["scores"]["meteor"]["value"] > 30
