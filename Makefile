@@ -13,7 +13,7 @@ install: .venv/.installed
 
 demo: install
 	$(BIN)/harness run $(DEMO) --model hf:HuggingFaceTB/SmolLM2-135M-Instruct --samples 3 --shots 5
-	$(BIN)/harness list --workspace runs/demo
+	$(BIN)/harness report --workspace runs/demo --output runs/demo/report
 
 test: install
 	$(BIN)/pytest -m 'not slow'

@@ -80,9 +80,7 @@ def requests(folder: Path) -> None:
     with ThreadingHTTPServer(("127.0.0.1", 0), _Slow) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/v1"
-        mine = ours(
-            "harness", folder, "run", "--model", "openai:m", "--base-url", url, "--metrics", "rouge_l"
-        )
+        mine = ours("harness", folder, "run", "--model", "openai:m", "--base-url", url, "--metrics", "rouge_l")
         peer = timed("bare SDK loop", *PEER, "sdk", url)
         server.shutdown()
     target("550 requests, CPU time over the bare loop's", mine.cpu / peer.cpu, at_most=2)
@@ -101,9 +99,7 @@ def growth(folder: Path) -> None:
         items = [
             Item(
                 f"x{copy} {item.input}",
-                tuple(
-                    text.replace(item.meta["head"], f"{item.meta['head']}{copy}") for text in item.references
-                ),
+                tuple(text.replace(item.meta["head"], f"{item.meta['head']}{copy}") for text in item.references),
                 item.meta,
             )
             for copy in range(copies)
@@ -122,4 +118,4 @@ if __name__ == "__main__":
     for argument in sys.argv[1:] or jobs:
         name, *more = argument.split("=", 1)
         with tempfile.TemporaryDirectory() as scratch:
-            jobs[name](Path(scratch), *more)  # type: ignore[operator]
+            jobs[name](Path(scratch), *more)

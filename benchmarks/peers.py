@@ -28,9 +28,7 @@ def lexical(predictions: str) -> dict[str, float]:
     scorer = RougeScorer(["rougeL"])
     meteor, rouge = [], []
     for outputs, references in _groups(predictions):
-        ours, theirs = (
-            [word_tokenize(t, preserve_line=True) for t in side] for side in (outputs, references)
-        )
+        ours, theirs = ([word_tokenize(t, preserve_line=True) for t in side] for side in (outputs, references))
         meteor.append(fmean(meteor_score(theirs, tokens) for tokens in ours))
         rouge.append(fmean(scorer.score_multi(references, text)["rougeL"].fmeasure for text in outputs))
     return {"meteor": 100 * fmean(meteor), "rouge_l": 100 * fmean(rouge)}
@@ -42,9 +40,7 @@ def bertscore(predictions: str) -> dict[str, float]:
     groups = _groups(predictions)
     candidates = [text for outputs, _ in groups for text in outputs]
     references = [list(references) for outputs, references in groups for _ in outputs]
-    best = iter(
-        score(candidates, references, model_type="FacebookAI/roberta-large", num_layers=17)[2].tolist()
-    )
+    best = iter(score(candidates, references, model_type="FacebookAI/roberta-large", num_layers=17)[2].tolist())
     return {"bertscore": 100 * fmean(fmean(next(best) for _ in outputs) for outputs, _ in groups)}
 
 
@@ -58,9 +54,7 @@ def sdk(base_url: str) -> dict[str, float]:
     prompt = "Q: what is the meaning of olive oil?\nA: oil that is made from olives\n\n" * 11
 
     def ask(seed: int) -> str | None:
-        reply = client.chat.completions.create(
-            model="m", messages=[{"role": "user", "content": prompt}], seed=seed
-        )
+        reply = client.chat.completions.create(model="m", messages=[{"role": "user", "content": prompt}], seed=seed)
         return reply.choices[0].message.content
 
     with ThreadPoolExecutor(8) as pool:

@@ -23,9 +23,7 @@ def hosted(tmp_path):
     handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
         threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
-        source = Source(
-            "f.csv", f"http://127.0.0.1:{site.server_port}/f.csv", hashlib.sha256(CONTENT).hexdigest()
-        )
+        source = Source("f.csv", f"http://127.0.0.1:{site.server_port}/f.csv", hashlib.sha256(CONTENT).hexdigest())
         yield Manifest("set", "", "compounds", "", "", {"test": source})
         site.shutdown()
 
@@ -87,18 +85,13 @@ def test_starter_set(cli):
     [starter] = cli("data", "audit", "starter", "--json").json["sets"]
     assert [size["compounds"] for size in starter["splits"].values()] == [30, 10, 30]
     assert not starter["leaks"]
-    assert all(
-        len(set(i.references)) >= 5 for s in starter["splits"] for i in load_compounds("starter", s).items
-    )
+    assert all(len(set(i.references)) >= 5 for s in starter["splits"] for i in load_compounds("starter", s).items)
 
 
 def test_starter_shares_no_compound_with_the_real_sets(shared):
     def compounds(*names):
         return {
-            i.input
-            for name in names
-            for split in manifests()[name].files
-            for i in load_compounds(name, split).items
+            i.input for name in names for split in manifests()[name].files for i in load_compounds(name, split).items
         }
 
     assert not compounds("starter", "starter-novel") & compounds("nci", "ncc")
@@ -211,7 +204,9 @@ FORMS = {
     "mac.csv": LONG.replace("\n", "\r").encode(),
     "title.csv": ("My compounds, 2026\n\n" + LONG.replace("\ndog", "\n,\ndog")).encode(),
     "semi.csv": " Compound ;PARAPHRASE\npâté\xa0knife ;knife for pâté, mostly\nPâté Knife;NA\ndog bed;None".encode(),
-    "parts.tsv": "\tw1\tw2\tparaphrase\n0\tpâté\tknife\tknife for pâté, mostly\n1\tpâté\tknife\tNA\n2\tdog\tbed\tNone".encode(),
+    "parts.tsv": (
+        "\tw1\tw2\tparaphrase\n0\tpâté\tknife\tknife for pâté, mostly\n1\tpâté\tknife\tNA\n2\tdog\tbed\tNone"
+    ).encode(),
     "wide.csv": 'nc,paraphrase 1,paraphrase 2\npâté knife,"knife for pâté, mostly",NA\ndog bed,None,\n'.encode(),
     "list.csv": "nc,paraphrases\npâté knife,\"['knife for pâté, mostly', 'NA']\"\ndog bed,['None']\n".encode(),
     "rows.jsonl": "\n".join(json.dumps({"compound": c, "references": r}) for c, r in CLEAN.items()).encode(),

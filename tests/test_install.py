@@ -44,7 +44,5 @@ def test_the_main_job_runs_when_installed(source, tmp_path, server):
     python = (sys.executable, "-S")
     where = output(*python, "-c", "import harness; print(harness.__file__)", env=environment)
     assert Path(where.strip()).is_relative_to(tmp_path)
-    run = output(
-        *python, tmp_path / "site/bin/harness", *server.command(), "--metrics", "meteor", env=environment
-    )
+    run = output(*python, tmp_path / "site/bin/harness", *server.command(), "--metrics", "meteor", env=environment)
     assert json.loads(run)["baselines"]["baseline:template"]["scores"]["meteor"]["value"] > 30

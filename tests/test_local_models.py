@@ -45,9 +45,7 @@ def test_samples_do_not_depend_on_the_batch_and_a_prompt_is_encoded_once(name):
     model = loaded(name, batch_size=3)
     shapes = []
     reader = model.network.get_encoder() if model.seq2seq else model.network
-    reader.register_forward_pre_hook(
-        lambda _m, _a, given: shapes.append(given["input_ids"].shape), with_kwargs=True
-    )
+    reader.register_forward_pre_hook(lambda _m, _a, given: shapes.append(given["input_ids"].shape), with_kwargs=True)
     rows = [(LONG, 1), (LONG, 2), (SHORT, 3), (SHORT, 4), (SHORT, 5)]
     together = answers(model, *rows)
     assert [batch for batch, length in shapes if length > 1] == [2]

@@ -142,9 +142,7 @@ def test_bertscore_has_no_leading_space_and_says_so(bert):
 def test_bertscore_equals_the_library(bert):
     rng = random.Random(0)
     texts = [" ".join(rng.choices(WORDS, k=rng.randint(1, 12))) for _ in range(7)]
-    assert_equals_library(
-        bert, [*texts[:3], " padded ", "a </s> b", "橄榄油 🫒"], [*texts[3:], "two  spaces"]
-    )
+    assert_equals_library(bert, [*texts[:3], " padded ", "a </s> b", "橄榄油 🫒"], [*texts[3:], "two  spaces"])
     assert_equals_library(bert, ["oil " * 600], ["oil"])
 
 
@@ -176,9 +174,7 @@ def test_verify_catches_a_wrong_fast_path():
 def test_two_processes_agree_without_network_or_nltk_data(monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("NLTK_DATA", "nowhere")
-    rows = [
-        (item.input, f"a {item.meta['head']}, for {item.input}") for item in load_compounds("starter").items
-    ]
+    rows = [(item.input, f"a {item.meta['head']}, for {item.input}") for item in load_compounds("starter").items]
     command = ("score", "--task", "nci", "--data", "starter", "--metrics", "meteor,rouge_l", "--json")
     one = spawn(*command, "--predictions", write_csv("a.csv", rows), "--workspace", "a", "--verify")
     two = spawn(*command, "--predictions", write_csv("b.csv", rows[::-1]), "--workspace", "b")
@@ -201,16 +197,12 @@ def test_meteor_does_not_import_all_of_nltk():
 def check_expected(cli, shared, metrics, tolerance):
     expected = json.loads((shared / "expected/scores.json").read_text())
     predictions = shared / "expected/predictions.csv"
-    run = cli(
-        "score", "--task", "nci", "--predictions", predictions, "--metrics", metrics, "--verify", "--json"
-    ).json
+    run = cli("score", "--task", "nci", "--predictions", predictions, "--metrics", metrics, "--verify", "--json").json
     template = run["baselines"]["baseline:template"]
     assert len(run["scores"]) == 2 * len(metrics.split(","))
     for name in run["scores"]:
         assert run["scores"][name]["value"] == pytest.approx(expected["predictions.csv"][name], abs=tolerance)
-        assert template["scores"][name]["value"] == pytest.approx(
-            expected["baseline:template"][name], abs=tolerance
-        )
+        assert template["scores"][name]["value"] == pytest.approx(expected["baseline:template"][name], abs=tolerance)
 
 
 def test_lexical_scores_on_the_authors_data(cli, shared):

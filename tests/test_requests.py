@@ -85,9 +85,7 @@ def test_fresh_asks_again_keeps_the_old_answers_and_resumes(ask, server):
 
 def test_only_what_is_set_is_sent_and_it_is_recorded(ask, cli, server):
     run = ask("--limit", 1, "--samples", 3)
-    assert all(
-        set(body) == {"model", "messages", "seed", "max_completion_tokens"} for body in server.requests
-    )
+    assert all(set(body) == {"model", "messages", "seed", "max_completion_tokens"} for body in server.requests)
     assert len({body["seed"] for body in server.requests}) == 3
     assert server.requests[0]["max_completion_tokens"] >= 1000
     cli("export", run.json["run"], "--output", "out.jsonl")

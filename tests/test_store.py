@@ -59,11 +59,7 @@ def test_ctrl_c_keeps_the_answers_in_flight_and_says_how_to_go_on(server):
     assert process.returncode == 1
     assert "repeat the command" in err
     assert "Traceback" not in err
-    assert (
-        sql("SELECT count(*) FROM answers")
-        == sql("SELECT count(*) FROM samples")
-        == [(len(server.requests),)]
-    )
+    assert sql("SELECT count(*) FROM answers") == sql("SELECT count(*) FROM samples") == [(len(server.requests),)]
     assert len(server.requests) < 150
 
 
@@ -108,9 +104,7 @@ def test_export_is_safe_in_a_spreadsheet_and_scores_the_same(ask, cli, server):
     )
     assert (again.json["scores"], again.json["counts"]) == (run.json["scores"], run.json["counts"])
     cli("export", again.json["run"], "--output", "again.jsonl")
-    assert {json.loads(line)["paraphrase"] for line in Path("again.jsonl").read_text().splitlines()} == set(
-        odd
-    )
+    assert {json.loads(line)["paraphrase"] for line in Path("again.jsonl").read_text().splitlines()} == set(odd)
     assert "\x1b" not in cli("show", run.json["run"], "--examples", 30).out
 
 

@@ -15,18 +15,12 @@ import typer
 from harness.cli.terminal import printable
 from harness.core.errors import HarnessError, brief
 
-TaskName = Annotated[
-    str, typer.Option("--task", metavar="TASK", help="nci, ncc, or a plugin's name or file.")
-]
+TaskName = Annotated[str, typer.Option("--task", metavar="TASK", help="nci, ncc, or a plugin's name or file.")]
 Split = Annotated[str, typer.Option(metavar="NAME", help="train, dev or test.")]
-Data = Annotated[
-    str | None, typer.Option(metavar="NAME|FILE", help="A data set, such as starter, or your own file.")
-]
+Data = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A data set, such as starter, or your own file.")]
 Metrics = Annotated[
     str | None,
-    typer.Option(
-        metavar="A,B", help="meteor, rouge_l, bertscore (the default three), evaluate:NAME or none."
-    ),
+    typer.Option(metavar="A,B", help="meteor, rouge_l, bertscore (the default three), evaluate:NAME or none."),
 ]
 Name = Annotated[str | None, typer.Option("--name", metavar="NAME", help="What to call the run.")]
 Verify = Annotated[bool, typer.Option("--verify", help="Re-score a sample with the defining libraries.")]
@@ -36,9 +30,7 @@ Set = Annotated[
 ]
 WorkspaceDir = Annotated[
     Path | None,
-    typer.Option(
-        "--workspace", metavar="DIR", help="Where runs are kept. [default: $HARNESS_WORKSPACE or runs]"
-    ),
+    typer.Option("--workspace", metavar="DIR", help="Where runs are kept. [default: $HARNESS_WORKSPACE or runs]"),
 ]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of its id, or its name.")]
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible endpoint.")]
@@ -96,9 +88,7 @@ def register(app: typer.Typer, name: str, command: Callable[..., Output]) -> Non
         raise typer.Exit(output.exit_code)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
-    shared = [
-        inspect.Parameter(key, keyword, default=False, annotation=kind) for key, kind in _SHARED.items()
-    ]
+    shared = [inspect.Parameter(key, keyword, default=False, annotation=kind) for key, kind in _SHARED.items()]
     parameters = [*inspect.signature(command).parameters.values(), *shared]
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {**command.__annotations__, **_SHARED}

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import data, export, list_runs, run, score, show
+from harness.cli import compare, data, export, list_runs, report, run, score, show, train
 from harness.cli.common import group, register
 from harness.core.version import __version__
 
@@ -28,6 +28,9 @@ def options(
 
 register(app, "run", run.command)
 register(app, "score", score.command)
+register(app, "train", train.command)
+register(app, "compare", compare.command)
+register(app, "report", report.command)
 register(app, "list", list_runs.command)
 register(app, "show", show.command)
 register(app, "export", export.command)

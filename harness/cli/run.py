@@ -32,9 +32,7 @@ def command(
     ] = None,
     metrics: common.Metrics = None,
     base_url: common.BaseUrl = None,
-    concurrency: Annotated[
-        int | None, typer.Option(metavar="N", help="API requests in flight. [default: 8]")
-    ] = None,
+    concurrency: Annotated[int | None, typer.Option(metavar="N", help="API requests in flight. [default: 8]")] = None,
     options: common.Set = None,
     name: common.Name = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Ask again, and keep the old answers.")] = False,
@@ -51,7 +49,8 @@ def command(
     from harness.runner.settings import Settings
 
     del given["dry_run"]
-    settings = Settings(**given | {"options": parse_pairs(options or ())})
+    given["options"] = parse_pairs(options or ())
+    settings = Settings(**given)
     if dry_run:
         estimate = api.dry_run(settings)
         return Output(estimate, _describe(estimate))

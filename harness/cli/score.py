@@ -24,4 +24,5 @@ def command(
     from harness.core.options import parse_pairs
     from harness.runner.api import score
 
-    return summarise(score(**given | {"options": parse_pairs(options or ())}))
+    given["options"] = parse_pairs(options or ())
+    return summarise(score(**given))

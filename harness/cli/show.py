@@ -19,7 +19,5 @@ def command(
 
     summary = summarise(load_run(run, workspace), examples)
     recorded = {**summary.data["settings"], "served": summary.data["served"], **summary.data["provenance"]}
-    rows = [
-        (key, json.dumps(value, ensure_ascii=False)) for key, value in recorded.items() if value or value == 0
-    ]
+    rows = [(key, json.dumps(value, ensure_ascii=False)) for key, value in recorded.items() if value or value == 0]
     return Output(summary.data, f"{summary.text}\n\n{table(rows)}", summary.exit_code)

@@ -53,17 +53,12 @@ def _scores(data: dict[str, Any]) -> str:
     rows = [["metric", "best match [95%]", "coverage [95%]", *baselines]]
     for name in names:
         pair = (name, f"{name}_coverage")
-        beside = [
-            [run["scores"][key]["value"] for key in pair if key in run["scores"]]
-            for run in baselines.values()
-        ]
+        beside = [[run["scores"][key]["value"] for key in pair if key in run["scores"]] for run in baselines.values()]
         ours = [interval(scores.get(key)) for key in pair]
         rows.append([name, *ours, *(" / ".join(f"{value:.2f}" for value in values) for values in beside)])
     lines = [table(rows), "", *(scores[name]["signature"] for name in names)]
     for name, check in data.get("verified", {}).items():
-        lines.append(
-            f"Verified {name}: {check['pairs']} pairs, largest difference {check['max_difference']:.1e}"
-        )
+        lines.append(f"Verified {name}: {check['pairs']} pairs, largest difference {check['max_difference']:.1e}")
     return "\n".join(lines)
 
 
@@ -88,8 +83,6 @@ def _tail(data: dict[str, Any]) -> str:
     lines += [f"Failed {count:,} times: {error}" for error, count in list(data["errors"].items())[:3]]
     if not data["complete"]:
         from_file = "predictions" in data["settings"]
-        remedy = (
-            "Add the missing predictions." if from_file else "Repeat the command to buy only what is missing."
-        )
+        remedy = "Add the missing predictions." if from_file else "Repeat the command to buy only what is missing."
         lines.append(f"INCOMPLETE: any scores cover only the answers above, and are not ranked. {remedy}")
     return "\n".join(lines)

@@ -26,9 +26,7 @@ class RequestError(HarnessError):
     once the retries are used up.
     """
 
-    def __init__(
-        self, message: str, *, retry: bool = True, wait: float | None = None, fatal: bool = False
-    ) -> None:
+    def __init__(self, message: str, *, retry: bool = True, wait: float | None = None, fatal: bool = False) -> None:
         super().__init__(message)
         self.retry, self.wait, self.fatal = retry, wait, fatal
 

@@ -30,15 +30,15 @@ class Options:
         if key not in self._values:
             return default
         given = self._values[key]
-        value = str(given) if kind is str else _from_json(given)
+        value: Any = str(given) if kind is str else _from_json(given)
         if kind is float and type(value) is int:
             value = float(value)
-        if type(value) is not kind or (kind is float and not math.isfinite(value)):
+        if type(value) is not kind or (kind is float and not math.isfinite(float(value))):
             raise InputError(f"--set {key}={given}: expected {_KINDS[kind]}")
-        if within and not within[0] <= value <= within[1]:
+        if within and not within[0] <= float(value) <= within[1]:
             bounds = f"at least {within[0]}" if within[1] == math.inf else "from {} to {}".format(*within)
             raise InputError(f"--set {key}={given}: must be {bounds}")
-        return value  # type: ignore[no-any-return]
+        return value
 
     def choice(self, key: str, choices: Iterable[str], default: str) -> str:
         value = self.get(key, str, default)

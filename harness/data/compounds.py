@@ -41,11 +41,7 @@ def _word_list(path: Path) -> dict[str, Entry]:
     if path.suffix.lower() != ".txt":
         return {}
     lines = read_lines(path)
-    if (
-        not lines
-        or set(lines[0][1]) & set(",;\t")
-        or match_key(lines[0][1]) in ("compound", "compounds", "nc")
-    ):
+    if not lines or set(lines[0][1]) & set(",;\t") or match_key(lines[0][1]) in ("compound", "compounds", "nc"):
         return {}
     return {match_key(line): Entry(tidy(line), f"{path}, line {number}") for number, line in lines}
 

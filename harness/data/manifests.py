@@ -3,9 +3,10 @@
 import logging
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from harness.core.errors import HarnessError, InputError, MissingSplitError, brief
 from harness.core.hashing import file_sha256
@@ -32,12 +33,12 @@ class Manifest:
     citation: str
     files: Mapping[str, Source]
     note: str = ""
+    published: Sequence[Mapping[str, Any]] = ()
+    """Figures from the paper: each has a `task`, a `split`, a `system`, its `scores` and maybe a `note`."""
 
     def source(self, split: str) -> Source:
         if split not in self.files:
-            raise MissingSplitError(
-                f"{self.name} has no split {split!r}: choose from {', '.join(self.files)}"
-            )
+            raise MissingSplitError(f"{self.name} has no split {split!r}: choose from {', '.join(self.files)}")
         return self.files[split]
 
     def find(self, split: str) -> Path | None:

@@ -53,13 +53,9 @@ def read_pairs(path: Path, columns: tuple[str, str], role: str) -> dict[str, Ent
 
 
 def _text_reader(table: Table, usual: str, role: str) -> Callable[[Row], list[str]]:
-    found = [
-        m for name in dict.fromkeys((usual, *_OUTPUTS[role])) if (m := table.matching(rf"{name}s?_?\d*"))
-    ]
+    found = [m for name in dict.fromkeys((usual, *_OUTPUTS[role])) if (m := table.matching(rf"{name}s?_?\d*"))]
     if len(found) > 1:
-        raise InputError(
-            f"{table.path}: both {found[0][0]!r} and {found[1][0]!r} could hold the {role}; rename one"
-        )
+        raise InputError(f"{table.path}: both {found[0][0]!r} and {found[1][0]!r} could hold the {role}; rename one")
     if not found:
         if role == "predictions":
             raise InputError(f"{table.path}: expected a {usual!r} column; found {', '.join(table.columns)}")

@@ -78,9 +78,7 @@ def read_table(path: str | Path, expect: Sequence[str]) -> Table:
                 f"{where}: {len(cells)} cells under a header of {len(columns)}. "
                 "Put quotation marks around text that holds the separator"
             )
-        if [column_name(cell) for cell in cells[:1]] == header[:1] and list(
-            map(column_name, cells)
-        ) == header:
+        if [column_name(cell) for cell in cells[:1]] == header[:1] and list(map(column_name, cells)) == header:
             continue  # files joined end to end repeat their header
         body.append(Row(where, dict(zip(columns, cells, strict=False))))
     if not body:

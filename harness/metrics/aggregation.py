@@ -72,7 +72,4 @@ def verify(metric: Metric, outputs: Outputs) -> dict[str, Any]:
 
 
 def _distinct(outputs: Outputs) -> list[Group]:
-    return [
-        (sorted({text for text in texts if text.strip()}), sorted(set(item.references)))
-        for item, texts in outputs
-    ]
+    return [(sorted({text for text in texts if text.strip()}), sorted(set(item.references))) for item, texts in outputs]

@@ -68,9 +68,7 @@ class BertScore(Metric):
         tokenizer = self.checkpoint.load("AutoTokenizer")
         config = self.checkpoint.load("AutoConfig")
         if config.is_encoder_decoder or self.layer > config.num_hidden_layers:
-            raise InputError(
-                f"BERTScore needs an encoder of {self.layer} layers or more; {self.model} is none"
-            )
+            raise InputError(f"BERTScore needs an encoder of {self.layer} layers or more; {self.model} is none")
         config.num_hidden_layers = self.layer  # the layers above are never loaded
         network = self.checkpoint.load("AutoModel", config=config, dtype="float32")
         return tokenizer, network.to(choose_device(self.device)).eval()

@@ -40,9 +40,7 @@ class Evaluate(Metric):
         same, other = self._compute(_SAME, _SAME), self._compute(_OTHER, _SAME)
         self.lower_is_better = same < other
         if scale not in (None, 1, 100):
-            raise InputError(
-                f"--set {self.short}.scale={scale}: give the top of the metric's range, 1 or 100"
-            )
+            raise InputError(f"--set {self.short}.scale={scale}: give the top of the metric's range, 1 or 100")
         self.scale = scale or (100 if max(same, other) > 10 else 1)
 
     @property
@@ -60,18 +58,14 @@ class Evaluate(Metric):
         try:
             result = self.module.compute(predictions=[output], references=references, **self.arguments)
         except Exception as error:
-            raise HarnessError(
-                f"{self.name} failed on {output!r} and {reference!r}: {brief(error)}"
-            ) from error
+            raise HarnessError(f"{self.name} failed on {output!r} and {reference!r}: {brief(error)}") from error
         result = result if isinstance(result, dict) else {self.short: result}
         numbers = {key: value for key in result if (value := _number(result[key])) is not None}
         if self.key is None:
             usual = [key for key in (self.short, "score", "f1") if key in numbers]
             self.key = usual[0] if usual else next(iter(numbers)) if len(numbers) == 1 else None
         if self.key not in numbers:
-            raise InputError(
-                f"{self.name} gives {', '.join(numbers)}: choose with --set {self.short}.key=NAME"
-            )
+            raise InputError(f"{self.name} gives {', '.join(numbers)}: choose with --set {self.short}.key=NAME")
         return numbers[self.key]
 
 

@@ -25,6 +25,4 @@ def _load(name: str, options: Options) -> Metric:
         return Evaluate(options, name)
     if plugin := find_plugin("metric", name, Metric):  # type: ignore[type-abstract]
         return plugin(options)
-    raise InputError(
-        f"unknown metric {name!r}: choose from {', '.join(_BUILT_IN)}, evaluate:NAME, a .py file, or none"
-    )
+    raise InputError(f"unknown metric {name!r}: choose from {', '.join(_BUILT_IN)}, evaluate:NAME, a .py file, or none")

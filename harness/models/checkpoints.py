@@ -41,9 +41,7 @@ class Checkpoint:
         if (folder := Path(name).expanduser()).is_dir():
             if not (folder / "config.json").is_file():
                 raise InputError(f"{name}: no config.json, so this folder holds no finished model")
-            files = sorted(
-                path for path in folder.iterdir() if path.suffix in _MODEL_FILES and path.is_file()
-            )
+            files = sorted(path for path in folder.iterdir() if path.suffix in _MODEL_FILES and path.is_file())
             return cls(str(folder), digest([(path.name, file_sha256(path)) for path in files]), True)
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
@@ -84,9 +82,7 @@ class Checkpoint:
             revision = None if self.is_folder else self.revision
             try:
                 loader = getattr(transformers, auto_class)
-                return loader.from_pretrained(
-                    self.name, revision=revision, trust_remote_code=False, **options
-                )
+                return loader.from_pretrained(self.name, revision=revision, trust_remote_code=False, **options)
             except Exception as error:
                 raise HarnessError(f"{self.name}: transformers could not load it: {brief(error)}") from error
 

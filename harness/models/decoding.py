@@ -72,9 +72,7 @@ class _State:
 
 
 class Decoder:
-    def __init__(
-        self, network: Any, tokenizer: Any, sampling: Sampling, answered: Callable[[list[int]], bool]
-    ) -> None:
+    def __init__(self, network: Any, tokenizer: Any, sampling: Sampling, answered: Callable[[list[int]], bool]) -> None:
         """`answered` says whether a row's tokens so far hold all that is wanted."""
         self.network, self.sampling, self.answered = network, sampling, answered
         self.seq2seq = network.config.is_encoder_decoder
@@ -110,9 +108,7 @@ class Decoder:
         config = self.network.generation_config
         opening = [config.decoder_start_token_id, getattr(config, "forced_bos_token_id", None)]
         opening[0] = config.bos_token_id if opening[0] is None else opening[0]
-        tokens = torch.tensor([[token for token in opening if token is not None]] * len(prompts)).to(
-            ids.device
-        )
+        tokens = torch.tensor([[token for token in opening if token is not None]] * len(prompts)).to(ids.device)
         encoded = self.network.get_encoder()(input_ids=ids, attention_mask=mask)[0]
         return self._forward(tokens, None, mask, encoded)
 

@@ -122,9 +122,7 @@ class Executor:
         try:
             replies = self.model.generate(job.requests)
             if len(replies) != len(job.requests):
-                raise HarnessError(
-                    f"{self.model.name} gave {len(replies)} replies to {len(job.requests)} requests"
-                )
+                raise HarnessError(f"{self.model.name} gave {len(replies)} replies to {len(job.requests)} requests")
             self._finished.put((job, [replace(reply, text=well_formed(reply.text)) for reply in replies]))
         except Exception as error:
             self._finished.put((job, error))

@@ -118,9 +118,7 @@ class Local(Model):
         ]
 
     def _text(self, tokens: list[int]) -> str:
-        return str(
-            self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-        )
+        return str(self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))
 
     def _answered(self, tokens: list[int]) -> bool:
         return bool(self.params["one_line"]) and first_answer(self._text(tokens))[1]

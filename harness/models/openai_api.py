@@ -100,9 +100,7 @@ class Endpoint(Model):
     def _ask(self, request: Request) -> Reply:
         import openai
 
-        path, field = (
-            ("/chat/completions", "messages") if self.style == "chat" else ("/completions", "prompt")
-        )
+        path, field = ("/chat/completions", "messages") if self.style == "chat" else ("/completions", "prompt")
         body = {"model": self.served, field: request.prompt, **request.params}
         # The SDK's errors can quote the key, so none is kept as a cause for --debug to print.
         try:
@@ -160,9 +158,7 @@ def _reply(payload: bytes) -> Reply:
     try:
         body = json.loads(payload)
         choice = body["choices"][0]
-        message = (
-            choice["message"] if "text" not in choice or "message" in choice else {"content": choice["text"]}
-        )
+        message = choice["message"] if "text" not in choice or "message" in choice else {"content": choice["text"]}
         content, refusal = message.get("content") or "", message.get("refusal")
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part.get("type") == "text")
@@ -177,9 +173,7 @@ def _reply(payload: bytes) -> Reply:
         finish = "length"
     usage = body.get("usage")
     tokens = (_field(usage, "prompt_tokens", int), _field(usage, "completion_tokens", int))
-    return Reply(
-        content, finish, *tokens, _field(body, "model", str), _field(body, "system_fingerprint", str)
-    )
+    return Reply(content, finish, *tokens, _field(body, "model", str), _field(body, "system_fingerprint", str))
 
 
 def _field(record: Any, name: str, kind: type) -> Any:
@@ -197,7 +191,7 @@ def _retry_after(headers: Any) -> float:
     )
     for reading in readings:
         try:
-            return max(0.0, reading())  # type: ignore[no-untyped-call, no-any-return]
+            return max(0.0, reading())  # type: ignore[no-untyped-call]
         except (KeyError, ValueError):
             continue
     return 0.0

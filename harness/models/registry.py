@@ -29,9 +29,7 @@ def load_model(spec: ModelSpec) -> Model:
         return model
     plugin = find_plugin("model", provider, Model)  # type: ignore[type-abstract]
     if plugin is None:
-        raise InputError(
-            f"unknown model provider {provider!r}: use openai:NAME, hf:NAME, baseline:NAME or a .py file"
-        )
+        raise InputError(f"unknown model provider {provider!r}: use openai:NAME, hf:NAME, baseline:NAME or a .py file")
     model = plugin(replace(spec, name=name))
     # An edited plugin file is another model.
     source = file_sha256(Path(provider)) if provider.endswith(".py") else provider

@@ -106,7 +106,7 @@ def _carry_out(setup: Setup, model: Model, settings: Settings) -> Result:
 
 def _with_baselines(setup: Setup, result: Result) -> Result:
     """Run and store the task's baselines on the same items, and attach their scores."""
-    if not result.scores or not setup.metrics or "error" in result.extras:
+    if not result.outputs or "error" in result.extras:
         return result
     samples = result.run.spec["samples"]
     samples = None if samples == "varied" else samples

@@ -37,9 +37,7 @@ def _records(store: Workspace, result: Result) -> list[dict[str, Any]]:
                 "model": result.run.model,
             }
             if sample.request:
-                reply = {
-                    key: value for key, value in vars(result.replies[sample.request]).items() if key != "text"
-                }
+                reply = {key: value for key, value in vars(result.replies[sample.request]).items() if key != "text"}
                 record |= sent[sample.request] | reply
             record["scores"] = {
                 name: score.matches[item.id][position][0]

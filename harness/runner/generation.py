@@ -38,9 +38,7 @@ def register(store: Workspace, run: Run, wanted: Sequence[tuple[Item, int]], nam
     return run
 
 
-def generate(
-    store: Workspace, task: Task, model: Model, plan: Plan, run: Run, settings: Settings
-) -> dict[str, Any]:
+def generate(store: Workspace, task: Task, model: Model, plan: Plan, run: Run, settings: Settings) -> dict[str, Any]:
     """Returns what this call bought and, if it had to stop, why."""
     sharing = defaultdict(list)  # a prompt that leaves the input's wording out can serve several items
     for request in plan.requests:

@@ -32,9 +32,7 @@ class Setup:
         self.task: Task = load_task(settings.task, self.options)
         self.metrics: list[Metric] = load_metrics(settings.metric_names(self.task.metrics), self.options)
         data = str(settings.data or self.task.data)
-        self.dataset: Callable[[], Dataset] = cache(
-            lambda: self._checked(self.task.load(data, settings.split))
-        )
+        self.dataset: Callable[[], Dataset] = cache(lambda: self._checked(self.task.load(data, settings.split)))
         self.training_data: Callable[[], Dataset] = cache(lambda: self.task.training_data(data))
 
     @staticmethod
@@ -68,6 +66,8 @@ class Setup:
             "data_files": dict(dataset.files),
             "data_note": dataset.note,
             "columns": self.task.columns,
+            "metrics": list(self.task.metrics),
+            "baselines": list(self.task.baselines),
             "versions": library_versions(),
             "warnings": [],
         }
@@ -87,9 +87,7 @@ def make_plan(setup: Setup, model: Model, settings: Settings) -> Plan:
     shots = (task.shots if settings.shots is None else settings.shots) if template.takes_examples else 0
     warnings = list(model.warnings(items))
     if settings.shots and not shots and model.stored:
-        raise InputError(
-            f"--shots {settings.shots}: the prompt {template.name} has no {{output}} for examples"
-        )
+        raise InputError(f"--shots {settings.shots}: the prompt {template.name} has no {{output}} for examples")
     pool = _Pool(setup.training_data(), shots) if shots else None
     samples = settings.samples or task.samples
     wanted = [(item, _sample_count(item, samples)) for item in items]
@@ -101,9 +99,7 @@ def make_plan(setup: Setup, model: Model, settings: Settings) -> Plan:
         if used < shots:
             shortfall[item.input] = shots - used
         for index in range(count):
-            params = model.request_params(
-                derive_seed(settings.seed, item.input, index) if model.stored else 0
-            )
+            params = model.request_params(derive_seed(settings.seed, item.input, index) if model.stored else 0)
             requests.append(Request(model.identity, prompt, params, index, item))
     if shortfall:
         warnings.append(
@@ -112,9 +108,7 @@ def make_plan(setup: Setup, model: Model, settings: Settings) -> Plan:
         )
     seen = set(map(match_key, model.seen))
     if overlap := [item.input for item in items if match_key(item.input) in seen]:
-        warnings.append(
-            f"the model was trained or selected on {len(overlap)} of the items: {listing(overlap)}"
-        )
+        warnings.append(f"the model was trained or selected on {len(overlap)} of the items: {listing(overlap)}")
 
     spec = {
         "model": model.identity,
@@ -176,9 +170,7 @@ class _Pool:
         return examples
 
 
-def _fitting_prompt(
-    template: Template, model: Model, item: Item, examples: list[Example]
-) -> tuple[Prompt, int]:
+def _fitting_prompt(template: Template, model: Model, item: Item, examples: list[Example]) -> tuple[Prompt, int]:
     """The prompt with as many whole examples as the model's context holds."""
     for used in range(len(examples), -1, -1):
         prompt = template.render(item, examples[:used], chat=model.style == "chat")

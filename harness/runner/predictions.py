@@ -21,9 +21,7 @@ def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, in
             f"{path}: no {noun} is in {dataset.name} {dataset.split} ({listing((e.input for e in unknown), 3)}). "
             "Check --task, --data and --split"
         )
-    texts = [
-        (item, entry.texts if (entry := entries.get(match_key(item.input))) else []) for item in setup.items()
-    ]
+    texts = [(item, entry.texts if (entry := entries.get(match_key(item.input))) else []) for item in setup.items()]
     missing = [item.input for item, given in texts if not given]
     warnings = []
     if unknown:

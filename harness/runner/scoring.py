@@ -15,9 +15,7 @@ def score_run(store: Workspace, setup: Setup, run: Run, *, check: bool = False) 
     scorable = [(item, texts) for item, texts in result.outputs if item.references]
     info = {**run.info, "details": setup.task.describe(result.outputs) if result.outputs else {}}
     if setup.metrics and 0 < len(scorable) < len(result.outputs):
-        unscored = (
-            f"{len(result.outputs) - len(scorable)} items have no references, and no part in the scores"
-        )
+        unscored = f"{len(result.outputs) - len(scorable)} items have no references, and no part in the scores"
         info["warnings"] = [*info["warnings"], unscored]
     store.save_run(replace(run, info=info))
 

@@ -34,9 +34,7 @@ class BlobCache:
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         self._db.close()
         if isinstance(error, sqlite3.DatabaseError):
-            raise HarnessError(
-                f"{self.path}: {error}. It is safe to delete; HARNESS_CACHE moves it"
-            ) from error
+            raise HarnessError(f"{self.path}: {error}. It is safe to delete; HARNESS_CACHE moves it") from error
 
     def present(self, keys: Iterable[str]) -> set[str]:
         by_digest = {digest(key, length=32): key for key in keys}

@@ -45,9 +45,7 @@ class Workspace:
                 log.info("Another process is working on the same run. Waiting for it.")
                 lock.acquire()
         except OSError as error:
-            raise HarnessError(
-                f"{self.db.folder}: cannot write to the workspace: {error.strerror}"
-            ) from error
+            raise HarnessError(f"{self.db.folder}: cannot write to the workspace: {error.strerror}") from error
         try:
             yield
         finally:
@@ -59,9 +57,7 @@ class Workspace:
         with self.db.transaction() as db:
             for request, reply in answers:
                 prompt = digest(request.prompt, length=32)
-                db.execute(
-                    "INSERT OR IGNORE INTO prompts VALUES (?, ?)", (prompt, json.dumps(request.prompt))
-                )
+                db.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?)", (prompt, json.dumps(request.prompt)))
                 asked = (_dump(request.model), prompt, _dump(request.params), request.index)
                 db.execute(
                     "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -139,8 +135,7 @@ class Workspace:
 
     def items(self, run: str) -> list[tuple[Item, int]]:
         rows = self.db.query(
-            "SELECT input, refs, meta, wanted FROM run_items JOIN items ON item = id "
-            "WHERE run = ? ORDER BY position",
+            "SELECT input, refs, meta, wanted FROM run_items JOIN items ON item = id WHERE run = ? ORDER BY position",
             (run,),
         )
         return [(Item(text, tuple(json.loads(refs)), json.loads(meta)), n) for text, refs, meta, n in rows]

@@ -1,0 +1,1 @@
+"""Comparisons, leaderboards, tables and figures, from stored records alone."""

@@ -1,0 +1,84 @@
+"""Write the report: one self-contained page, with its tables and figures as files beside it."""
+
+import base64
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from harness.core.errors import InputError
+from harness.core.version import __version__
+from harness.data.writing import write_file
+from harness.report import formats
+from harness.report.entries import is_coverage, load_entries
+from harness.report.explorer import explorer_data
+from harness.report.leaderboard import board_section
+from harness.report.parts import Section
+from harness.report.ranking import Board, make_boards
+from harness.store.workspace import Workspace
+
+SOURCES: list[Callable[[Workspace, Sequence[Board]], list[Section]]] = []
+"""Each gives the sections that follow the leaderboards, or none if the workspace has nothing of its kind."""
+
+_SUMMARY = "leaderboard.json"
+
+
+def build_report(
+    store: Workspace, output: Path, runs: Sequence[str] = (), rank_by: str | None = None
+) -> dict[str, Any]:
+    """`runs` narrows the report to those runs and their baselines."""
+    stored = store.runs()
+    if runs:
+        chosen = {run.id: run for run in map(store.find_run, runs)}
+        floors = {(model, run.spec["items"]) for run in chosen.values() for model in run.info["baselines"]}
+        stored = [run for run in stored if run.id in chosen or (run.model, run.spec["items"]) in floors]
+    boards = make_boards(load_entries(store, stored), rank_by)
+    rankable = {name for board in boards for name in board.signatures if not is_coverage(name)}
+    if rank_by and rank_by not in rankable:
+        raise InputError(f"--rank-by {rank_by}: choose from {', '.join(sorted(rankable))}")
+    tables = [board_section(board) for board in boards]
+    others = [section for source in SOURCES for section in source(store, boards)]
+    if not tables + others:
+        raise InputError(f"no runs in {store.db.folder}: `harness run` makes one")
+
+    files: dict[str, str | bytes] = {}
+    for section in tables + others:
+        for table in section.tables:
+            for suffix, write in (("md", formats.markdown), ("tex", formats.latex), ("csv", formats.csv)):
+                files[f"{table.name}.{suffix}"] = write(table)
+        for figure in section.figures:
+            files |= {f"{figure.name}.{suffix}": image for suffix, image in formats.images(figure).items()}
+    files["index.html"] = _page(tables + others, boards, files)
+    summary = {
+        "tables": [section.data for section in tables],
+        "sections": {section.name: section.data for section in others},
+        "files": sorted([*files, _SUMMARY]),
+    }
+    _remove_stale(output, summary["files"])
+    for name, content in {**files, _SUMMARY: json.dumps(summary, indent=1)}.items():
+        write_file(output / name, content)
+    return {"index": str((output / "index.html").resolve()), **summary}
+
+
+def _remove_stale(output: Path, current: Any) -> None:
+    """An earlier report's table that no longer exists must not pass for today's. Other files stay."""
+    try:
+        earlier = json.loads((output / _SUMMARY).read_text(encoding="utf-8"))["files"]
+        for name in set(earlier) - set(current):
+            (output / Path(name).name).unlink(missing_ok=True)
+    except (OSError, ValueError, LookupError, TypeError):
+        return
+
+
+def _page(sections: Sequence[Section], boards: Sequence[Board], files: dict[str, Any]) -> str:
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("page"))
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template("index.html").render(
+        sections=sections,
+        explorer=[data for data in map(explorer_data, boards) if data["runs"]],
+        svg=lambda figure: base64.b64encode(files[f"{figure.name}.svg"]).decode(),
+        version=__version__,
+    )

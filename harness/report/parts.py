@@ -1,0 +1,75 @@
+"""What a report is made of. A new kind of result joins the report by giving Sections to build.py."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.core.records import Score
+from harness.report.entries import digits
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Plain text: each format escapes it for itself. A number keeps its full `value` for CSV and sorting."""
+
+    text: str
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    interval: str = ""
+    mark: str = ""
+    note: str = ""
+    group: str = ""
+    """Sorting keeps the cells of a group together."""
+
+    @classmethod
+    def number(cls, value: float | None, places: int = 2, span: Sequence[float] = (), **more: str) -> "Cell":
+        if value is None:
+            return cls("–")
+        low, high = span or (None, None)
+        interval = f"[{low:.{places}f}, {high:.{places}f}]" if span else ""
+        return cls(f"{value:,.{places}f}", value, low, high, interval, **more)
+
+    @classmethod
+    def score(cls, score: Score | None, **more: str) -> "Cell":
+        if score is None:
+            return cls("–")
+        span = (score.low, score.high) if len(score.per_item) > 1 else ()
+        return cls.number(score.value, digits(score), span, **more)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """The stem of its files."""
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    notes: Sequence[str] = ()
+    cited: Sequence[Sequence[Cell]] = ()
+    """Rows from a paper. They stay below ours, whatever the sorting."""
+    records: Sequence[dict[str, Any]] = ()
+    """The CSV's rows, where they hold more than the cells do."""
+
+    def numeric(self, column: int) -> bool:
+        return any(row[column].value is not None for row in (*self.rows, *self.cited))
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    description: str
+    draw: Callable[[Any], None]
+    """Draws on a matplotlib figure."""
+    size: tuple[float, float] = (4.2, 3.6)
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    text: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    figures: Sequence[Figure] = ()
+    data: dict[str, Any] = field(default_factory=dict)
+    """Its part of leaderboard.json."""

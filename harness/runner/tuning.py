@@ -1,0 +1,52 @@
+"""Choose a fine-tuned model's sampling temperature on dev."""
+
+from collections.abc import Sequence
+
+from harness.core.hashing import derive_seed
+from harness.core.interfaces import Task
+from harness.core.options import Options
+from harness.core.prompts import Template
+from harness.core.records import Item, Request
+from harness.core.stats import exact_mean
+from harness.metrics.aggregation import score_outputs
+from harness.metrics.registry import load_metrics
+from harness.models.local import Local
+from harness.models.recipes import Recipe
+
+_SAMPLES = 560
+"""Samples for each temperature: small dev sets are drawn several times, large ones in part."""
+
+
+def choose_temperature(
+    task: Task, model: Local, template: Template, dev: Sequence[Item], recipe: Recipe
+) -> tuple[float, list[dict[str, float]]]:
+    """The temperature with the highest mean of best match and coverage, and the figures of all of them.
+
+    Best match alone would always pick the coldest. BERTScore is left out: it is slow, and barely moves.
+    """
+    metrics = load_metrics([name for name in task.metrics if name != "bertscore"], Options())
+    if len(recipe.temperatures) == 1 or not metrics:
+        return recipe.temperatures[0], []
+    model.load()
+    dev, k = dev[: _SAMPLES // task.samples], task.samples
+    draws = min(4, _SAMPLES // (k * len(dev)))
+    sweep = []
+    for temperature in recipe.temperatures:
+        model.params["temperature"] = temperature
+        texts = [_sample(task, model, template, item, k * draws, recipe.seed) for item in dev]
+        figures: dict[str, list[float]] = {}
+        for draw in range(draws):
+            outputs = [(item, sampled[draw::draws]) for item, sampled in zip(dev, texts, strict=True)]
+            for metric in metrics:
+                for name, score in score_outputs(metric, outputs).items():
+                    figures.setdefault(name, []).append(score.value)
+        means = {name: exact_mean(values) for name, values in figures.items()}
+        sweep.append({"temperature": temperature, **means, "mean": exact_mean(means.values())})
+    return max(sweep, key=lambda row: row["mean"])["temperature"], sweep
+
+
+def _sample(task: Task, model: Local, template: Template, item: Item, count: int, seed: int) -> list[str]:
+    prompt = template.render(item, (), chat=False)
+    params = [model.request_params(derive_seed(seed, item.input, index)) for index in range(count)]
+    replies = model.generate([Request({}, prompt, each, index, item) for index, each in enumerate(params)])
+    return [task.clean(reply.text) for reply in replies]
