@@ -8,7 +8,7 @@ install: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[evaluate,dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[argilla,evaluate,dev]'
 	touch $@
 
 demo: install
@@ -27,6 +27,7 @@ lint: install
 # Needs micromamba, for the real servers.
 servers: install
 	scripts/llama_server.sh
+	scripts/argilla_server.sh install
 
 test-slow: servers
 	$(BIN)/pytest -m slow

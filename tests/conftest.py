@@ -1,14 +1,17 @@
 import json
 import os
+import shutil
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
 
+from harness import load_compounds
 from harness.cli.main import app
+from harness.core.hashing import digest
 from harness.models import executor
-from tests.helpers import SHARED
+from tests.helpers import SHARED, write_csv
 from tests.scripted import Scripted
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -69,3 +72,28 @@ def ask(cli, server):
         return cli(*server.command(), *arguments, code=code)
 
     return run
+
+
+@pytest.fixture
+def scored(cli):
+    """Store a run on the starter set whose outputs are `write(item, index)`, and return its JSON."""
+
+    def store(name, write, *more, samples=2, code=0, task="nci", metrics="meteor,rouge_l"):
+        items = load_compounds("starter" if task == "nci" else "starter-novel").items
+        rows = [(item.input, write(item, index)) for item in items for index in range(samples)]
+        path = write_csv(f"{digest(name)}.csv", [row for row in rows if row[1] is not None])
+        command = ("score", "--task", task, "--data", "starter", "--metrics", metrics, "--json")
+        return cli(*command, "--predictions", path, "--name", name, *more, code=code).json
+
+    return store
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield (launched := playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"]))
+        launched.close()

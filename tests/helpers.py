@@ -37,3 +37,11 @@ def write_csv(name, rows, header=("compound", "paraphrase")):
 def read_csv(name):
     with Path(name).open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
+
+
+def perfect(item, index):
+    return item.references[index]
+
+
+def poor(item, index):
+    return f"{item.meta['head']} number {index}"

@@ -49,6 +49,8 @@ class Output:
     data: dict[str, Any]
     text: str
     exit_code: int = 0
+    then: Callable[[], None] | None = None
+    """What goes on once the result is printed, such as a server."""
 
 
 class _Messages(logging.Handler):
@@ -85,6 +87,8 @@ def register(app: typer.Typer, name: str, command: Callable[..., Output]) -> Non
             print(json.dumps(output.data, indent=2) if as_json else printable(output.text), flush=True)
         if "error" in output.data:
             _tell(f"error: {output.data['error']}")
+        if output.then:
+            output.then()
         raise typer.Exit(output.exit_code)
 
     keyword = inspect.Parameter.KEYWORD_ONLY

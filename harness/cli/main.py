@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import compare, data, export, list_runs, report, run, score, show, train
+from harness.cli import annotate, compare, data, export, list_runs, report, run, score, show, train
 from harness.cli.common import group, register
 from harness.core.version import __version__
 
@@ -31,6 +31,7 @@ register(app, "score", score.command)
 register(app, "train", train.command)
 register(app, "compare", compare.command)
 register(app, "report", report.command)
+app.add_typer(annotate.app, name="annotate")
 register(app, "list", list_runs.command)
 register(app, "show", show.command)
 register(app, "export", export.command)

@@ -34,6 +34,9 @@ def command(
     base_url: common.BaseUrl = None,
     concurrency: Annotated[int | None, typer.Option(metavar="N", help="API requests in flight. [default: 8]")] = None,
     options: common.Set = None,
+    judge: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Have this model judge the outputs; --set judge.KEY=VALUE.")
+    ] = None,
     name: common.Name = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Ask again, and keep the old answers.")] = False,
     dry_run: Annotated[
@@ -48,13 +51,21 @@ def command(
     from harness.runner import api
     from harness.runner.settings import Settings
 
-    del given["dry_run"]
+    del given["dry_run"], given["judge"]
     given["options"] = parse_pairs(options or ())
+    referee = None
+    if judge:
+        from harness.judgement.model_judge import Judge
+
+        referee = Judge.beside_run(judge, given["options"], base_url)
+        if not model.startswith(("openai:", "gpt-")) and referee.model.concurrency:
+            given["base_url"] = None  # it was meant for the judge alone
     settings = Settings(**given)
     if dry_run:
         estimate = api.dry_run(settings)
         return Output(estimate, _describe(estimate))
-    return summarise(api.run_model(settings))
+    result = api.run_model(settings)
+    return summarise(referee.add_to(result, settings) if referee and result.complete else result)
 
 
 def _describe(estimate: dict[str, Any]) -> str:

@@ -27,7 +27,7 @@ def summarise(result: "Result", examples: int | None = None) -> Output:
 def _head(data: dict[str, Any]) -> str:
     counts = data["counts"]
     name = "" if data["name"] == data["model"] else f" ({data['name']})"
-    limit = f", first {counts['items']} only" if data["settings"]["limit"] else ""
+    limit = f", {counts['items']} items only" if data["settings"]["limit"] else ""
     lines = [
         f"Run {data['run']}{name}: {data['model']} on {data['task']} ({data['data']}, {data['split']}{limit})",
         ", ".join(f"{count:,} {key}" for key, count in counts.items() if count or key != "missing"),
@@ -49,14 +49,17 @@ def _scores(data: dict[str, Any]) -> str:
     scores, baselines = data["scores"], data.get("baselines", {})
     if not scores:
         return ""
-    names = [name for name in scores if not name.endswith("_coverage")]
+    names = [name for name in scores if f"{name}_coverage" in scores]
+    alone = [name for name in scores if name.removesuffix("_coverage") not in names]
+    others = [["judge (model-labelled)" if name == "judge" else name, interval(scores[name])] for name in alone]
     rows = [["metric", "best match [95%]", "coverage [95%]", *baselines]]
     for name in names:
         pair = (name, f"{name}_coverage")
         beside = [[run["scores"][key]["value"] for key in pair if key in run["scores"]] for run in baselines.values()]
         ours = [interval(scores.get(key)) for key in pair]
         rows.append([name, *ours, *(" / ".join(f"{value:.2f}" for value in values) for values in beside)])
-    lines = [table(rows), "", *(scores[name]["signature"] for name in names)]
+    lines = [f"{table(part)}\n" for part in (rows if names else [], others) if part]
+    lines += [scores[name]["signature"] for name in names + alone]
     for name, check in data.get("verified", {}).items():
         lines.append(f"Verified {name}: {check['pairs']} pairs, largest difference {check['max_difference']:.1e}")
     return "\n".join(lines)

@@ -3,7 +3,10 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from harness.report.parts import Table
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -27,3 +30,9 @@ def interval(score: Mapping[str, Any] | None, digits: int = 2) -> str:
     if score.get("items") == 1 or score["low"] is None:
         return f"{score['value']:.{digits}f}"
     return "{value:.{n}f} [{low:.{n}f}, {high:.{n}f}]".format(n=digits, **score)
+
+
+def plain_table(source: "Table") -> str:
+    """One of the report's tables."""
+    rows = [[f"{c.text}{c.mark} {c.interval or (c.note and f'({c.note})')}" for c in row] for row in source.rows]
+    return "\n".join([source.caption, table([source.header, *rows]), *source.notes])

@@ -30,3 +30,31 @@ def write_file(path: Path, content: str | bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]], *, bom: bool = True) -> None:
+    """A sheet for people, as CSV or xlsx. Excel needs the BOM to read a CSV as UTF-8."""
+    if path.suffix.lower() == ".csv":
+        write_file(path, ("\ufeff" if bom else "") + csv_text(header, rows))
+    elif path.suffix.lower() == ".xlsx":
+        write_file(path, _xlsx(header, rows))
+    else:
+        raise InputError(f"--output {path}: the name must end in .csv or .xlsx")
+
+
+def _xlsx(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    book = openpyxl.Workbook()
+    sheet = book.worksheets[0]
+    for row in (header, *rows):
+        sheet.append([ILLEGAL_CHARACTERS_RE.sub("\ufffd", text) or None for text in row])
+    for column in sheet.columns:
+        for cell in column:
+            cell.data_type, cell.number_format = "s", "@"  # never a formula, a number or a date
+        widest = max(len(cell.value or "") for cell in column)
+        sheet.column_dimensions[column[0].column_letter].width = min(70, widest + 2)
+    sheet.freeze_panes = "A2"
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ def score_outputs(metric: Metric, outputs: Outputs) -> dict[str, Score]:
     sign, worst = (-1, 1.0) if metric.lower_is_better else (1, 0.0)
     groups = _distinct(outputs)
     matrices = iter(metric.matrices([group for group in groups if group[0]]))
+    matrices = chain(list(islice(matrices, 1)), matrices)  # a metric's own preparation has its own bar
     best, coverage, matches = {}, {}, {}
     with progress(metric.name, len(groups), "item") as bar:
         for (item, texts), (rows, columns) in zip(outputs, groups, strict=True):

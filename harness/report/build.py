@@ -14,12 +14,13 @@ from harness.data.writing import write_file
 from harness.report import formats
 from harness.report.entries import is_coverage, load_entries
 from harness.report.explorer import explorer_data
+from harness.report.human import human_sections
 from harness.report.leaderboard import board_section
 from harness.report.parts import Section
 from harness.report.ranking import Board, make_boards
 from harness.store.workspace import Workspace
 
-SOURCES: list[Callable[[Workspace, Sequence[Board]], list[Section]]] = []
+SOURCES: list[Callable[[Workspace, Sequence[Board]], list[Section]]] = [human_sections]
 """Each gives the sections that follow the leaderboards, or none if the workspace has nothing of its kind."""
 
 _SUMMARY = "leaderboard.json"

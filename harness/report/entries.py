@@ -6,6 +6,7 @@ from functools import cached_property
 
 from harness.core.hashing import digest
 from harness.core.records import Run, Score
+from harness.judgement.tally import human_scores
 from harness.runner.result import Result
 from harness.store.workspace import Workspace
 
@@ -40,10 +41,10 @@ class Entry:
 
 
 def load_entries(store: Workspace, runs: Sequence[Run]) -> list[Entry]:
-    entries = []
+    entries, judged = [], human_scores(store)
     for run in runs:
         scores: dict[str, dict[str, Score]] = {}
-        for name, score in store.scores(run.id):
+        for name, score in [*judged.get(run.id, ()), *store.scores(run.id)]:
             scores.setdefault(name, {})[score.signature] = score
         entries.append(Entry(Result.load(store, run), scores))
     return entries

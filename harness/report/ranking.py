@@ -116,7 +116,7 @@ def _signatures(entries: list[Entry], usual: Sequence[str]) -> dict[str, str]:
 def _why_apart(entry: Entry) -> str:
     if not entry.result.complete:
         return "incomplete"
-    return f"first {limit} items only" if (limit := entry.run.spec["limit"]) else ""
+    return f"{limit} items only" if (limit := entry.run.spec["limit"]) else ""
 
 
 def _row(entry: Entry, signatures: dict[str, str]) -> Row:

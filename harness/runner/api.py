@@ -1,5 +1,6 @@
 """The runner's entry points, shared by the command line and the Python API."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from harness.core.errors import HarnessError
 from harness.core.interfaces import Model
 from harness.core.options import Options
+from harness.core.records import Item, Run, Sample
 from harness.models.executor import Executor
 from harness.runner.generation import choose_take, generate, register
 from harness.runner.plan import Setup, make_plan
@@ -34,11 +36,15 @@ def score(task: str, predictions: str | Path, **settings: Any) -> Result:
     chosen = Settings(task=task, **settings)
     setup = Setup(chosen)
     setup.options.refuse_unknown()
-    new, wanted, samples = read_predictions(setup, Path(predictions))
-    with Workspace(chosen.workspace, create=True) as store:
-        stored = register(store, new, wanted, chosen.name)
+    return store_and_score(setup, *read_predictions(setup, Path(predictions)))
+
+
+def store_and_score(setup: Setup, new: Run, wanted: Sequence[tuple[Item, int]], samples: Sequence[Sample]) -> Result:
+    """A run whose outputs were made elsewhere."""
+    with Workspace(setup.settings.workspace, create=True) as store:
+        stored = register(store, new, wanted, setup.settings.name)
         store.save_samples(stored.id, samples)
-        result = score_run(store, setup, stored, check=chosen.verify)
+        result = score_run(store, setup, stored, check=setup.settings.verify)
     return _with_baselines(setup, result)
 
 

@@ -29,6 +29,8 @@ class Setup:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.options = Options(settings.options)
+        self.chosen: Sequence[Item] = ()
+        """Stands in for the data's items, where a run covers a part that --limit did not pick."""
         self.task: Task = load_task(settings.task, self.options)
         self.metrics: list[Metric] = load_metrics(settings.metric_names(self.task.metrics), self.options)
         data = str(settings.data or self.task.data)
@@ -47,7 +49,7 @@ class Setup:
         return load_model(ModelSpec(name, options, base_url, self.task.one_line, self.training_data))
 
     def items(self) -> Sequence[Item]:
-        return self.dataset().items[: self.settings.limit]
+        return self.chosen or self.dataset().items[: self.settings.limit]
 
     def new_run(self, model: str, spec: dict[str, Any], info: dict[str, Any]) -> Run:
         """A run on this task and data, with what the model's side adds to its identity and its notes."""

@@ -46,6 +46,27 @@ MIGRATIONS = [
         per_item TEXT NOT NULL, aggregator TEXT NOT NULL, matches TEXT NOT NULL,
         PRIMARY KEY (run, name, signature)
     );
+    CREATE TABLE studies (id TEXT PRIMARY KEY, name TEXT NOT NULL, design TEXT NOT NULL, created TEXT NOT NULL);
+    CREATE TABLE excluded (study TEXT NOT NULL, annotator TEXT NOT NULL, PRIMARY KEY (study, annotator));
+    CREATE TABLE votes (
+        study TEXT NOT NULL, question TEXT NOT NULL, unit TEXT NOT NULL, input TEXT NOT NULL, text TEXT NOT NULL,
+        annotator TEXT NOT NULL, human INTEGER NOT NULL, action TEXT NOT NULL, answer TEXT NOT NULL,
+        source TEXT NOT NULL, created TEXT NOT NULL
+    );
+    CREATE INDEX votes_by_study ON votes (study);
+    CREATE TABLE ngram_lists (id TEXT PRIMARY KEY, tokens TEXT NOT NULL, ngrams BLOB NOT NULL);
+    CREATE TABLE shard_counts (
+        shard TEXT NOT NULL, list TEXT NOT NULL REFERENCES ngram_lists, documents INTEGER NOT NULL,
+        bytes INTEGER NOT NULL, counts BLOB NOT NULL, PRIMARY KEY (shard, list)
+    );
+    CREATE TABLE service_counts (
+        service TEXT NOT NULL, ngram TEXT NOT NULL, count INTEGER NOT NULL, approximate INTEGER NOT NULL,
+        PRIMARY KEY (service, ngram)
+    );
+    CREATE TABLE overlaps (
+        run TEXT NOT NULL REFERENCES runs, corpus TEXT NOT NULL, scope TEXT NOT NULL, counts BLOB NOT NULL,
+        PRIMARY KEY (run, corpus)
+    );
     """
 ]
 FORMAT = len(MIGRATIONS)

@@ -1,0 +1,46 @@
+from typing import Annotated
+
+import typer
+
+from harness.cli import common
+from harness.cli.annotate.shared import StudyName, names, opened
+from harness.cli.common import Output
+from harness.cli.terminal import table
+from harness.core.errors import HarnessError
+
+Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="[default: $ARGILLA_API_URL]")]
+Space = Annotated[str, typer.Option("--argilla-workspace", metavar="NAME", help="Made if it is missing.")]
+
+
+def push(
+    study: StudyName = None,
+    annotators: Annotated[str, typer.Option(metavar="A,B|N", help="Accounts to make or to let in.")] = "",
+    url: Url = None,
+    space: Space = "nc-harness",
+    workspace: common.WorkspaceDir = None,
+) -> Output:
+    """Send a study to Argilla. Safe to repeat."""
+    from harness.judgement.argilla_sync import Remote
+
+    accounts: dict[str, str] = {}
+    with opened(workspace, study) as (_, _, found):
+        remote = Remote(found, url, space)
+    try:
+        pushed = remote.push(names(annotators), accounts.__setitem__)
+        text, code = f"Added {pushed['added']:,} records; {pushed['known']:,} were there.\n{pushed['link']}", 0
+    except HarnessError as error:  # accounts made before the fault must not lose their passwords
+        pushed, text, code = {"error": str(error)}, "", error.exit_code
+    if accounts:
+        text += f"\n\nNew accounts. Their passwords are shown only now:\n{table(list(accounts.items()))}"
+    return Output({**pushed, "accounts": accounts}, text, code)
+
+
+def pull(
+    study: StudyName = None, url: Url = None, space: Space = "nc-harness", workspace: common.WorkspaceDir = None
+) -> Output:
+    """Fetch the submitted votes from Argilla. Safe to repeat."""
+    from harness.judgement.argilla_sync import Remote
+
+    with opened(workspace, study) as (_, ballots, found):
+        pulled = Remote(found, url, space).pull(ballots)
+    return Output(pulled, "Added {added:,} votes; {known:,} were known; {withdrawn:,} were withdrawn.".format(**pulled))

@@ -1,0 +1,125 @@
+"""All that a study's votes say: progress, acceptability, agreement, and how metrics and judges compare."""
+
+from collections import defaultdict
+from typing import Any
+
+from harness.core.stats import exact_mean
+from harness.judgement.agreement import agreement, auc, fleiss_kappa
+from harness.judgement.estimates import FEWEST_LABELLED, prediction_powered
+from harness.judgement.studies import unit_of
+from harness.judgement.tally import Tally
+from harness.runner.result import Result, score_json
+from harness.store.votes import Ballots, Study
+from harness.store.workspace import Workspace
+
+_AS_NUMBER = {"yes": 1.0, "no": 0.0}
+
+
+def study_status(store: Workspace, study: Study) -> dict[str, Any]:
+    tally = Tally(store, study)
+    real = [unit.id for unit in study.units if not unit.expected]
+    agreed = agreement([tally.labels[unit] for unit in real], study.votes)
+    status = {
+        "study": study.id,
+        "name": study.name,
+        "kind": study.kind,
+        "question": study.question,
+        "units": len(real),
+        "checks": len(study.units) - len(real),
+        "votes": {
+            "wanted": len(real) * study.votes,
+            "cast": sum(len(tally.labels[unit]) for unit in real),
+            "missing": tally.missing(real),
+        },
+        "annotators": _annotators(store, study, agreed.pop("annotators") if study.kind == "judge" else {}),
+    }
+    if study.kind != "judge":
+        return status
+    results = [Result.load(store, store.find_run(run)) for run in tally.runs]
+    runs = [
+        {
+            **{"run": result.id, "name": result.run.name, "task": result.run.task, "model": result.run.model},
+            "data": result.run.info["data"],
+            "human": score_json(score) if (score := tally.score(result.id)) else None,
+            **tally.counts(result.id),
+            "judge": _judge(store, tally, result),
+        }
+        for result in results
+    ]
+    runs.sort(key=lambda run: (run["task"], -(run["human"] or {"value": -1})["value"], run["name"]))
+    return {**status, "runs": runs, "agreement": agreed, "metrics": _metric_power(tally, results)}
+
+
+def _annotators(store: Workspace, study: Study, agreed: dict[str, Any]) -> list[dict[str, Any]]:
+    ballots, rows = Ballots(store), defaultdict(list)
+    for vote in ballots.standing(study.id).values():
+        if vote.human:
+            rows[vote.annotator].append(vote)
+    people = []
+    for name, votes in sorted(rows.items()):
+        cast = [(vote.answer, study.by_id[vote.unit].expected) for vote in votes if vote.action == "vote"]
+        people.append(
+            {
+                "name": name,
+                "votes": sum(not expected for _, expected in cast),
+                "skipped": sum(vote.action == "skip" for vote in votes),
+                "checks": sum(bool(expected) for _, expected in cast),
+                "checks_passed": sum(answer == expected for answer, expected in cast),
+                "agreement": agreed.get(name, {}).get("agreement"),
+                "sources": sorted({vote.source for vote in votes}),
+                "excluded": name in ballots.excluded(study.id),
+            }
+        )
+    return people
+
+
+def _metric_power(tally: Tally, results: list[Result]) -> list[dict[str, Any]]:
+    """How well each metric tells accepted outputs from rejected ones. A shared output counts once."""
+    points: dict[tuple[str, str], dict[str, tuple[float, bool]]] = defaultdict(dict)
+    for result in results:
+        for sample in tally.runs[result.id]:
+            if sample.unit and (verdict := tally.majority(sample.unit)) in (0, 1):
+                for name, score in result.scores.items():
+                    if sample.item in score.matches:
+                        sign = -1 if "|lower-is-better" in score.signature else 1
+                        value = sign * score.matches[sample.item][sample.index][0]
+                        points[name, score.signature][sample.unit] = (value, verdict == 1)
+    return [
+        {"metric": name, "signature": signature, "units": len(found), "auc": auc(*zip(*found.values(), strict=True))}
+        for (name, signature), found in points.items()
+    ]
+
+
+def _judge(store: Workspace, tally: Tally, result: Result) -> dict[str, Any] | None:
+    """The run's model judge beside people, and the estimate that corrects its bias."""
+    if (score := result.scores.get("judge")) is None:
+        return None
+    answers = Ballots(store).model_verdicts(score.signature)
+
+    def guess(unit: str | None) -> float:
+        return _AS_NUMBER.get(answers.get(unit, ""), 0.5) if unit else 0.0
+
+    whole = {
+        item.id: exact_mean([guess(unit_of(item, text).id if text.strip() else None) for text in texts])
+        for item, texts in result.outputs
+    }
+    pairs, by_item = {}, defaultdict(list)
+    for sample in tally.runs[result.id]:
+        if (verdict := tally.majority(sample.unit)) is not None:
+            by_item[sample.item].append((verdict, guess(sample.unit)))
+            if sample.unit and 0.5 not in (verdict, guess(sample.unit)):
+                pairs[sample.unit] = {"people": str(verdict), "judge": str(guess(sample.unit))}
+    figures = {
+        "label": "model-labelled",
+        **score_json(score),
+        "compared": len(pairs),
+        "agreement": exact_mean([p["people"] == p["judge"] for p in pairs.values()]) if pairs else None,
+        "kappa": fleiss_kappa(list(pairs.values()), 2),
+        "corrected": None,
+    }
+    # Only the whole sample is a random one: the part that people happened to finish first is not.
+    if tally.settled(result.id) and len(by_item) >= FEWEST_LABELLED:
+        labelled = [(*map(exact_mean, zip(*rows, strict=True)), whole[item]) for item, rows in by_item.items()]
+        share = prediction_powered(labelled, list(whole.values()))  # type: ignore[arg-type]
+        figures["corrected"] = {key: 100 * getattr(share, key) for key in ("value", "low", "high")}
+    return figures

@@ -1,0 +1,137 @@
+"""Studies as tables, for the report and for `annotate status`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from harness.judgement.status import study_status
+from harness.report.entries import label
+from harness.report.parts import Cell, Section, Table
+from harness.report.ranking import Board
+from harness.store.votes import Ballots
+from harness.store.workspace import Workspace
+
+
+def human_sections(store: Workspace, boards: Sequence[Board]) -> list[Section]:
+    """Annotators' names are left out, since reports get published."""
+    shown = {row.entry.run.id for board in boards for row in board.rows + board.apart}
+    sections = []
+    for study in Ballots(store).studies():
+        if shown.isdisjoint(sample.run for sample in study.drawn):
+            continue
+        status = study_status(store, study)
+        status["runs"] = [run for run in status["runs"] if run["run"] in shown]
+        status["annotators"] = [{**each, "name": f"A{at}"} for at, each in enumerate(status["annotators"], 1)]
+        if status["votes"]["cast"]:
+            title = f"Human judgement: {study.name}"
+            sections.append(Section(f"human-{study.id}", title, describe(status), study_tables(status), data=status))
+    return sections
+
+
+def describe(status: dict[str, Any]) -> list[str]:
+    votes = status["votes"]
+    lines = [
+        f"“{status['question']}” {status['units']:,} items; {votes['cast']:,} answers in, "
+        f"{votes['missing']:,} of {votes['wanted']:,} missing."
+    ]
+    if (agreed := status.get("agreement")) and agreed["items"]:
+        alpha, kappa = (agreed[key] for key in ("krippendorff_alpha", "fleiss_kappa"))
+        lines.append(
+            f"Krippendorff's alpha {'undefined' if alpha is None else f'{alpha:.3f}'} ({agreed['items']:,} items); "
+            f"Fleiss' kappa {'undefined' if kappa is None else f'{kappa:.3f}'} ({agreed['fleiss_items']:,} items)."
+        )
+    return lines
+
+
+def study_tables(status: dict[str, Any]) -> list[Table]:
+    runs, stem = status.get("runs", []), f"human-{status['study']}"
+    tables = [
+        _acceptability(stem, runs),
+        _by_task(stem, runs),
+        _judges(stem, runs),
+        _metrics(stem, status.get("metrics", [])),
+        _annotators(stem, status["annotators"]),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _share(figure: dict[str, Any] | None, note: str = "") -> Cell:
+    return Cell.number(figure["value"], 2, (figure["low"], figure["high"]), mark=note) if figure else Cell("–")
+
+
+def _human(run: dict[str, Any]) -> Cell:
+    return _share(run["human"], "" if run["settled"] else "*")
+
+
+def _acceptability(stem: str, runs: list[dict[str, Any]]) -> Table:
+    counts = {
+        "Samples": "samples",
+        "Empty": "empty",
+        "Ties": "ties",
+        "Unjudged": "unjudged",
+        "Missing votes": "missing_votes",
+    }
+    rows = [
+        [
+            Cell(run["name"], note=run["run"]),
+            Cell(run["task"]),
+            _human(run),
+            *(Cell.number(run[key], 0) for key in counts.values()),
+        ]
+        for run in runs
+    ]
+    notes = ["Majority vote, with a tie as half and an empty output as no. The 95% interval is clustered by compound."]
+    if any(run["human"] and not run["settled"] for run in runs):
+        notes.append("* Provisional, and not ranked: some samples have no more than half of their votes.")
+    return Table(stem, "Acceptable paraphrases (%)", ["Run", "Task", "Human", *counts], rows, notes)
+
+
+def _by_task(stem: str, runs: list[dict[str, Any]]) -> Table:
+    """The paper's table: one row a model, familiar compounds beside novel ones."""
+    tasks = sorted({(run["task"], run["data"]) for run in runs}, reverse=True)
+    lines: dict[tuple[str, int], dict[tuple[str, str], Cell]] = defaultdict(dict)
+    for run in runs if len(tasks) > 1 else ():
+        column = (run["task"], run["data"])
+        repeat = sum(column in cells for (name, _), cells in lines.items() if name == run["name"])
+        lines[run["name"], repeat][column] = _human(run)
+    rows = [[Cell(name), *(cells.get(task, Cell("–")) for task in tasks)] for (name, _), cells in lines.items()]
+    header = ["Run", *(task.upper() + ("" if data == task else f" ({data})") for task, data in tasks)]
+    return Table(f"{stem}-by-task", "Acceptability by task (%)", header, rows, ["Runs of one name share a row."])
+
+
+def _judges(stem: str, runs: list[dict[str, Any]]) -> Table:
+    rows = [
+        [
+            *(Cell(run["name"], note=run["task"]), _share(judge), Cell.number(judge["compared"], 0)),
+            *(Cell.number(judge["agreement"], 3), Cell.number(judge["kappa"], 3), _share(judge["corrected"])),
+        ]
+        for run in runs
+        if (judge := run["judge"])
+    ]
+    header = ["Run", label("judge"), "Compared", "Agreement", "Kappa", "Corrected"]
+    notes = [
+        "Corrected: a prediction-powered estimate of what people would say of the whole run, made from the "
+        "judge's verdicts and people's votes. It needs settled votes on 10 compounds or more.",
+        *dict.fromkeys(f"Signature: {run['judge']['signature']}" for run in runs if run["judge"]),
+    ]
+    return Table(f"{stem}-judge", "The model judge beside people", header, rows, notes)
+
+
+def _metrics(stem: str, metrics: list[dict[str, Any]]) -> Table:
+    rows = [[Cell(label(m["metric"])), Cell.number(m["auc"], 3), Cell.number(m["units"], 0)] for m in metrics]
+    notes = ["AUC: the chance that an accepted paraphrase outscores a rejected one. 0.5 is chance."]
+    return Table(f"{stem}-metrics", "How well the metrics predict the votes", ["Metric", "AUC", "Items"], rows, notes)
+
+
+def _annotators(stem: str, people: list[dict[str, Any]]) -> Table:
+    rows = [
+        [
+            Cell(each["name"], note="excluded" if each["excluded"] else ""),
+            *(Cell.number(each["votes"], 0), Cell.number(each["skipped"], 0), Cell.number(each["agreement"], 3)),
+            Cell(f"{each['checks_passed']} of {each['checks']}" if each["checks"] else "–"),
+            Cell(", ".join(each["sources"])),
+        ]
+        for each in people
+    ]
+    header = ["Annotator", "Answers", "Skipped", "Agreement with the rest", "Checks passed", "Through"]
+    return Table(f"{stem}-annotators", "Annotators", header, rows)

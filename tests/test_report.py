@@ -1,0 +1,158 @@
+"""Comparisons and the report."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from harness.core.stats import holm, make_score, paired_interval, paired_p_value
+from tests.helpers import perfect, poor, read_csv
+
+NASTY = "=1+1 </script><img src=x onerror=alert(1)> a_b & 5% $x^$ \\input{x} | [y]"
+
+
+def as_score(values, signature=""):
+    return make_score({f"{at:04}": float(value) for at, value in enumerate(values)}, signature)
+
+
+@pytest.mark.parametrize(("size", "tolerance"), [(9, 1e-12), (110, 0.015)])
+def test_paired_statistics_agree_with_scipy(size, tolerance):
+    rng = np.random.default_rng(0)
+    a = rng.uniform(0, 100, size)
+    b = a + rng.normal(1, 8, size)
+
+    def gap(x, y, axis):
+        return np.mean(x - y, axis=axis)
+
+    expected = stats.permutation_test((a, b), gap, permutation_type="samples", n_resamples=50_000, rng=1).pvalue
+    assert paired_p_value(as_score(a), as_score(b)) == pytest.approx(expected, abs=tolerance)
+    interval = stats.bootstrap((a, b), gap, paired=True, method="percentile", rng=1).confidence_interval
+    assert paired_interval(as_score(a), as_score(b)) == pytest.approx(tuple(interval), abs=0.2)
+    assert paired_p_value(as_score(a), as_score(a)) == 1
+
+
+def test_holm_agrees_with_statsmodels():
+    from statsmodels.stats.multitest import multipletests
+
+    values = [0.04, 0.001, 0.03, 0.6, 0.011]
+    assert holm(values) == pytest.approx(multipletests(values, method="holm")[1])
+
+
+def test_compare(cli, scored):
+    good = scored("good", perfect)
+    scored("flawed", lambda item, index: "x" if item.input == "bee sting" else perfect(item, index))
+    scored("single", perfect, samples=1)
+    result = cli("compare", "good", "flawed", "--json").json
+    assert result["metrics"]["rouge_l"]["difference"] == pytest.approx(100 / 30)
+    assert result["metrics"]["rouge_l"]["a"] == good["scores"]["rouge_l"]["value"]
+    assert [item["input"] for item in result["differ_most"]["items"]] == ["bee sting"]
+    assert "Left out meteor_coverage: coverage grows" in cli("compare", "good", "single").out
+
+
+def resign(run, name):
+    from harness.store.workspace import Workspace
+
+    with Workspace() as store, store.db.transaction() as db:
+        db.execute("UPDATE scores SET signature = 'other' WHERE run = ? AND name = ?", (run["run"], name))
+
+
+def test_compare_refuses_unlike_runs(cli, scored, ask):
+    scored("good", perfect)
+    ask("--limit", 3, "--name", "limited")
+    scored("partial", lambda item, index: None if item.input == "bee sting" else "x", code=1)
+    resign(scored("odd", poor), "meteor")
+    assert "different items" in cli("compare", "good", "limited", code=2).err
+    assert "incomplete" in cli("compare", "good", "partial", code=2).err
+    assert "different signatures" in cli("compare", "good", "odd", code=2).err
+    assert "rouge_l" in cli("compare", "good", "odd", "--metrics", "rouge_l").out
+
+
+@pytest.fixture
+def report(cli, scored, ask):
+    scored("good", perfect)
+    scored("nearly", lambda item, index: "x" if item.input == "bee sting" else perfect(item, index))
+    scored(NASTY, lambda item, index: NASTY if index else poor(item, index), samples=3)
+    scored("partial", lambda item, index: None if item.input == "bee sting" else perfect(item, index), code=1)
+    resign(scored("odd", perfect, samples=1), "meteor")
+    ask("--limit", 3, "--name", "limited")
+    scored("novel", poor, task="ncc")
+    return cli("report", "--output", "site", "--json").json
+
+
+def test_the_leaderboard_does_not_mislead(report):
+    nci, ncc = report["tables"]
+    rows = {row["name"]: row for row in nci["rows"]}
+    template = next(name for name in rows if name.startswith("baseline:template"))
+    assert [(name, row["rank"]) for name, row in rows.items()] == [
+        *zip(["good", "nearly", template, NASTY], range(1, 5), strict=True),
+        ("odd", None),
+    ]
+    assert rows["good"]["p_next"] > 0.05 > rows["nearly"]["p_next"]
+    assert (rows[NASTY]["not_above_baseline"], rows["good"]["not_above_baseline"]) == (["meteor", "rouge_l"], [])
+    assert rows[NASTY]["coverage_ranks"]["meteor_coverage"] == 1  # alone at its sample count
+    assert {"partial", "limited"} <= {row["name"] for row in nci["unranked"]}
+    assert all(row["rank"] is None for row in nci["unranked"] + ncc["rows"])
+    assert nci["published"] == []
+    assert [row["name"] for row in ncc["rows"]] == ["novel", "baseline:template"]
+
+    [record] = [row for row in read_csv("site/nci-starter-test.csv") if row["rank"] == "4"]
+    assert record["name"] == f"'{NASTY}"
+    assert float(record["meteor"]) == rows[NASTY]["scores"]["meteor"]["value"]
+    latex = Path("site/nci-starter-test.tex").read_text()
+    assert r"a\_b \& 5\% \$x\textasciicircum{}\$ \textbackslash{}input\{x\}" in latex
+    assert r"\toprule" in latex
+    lines = [line for line in Path("site/nci-starter-test.md").read_text().splitlines() if line.startswith("|")]
+    assert len({len(re.findall(r"(?<!\\)\|", line)) for line in lines}) == 1
+    assert Path("site/nci-starter-test-meteor.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_published_figures_stand_only_beside_their_data(cli, shared):
+    for split in ("test", "dev"):
+        cli("run", "--task", "nci", "--model", "baseline:template", "--metrics", "rouge_l", "--split", split)
+    test, dev = cli("report", "--output", "site", "--json").json["tables"]
+    assert ([paper["system"] for paper in test["published"]], dev["published"]) == (["T5-large", "GPT-3"], [])
+    assert "T5-large *(published, not measured here)*" in Path("site/nci-nci-test.md").read_text()
+
+
+def test_a_new_report_removes_only_its_own_stale_files(cli, scored):
+    assert "no runs" in cli("report", "--output", "site", code=2).err
+    scored("novel", poor, task="ncc")
+    scored("good", perfect, metrics="none")
+    cli("report", "--output", "site")
+    Path("site/mine.csv").touch()
+    assert len(cli("report", "novel", "--output", "site", "--json").json["tables"]) == 1
+    assert sorted(path.name for path in Path("site").glob("*.csv")) == ["mine.csv", "ncc-starter-novel-test.csv"]
+
+
+def test_the_page_in_chromium(report, browser):
+    page = browser.new_page(viewport={"width": 375, "height": 700}, color_scheme="dark")
+    faults, fetched = [], []
+    for event in ("pageerror", "dialog", "console"):
+        page.on(event, lambda fault: faults.append(fault))
+    page.on("request", lambda request: fetched.append(request.url))
+    page.goto(address := Path(report["index"]).as_uri())
+
+    def names():
+        return page.locator("#table-nci-starter-test tbody th").all_inner_texts()
+
+    assert names()[0] == "good"
+    assert names()[3] == f"{NASTY}\ndoes not beat the baseline"
+    button = page.locator("#table-nci-starter-test").get_by_role("button", name="METEOR", exact=True)
+    button.focus()
+    page.keyboard.press("Enter")
+    page.keyboard.press("Enter")
+    assert (names()[0].startswith("=1+1"), names()[-1]) == (True, "odd")
+    assert button.locator("..").get_attribute("aria-sort") == "ascending"
+
+    page.get_by_label("Search").fill("BEE  sting")
+    assert page.locator("#hits h3").all_inner_texts() == ["bee sting"]
+    assert "best reference: sting from a bee" in page.locator(".card").first.inner_text()
+    assert page.locator(".card li").filter(has_text=NASTY).count() == 1
+
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0) && document.images.length") == 2
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(21, 24, 28)"
+    assert not faults
+    assert [url for url in fetched if not url.startswith("data:")] == [address]

@@ -1,0 +1,121 @@
+"""Training on a real, tiny T5."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from harness import Options
+from harness.core.plugins import load_task
+from harness.models.finetune import LengthBatches
+from harness.runner.training import split_data
+from tests.helpers import spawn, wait_until, write_csv
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    from transformers import AutoTokenizer, T5Config, T5ForConditionalGeneration
+
+    from harness import load_compounds
+
+    folder = tmp_path_factory.mktemp("tiny")
+    texts = [text for item in load_compounds("starter", "train").items for text in item.references]
+    tokenizer = AutoTokenizer.from_pretrained("google-t5/t5-small").train_new_from_iterator(texts, 400)
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 1, "num_heads": 2, "vocab_size": len(tokenizer)}
+    T5ForConditionalGeneration(T5Config(**sizes, decoder_start_token_id=0)).save_pretrained(folder)
+    return folder
+
+
+def command(tiny, output, *more):
+    usual = ("--task", "nci", "--data", "starter", "--json", "--set", "learning_rate=0.01", "--set", "batch_size=8")
+    return ("train", "--model", tiny, "--output", output, *usual, *more)
+
+
+def test_the_folder_loads_with_plain_transformers_and_carries_its_settings(cli, tiny):
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    Path("format.txt").write_text("explain: {input}")
+    card = cli(*command(tiny, "out", "--prompt", "format.txt")).json
+    assert card["selected"]["dev_loss"] == min(row["dev_loss"] for row in card["history"])
+    assert card["selected"]["dev_loss"] < card["history"][0]["dev_loss"]
+    assert card["decoding"]["temperature"] == max(card["temperatures"], key=lambda row: row["mean"])["temperature"]
+    assert "explain: {input}" in Path("out/README.md").read_text()
+    assert not Path("out/.training").exists()
+
+    network, tokenizer = AutoModelForSeq2SeqLM.from_pretrained("out"), AutoTokenizer.from_pretrained("out")
+    assert network.generation_config.temperature == card["decoding"]["temperature"]
+    dev = split_data(load_task("nci", Options()), "starter", 0).dev
+    sources = [f"explain: {item.input}" for item in dev for _ in item.references]
+    batch = tokenizer(sources, text_target=[r for i in dev for r in i.references], padding=True, return_tensors="pt")
+    batch["labels"][batch["labels"] == 0] = -100
+    assert network(**batch).loss.item() == pytest.approx(card["selected"]["dev_loss"], abs=1e-4)
+
+    run = ("run", "--task", "nci", "--data", "starter", "--model", "out", "--metrics", "none", "--limit", 3, "--json")
+    unseen = cli(*run).json
+    assert (unseen["settings"]["prompt"], unseen["provenance"]["seen_in_training"]) == ("explain: {input}", [])
+    assert unseen["settings"]["decoding"]["temperature"] == card["decoding"]["temperature"]
+    assert "trained or selected on 3 of the items" in cli(*run, "--split", "dev").err
+
+    assert cli(*command(tiny, "out", "--prompt", "format.txt")).json["history"] == card["history"]
+    assert "another prompt" in cli(*command(tiny, "out"), code=2).err
+
+
+def test_a_killed_training_resumes_to_the_same_weights(cli, tiny):
+    more = ("--set", "epochs=6", "--set", "patience=0", "--set", "temperature=1")
+    process = spawn(*command(tiny, "killed", *more))
+    wait_until(Path("killed/.training/checkpoint-30/trainer_state.json").exists)
+    process.kill()
+    process.communicate()
+    assert not Path("killed/config.json").exists()
+    Path("killed/.training/checkpoint-999").mkdir()  # as a kill while saving leaves it
+    resumed, whole = cli(*command(tiny, "killed", *more)), cli(*command(tiny, "whole", *more))
+    assert "Resuming" in resumed.err
+    assert resumed.json["history"] == [pytest.approx(row) for row in whole.json["history"]]
+    torch.testing.assert_close(load_file("killed/model.safetensors"), load_file("whole/model.safetensors"))
+    assert cli(*command(tiny, "other", *more, "--seed", 1)).json["history"] != whole.json["history"]
+
+
+def test_early_stopping(cli, tiny):
+    card = cli(*command(tiny, "out", "--set", "epochs=50", "--set", "learning_rate=0", "--set", "temperature=1")).json
+    assert len(card["history"]) == 3
+
+
+def test_a_nan_loss_publishes_nothing(cli, tiny):
+    assert "not a number" in cli(*command(tiny, "out", "--set", "learning_rate=1e30"), code=1).err
+    assert [path.name for path in Path("out").iterdir()] == [".training"]
+
+
+def test_own_file_with_the_papers_recipe_reports_lossy_rows(cli, tiny):
+    write_csv("mine.csv", [("jalapeño sauce", "sauce of jalapeño"), ("dog bed", "bed for a dog"), ("hat pin", "pin")])
+    card = cli(*command(tiny, "out", "--data", "mine.csv", "--recipe", "paper", "--set", "epochs=1")).json
+    assert card["examples"] == {"train": 2, "dev": 1}
+    assert (card["recipe"]["optimizer"], card["decoding"]["temperature"]) == ("adafactor", 1)
+    assert "jalapeño" in card["warnings"][0]
+    assert json.loads(Path("out/harness.json").read_text())["seen"] == ["dog bed", "hat pin", "jalapeño sauce"]
+
+
+def test_refusals(cli, tiny):
+    Path("full").mkdir()
+    Path("full/thesis.tex").touch()
+    assert "not empty" in cli(*command(tiny, "full"), code=2).err
+    assert "not a seq2seq" in cli(*command("distilbert/distilgpt2", "out"), code=2).err
+
+
+def test_test_compounds_stay_out_of_training(shared):
+    splits = split_data(load_task("nci", Options()), "nci", 0)
+    assert (len(splits.train), len(splits.dev), splits.excluded) == (159, 28, ["share holding"])
+
+
+def test_batches_hold_every_example_once_with_little_padding():
+    examples = [{"input_ids": [0], "labels": [0] * (3 + at % 13)} for at in range(3205)]
+    sampler = LengthBatches(examples, 32, 0)
+    order = list(sampler)
+    assert sorted(order) == list(range(3205))
+    lengths = [[len(examples[at]["labels"]) for at in order[start : start + 32]] for start in range(0, 3205, 32)]
+    assert sum(max(batch) * len(batch) for batch in lengths) < 1.03 * sum(map(sum, lengths))
+    sampler.set_epoch(1)
+    assert list(sampler) != order
