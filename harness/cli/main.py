@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import annotate, compare, data, export, list_runs, report, run, score, show, train
+from harness.cli import annotate, compare, data, export, list_runs, overlap, report, run, score, show, train
 from harness.cli.common import group, register
 from harness.core.version import __version__
 
@@ -32,6 +32,7 @@ register(app, "train", train.command)
 register(app, "compare", compare.command)
 register(app, "report", report.command)
 app.add_typer(annotate.app, name="annotate")
+register(app, "overlap", overlap.command)
 register(app, "list", list_runs.command)
 register(app, "show", show.command)
 register(app, "export", export.command)

@@ -16,11 +16,12 @@ from harness.report.entries import is_coverage, load_entries
 from harness.report.explorer import explorer_data
 from harness.report.human import human_sections
 from harness.report.leaderboard import board_section
+from harness.report.overlap import overlap_sections
 from harness.report.parts import Section
 from harness.report.ranking import Board, make_boards
 from harness.store.workspace import Workspace
 
-SOURCES: list[Callable[[Workspace, Sequence[Board]], list[Section]]] = [human_sections]
+SOURCES: list[Callable[[Workspace, Sequence[Board]], list[Section]]] = [human_sections, overlap_sections]
 """Each gives the sections that follow the leaderboards, or none if the workspace has nothing of its kind."""
 
 _SUMMARY = "leaderboard.json"

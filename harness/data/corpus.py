@@ -1,0 +1,136 @@
+"""The one corpus reader: a name or a path -> shards of documents. Overlap and the probes both use it."""
+
+import glob
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import HarnessError, InputError, brief
+from harness.core.hashing import digest
+from harness.core.paths import content
+from harness.data.shards import DatasetShard, FileShard, HubShard, Shard, fingerprint_file, format_of
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    shards: tuple[Shard, ...]
+    download: str = ""
+    """How much a whole pass fetches, in words. Empty for local files."""
+    note: str = ""
+
+    @property
+    def hash(self) -> str:
+        return digest(sorted(shard.fingerprint for shard in self.shards))
+
+
+def named_corpora() -> dict[str, dict[str, Any]]:
+    return dict(tomllib.loads((content("corpora") / "text" / "corpora.toml").read_text(encoding="utf-8")))
+
+
+def open_corpus(name: str | Path, field: str = "text") -> Corpus:
+    """A named corpus, `datasets:NAME[:CONFIG[:SPLIT]]`, or a file, folder or glob. `field` holds the text."""
+    stem, *choices = (name := str(name)).split(":")
+    known = named_corpora()
+    if stem == "datasets":
+        return _dataset(name, *choices[:3], field=field)
+    if stem not in known:
+        return _local(name, field, list(known))
+    entry = known[stem]
+    if "configs" in entry:
+        return _hub_files(stem, entry, choices)
+    if "dataset" in entry:
+        return _dataset(stem, *entry["dataset"], field="text", revision=entry["revision"], size=entry["download"])
+    return Corpus(stem, _local(str(content("corpora") / entry["path"]), "text", []).shards, note=entry["note"])
+
+
+def _hub_files(name: str, entry: Mapping[str, Any], choices: list[str]) -> Corpus:
+    config, split = next(iter(entry["configs"])), "train"
+    for choice in choices:
+        if choice in entry["configs"]:
+            config = choice
+        elif choice in entry["configs"][config]:
+            split = choice
+        else:
+            options = ", ".join([*entry["configs"], *entry["configs"][config]])
+            raise InputError(f"{name} has no config or split {choice!r}: choose from {options}")
+    count, size = entry["configs"][config][split]
+    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+    paths = [entry["path"].format(config=config, split=split, index=index, count=count) for index in range(count)]
+    urls = [f"{hub}/datasets/{entry['repository']}/resolve/{entry['revision']}/{path}" for path in paths]
+    shards = tuple(HubShard(path, digest(url, length=32), "text", url) for path, url in zip(paths, urls, strict=True))
+    return Corpus(f"{name}:{config}:{split}", shards, size)
+
+
+def _files(name: str) -> list[Path]:
+    path = Path(name).expanduser()
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        found = [p for p in path.rglob("*") if not any(part.startswith(".") for part in p.relative_to(path).parts)]
+    else:
+        found = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    return sorted({p.resolve(): p for p in sorted(found) if p.is_file()}.values())
+
+
+def _local(name: str, field: str, known: list[str]) -> Corpus:
+    from harness.core.progress import log, progress
+
+    files = _files(name)
+    if Path(name).expanduser().is_dir():
+        other = [p for p in files if not format_of(p.name) or re.match(r"(?i)readme|licen[cs]e", p.name)]
+        if other:
+            log.warning(
+                "%s: %d files are not corpus text and are left out, such as %s", name, len(other), other[0].name
+            )
+        files = sorted(set(files) - set(other))
+    if not files:
+        raise InputError(f"{name}: no corpus files there, and not one of {', '.join([*known, 'datasets:NAME'])}")
+    shards = []
+    with progress("checking files", len(files), "file") as bar:
+        for path in files:
+            kind = format_of(path.name) or "text"
+            fingerprint = digest(fingerprint_file(path), kind, field, length=32)
+            shards.append(FileShard(str(path), fingerprint, field, str(path.resolve()), path.stat().st_mtime_ns))
+            bar.update()
+    return Corpus(Path(name).name or Path(name).resolve().name, tuple(shards))
+
+
+def _dataset(
+    name: str,
+    path: str = "",
+    config: str = "",
+    split: str = "",
+    *,
+    field: str,
+    revision: str | None = None,
+    size: str = "",
+) -> Corpus:
+    """A hub data set is pinned to its present commit; a local one is known by its files' content."""
+    if local := Path(path).is_dir():
+        identity: Any = [(file.name, fingerprint_file(file)) for file in _files(path)]
+        path = str(Path(path).resolve())
+    try:
+        if not local:
+            from huggingface_hub import dataset_info
+
+            identity = (path, revision := revision or dataset_info(path).sha)
+        source = (path, config or None, split or "train", revision)
+        count = DatasetShard.load(source).num_shards
+    except Exception as error:
+        raise HarnessError(
+            f"corpus {name} could not be opened: {brief(error)}. --corpus PATH reads local files"
+        ) from error
+    shards = tuple(
+        DatasetShard(
+            f"{name} shard {at}", digest(identity, source[1:3], field, at, count, length=32), field, source, at
+        )
+        for at in range(count)
+    )
+    return Corpus(
+        f"datasets:{Path(path).name}" if local else name, shards, "" if local else size or "an unknown amount"
+    )

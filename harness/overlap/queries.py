@@ -1,0 +1,84 @@
+"""Lists of n-grams, and the two ways of splitting text into words."""
+
+import re
+import string
+import sys
+import unicodedata
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from hashlib import sha256
+from pathlib import Path
+
+from harness.core.errors import InputError
+from harness.data.tables import read_lines
+
+MOST_QUERIES = 1_000_000
+MOST_WORDS = 13
+MOST_BYTES = 100 * 2**20
+_ASCII_PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
+
+
+@cache
+def _wide_punctuation() -> re.Pattern[str]:
+    marks = [
+        chr(code) for code in range(128, min(sys.maxunicode, 0x1FFFF)) if unicodedata.category(chr(code))[0] == "P"
+    ]
+    return re.compile(f"[^\\x00-\\x7f](?<=[{''.join(marks)}])")
+
+
+def normalized(text: str) -> bytes:
+    """Case folded, with punctuation as white space, in UTF-8."""
+    text = text.lower() if text.isascii() else _wide_punctuation().sub(" ", text.casefold())
+    return text.encode().translate(_ASCII_PUNCTUATION)
+
+
+def words(text: str, normalize: bool) -> list[str]:
+    return (normalized(text).decode() if normalize else text).split()
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Distinct n-grams, sorted, one a line, compressed: small to store and to send to a worker."""
+
+    packed: bytes
+    normalize: bool
+
+    @classmethod
+    def of(cls, ngrams: Iterable[str], normalize: bool) -> "Queries":
+        distinct = sorted(set(ngrams))
+        text = "".join(f"{ngram}\n" for ngram in distinct).encode()
+        if len(distinct) > MOST_QUERIES or len(text) > MOST_BYTES:
+            raise InputError(f"too many n-grams: the limit is {MOST_QUERIES:,} and {MOST_BYTES >> 20} MB in one pass")
+        return cls(zlib.compress(text, 1), normalize)
+
+    @property
+    def tokens(self) -> str:
+        return "normalized" if self.normalize else "whitespace"
+
+    @cached_property
+    def id(self) -> str:
+        return sha256(self.tokens.encode() + b"\n" + self.text()).hexdigest()[:32]
+
+    def text(self) -> bytes:
+        return zlib.decompress(self.packed)
+
+    def ngrams(self) -> list[str]:
+        return self.text().decode().split("\n")[:-1]
+
+
+def read_ngrams(path: Path, normalize: bool) -> list[tuple[str, str]]:
+    """Each line as typed, with the n-gram that it is counted as."""
+    lines = read_lines(path)
+    if not 0 < len(lines) <= MOST_QUERIES:
+        raise InputError(f"{path}: holds {len(lines):,} n-grams; give from 1 up to the limit of {MOST_QUERIES:,}")
+    found = []
+    for number, line in lines:
+        typed = line.split()
+        counted = words(line, True) if normalize else typed
+        if not 2 <= len(typed) <= MOST_WORDS or not counted:
+            size = len(typed) if counted else 0
+            raise InputError(f"{path}, line {number}: has {size} words; an n-gram has from 2 to {MOST_WORDS}")
+        found.append((" ".join(typed), " ".join(counted)))
+    return found
