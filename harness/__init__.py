@@ -11,13 +11,24 @@ if TYPE_CHECKING:
     from harness.core.options import Options
     from harness.core.records import Dataset, Item, Reply, Request, Score
     from harness.data.compounds import load_compounds
-    from harness.data.tables import read_table
+    from harness.data.manifests import data_file
+    from harness.data.tables import read_table, read_words
     from harness.metrics.reference_free import paraphrase_figures
+    from harness.probes.composition import CompositionGrid
+    from harness.probes.confusion import WordConfusion
+    from harness.probes.contexts import Span
+    from harness.probes.embedder import Embedder
+    from harness.probes.interface import Findings, Probe
+    from harness.probes.projection import Axis
     from harness.runner.api import load_run, run, score
     from harness.runner.result import Result
 
 __all__ = [
+    "Axis",
+    "CompositionGrid",
     "Dataset",
+    "Embedder",
+    "Findings",
     "HarnessError",
     "InputError",
     "Item",
@@ -25,17 +36,22 @@ __all__ = [
     "Model",
     "ModelSpec",
     "Options",
+    "Probe",
     "Reply",
     "Request",
     "RequestError",
     "Result",
     "Score",
+    "Span",
     "Task",
+    "WordConfusion",
     "__version__",
+    "data_file",
     "load_compounds",
     "load_run",
     "paraphrase_figures",
     "read_table",
+    "read_words",
     "run",
     "score",
 ]
@@ -47,8 +63,15 @@ _HOMES = {
     "core.options": ("Options",),
     "core.records": ("Dataset", "Item", "Reply", "Request", "Score"),
     "data.compounds": ("load_compounds",),
-    "data.tables": ("read_table",),
+    "data.manifests": ("data_file",),
+    "data.tables": ("read_table", "read_words"),
     "metrics.reference_free": ("paraphrase_figures",),
+    "probes.composition": ("CompositionGrid",),
+    "probes.confusion": ("WordConfusion",),
+    "probes.contexts": ("Span",),
+    "probes.embedder": ("Embedder",),
+    "probes.interface": ("Findings", "Probe"),
+    "probes.projection": ("Axis",),
     "runner.api": ("load_run", "run", "score"),
     "runner.result": ("Result",),
 }

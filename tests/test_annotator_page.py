@@ -25,7 +25,8 @@ def serve():
         processes.append(process := spawn("annotate", "serve", "--port", port, "--json", *arguments))
         text = ""
         while not text.endswith("\n}\n"):
-            assert (line := process.stdout.readline()), process.stderr.read()
+            line = process.stdout.readline()
+            assert line, process.stderr.read()
             text += line
         return process, json.loads(text)["links"]
 

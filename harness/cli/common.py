@@ -15,7 +15,7 @@ import typer
 from harness.cli.terminal import printable
 from harness.core.errors import HarnessError, brief
 
-TaskName = Annotated[str, typer.Option("--task", metavar="TASK", help="nci, ncc, or a plugin's name or file.")]
+TaskName = Annotated[str, typer.Option("--task", metavar="TASK", help="nci, ncc, another name in tasks/, or a plugin.")]
 Split = Annotated[str, typer.Option(metavar="NAME", help="train, dev or test.")]
 Data = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A data set, such as starter, or your own file.")]
 Metrics = Annotated[

@@ -43,7 +43,7 @@ def _describe(manifest: "Manifest", fetch: bool) -> dict[str, Any]:
     from harness.data.compounds import audit
 
     paths = {split: manifest.fetch(split) if fetch else manifest.find(split) for split in manifest.files}
-    described = {key: getattr(manifest, key) for key in ("name", "description", "licence", "citation", "note")}
+    described = {key: getattr(manifest, key) for key in ("name", "description", "licence", "citation")}
     described["files"] = {
         split: {**vars(manifest.files[split]), "path": path and str(path)} for split, path in paths.items()
     }

@@ -16,12 +16,11 @@ def command(workspace: common.WorkspaceDir = None) -> Output:
         runs = [Result.load(store, run).to_json() for run in store.runs()]
         if not runs:
             return Output({"runs": []}, f"No runs in {store.db.folder}. `harness run` makes one.")
-    names = list(dict.fromkeys(name for run in runs for name in run["scores"] if not name.endswith("_coverage")))
-    rows = [["run", "task", "data", "name", "samples", "state", *names]]
+    rows = [["run", "task", "data", "name", "samples", "state", "scores"]]
     for run in runs:
-        scores = [f"{run['scores'][name]['value']:.2f}" if name in run["scores"] else "-" for name in names]
-        data = f"{run['data']}/{run['split']}"
-        rows.append([run["run"], run["task"], data, run["name"], run["counts"]["samples"], _state(run), *scores])
+        scores = [f"{name} {s['value']:.4g}" for name, s in run["scores"].items() if not name.endswith("_coverage")]
+        data, samples = f"{run['data']}/{run['split']}", run["counts"]["samples"]
+        rows.append([run["run"], run["task"], data, run["name"], samples, _state(run), ", ".join(scores[:4])])
     return Output({"runs": [{field: run[field] for field in _FIELDS} for run in runs]}, table(rows))
 
 

@@ -33,6 +33,10 @@ def command(
     metrics: common.Metrics = None,
     base_url: common.BaseUrl = None,
     concurrency: Annotated[int | None, typer.Option(metavar="N", help="API requests in flight. [default: 8]")] = None,
+    corpus: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|PATH", help="Sentences for a probe. May be repeated. [default: wikitext-103]"),
+    ] = None,
     options: common.Set = None,
     judge: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Have this model judge the outputs; --set judge.KEY=VALUE.")

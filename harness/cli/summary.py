@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from harness.cli.common import Output
-from harness.cli.terminal import interval, table
+from harness.cli.terminal import interval, plain_table, table
 
 if TYPE_CHECKING:
     from harness.runner.result import Result
@@ -19,18 +19,23 @@ _FIGURES = {
 def summarise(result: "Result", examples: int | None = None) -> Output:
     """`examples` items are shown with their outputs: by default, five if there are no scores."""
     data = result.to_json()
+    if shown := result.run.info.get("shown"):
+        from harness.report.probes import probe_tables
+
+        tables = map(plain_table, probe_tables(result.run))
+        return Output(data, "\n\n".join(filter(None, [_head(data), _scores(data), "\n".join(shown["text"]), *tables])))
     examples = (0 if data["scores"] else 5) if examples is None else examples
     parts = [_head(data), _examples(result, examples), _scores(data), _figures(data), _tail(data)]
     return Output(data, "\n\n".join(filter(None, parts)), 0 if result.complete else 1)
 
 
 def _head(data: dict[str, Any]) -> str:
-    counts = data["counts"]
+    counts, generated = data["counts"], not data["provenance"].get("probe")
     name = "" if data["name"] == data["model"] else f" ({data['name']})"
     limit = f", {counts['items']} items only" if data["settings"]["limit"] else ""
     lines = [
         f"Run {data['run']}{name}: {data['model']} on {data['task']} ({data['data']}, {data['split']}{limit})",
-        ", ".join(f"{count:,} {key}" for key, count in counts.items() if count or key != "missing"),
+        ", ".join(f"{count:,} {key}" for key, count in counts.items() if count or (generated and key != "missing")),
         data["provenance"]["data_note"],
     ]
     return "\n".join(filter(None, lines))
@@ -47,11 +52,14 @@ def _examples(result: "Result", count: int) -> str:
 
 def _scores(data: dict[str, Any]) -> str:
     scores, baselines = data["scores"], data.get("baselines", {})
+    probe = bool(data["provenance"].get("probe"))
     if not scores:
         return ""
     names = [name for name in scores if f"{name}_coverage" in scores]
     alone = [name for name in scores if name.removesuffix("_coverage") not in names]
-    others = [["judge (model-labelled)" if name == "judge" else name, interval(scores[name])] for name in alone]
+    others = [
+        ["judge (model-labelled)" if name == "judge" else name, interval(scores[name], 2 + probe)] for name in alone
+    ]
     rows = [["metric", "best match [95%]", "coverage [95%]", *baselines]]
     for name in names:
         pair = (name, f"{name}_coverage")
@@ -59,7 +67,7 @@ def _scores(data: dict[str, Any]) -> str:
         ours = [interval(scores.get(key)) for key in pair]
         rows.append([name, *ours, *(" / ".join(f"{value:.2f}" for value in values) for values in beside)])
     lines = [f"{table(part)}\n" for part in (rows if names else [], others) if part]
-    lines += [scores[name]["signature"] for name in names + alone]
+    lines += [scores[name]["signature"] for name in names + (alone[:1] if probe else alone)]
     for name, check in data.get("verified", {}).items():
         lines.append(f"Verified {name}: {check['pairs']} pairs, largest difference {check['max_difference']:.1e}")
     return "\n".join(lines)

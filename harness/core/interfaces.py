@@ -16,13 +16,27 @@ Group = tuple[Sequence[str], Sequence[str]]
 """One item's outputs and references."""
 
 
-class Task(ABC):
-    """A generation task. Raise `version` whenever a change could alter a result."""
+class AnyTask(ABC):
+    """What generation tasks and probes share. Raise `version` whenever a change could alter a result."""
 
     name: str
     version: int = 1
     data: str = ""
     """The data set used without --data."""
+    settings: Mapping[str, Any] = MappingProxyType({})
+    """Options that change results without changing the items. They are part of what identifies a run."""
+
+    def __init__(self, options: Options) -> None:  # noqa: B027
+        """Read the task's --set options here."""
+
+    @abstractmethod
+    def load(self, data: str, split: str) -> Dataset:
+        """The items of a named set, or of a user's file."""
+
+
+class Task(AnyTask):
+    """A task in which a model writes text."""
+
     prompts: Mapping[str, str] = MappingProxyType({"text": "plain", "chat": "plain", "seq2seq": "bare"})
     """The default prompt for each style of model: a name in prompts/, or a path."""
     metrics: Sequence[str] = ()
@@ -34,13 +48,6 @@ class Task(ABC):
     shots: int = 10
     one_line: bool = True
     """An answer is one line, so a local model can stop at its end."""
-
-    def __init__(self, options: Options) -> None:  # noqa: B027
-        """Read the task's --set options here."""
-
-    @abstractmethod
-    def load(self, data: str, split: str) -> Dataset:
-        """The items of a named set, or of a user's file."""
 
     def training_data(self, data: str) -> Dataset:
         """Where examples come from when `data` is being evaluated."""

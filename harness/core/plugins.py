@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from harness.core.errors import InputError, brief
 from harness.core.hashing import digest
-from harness.core.interfaces import Task
+from harness.core.interfaces import AnyTask, Task
 from harness.core.options import Options
 from harness.core.paths import content
 
@@ -29,7 +29,7 @@ def find_plugin(kind: str, name: str, base: type[T]) -> type[T] | None:
     if isinstance(found, ModuleType):
         found = getattr(found, kind.upper(), None)
     if not (isinstance(found, type) and issubclass(found, base)):
-        raise InputError(f"{name}: expected `{kind.upper()} = ` a subclass of harness.{base.__name__}")
+        raise InputError(f"{name}: expected `{kind.upper()} = ` a subclass of harness.{kind.title()}")
     if missing := sorted(getattr(found, "__abstractmethods__", ())):
         raise InputError(f"{kind} plugin {name} is broken: it does not define {', '.join(missing)}")
     return found
@@ -46,7 +46,15 @@ def shipped_tasks() -> dict[str, Path]:
 
 
 def load_task(name: str, options: Options) -> Task:
-    found = find_plugin("task", str(shipped_tasks().get(name, name)), Task)  # type: ignore[type-abstract]
+    """A task in which a model writes or chooses text."""
+    task = load_any_task(name, options)
+    if not isinstance(task, Task):
+        raise InputError(f"{task.name} is a probe: it has no prompts, predictions or training. Use `harness run`")
+    return task
+
+
+def load_any_task(name: str, options: Options) -> AnyTask:
+    found = find_plugin("task", str(shipped_tasks().get(name, name)), AnyTask)  # type: ignore[type-abstract]
     if found is None:
         known = ", ".join([*shipped_tasks(), *installed("task")])
         raise InputError(f"unknown task {name!r}: choose from {known}, or give a .py file")

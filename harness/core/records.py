@@ -1,11 +1,14 @@
 """The frozen records that travel between stages."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
-from harness.core.hashing import digest
+from harness.core.hashing import digest, file_sha256
+
+STARTER_NOTE = "The starter set is model-written. It shows that a set-up works; it is no benchmark."
 
 Prompt = str | list[dict[str, str]]
 """Plain text, or chat messages with `role` and `content`."""
@@ -35,6 +38,16 @@ class Dataset:
     items: tuple[Item, ...]
     files: Mapping[str, str] = field(default_factory=dict)
     note: str = ""
+    warnings: Sequence[str] = ()
+
+    @classmethod
+    def of(
+        cls, name: str, split: str, items: Iterable[Item], *paths: str | Path, warnings: Sequence[str] = ()
+    ) -> "Dataset":
+        """Items that were read from `paths`. `name` is --data as typed."""
+        files = {Path(path).name: file_sha256(Path(path)) for path in paths}
+        note = STARTER_NOTE if name in ("starter", "starter-novel") else ""
+        return cls(Path(name).name, split, tuple(items), files, note, warnings)
 
     @cached_property
     def hash(self) -> str:

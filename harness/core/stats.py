@@ -7,12 +7,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.core.errors import HarnessError
 from harness.core.records import Score
 
 Floats = NDArray[np.float64]
 RESAMPLES = 10_000
+_MOST_RANKED = 4_000_000
+"""Ranking is slow, so a large set gets fewer resamples of a correlation, though never under 1,000."""
 
-AGGREGATORS: dict[str, Callable[[Floats], Floats]] = {"mean": lambda values: values.mean(axis=1)}
+
+def _spearman(pairs: Floats) -> Floats:
+    from scipy.stats import rankdata
+
+    x, y = (ranks - ranks.mean(axis=1, keepdims=True) for ranks in (rankdata(pairs[..., n], axis=1) for n in (0, 1)))
+    with np.errstate(invalid="ignore"):
+        return (x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1))  # type: ignore[no-any-return]
+
+
+def _macro_f1(pairs: Floats) -> Floats:
+    """Over the classes that are predicted or true in each resample, as scikit-learn does."""
+    sides = [pairs == label for label in np.unique(pairs)]
+    with np.errstate(invalid="ignore"):
+        return np.nanmean([2 * side.all(axis=2).sum(axis=1) / side.sum(axis=(1, 2)) for side in sides], axis=0)  # type: ignore[no-any-return]
+
+
+AGGREGATORS: dict[str, Callable[[Floats], Floats]] = {
+    "mean": lambda values: values.mean(axis=1),
+    "spearman": _spearman,
+    "macro_f1": _macro_f1,
+}
 """Each maps an array of (resample, item, ...) to one figure a resample."""
 
 
@@ -31,10 +54,16 @@ def blocks(total: int, width: int) -> Iterator[int]:
     return (min(step, total - start) for start in range(0, total, step))
 
 
-def bootstrap(count: int, statistic: Callable[[NDArray[np.int64]], Floats]) -> tuple[float, float]:
+def resamples(count: int, aggregator: str) -> int:
+    return min(RESAMPLES, max(1000, _MOST_RANKED // count)) if aggregator == "spearman" else RESAMPLES
+
+
+def bootstrap(count: int, aggregator: str, statistic: Callable[[NDArray[np.int64]], Floats]) -> tuple[float, float]:
     """The seeded 95% percentile interval. `statistic` maps rows of item positions to figures."""
     rng = np.random.default_rng(0)
-    figures = [statistic(rng.integers(count, size=(rows, count))) for rows in blocks(RESAMPLES, count)]
+    figures = [
+        statistic(rng.integers(count, size=(rows, count))) for rows in blocks(resamples(count, aggregator), count)
+    ]
     low, high = np.nanpercentile(np.concatenate(figures), [2.5, 97.5])
     return float(low), float(high)
 
@@ -51,7 +80,9 @@ def make_score(
 ) -> Score:
     values = in_order(per_item)
     value = aggregate(values, aggregator)
-    low, high = bootstrap(len(values), lambda picks: AGGREGATORS[aggregator](values[picks]))
+    if not math.isfinite(value):
+        raise HarnessError(f"{signature.partition('|')[0]} is undefined: one side has the same value for every item")
+    low, high = bootstrap(len(values), aggregator, lambda picks: AGGREGATORS[aggregator](values[picks]))
     if (values == values[0]).all():  # rounding must not put a constant outside its own interval
         low = high = value
     return Score(value, low, high, signature, per_item, aggregator, matches or {})
@@ -60,7 +91,7 @@ def make_score(
 def paired_interval(a: Score, b: Score) -> tuple[float, float]:
     """The 95% interval of a - b, with the same items resampled for both."""
     first, second, combine = in_order(a.per_item), in_order(b.per_item), AGGREGATORS[a.aggregator]
-    return bootstrap(len(first), lambda picks: combine(first[picks]) - combine(second[picks]))
+    return bootstrap(len(first), a.aggregator, lambda picks: combine(first[picks]) - combine(second[picks]))
 
 
 def paired_p_value(a: Score, b: Score) -> float:
@@ -70,6 +101,10 @@ def paired_p_value(a: Score, b: Score) -> float:
     """
     first, second, combine = in_order(a.per_item), in_order(b.per_item), AGGREGATORS[a.aggregator]
     count, rng = len(first), np.random.default_rng(0)
+    if a.aggregator == "spearman":  # two methods' estimates can be swapped only on a common scale
+        from scipy.stats import rankdata
+
+        first, second = rankdata(first, axis=0), rankdata(second, axis=0)
 
     def gaps(swaps: Any) -> Floats:
         if a.aggregator == "mean":
@@ -80,8 +115,9 @@ def paired_p_value(a: Score, b: Score) -> float:
     observed = gaps(np.zeros((1, count), dtype=bool))[0] * (1 - 1e-9) - 1e-12  # ties survive rounding
     if 2**count <= RESAMPLES:
         return float((gaps(np.arange(2**count)[:, None] >> np.arange(count) & 1) >= observed).mean())
-    draws = (rng.integers(2, size=(rows, count), dtype=bool) for rows in blocks(RESAMPLES, count))
-    return (1 + sum(int((gaps(swaps) >= observed).sum()) for swaps in draws)) / (1 + RESAMPLES)
+    total = resamples(count, a.aggregator)
+    draws = (rng.integers(2, size=(rows, count), dtype=bool) for rows in blocks(total, count))
+    return (1 + sum(int((gaps(swaps) >= observed).sum()) for swaps in draws)) / (1 + total)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

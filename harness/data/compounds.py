@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError
-from harness.core.hashing import file_sha256
 from harness.core.records import Dataset, Item
 from harness.core.text import match_key, tidy
 from harness.data.manifests import Manifest, manifests
@@ -19,11 +18,11 @@ def load_compounds(data: str, split: str = "test") -> Dataset:
     known = {name: manifest for name, manifest in manifests().items() if manifest.kind == "compounds"}
     if data in known:
         path = known[data].fetch(split)
-        return Dataset(data, split, _items(path), {path.name: file_sha256(path)}, known[data].note)
+        return Dataset.of(data, split, _items(path), path)
     path = Path(data)
     if not path.exists():
         raise InputError(f"{data}: no such file, and not a data set ({', '.join(known)})")
-    return Dataset(path.name, split, _items(path), {path.name: file_sha256(path)})
+    return Dataset.of(data, split, _items(path), path)
 
 
 def _items(path: Path) -> tuple[Item, ...]:

@@ -32,7 +32,6 @@ class Manifest:
     licence: str
     citation: str
     files: Mapping[str, Source]
-    note: str = ""
     published: Sequence[Mapping[str, Any]] = ()
     """Figures from the paper: each has a `task`, a `split`, a `system`, its `scores` and maybe a `note`."""
 
@@ -91,3 +90,11 @@ def manifests() -> dict[str, Manifest]:
         except (ValueError, TypeError, KeyError) as error:
             raise InputError(f"{path}: not a valid manifest: {brief(error)}") from error
     return found
+
+
+def data_file(name: str, part: str) -> Path:
+    """One file of the manifest corpora/NAME.toml, downloaded if need be, with its sha256 checked."""
+    known = manifests()
+    if name not in known:
+        raise InputError(f"unknown data set {name!r}: choose from {', '.join(known)}")
+    return known[name].fetch(part)

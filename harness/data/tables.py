@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError
-from harness.core.text import match_key, well_formed
+from harness.core.text import match_key, tidy, well_formed
 from harness.data import grids
 
+_FRACTION = re.compile(r"\s*[+-]?(\d+,(\d{1,2}|\d{4,})|0,\d+)\s*")
 HEADER_WITHIN = 20
 """The header may follow this many rows of titles."""
 
@@ -20,6 +21,8 @@ class Row:
     where: str
     """The file and line, for messages."""
     cells: dict[str, Any]
+    decimal_commas: set[str] = field(default_factory=set, repr=False, compare=False)
+    """The table's columns in which some comma can only be a decimal one."""
 
     def text(self, column: str) -> str:
         """A cell as it was typed. A missing or null cell is empty."""
@@ -27,6 +30,23 @@ class Row:
         if isinstance(value, list | dict):
             raise InputError(f"{self.where}: expected text in column {column!r}, found a list or an object")
         return "" if value is None else well_formed(str(value))
+
+    def word(self, column: str) -> str:
+        """A cell that may not be empty, in lower case and without stray spaces."""
+        if not (word := tidy(self.text(column)).lower()):
+            raise InputError(f"{self.where}: {column!r} is empty")
+        return word
+
+    def number(self, column: str) -> float:
+        """A decimal comma is read as a point, unless it could as well mark thousands."""
+        typed = "".join(self.text(column).split()).replace("\u2212", "-")
+        if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", typed) and column not in self.decimal_commas:
+            raise InputError(
+                f"{self.where}: is {typed} a fraction or thousands? Write it with a point, or without a comma"
+            )
+        if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", typed):
+            raise InputError(f"{self.where}: expected a number in {column!r}, found {self.text(column)!r}")
+        return float(typed.replace(",", "."))
 
 
 @dataclass(frozen=True)
@@ -39,6 +59,15 @@ class Table:
 
     def matching(self, pattern: str) -> list[str]:
         return [column for column in self.columns if re.fullmatch(pattern, column)]
+
+    def column(self, names: str, option: str = "") -> str:
+        """The one column that has any of these names, which stand between `|`. `option` could name another."""
+        found = self.matching(names) or [name for name in self.columns if name == column_name(names)]
+        if len(found) != 1:
+            problem = f"both {found[0]!r} and {found[1]!r} fit" if found else f"no column {names.split('|')[0]!r}"
+            remedy = f"Choose with {option}" if option else "Rename one"
+            raise InputError(f"{self.path}: {problem} among {', '.join(filter(None, self.columns))}. {remedy}")
+        return found[0]
 
 
 def column_name(cell: Any) -> str:
@@ -70,7 +99,7 @@ def read_table(path: str | Path, expect: Sequence[str]) -> Table:
         raise InputError(f"{path}: {len(found)} sheets have a {expect[0]!r} column; keep just one")
     _, header, rest = max(found, key=lambda candidate: candidate[0])
     columns = _unique(header)
-    body = []
+    body, decimal_commas = [], set[str]()
     for number, cells in rest:
         where = f"{path}, {unit} {number}"
         if any(cell is not None and str(cell).strip() for cell in cells[len(columns) :]):
@@ -80,7 +109,10 @@ def read_table(path: str | Path, expect: Sequence[str]) -> Table:
             )
         if [column_name(cell) for cell in cells[:1]] == header[:1] and list(map(column_name, cells)) == header:
             continue  # files joined end to end repeat their header
-        body.append(Row(where, dict(zip(columns, cells, strict=False))))
+        body.append(Row(where, dict(zip(columns, cells, strict=False)), decimal_commas))
+        decimal_commas.update(
+            n for n, cell in body[-1].cells.items() if isinstance(cell, str) and _FRACTION.fullmatch(cell)
+        )
     if not body:
         raise InputError(f"{path}: has a header and no rows")
     return Table(path, columns, tuple(body))
@@ -90,6 +122,15 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that are not blank, with their numbers."""
     lines = re.split(r"\r\n?|\n", grids.decode(path, grids.read_bytes(path)))
     return [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def read_words(path: str | Path) -> list[str]:
+    """The distinct words of a table's `word` column, or of a .txt file of one a line, in lower case."""
+    if Path(path).suffix.lower() == ".txt":
+        lines = [tidy(line).lower() for _, line in read_lines(Path(path))]
+        if lines and "word" not in re.split(r"[,;\s]", lines[0]):
+            return list(dict.fromkeys(lines))
+    return list(dict.fromkeys(row.word("word") for row in read_table(path, ["word"]).rows))
 
 
 def _readings(path: Path) -> tuple[str, Sequence[grids.Grid]]:
@@ -105,7 +146,10 @@ def _readings(path: Path) -> tuple[str, Sequence[grids.Grid]]:
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith('{"'):
         unit = "record" if path.suffix.lower() == ".json" else "line"
         return unit, [grids.from_records(path, grids.json_records(path, text))]
-    return "line", [grids.delimited(path, text, delimiter) for delimiter in grids.DELIMITERS]
+    spaced = path.suffix.lower() != ".csv" and not set(text) & set(grids.DELIMITERS)
+    widths = {len(line.split(" ")) for line in text.splitlines()} if spaced else {0}
+    delimiters = " " if len(widths) == 1 and min(widths) > 2 else grids.DELIMITERS
+    return "line", [grids.delimited(path, text, delimiter) for delimiter in delimiters]
 
 
 def _unique(header: list[str]) -> tuple[str, ...]:

@@ -41,3 +41,13 @@ def _entries(word: str, pos: str) -> list[list[str]]:
 def synonyms(word: str) -> set[str]:
     """The one-word lemmas of nltk's `wordnet.synsets(word)`."""
     return {lemma for pos in _RULES for entry in _entries(word.lower(), pos) for lemma in entry[1:]}
+
+
+def senses(word: str, pos: str) -> int:
+    return sum(int(entry[0]) for entry in _entries(word.lower(), pos))
+
+
+@cache
+def is_mainly_noun(word: str) -> bool:
+    """Without a tagger: a word of three letters or more with as many senses as a noun as in any other role."""
+    return len(word) > 2 and senses(word, "n") >= max(1, *(senses(word, pos) for pos in "var"))

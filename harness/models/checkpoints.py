@@ -62,11 +62,18 @@ class Checkpoint:
         return {"model": "folder" if self.is_folder else self.name, "revision": self.revision}
 
     def card(self) -> dict[str, Any]:
+        return self._json(CARD)
+
+    def config(self) -> dict[str, Any]:
+        """Without the seconds that importing transformers takes."""
+        return self._json("config.json")
+
+    def _json(self, name: str) -> dict[str, Any]:
         from huggingface_hub import try_to_load_from_cache
 
-        path: Any = Path(self.name, CARD)
+        path: Any = Path(self.name, name)
         if not self.is_folder:
-            path = try_to_load_from_cache(self.name, CARD, revision=self.revision)
+            path = try_to_load_from_cache(self.name, name, revision=self.revision)
         try:
             return dict(json.loads(Path(path).read_text(encoding="utf-8")))
         except (FileNotFoundError, TypeError):

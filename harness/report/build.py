@@ -18,10 +18,15 @@ from harness.report.human import human_sections
 from harness.report.leaderboard import board_section
 from harness.report.overlap import overlap_sections
 from harness.report.parts import Section
+from harness.report.probes import probe_sections
 from harness.report.ranking import Board, make_boards
 from harness.store.workspace import Workspace
 
-SOURCES: list[Callable[[Workspace, Sequence[Board]], list[Section]]] = [human_sections, overlap_sections]
+SOURCES: list[Callable[[Workspace, Sequence[Board]], list[Section]]] = [
+    human_sections,
+    overlap_sections,
+    probe_sections,
+]
 """Each gives the sections that follow the leaderboards, or none if the workspace has nothing of its kind."""
 
 _SUMMARY = "leaderboard.json"

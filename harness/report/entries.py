@@ -56,7 +56,9 @@ def is_coverage(name: str) -> bool:
 
 def label(name: str) -> str:
     stem = name.removesuffix("_coverage")
-    return _LABELS.get(stem, stem) + (" coverage" if is_coverage(name) else "")
+    return _LABELS.get(stem, stem if ":" in stem else stem.replace("_", " ")) + (
+        " coverage" if is_coverage(name) else ""
+    )
 
 
 def direction(score: Score) -> int:

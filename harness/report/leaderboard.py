@@ -145,7 +145,7 @@ def _cited(paper: Mapping[str, Any], names: list[str], width: int) -> list[Cell]
 
 def _notes(board: Board, names: list[str]) -> list[str]:
     keys = list(dict.fromkeys(label(row.ranked_by) for row in board.rows if row.ranked_by))
-    notes = ["Not ranked: these runs have no score yet."]
+    notes = ["Not ranked: these runs have no score."]
     if keys:
         notes = [
             f"Ranked by {', then (for runs without it) by '.join(keys)}. Brackets hold 95% intervals over items.",

@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import HarnessError
-from harness.core.interfaces import Model
+from harness.core.errors import HarnessError, InputError
+from harness.core.interfaces import Model, Task
 from harness.core.options import Options
+from harness.core.plugins import load_any_task
 from harness.core.records import Item, Run, Sample
 from harness.models.executor import Executor
 from harness.runner.generation import choose_take, generate, register
@@ -56,6 +57,11 @@ def load_run(run: str, workspace: str | Path | None = None) -> Result:
 
 def run_model(settings: Settings) -> Result:
     """As `run`, but a run that had to stop comes back too, with the cause in `extras["error"]`."""
+    options = Options(settings.options)
+    if not isinstance(task := load_any_task(settings.task, options), Task):
+        from harness.runner.probing import run_probe
+
+        return run_probe(task, options, settings)  # type: ignore[arg-type]
     setup, model = _set_up(settings)
     with Workspace(settings.workspace) as store:
         if not store.has_answers_from(model.identity):
@@ -94,6 +100,8 @@ def dry_run(settings: Settings) -> dict[str, Any]:
 
 def _set_up(settings: Settings) -> tuple[Setup, Model]:
     setup = Setup(settings)
+    if settings.corpus:
+        raise InputError(f"--corpus is for probes and `harness overlap`, not for {setup.task.name}")
     model = setup.model(settings.model, setup.options, settings.base_url)
     setup.options.refuse_unknown()
     return setup, model

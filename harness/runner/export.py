@@ -11,16 +11,21 @@ from harness.store.workspace import Workspace
 
 
 def export_run(store: Workspace, result: Result, path: Path) -> int:
-    """CSV is the form that `harness score` reads. JSONL adds raw text, prompts, settings and scores."""
-    columns = result.run.info["columns"]
+    """CSV is the form that `harness score` reads. JSONL adds raw text, prompts, settings and scores.
+
+    A probe gives its own rows in both.
+    """
+    probe = result.run.info.get("probe")
+    records = store.records(result.id) if probe else _records(store, result)
     if path.suffix.lower() == ".csv":
-        text = csv_text(columns, [(item.input, text) for item, texts in result.outputs for text in texts])
+        columns = list(records[0]) if probe and records else result.run.info.get("columns", ())
+        text = csv_text(columns, [[record[column] for column in columns] for record in records])
     elif path.suffix.lower() == ".jsonl":
-        text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in _records(store, result))
+        text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
     else:
         raise InputError(f"--output {path}: the name must end in .csv or .jsonl")
     write_file(path, text)
-    return result.counts["samples"]
+    return len(records)
 
 
 def _records(store: Workspace, result: Result) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Turn settings into the exact requests of a run. Nothing is bought or stored here."""
 
 import platform
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,7 +10,7 @@ from typing import Any
 
 from harness.core.errors import InputError, listing
 from harness.core.hashing import derive_seed, digest
-from harness.core.interfaces import Metric, Model, ModelSpec, Task
+from harness.core.interfaces import AnyTask, Metric, Model, ModelSpec, Task
 from harness.core.options import Options
 from harness.core.plugins import load_task
 from harness.core.prompts import Example, Template
@@ -34,16 +35,8 @@ class Setup:
         self.task: Task = load_task(settings.task, self.options)
         self.metrics: list[Metric] = load_metrics(settings.metric_names(self.task.metrics), self.options)
         data = str(settings.data or self.task.data)
-        self.dataset: Callable[[], Dataset] = cache(lambda: self._checked(self.task.load(data, settings.split)))
+        self.dataset: Callable[[], Dataset] = cache(lambda: checked(self.task.load(data, settings.split)))
         self.training_data: Callable[[], Dataset] = cache(lambda: self.task.training_data(data))
-
-    @staticmethod
-    def _checked(dataset: Dataset) -> Dataset:
-        if not dataset.items:
-            raise InputError(f"{dataset.name}: no items")
-        if len({item.id for item in dataset.items}) < len(dataset.items):
-            raise InputError(f"{dataset.name}: the task gave the same item twice")
-        return dataset
 
     def model(self, name: str, options: Options, base_url: str | None = None) -> Model:
         return load_model(ModelSpec(name, options, base_url, self.task.one_line, self.training_data))
@@ -53,27 +46,35 @@ class Setup:
 
     def new_run(self, model: str, spec: dict[str, Any], info: dict[str, Any]) -> Run:
         """A run on this task and data, with what the model's side adds to its identity and its notes."""
-        dataset, items = self.dataset(), self.items()
-        limited = len(items) < len(dataset.items)
-        shared = {
-            "task": self.task.name,
-            "task_version": self.task.version,
-            "data_hash": dataset.hash,
-            "split": dataset.split,
-            "items": digest(sorted(item.id for item in items)),
-            "limit": len(items) if limited else None,
-        }
-        notes = {
-            "data": dataset.name,
-            "data_files": dict(dataset.files),
-            "data_note": dataset.note,
-            "columns": self.task.columns,
-            "metrics": list(self.task.metrics),
-            "baselines": list(self.task.baselines),
-            "versions": library_versions(),
-            "warnings": [],
-        }
-        return Run(model, self.task.name, model, shared | spec, notes | info)
+        task = self.task
+        notes = {"columns": task.columns, "metrics": list(task.metrics), "baselines": list(task.baselines)}
+        return base_run(task, self.dataset(), self.items(), model, spec, notes | info)
+
+
+def checked(dataset: Dataset) -> Dataset:
+    if not dataset.items:
+        raise InputError(f"{dataset.name}: no items")
+    counts = Counter(item.id for item in dataset.items)
+    if twice := [item.input for item in dataset.items if counts[item.id] > 1]:
+        raise InputError(f"{dataset.name}: {twice[0]!r} stands there twice; keep one")
+    return dataset
+
+
+def base_run(
+    task: AnyTask, dataset: Dataset, items: Sequence[Item], model: str, spec: dict[str, Any], info: dict[str, Any]
+) -> Run:
+    shared = {
+        "task": task.name,
+        "task_version": task.version,
+        "data_hash": dataset.hash,
+        "split": dataset.split,
+        "items": digest(sorted(item.id for item in items)),
+        "limit": len(items) if len(items) < len(dataset.items) else None,
+        **({"task_settings": dict(task.settings)} if task.settings else {}),
+    }
+    notes = {"data": dataset.name, "data_files": dict(dataset.files), "data_note": dataset.note}
+    more = {"versions": library_versions(), "warnings": [*dataset.warnings, *info.get("warnings", ())]}
+    return Run(model, task.name, model, shared | spec, notes | info | more)
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,7 @@ class Result:
     def to_json(self) -> dict[str, Any]:
         info = dict(self.run.info)
         info.pop("details", None)
+        info.pop("shown", None)
         served = {(r.served_model, r.fingerprint) for r in self.replies.values() if r.served_model}
         return {
             "run": self.id,

@@ -24,6 +24,7 @@ class Settings:
     metrics: Sequence[str] | str | None = None
     base_url: str | None = field(default=None, repr=False)
     concurrency: int | None = None
+    corpus: Sequence[str | Path] | str | Path | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     name: str | None = None
     fresh: bool = False

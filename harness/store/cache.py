@@ -2,7 +2,10 @@
 
 import json
 import sqlite3
+import tempfile
 from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
 from typing import Self
 
 from harness.core.errors import HarnessError
@@ -13,6 +16,12 @@ from harness.core.progress import log
 _SCHEMA = "CREATE TABLE IF NOT EXISTS blobs (key TEXT PRIMARY KEY, value BLOB NOT NULL)"
 
 
+@cache
+def _stand_in() -> tempfile.TemporaryDirectory[str]:
+    """Serves as the cache until the process ends."""
+    return tempfile.TemporaryDirectory()
+
+
 class BlobCache:
     """One file for each `signature`, which must cover all that decides a value apart from its key."""
 
@@ -21,11 +30,11 @@ class BlobCache:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(self.path, timeout=120)
-            self._db.execute("PRAGMA page_size = 65536")
+            self._db.execute("PRAGMA page_size = 8192")
             self._db.execute(_SCHEMA)
         except (OSError, sqlite3.DatabaseError) as error:
             log.warning("%s cannot be used (%s). Working without it; it is safe to delete.", self.path, error)
-            self._db = sqlite3.connect("")  # a temporary file
+            self._db = sqlite3.connect(Path(_stand_in().name, self.path.name))
             self._db.execute(_SCHEMA)
 
     def __enter__(self) -> Self:
@@ -41,11 +50,18 @@ class BlobCache:
         sql = "SELECT key FROM blobs WHERE key IN (SELECT value FROM json_each(?))"
         return {by_digest[key] for (key,) in self._db.execute(sql, (json.dumps(list(by_digest)),))}
 
-    def get(self, keys: Sequence[str]) -> list[bytes]:
-        sql = "SELECT value FROM blobs WHERE key = ?"
-        return [self._db.execute(sql, (digest(key, length=32),)).fetchone()[0] for key in keys]
+    def get(self, keys: Sequence[str], first: int = -1) -> list[bytes]:
+        """The values, or only their `first` bytes."""
+        values = []
+        for key in keys:
+            [(row,)] = self._db.execute("SELECT rowid FROM blobs WHERE key = ?", (digest(key, length=32),))
+            with self._db.blobopen("blobs", "value", row, readonly=True) as blob:
+                values.append(blob.read(first))
+        return values
 
     def put(self, entries: Iterable[tuple[str, bytes]]) -> None:
         rows = [(digest(key, length=32), value) for key, value in entries]
         with self._db:
-            self._db.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", rows)
+            self._db.executemany(
+                "INSERT INTO blobs VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value", rows
+            )

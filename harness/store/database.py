@@ -46,6 +46,7 @@ MIGRATIONS = [
         per_item TEXT NOT NULL, aggregator TEXT NOT NULL, matches TEXT NOT NULL,
         PRIMARY KEY (run, name, signature)
     );
+    CREATE TABLE records (run TEXT PRIMARY KEY REFERENCES runs, rows BLOB NOT NULL);
     CREATE TABLE studies (id TEXT PRIMARY KEY, name TEXT NOT NULL, design TEXT NOT NULL, created TEXT NOT NULL);
     CREATE TABLE excluded (study TEXT NOT NULL, annotator TEXT NOT NULL, PRIMARY KEY (study, annotator));
     CREATE TABLE votes (
@@ -109,7 +110,10 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """All or nothing, and on disk when the block ends."""
+        """All or nothing, and on disk when the block ends. Inside another, it is part of that one."""
+        if self._connection.in_transaction:
+            yield self._connection
+            return
         with self._explained(), self._connection:
             self._connection.execute("BEGIN IMMEDIATE")
             yield self._connection

@@ -1,6 +1,7 @@
 """Answers, runs, samples and scores in a workspace."""
 
 import json
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -156,6 +157,16 @@ class Workspace:
     def samples(self, run: str) -> list[Sample]:
         sql = "SELECT item, position, raw, text, outcome, request, error FROM samples WHERE run = ? ORDER BY 1, 2"
         return [Sample(*row) for row in self.db.query(sql, (run,))]
+
+    def save_records(self, run: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        """A probe's full results."""
+        packed = zlib.compress(json.dumps(rows, default=lambda number: number.item()).encode())
+        with self.db.transaction() as db:
+            db.execute("INSERT OR REPLACE INTO records VALUES (?, ?)", (run, packed))
+
+    def records(self, run: str) -> list[dict[str, Any]]:
+        found = self.db.query("SELECT rows FROM records WHERE run = ?", (run,))
+        return [row for (packed,) in found for row in json.loads(zlib.decompress(packed))]
 
     # Scores
 

@@ -1,0 +1,1 @@
+"""Contexts from a corpus, span vectors from a model, and the analyses that read them."""

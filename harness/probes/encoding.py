@@ -1,0 +1,140 @@
+"""Run a transformers encoder or decoder over sentences, and average the tokens of spans."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from harness.core.errors import InputError
+from harness.core.progress import progress
+from harness.models.checkpoints import Checkpoint, choose_device
+from harness.probes.contexts import Span
+
+_BATCH_TOKENS = 1024
+_SENTENCES_AT_ONCE = 20_000
+
+
+class _DeepEnoughError(Exception):
+    """Ends a forward pass once the deepest layer that is wanted has been seen."""
+
+
+@dataclass
+class _Window:
+    """One model input, with the token positions that each span averages."""
+
+    ids: list[int]
+    spans: list[tuple[Span, list[int]]]
+
+
+class Encoder:
+    def __init__(self, checkpoint: Checkpoint, special_tokens: bool, bos: bool, device: str | None) -> None:
+        self.tokenizer = checkpoint.load("AutoTokenizer")
+        network = checkpoint.load("AutoModel", dtype="float32")
+        network = network.get_encoder() if network.config.is_encoder_decoder else network
+        self.network = network.to(choose_device(device)).eval()
+        self.network.config.use_cache = False
+        self.before, self.after = self._special_tokens() if special_tokens else ([], [])
+        if bos and not self.before:
+            if self.tokenizer.bos_token_id is None:
+                raise InputError(f"{checkpoint.name} has no beginning-of-text token; try --set special_tokens=true")
+            self.before = [self.tokenizer.bos_token_id]
+        limits = (self.tokenizer.model_max_length, getattr(network.config, "max_position_embeddings", None) or 512)
+        self.room = min(limits) - len(self.before) - len(self.after)
+        self.blocks = self._find_blocks()
+
+    def _special_tokens(self) -> tuple[list[int], list[int]]:
+        whole, bare = (self.tokenizer("a", add_special_tokens=add)["input_ids"] for add in (True, False))
+        at = whole.index(bare[0])
+        return whole[:at], whole[at + len(bare) :]
+
+    def _find_blocks(self) -> Any:
+        """The list of layers, if what goes into each is the hidden state that transformers reports."""
+        ids = torch.tensor([self.tokenizer("a small test")["input_ids"]], device=self.network.device)
+        with torch.inference_mode():
+            expected = self.network(input_ids=ids, output_hidden_states=True).hidden_states
+            for blocks in self.network.modules():
+                if isinstance(blocks, torch.nn.ModuleList) and len(blocks) == len(expected) - 1:
+                    seen = self._tapped(blocks, ids, torch.ones_like(ids), len(blocks))
+                    if len(seen) == len(expected) and all(
+                        a.shape == b.shape and torch.allclose(a, b, atol=1e-4)
+                        for a, b in zip(seen, expected, strict=True)
+                    ):
+                        return blocks
+        return None
+
+    def _tapped(self, blocks: Any, ids: Any, mask: Any, deepest: int) -> list[Any]:
+        """Cutting layers off instead would be wrong: a decoder normalises whichever layer comes last."""
+        states = []
+
+        def tap(_module: Any, arguments: Any, named: Any) -> None:
+            states.append(arguments[0] if arguments else named["hidden_states"])
+            if len(states) > deepest:
+                raise _DeepEnoughError
+
+        hooks = [block.register_forward_pre_hook(tap, with_kwargs=True) for block in blocks]
+        try:
+            last = self.network(input_ids=ids, attention_mask=mask).last_hidden_state
+            return [*states, last]
+        except _DeepEnoughError:
+            return states
+        finally:
+            for hook in hooks:
+                hook.remove()
+
+    def _windows(self, by_sentence: Sequence[tuple[str, list[Span]]]) -> Iterator[_Window]:
+        """A sentence is one input however many spans it holds, unless it is too long for the model."""
+        texts = [sentence for sentence, _ in by_sentence]
+        encoded = self.tokenizer(texts, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        for (_, spans), ids, offsets in zip(by_sentence, encoded["input_ids"], encoded["offset_mapping"], strict=True):
+            windows: dict[int, _Window] = {}
+            for span in spans:
+                inside = [at for at, (start, end) in enumerate(offsets) if max(start, span.start) < min(end, span.end)]
+                if not inside:
+                    raise InputError(f"no token overlaps characters {span.start}:{span.end} of {span.sentence!r}")
+                first = max(0, min(len(ids) - self.room, (inside[0] + inside[-1] + 1 - self.room) // 2))
+                kept = range(first, min(len(ids), first + self.room))
+                window = windows.setdefault(first, _Window([*self.before, *ids[first : kept.stop], *self.after], []))
+                chosen = [at - first + len(self.before) for at in kept if (at in inside) == (span.part == "inside")]
+                if span.part == "summary":
+                    chosen = [0 if self.tokenizer.cls_token_id == window.ids[0] else len(window.ids) - 1]
+                if not chosen:
+                    raise InputError(f"{span.sentence!r} has no token outside {span.text!r}")
+                window.spans.append((span, chosen))
+            yield from windows.values()
+
+    def encode(self, spans: Sequence[Span], layers: Sequence[int]) -> Iterator[list[tuple[Span, int, Any]]]:
+        """Batches of (span, its number of tokens, its mean vector at each layer)."""
+        by_sentence = defaultdict(list)
+        for span in spans:
+            by_sentence[span.sentence].append(span)
+        grouped = list(by_sentence.items())
+        with progress("encoding", len(spans), "span") as bar:
+            for start in range(0, len(grouped), _SENTENCES_AT_ONCE):
+                windows = sorted(self._windows(grouped[start : start + _SENTENCES_AT_ONCE]), key=lambda w: len(w.ids))
+                while windows:
+                    size = max(
+                        1, _BATCH_TOKENS * (1 if self.network.device.type == "cpu" else 16) // len(windows[-1].ids)
+                    )
+                    batch = self._run(windows[-size:], layers)
+                    del windows[-size:]
+                    yield batch
+                    bar.update(len(batch))
+
+    def _run(self, windows: Sequence[_Window], layers: Sequence[int]) -> list[tuple[Span, int, Any]]:
+        ids = torch.full((len(windows), len(windows[-1].ids)), self.tokenizer.pad_token_id or 0)
+        mask = torch.zeros_like(ids)
+        for row, window in enumerate(windows):  # padding on the right leaves every position as it is alone
+            ids[row, : len(window.ids)], mask[row, : len(window.ids)] = torch.tensor(window.ids), 1
+        ids, mask = ids.to(self.network.device), mask.to(self.network.device)
+        with torch.inference_mode():
+            if self.blocks is None:
+                states = self.network(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+            else:
+                states = self._tapped(self.blocks, ids, mask, max(layers))
+            stacked = torch.stack([states[layer] for layer in layers], dim=2)
+            wanted = [(row, span, chosen) for row, window in enumerate(windows) for span, chosen in window.spans]
+            means = torch.stack([stacked[row, chosen].mean(dim=0) for row, _, chosen in wanted]).cpu().numpy()
+        return [(span, len(chosen), np.asarray(mean)) for (_, span, chosen), mean in zip(wanted, means, strict=True)]

@@ -1,0 +1,48 @@
+"""Cutting documents into sentences, and finding a word or phrase in one."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+
+_HAN = "\u3400-\u9fff"
+_TOKEN = re.compile(rf"[^\W{_HAN}]+|[{_HAN}]")
+_ASCII_TOKEN = re.compile(r"\w+", re.ASCII)
+# A stop ends a sentence unless an initial or a title comes before it, or a small letter after it.
+_BOUNDARY = re.compile(r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Dr|St)\.)(?<!\bMrs\.)[\"'”’»)]? +(?=[^a-z ])| \. |[。！？\n]")
+_LIGATURES = {"œ": "oe", "æ": "ae"}
+
+
+def sentences(document: str) -> Iterator[str]:
+    start = 0
+    for boundary in _BOUNDARY.finditer(document):
+        yield document[start : boundary.end()].strip()
+        start = boundary.end()
+    yield document[start:].strip()
+
+
+def fold(text: str) -> str:
+    """Equal for spellings of one word: case, Unicode form and ligatures do not count."""
+    if text.isascii():
+        return text.lower()
+    text = unicodedata.normalize("NFC", text).lower()
+    for ligature, letters in _LIGATURES.items():
+        text = text.replace(ligature, letters)
+    return text
+
+
+def tokens(text: str) -> list[str]:
+    return (_ASCII_TOKEN if text.isascii() else _TOKEN).findall(fold(text))
+
+
+@cache
+def pattern(phrase: str, plural: bool) -> re.Pattern[str]:
+    """Matches the phrase as whole words, with a space or a hyphen between them."""
+    *others, last = [re.escape(word) for word in re.split(r"[\s-]+", fold(phrase).strip())]
+    if plural:
+        last = f"(?:{last}(?:e?s)?|{last[:-1]}ies)" if last.endswith("y") else f"{last}(?:e?s)?"
+    body = r"(?:\s+|-)".join([*others, last])
+    for ligature, letters in _LIGATURES.items():
+        body = body.replace(letters, f"(?:{letters}|{ligature})")
+    letter = rf"[^\W{_HAN}]"
+    return re.compile(rf"(?<!{letter}){body}(?!{letter})", re.IGNORECASE)

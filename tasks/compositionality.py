@@ -1,0 +1,170 @@
+"""Does a model's geometry track how literal a compound is? (Miletić & Schulte im Walde 2023)
+
+Every occurrence of a compound gives five vectors. Their cosines give 19 estimates, over a grid of layers and
+sampling choices, and each grid point is correlated with people's ratings of the compound and of its parts.
+"""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from harness import (
+    CompositionGrid,
+    Dataset,
+    Embedder,
+    Findings,
+    InputError,
+    Item,
+    Options,
+    Probe,
+    data_file,
+    read_table,
+)
+
+COLUMNS = {
+    "compound": "rating|compound_rating|compositionality",
+    "head": "head_rating|avghead",
+    "modifier": "modifier_rating|avgmodifier",
+}
+
+
+def rated(path: Any) -> list[Item]:
+    table = read_table(path, ["compound", "compound_surface", "nc"])
+    name = table.column("compound|compound_surface|nc")
+    columns = {
+        target: table.column(names)
+        for target, names in COLUMNS.items()
+        if target == "compound" or table.matching(names)
+    }
+    items = []
+    for row in table.rows:
+        if not re.search(r"\w[ -]\w|[\u3400-\u9fff]{2}", compound := row.word(name).replace("_", " ")):
+            raise InputError(f"{row.where}: {compound!r} has no modifier and head")
+        items.append(Item(compound, meta={target: row.number(column) for target, column in columns.items()}))
+    return items
+
+
+class Compositionality(Probe):
+    name = "compositionality"
+    data = "compositionality"
+
+    def __init__(self, options: Options) -> None:
+        self.settings = {"contexts": options.get("contexts", int, 1000, within=(1, 1000))}
+
+    def load(self, data: str, split: str) -> Dataset:
+        if data != self.data:
+            path = data_file("starter-probes", "compounds") if data == "starter" else data
+            return Dataset.of(data, split, rated(path), path)
+        reddy, *cordeiro = (data_file(data, part) for part in ("reddy", "cordeiro90", "cordeiro100"))
+        items = [
+            Item(
+                f"{row[0][:-2]} {row[1][:-2]}",
+                meta={"compound": float(row[6]), "head": float(row[4]), "modifier": float(row[2])},
+            )
+            for row in map(str.split, reddy.read_text().splitlines()[1:])
+        ]
+        return Dataset.of(data, split, items + [item for path in cordeiro for item in rated(path)], reddy, *cordeiro)
+
+    def measure(self, dataset: Dataset, embedder: Embedder, findings: Findings) -> None:
+        contexts = embedder.contexts(
+            [i.input for i in dataset.items], self.settings["contexts"], plural=True, min_words=3
+        )
+        items = [item for item in dataset.items if contexts[item.input]]
+        if len(items) < 5:
+            raise InputError(f"only {len(items)} of the compounds occur in the corpus; a correlation needs 5")
+        names, targets = [item.input for item in items], [target for target in COLUMNS if target in items[0].meta]
+        grid = CompositionGrid(embedder, [contexts[name] for name in names])
+        ratings = np.array([[item.meta[target] for item in items] for target in targets])
+        rho, held_out = grid.correlations(ratings), grid.cross_validated(ratings, names, embedder.seed)
+        best, ids = rho.argmax(axis=0), [item.id for item in items]
+
+        for suffix, estimates in (("", grid.values[best]), ("_cv", held_out)):
+            for target, predicted, true in zip(targets, estimates, ratings, strict=True):
+                findings.score(
+                    f"{target}_spearman{suffix}",
+                    dict(zip(ids, zip(predicted, true, strict=True), strict=True)),
+                    "spearman",
+                )
+        findings.text.append(
+            f"{len(items)} of {len(dataset.items)} compounds occur. The plain scores are maxima over {len(rho):,} grid "
+            "points, picked on these same compounds; their intervals ignore that choice. The _cv scores are "
+            "cross-validated."
+        )
+        ends = {
+            end: {
+                t: {"spearman": rho[at, k], **grid.point(at)}
+                for k, (t, at) in enumerate(zip(targets, places, strict=True))
+            }
+            for end, places in (("best", best), ("worst", rho.argmin(axis=0)))
+        }
+        rows = [[end, target, *point.values()] for end, points in ends.items() for target, point in points.items()]
+        findings.table("Best and worst grid points", ["End", "Rating", "Spearman", *grid.axes], rows)
+        findings.details = {
+            **ends,
+            "grid_points": len(rho),
+            "covered": len(items),
+            "no_long_sentence": [names[at] for at in grid.no_long_sentence],
+            "effects": self.effects(grid, rho, targets, findings),
+            "head_properties": self.heads(grid, ratings, best, names, targets, findings),
+        }
+        findings.records = [
+            {**point, **dict(zip(targets, row, strict=True))}
+            for point, row in zip(grid.points(), rho.round(6).tolist(), strict=True)
+        ]
+
+    def effects(self, grid: CompositionGrid, rho: Any, targets: list[str], findings: Findings) -> dict[str, Any]:
+        """The best and the mean correlation with each parameter held at each of its values."""
+        effects: dict[str, Any] = {}
+        for axis, (name, values) in enumerate(grid.axes.items()):
+            held = np.moveaxis(rho.reshape(*grid.shape, -1), axis, 0).reshape(len(values), -1, len(targets))
+            effects[name] = {
+                str(value): {
+                    "best": dict(zip(targets, block.max(0), strict=True)),
+                    "mean": dict(zip(targets, block.mean(0), strict=True)),
+                }
+                for value, block in zip(values, held, strict=True)
+            }
+        rows = [
+            [name, value, *found["best"].values()]
+            for name in list(effects)[:-1]
+            for value, found in effects[name].items()
+        ]
+        findings.table("Best Spearman with each parameter fixed", ["Parameter", "Value", *targets], rows)
+        layers = range(grid.layer_spans[-1][1] + 1)
+        for target in targets:
+            best = {span: found["best"][target] for span, found in effects["layers"].items()}
+            values = [[best.get(f"{first}-{last}") for last in layers] for first in layers]
+            labels = {"rows": list(layers), "columns": list(layers), "scale": "best Spearman"}
+            findings.figure(
+                "heatmap",
+                f"{target.title()} rating, by span of layers",
+                "Last layer",
+                "First layer",
+                values=values,
+                **labels,
+            )
+        return effects
+
+    def heads(
+        self, grid: CompositionGrid, ratings: Any, best: Any, names: list[str], targets: list[str], findings: Findings
+    ) -> Any:
+        """At each rating's best point: the first, third and fifth quintile of each property of the head."""
+        found: dict[str, Any] = {}
+        if len(names) < 25:
+            return found
+        for name, values in grid.head_properties([re.split(r"[ -]", name)[-1] for name in names]).items():
+            quintiles = np.array_split(np.argsort(values, kind="stable"), 5)[::2]
+            found[name] = {
+                level: {
+                    "mean": np.mean(np.take(values, among)),
+                    **dict(zip(targets, grid.correlations(ratings, among, best).diagonal(), strict=True)),
+                }
+                for level, among in zip(("low", "middle", "high"), quintiles, strict=True)
+            }
+        rows = [[name, level, *figures.values()] for name, levels in found.items() for level, figures in levels.items()]
+        findings.table("Spearman by the head's properties", ["Property", "Quintile", "Mean", *targets], rows)
+        return found
+
+
+TASK = Compositionality

@@ -1,0 +1,142 @@
+"""Classify words by a few seed words, with Word Confusion and with cosine (Zhou et al. 2025).
+
+A classifier learns the seeds' classes from their occurrences. Each occurrence of a target votes, and the
+majority decides. A user's file has the columns word, label and role (seed or target).
+"""
+
+import json
+import math
+import zipfile
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness import Dataset, Embedder, Findings, InputError, Item, Options, Probe, WordConfusion, data_file, read_table
+
+RELEASED = ("fashion-gaming", "sea-land", "gender-fr", "gender-it")
+SENTIMENT_TARGETS = 150
+Words = list[tuple[str, str, str]]
+
+
+def released(path: Path, warnings: list[str]) -> Words:
+    lists, words = json.loads(path.read_text(encoding="utf-8")), []
+    for role, key in (("seed", "seeds"), ("target", "instances")):
+        names, labels = lists[key]["words"], lists[key]["concepts"]
+        if len(labels) == len(names) + 1:  # 14 gaming words and 15 fashion words, under 15 labels of each
+            warnings.append(
+                f"the list has {len(names)} words and {len(labels)} labels; a surplus {labels.pop(0)!r} is dropped"
+            )
+        words += [(name.lower(), label, role) for name, label in zip(names, labels, strict=True)]
+    return words
+
+
+def sentiment(path: Path) -> Words:
+    """The seeds "positive" and "negative", and a fixed sample of the Opinion Lexicon."""
+    with zipfile.ZipFile(path) as archive:
+        lists = {
+            label: {
+                line
+                for line in archive.read(f"opinion_lexicon/{label}-words.txt").decode("latin-1").splitlines()
+                if line.isalpha()
+            }
+            for label in ("positive", "negative")
+        }
+    unclear = lists["positive"] & lists["negative"] | set(lists)
+    words = [(label, label, "seed") for label in lists]
+    for label, found in lists.items():
+        sample = sorted(found - unclear, key=lambda word: sha256(word.encode()).digest())[:SENTIMENT_TARGETS]
+        words += [(word, label, "target") for word in sample]
+    return words
+
+
+def own(path: Path | str) -> Words:
+    table = read_table(path, ["word"])
+    columns = table.column("word"), table.column("label|class|concept"), table.column("role")
+    for row in table.rows:
+        if row.word(columns[2]) not in ("seed", "target"):
+            raise InputError(f"{row.where}: the role must be seed or target")
+    return [(row.word(columns[0]), row.word(columns[1]), row.word(columns[2])) for row in table.rows]
+
+
+def majority(scores: Any) -> int:
+    """Each row votes for its highest column. The mean score settles a tie."""
+    votes = np.bincount(scores.argmax(axis=1), minlength=scores.shape[1])
+    return int(np.lexsort((scores.mean(axis=0), votes))[-1])
+
+
+class WordFeatures(Probe):
+    name = "word-features"
+    data = "sea-land"
+
+    def __init__(self, options: Options) -> None:
+        self.settings = {
+            "contexts": options.get("contexts", int, 30, within=(1, math.inf)),
+            "seed_contexts": options.get("seed_contexts", int, 1000, within=(1, math.inf)),
+            "layers": options.get("layers", str, "last4"),
+        }
+
+    def load(self, data: str, split: str) -> Dataset:
+        warnings: list[str] = []
+        if data in RELEASED:
+            words = released(path := data_file("word-features", data), warnings)
+        elif data == "sentiment":
+            words = sentiment(path := data_file("opinion-lexicon", "sentiment"))
+        else:
+            words = own(path := data_file("starter-probes", "features") if data == "starter" else Path(data))
+        seeds = {word for word, _, role in words if role == "seed"}
+        if both := sorted({word for word, _, role in words if role == "target" and word in seeds}):
+            warnings.append(f"{len(both)} words are both seed and target, and serve as seeds alone: {', '.join(both)}")
+        kept = dict.fromkeys(entry for entry in words if entry[2] == "seed" or entry[0] not in seeds)
+        items = [Item(word, meta={"label": label, "role": role}) for word, label, role in kept]
+        return Dataset.of(data, split, items, path, warnings=warnings)
+
+    def vectors(self, dataset: Dataset, embedder: Embedder, role: str, count: int) -> list[tuple[Item, Any]]:
+        items = [item for item in dataset.items if item.meta["role"] == role]
+        found = WordConfusion.features(
+            embedder, embedder.contexts([i.input for i in items], count), self.settings["layers"]
+        )
+        return [(item, found[item.input]) for item in items if item.input in found]
+
+    def measure(self, dataset: Dataset, embedder: Embedder, findings: Findings) -> None:
+        seeds = self.vectors(dataset, embedder, "seed", self.settings["seed_contexts"])
+        targets = self.vectors(dataset, embedder, "target", self.settings["contexts"])
+        labels = sorted({item.meta["label"] for item in dataset.items})
+        if not targets or (lacking := set(labels) - {item.meta["label"] for item, _ in seeds}):
+            raise InputError(f"the corpus has no {'seed for ' + ', '.join(sorted(lacking)) if targets else 'target'}")
+        classes = {label: np.concatenate([v for item, v in seeds if item.meta["label"] == label]) for label in labels}
+        classifier = WordConfusion(classes)
+        means = np.array([vectors.mean(axis=0) for vectors in classes.values()])
+        centroids = means / np.linalg.norm(means, axis=1, keepdims=True)
+        methods = {
+            "confusion": classifier.probabilities,
+            "cosine_centroids": lambda vectors: vectors.mean(axis=0, keepdims=True) @ centroids.T,
+            "cosine_to_centroid": lambda vectors: vectors @ centroids.T,
+            "cosine_each": lambda vectors: vectors @ means.T,  # the mean cosine with all of a class's occurrences
+        }
+        predicted = {name: [majority(method(vectors)) for _, vectors in targets] for name, method in methods.items()}  # type: ignore[no-untyped-call]
+        for name, guesses in predicted.items():
+            pairs = {
+                item.id: (guess, labels.index(item.meta["label"]))
+                for (item, _), guess in zip(targets, guesses, strict=True)
+            }
+            findings.score(f"{name}_f1", pairs, "macro_f1")
+        findings.records = [
+            {
+                "word": item.input,
+                "label": item.meta["label"],
+                "contexts": len(vectors),
+                **{name: labels[guesses[at]] for name, guesses in predicted.items()},
+            }
+            for at, (item, vectors) in enumerate(targets)
+        ]
+        cosine = float(np.mean([score.value for name, score in findings.scores.items() if name.startswith("cosine")]))
+        total = sum(item.meta["role"] == "target" for item in dataset.items)
+        findings.details = {"covered": len(targets), "targets": total, "cosine_mean_f1": cosine}
+        findings.text.append(
+            f"{len(targets)} of {total} targets occur. The three cosine baselines average {cosine:.3f}."
+        )
+
+
+TASK = WordFeatures

@@ -1,0 +1,99 @@
+"""Word Confusion against cosine, on people's ratings of word pairs (Zhou et al. 2025).
+
+One classifier learns to tell all the words apart from their contextual vectors. The similarity of a pair is
+the mean probability of word 2 over the occurrences of word 1.
+"""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from harness import Dataset, Embedder, Findings, InputError, Item, Options, Probe, WordConfusion, data_file, read_table
+
+SETS = ("men", "wordsim353", "simlex999")
+
+
+def confusion(train: dict[str, Any], test: dict[str, Any]) -> Any:
+    """[word, word]: the mean probability of the column's word over the row's test vectors."""
+    classifier = WordConfusion(train)
+    return np.array([classifier.probabilities(vectors).mean(axis=0) for vectors in test.values()])
+
+
+class WordSimilarity(Probe):
+    name = "word-similarity"
+    data = "wordsim353"
+
+    def __init__(self, options: Options) -> None:
+        contexts = options.get("contexts", int, 30, within=(2, math.inf))
+        self.settings = {"contexts": contexts, "layers": options.get("layers", str, "last4")}
+
+    def load(self, data: str, split: str) -> Dataset:
+        path = (
+            data_file(data, split)
+            if data in SETS
+            else data_file("starter-probes", "pairs")
+            if data == "starter"
+            else data
+        )
+        table = read_table(path, ["word1", "word_1", "w1"])
+        first, second = table.column("word1|word_1|w1"), table.column("word2|word_2|w2")
+        rating = table.column(r"score|rating|similarity|simlex999|human_\(mean\)")
+        items, seen = [], Counter[tuple[str, str]]()
+        for row in table.rows:
+            seen[pair := (row.word(first), row.word(second))] += 1
+            items.append(Item(" / ".join(pair), meta={"words": pair, "rating": row.number(rating), "copy": seen[pair]}))
+        twice = [
+            f"{' / '.join(pair)} is rated {count} times; each rating is kept"
+            for pair, count in seen.items()
+            if count > 1
+        ]
+        return Dataset.of(data, split, items, path, warnings=twice)
+
+    def measure(self, dataset: Dataset, embedder: Embedder, findings: Findings) -> None:
+        words = sorted({word for item in dataset.items for word in item.meta["words"]})
+        contexts = embedder.contexts(words, self.settings["contexts"])
+        usable = {word: spans for word, spans in contexts.items() if len(spans) > 1}  # one to train on, one to hold out
+        items = [item for item in dataset.items if usable.keys() >= set(item.meta["words"])]
+        if len(items) < 3:
+            raise InputError(f"only {len(items)} pairs have two sentences for both words; a correlation needs 3")
+        vectors = WordConfusion.features(embedder, usable, self.settings["layers"])
+
+        seen = confusion(vectors, vectors)  # the released code tests on what it trained on
+        even, odd = ({word: rows[half::2] for word, rows in vectors.items()} for half in (0, 1))
+        held_out = (confusion(even, odd) + confusion(odd, even)) / 2
+        centroids = np.array([rows.mean(axis=0, dtype=np.float64) for rows in vectors.values()])
+        centroids /= np.linalg.norm(centroids, axis=1, keepdims=True)
+        methods = {
+            "confusion": seen,
+            "cosine": centroids @ centroids.T,
+            "confusion_reversed": seen.T,
+            "confusion_two_way": seen * seen.T,
+            "confusion_held_out": held_out,
+            "confusion_two_way_held_out": held_out * held_out.T,
+        }
+        place = {word: at for at, word in enumerate(vectors)}
+        for item in items:
+            one, other = item.meta["words"]
+            estimates = {name: float(matrix[place[one], place[other]]) for name, matrix in methods.items()}
+            findings.records.append({"word1": one, "word2": other, "rating": item.meta["rating"], **estimates})
+        for name in methods:
+            pairs = {item.id: (row[name], row["rating"]) for item, row in zip(items, findings.records, strict=True)}
+            findings.score(f"{name}_spearman", pairs, "spearman")
+
+        tests = {
+            name: findings.difference(f"{name}_spearman", "cosine_spearman") for name in methods if name != "cosine"
+        }
+        rows = [[name, *test.values()] for name, test in tests.items()]
+        findings.table(
+            "Each variant minus cosine, paired over pairs", ["Method", "Difference", "Low", "High", "p"], rows
+        )
+        findings.text.append(
+            f"{len(items):,} of {len(dataset.items):,} pairs have two sentences or more for both words."
+        )
+        left_out = [item.input for item in dataset.items if not usable.keys() >= set(item.meta["words"])]
+        findings.details = {"covered": len(items), "left_out": left_out, "against_cosine": tests}
+
+
+TASK = WordSimilarity
