@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from harness.data.compounds import load_compounds
     from harness.data.manifests import data_file
     from harness.data.tables import read_table, read_words
-    from harness.metrics.reference_free import paraphrase_figures
+    from harness.metrics.details import accuracy_by, paraphrase_figures
     from harness.probes.composition import CompositionGrid
     from harness.probes.confusion import WordConfusion
     from harness.probes.contexts import Span
@@ -46,6 +46,7 @@ __all__ = [
     "Task",
     "WordConfusion",
     "__version__",
+    "accuracy_by",
     "data_file",
     "load_compounds",
     "load_run",
@@ -65,7 +66,7 @@ _HOMES = {
     "data.compounds": ("load_compounds",),
     "data.manifests": ("data_file",),
     "data.tables": ("read_table", "read_words"),
-    "metrics.reference_free": ("paraphrase_figures",),
+    "metrics.details": ("accuracy_by", "paraphrase_figures"),
     "probes.composition": ("CompositionGrid",),
     "probes.confusion": ("WordConfusion",),
     "probes.contexts": ("Span",),

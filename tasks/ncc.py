@@ -26,7 +26,11 @@ class Conceptualisation(Task):
         return load_compounds("starter-novel" if data == "starter" else data, split)
 
     def training_data(self, data: str) -> Dataset:
-        return load_compounds(self.examples or ("starter" if data.startswith("starter") else "nci"), "train")
+        if self.examples:
+            return load_compounds(self.examples, "train")
+        if data in ("starter", "starter-novel"):
+            return load_compounds("starter", "train")
+        return load_compounds("starter-zh" if self.load(data, "test").language == "zh" else "nci", "train")
 
     def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
         return paraphrase_figures(outputs)

@@ -1,10 +1,11 @@
 """Noun compound interpretation: paraphrase a familiar compound (Coil & Shwartz 2023).
 
 The model sees examples from the train split, then a compound. Its paraphrases are scored against the
-references of the revised SemEval-2013 Task 4 data.
+references of the revised SemEval-2013 Task 4 data, or with --data semeval2013, of the original release.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from harness import Dataset, Item, Options, Task, load_compounds, paraphrase_figures
@@ -26,7 +27,13 @@ class Interpretation(Task):
         return load_compounds(data, split)
 
     def training_data(self, data: str) -> Dataset:
-        return load_compounds(self.examples or ("starter" if data == "starter" else "nci"), "train")
+        if self.examples or data == "starter":
+            return load_compounds(self.examples or data, "train")
+        test = self.load(data, "test")
+        if data == "semeval2013":  # 33 compounds stand in both of its splits
+            train, taken = self.load(data, "train"), {item.input for item in test.items}
+            return replace(train, items=tuple(item for item in train.items if item.input not in taken))
+        return load_compounds("starter-zh" if test.language == "zh" else "nci", "train")
 
     def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
         return paraphrase_figures(outputs)

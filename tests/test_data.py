@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import HarnessError, InputError, load_compounds
+from harness import HarnessError, InputError, load_compounds, read_table
+from harness.data.hints import reading
 from harness.data.manifests import Manifest, Source, manifests
 from tests.helpers import write_csv
 from tests.scripted import question
@@ -258,3 +259,47 @@ def test_bad_files_are_named_with_line_and_cause(name, content, message):
     Path(name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         load_compounds(name)
+
+
+def test_read_options_settle_what_is_ambiguous(cli):
+    import openpyxl
+
+    def references(name, *hints, code=0):
+        run = cli("data", "audit", name, "--json", *(part for hint in hints for part in ("--read", hint)), code=code)
+        return run.err if code else run.json["sets"][0]["splits"]["file"]["references"]
+
+    Path("gbk.csv").write_bytes("compound,paraphrase\n布鞋,布做的鞋\n".encode("gbk"))
+    write_csv("two.csv", [("a b", "x", "")], ("compound", "gold", "paraphrase"))
+    book = openpyxl.Workbook()
+    for sheet in (book.active, book.create_sheet("Second")):
+        sheet.append(["compound", "paraphrase"])
+        sheet.append(["a b", "x"])
+    book.save("two.xlsx")
+    for name, hint in (("gbk.csv", "encoding=gbk"), ("two.csv", "column=Gold"), ("two.xlsx", "sheet=Second")):
+        assert f"--read {hint.partition('=')[0]}=" in references(name, code=2)
+        assert references(name, hint) == 1
+
+
+def test_numbers():
+    def numbers(*cells):
+        return [
+            row.number("n") for row in read_table(write_csv("n.csv", [[cell] for cell in cells], ["n"]), ["n"]).rows
+        ]
+
+    assert numbers("1.234", " 2 ", "−3e1") == [1.234, 2, -30]
+    assert numbers("1,234", "0,5") == [1.234, 0.5]
+    for cells, message in ((["1,234"], "--read decimal"), (["1.234", "0,5"], "--read decimal"), (["nan"], "line 2")):
+        with pytest.raises(InputError, match=message):
+            numbers(*cells)
+    with reading({"decimal": "point"}):
+        assert numbers("1,234") == [1234]
+
+
+def test_limits_are_stated():
+    with Path("huge.csv").open("wb") as file:
+        file.truncate(2**30)
+    write_csv("long.csv", [("a b", "word " * 5000)])
+    Path("deep.json").write_text('[{"compound": "a b", "x": ' + "[" * 60 + "]" * 60 + "}]")
+    for name, limit in (("huge.csv", "256 MB"), ("long.csv", "20,000 characters"), ("deep.json", "50 levels")):
+        with pytest.raises(InputError, match=limit):
+            load_compounds(name)

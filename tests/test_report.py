@@ -138,7 +138,7 @@ def test_the_page_in_chromium(report, browser):
         return page.locator("#table-nci-starter-test tbody th").all_inner_texts()
 
     assert names()[0] == "good"
-    assert names()[3] == f"{NASTY}\ndoes not beat the baseline"
+    assert names()[3] == f"{NASTY}\ndoes not beat the baseline on METEOR, ROUGE-L"
     button = page.locator("#table-nci-starter-test").get_by_role("button", name="METEOR", exact=True)
     button.focus()
     page.keyboard.press("Enter")

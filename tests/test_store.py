@@ -1,8 +1,11 @@
 """Nothing that was paid for is lost, or bought twice."""
 
+import gzip
 import json
+import os
 import signal
 import sqlite3
+import tempfile
 import threading
 import time
 from collections import Counter
@@ -11,7 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import read_csv, spawn, wait_until
+from harness import HarnessError
+from harness.store.workspace import Workspace
+from tests.helpers import ROOT, read_csv, spawn, wait_until
 from tests.scripted import error, question, reply
 
 STORE = Path("workspace/harness.sqlite")
@@ -128,3 +133,64 @@ def test_a_store_that_cannot_be_read_is_left_alone(ask, spoil, code, message):
     before = STORE.read_bytes()
     assert message in ask(code=code).err
     assert STORE.read_bytes() == before
+
+
+def test_a_full_disk_loses_no_answer_that_was_paid_for(ask, server, monkeypatch):
+    ask("--limit", 1, "--samples", 1)
+    connect, [(pages,)] = sqlite3.connect, sql("PRAGMA page_count")
+
+    def on_a_small_disk(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.execute(f"PRAGMA max_page_count = {pages + 16}")
+        return connection
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", on_a_small_disk)
+        assert "the disk is full" in ask(code=1).err
+    assert 1 < len(server.requests) < 150
+    assert ask().json["complete"]
+    assert len(server.requests) == 150
+
+
+def test_a_read_only_workspace_can_be_read_and_buys_nothing(ask, cli, server, monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        monkeypatch.setenv("HARNESS_WORKSPACE", name)
+        for command in (("show", ask("--limit", 1).json["run"]), ("list",)):
+            cli(*command)  # imports what the unprivileged user below could not reach
+        for path in (Path(name), *Path(name).rglob("*")):
+            path.chmod(0o555)
+        user = os.geteuid()
+        os.seteuid(user or 65534)  # root may write anywhere
+        try:
+            assert cli("list", "--json").json["runs"][0]["complete"]
+            with Workspace(create=True) as store, pytest.raises(HarnessError, match="read-only"):
+                store.save_run(store.runs()[0])
+            with Workspace() as store, pytest.raises(HarnessError, match="cannot write"), store.working_on("x"):
+                pass
+        finally:
+            os.seteuid(user)
+    assert len(server.requests) == 5
+
+
+def test_a_store_of_format_1_opens_whole(cli, server):
+    """The fixture is never written again: every later version must read it."""
+    STORE.parent.mkdir()
+    STORE.write_bytes(gzip.decompress((ROOT / "tests/fixtures/store-format-1.sqlite.gz").read_bytes()))
+    runs = {run["name"]: run for run in cli("list", "--json").json["runs"]}
+    assert runs["api"]["scores"]["rouge_l"]["value"] == pytest.approx(ROUGE)
+    assert cli("export", "api", "--output", "out.jsonl", "--json").json["rows"] == 4
+    assert "acorn flour" in json.loads(Path("out.jsonl").read_text().splitlines()[0])["prompt"][-1]["content"]
+    assert cli("export", "probe", "--output", "out.csv", "--json").json["rows"] == 10
+    status = cli("annotate", "status", "--json").json
+    assert (status["votes"]["cast"], status["runs"][0]["human"]["value"], status["runs"][0]["judge"]["value"]) == (
+        2,
+        50,
+        100,
+    )
+    sections = cli("report", "--output", "site", "--json").json["sections"]
+    assert sorted(name.partition("-")[0] for name in sections) == ["human", "overlap", "probe"]
+    # The same command still finds every stored answer.
+    plan = cli(
+        *server.command(), "--base-url", "http://127.0.0.1:18999/v1", "--limit", 2, "--samples", 2, "--dry-run"
+    ).json
+    assert (plan["run"], plan["requests"]["to_buy"]) == (runs["api"]["run"], 0)

@@ -14,6 +14,8 @@ import typer
 
 from harness.cli.terminal import printable
 from harness.core.errors import HarnessError, brief
+from harness.core.options import parse_pairs
+from harness.data.hints import reading
 
 TaskName = Annotated[str, typer.Option("--task", metavar="TASK", help="nci, ncc, another name in tasks/, or a plugin.")]
 Split = Annotated[str, typer.Option(metavar="NAME", help="train, dev or test.")]
@@ -36,7 +38,11 @@ RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the sta
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible endpoint.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seeds every random choice.")]
 
-_SHARED = {
+_SHARED: dict[str, Any] = {
+    "read": Annotated[
+        list[str] | None,
+        typer.Option("--read", metavar="KEY=VALUE", help="Settle a file's encoding, sheet, column or decimal mark."),
+    ],
     "as_json": Annotated[bool, typer.Option("--json", help="Print one JSON object.")],
     "debug": Annotated[bool, typer.Option("--debug", help="Show a traceback on errors.")],
 }
@@ -69,14 +75,15 @@ def group(description: str) -> typer.Typer:
     )
 
 
-def register(app: typer.Typer, name: str, command: Callable[..., Output]) -> None:
+def register(app: typer.Typer, name: str, command: Callable[..., Output], *, reads_tables: bool = False) -> None:
     @functools.wraps(command)
-    def wrapper(*, as_json: bool, debug: bool, **arguments: Any) -> None:
+    def wrapper(*, as_json: bool, debug: bool, read: list[str] | None = None, **arguments: Any) -> None:
         log = logging.getLogger("harness")
         log.handlers, log.propagate = [_Messages()], False
         log.setLevel(logging.INFO)
         try:
-            output = command(**arguments)
+            with reading(parse_pairs(read or (), "--read")):
+                output = command(**arguments)
         except (Exception, KeyboardInterrupt) as error:
             if debug:
                 raise
@@ -92,10 +99,13 @@ def register(app: typer.Typer, name: str, command: Callable[..., Output]) -> Non
         raise typer.Exit(output.exit_code)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
-    shared = [inspect.Parameter(key, keyword, default=False, annotation=kind) for key, kind in _SHARED.items()]
+    defaults = {**({"read": None} if reads_tables else {}), "as_json": False, "debug": False}
+    shared = [
+        inspect.Parameter(key, keyword, default=value, annotation=_SHARED[key]) for key, value in defaults.items()
+    ]
     parameters = [*inspect.signature(command).parameters.values(), *shared]
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {**command.__annotations__, **_SHARED}
+    wrapper.__annotations__ = {**command.__annotations__, **{key: _SHARED[key] for key in defaults}}
     app.command(name)(wrapper)
 
 

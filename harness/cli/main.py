@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import annotate, compare, data, export, list_runs, overlap, report, run, score, show, train
+from harness.cli import annotate, compare, data, export, list_runs, overlap, plugins, report, run, score, show, train
 from harness.cli.common import group, register
 from harness.core.version import __version__
 
@@ -26,17 +26,18 @@ def options(
     pass
 
 
-register(app, "run", run.command)
-register(app, "score", score.command)
-register(app, "train", train.command)
+register(app, "run", run.command, reads_tables=True)
+register(app, "score", score.command, reads_tables=True)
+register(app, "train", train.command, reads_tables=True)
 register(app, "compare", compare.command)
 register(app, "report", report.command)
 app.add_typer(annotate.app, name="annotate")
-register(app, "overlap", overlap.command)
+register(app, "overlap", overlap.command, reads_tables=True)
 register(app, "list", list_runs.command)
 register(app, "show", show.command)
 register(app, "export", export.command)
-register(app, "data", data.command)
+register(app, "data", data.command, reads_tables=True)
+register(app, "plugins", plugins.command)
 
 
 def main() -> None:

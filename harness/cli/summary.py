@@ -22,10 +22,15 @@ def summarise(result: "Result", examples: int | None = None) -> Output:
     if shown := result.run.info.get("shown"):
         from harness.report.probes import probe_tables
 
-        tables = map(plain_table, probe_tables(result.run))
+        tables = [plain_table(each) for each in probe_tables(result.run)]
         return Output(data, "\n\n".join(filter(None, [_head(data), _scores(data), "\n".join(shown["text"]), *tables])))
     examples = (0 if data["scores"] else 5) if examples is None else examples
-    parts = [_head(data), _examples(result, examples), _scores(data), _figures(data), _tail(data)]
+    tables = []
+    if any(key.startswith("by_") for key in data["details"]):
+        from harness.report.details import breakdowns
+
+        tables = [plain_table(each) for each in breakdowns("", [("%", result.run)])]
+    parts = [_head(data), _examples(result, examples), _scores(data), _figures(data), *tables, _tail(data)]
     return Output(data, "\n\n".join(filter(None, parts)), 0 if result.complete else 1)
 
 
@@ -75,11 +80,11 @@ def _scores(data: dict[str, Any]) -> str:
 
 def _figures(data: dict[str, Any]) -> str:
     figures = [
-        _FIGURES[name].format(value) if name in _FIGURES else f"{name} {value:.4g}"
+        _FIGURES[name].format(value) if name in _FIGURES else f"{name.replace('_', ' ')} {value:.4g}"
         for name, value in data["details"].items()
         if isinstance(value, int | float)
     ]
-    return f"Reference-free: {', '.join(figures)}" if figures else ""
+    return f"Figures: {', '.join(figures)}" if figures else ""
 
 
 def _tail(data: dict[str, Any]) -> str:

@@ -38,12 +38,19 @@ class Task(AnyTask):
     """A task in which a model writes text."""
 
     prompts: Mapping[str, str] = MappingProxyType({"text": "plain", "chat": "plain", "seq2seq": "bare"})
-    """The default prompt for each style of model: a name in prompts/, or a path."""
+    """The default prompt for each style of model: a name in prompts/, or a path.
+
+    NAME-zh is taken for Chinese data, if it exists. In multiple choice, local models get "likelihood".
+    """
     metrics: Sequence[str] = ()
     baselines: Sequence[str] = ()
     """Models that are run and stored beside every scored run."""
     columns: tuple[str, str] = ("input", "output")
     """The header of predictions and exports."""
+    decoding: Mapping[str, Any] = MappingProxyType({})
+    """Defaults for local models' `temperature` and `max_tokens`. An API gets only what the user sets."""
+    beside: str | None = None
+    """Another task, next to whose scores the report shows this one's."""
     samples: int = 5
     shots: int = 10
     one_line: bool = True
@@ -52,6 +59,10 @@ class Task(AnyTask):
     def training_data(self, data: str) -> Dataset:
         """Where examples come from when `data` is being evaluated."""
         return self.load(data, "train")
+
+    def choices(self, item: Item) -> Sequence[str]:
+        """The options, if this is multiple choice. The one that is chosen is the output that gets scored."""
+        return ()
 
     def clean(self, raw: str) -> str:
         """The part of a reply that is scored."""
@@ -71,6 +82,7 @@ class ModelSpec:
     base_url: str | None = None
     one_line: bool = True
     training_data: Callable[[], Dataset] | None = None
+    decoding: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Model(ABC):
@@ -83,6 +95,8 @@ class Model(ABC):
     """Default number of threads that call `generate`. None: it is called from the main thread alone."""
     stored: bool = True
     """False for answers that cost nothing and depend on more than the prompt."""
+    by_likelihood: bool = False
+    """True if `generate` answers a request whose params hold `choices` with the likeliest of them."""
     template: str | None = None
     """The text of the prompt format that the model was trained with."""
     seen: Sequence[str] = ()
@@ -131,6 +145,10 @@ class Metric(ABC):
     tolerance: float = 1e-9
     """How far `matrices` may lie from `pair` under --verify."""
     lower_is_better: bool = False
+    coverage: bool = True
+    """Whether to give NAME_coverage too."""
+    language: str = "en"
+    """The data's, set before anything is scored."""
 
     def __init__(self, options: Options) -> None:  # noqa: B027
         """Read the metric's --set options here. Keep it cheap."""

@@ -58,12 +58,12 @@ class Options:
             raise InputError(f"--set {unknown[0]}: no such setting here. Settings that apply: {known}")
 
 
-def parse_pairs(pairs: Iterable[str]) -> dict[str, str]:
+def parse_pairs(pairs: Iterable[str], flag: str = "--set") -> dict[str, str]:
     values = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals:
-            raise InputError(f"--set {pair}: expected KEY=VALUE")
+            raise InputError(f"{flag} {pair}: expected KEY=VALUE")
         values[key.strip()] = value
     return values
 

@@ -29,8 +29,9 @@ class Template:
     """Whether a chat model gets each example as a turn of its own."""
 
     @classmethod
-    def load(cls, name: str) -> "Template":
+    def load(cls, name: str, language: str = "en") -> "Template":
         shipped = {path.stem: path for path in sorted(content("prompts").glob("*.txt"))}
+        name = f"{name}-{language}" if f"{name}-{language}" in shipped else name
         path = shipped.get(name, Path(name))
         if not path.is_file():
             raise InputError(f"unknown prompt {name!r}: choose from {', '.join(shipped)}, or give a file")

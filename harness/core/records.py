@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from harness.core.hashing import digest, file_sha256
+from harness.core.text import has_chinese
 
 STARTER_NOTE = "The starter set is model-written. It shows that a set-up works; it is no benchmark."
 
@@ -46,8 +47,13 @@ class Dataset:
     ) -> "Dataset":
         """Items that were read from `paths`. `name` is --data as typed."""
         files = {Path(path).name: file_sha256(Path(path)) for path in paths}
-        note = STARTER_NOTE if name in ("starter", "starter-novel") else ""
+        note = STARTER_NOTE if name in ("starter", "starter-novel", "starter-zh") else ""
         return cls(Path(name).name, split, tuple(items), files, note, warnings)
+
+    @cached_property
+    def language(self) -> str:
+        """The code zh if most inputs hold Chinese characters, else en. It picks prompts and metrics' settings."""
+        return "zh" if 2 * sum(map(has_chinese, (item.input for item in self.items))) > len(self.items) else "en"
 
     @cached_property
     def hash(self) -> str:
@@ -64,6 +70,8 @@ class Request:
     params: Mapping[str, Any]
     index: int
     item: Item
+    choices: tuple[str, ...] = ()
+    """In multiple choice, the options in the order of their letters."""
 
     @cached_property
     def key(self) -> str:

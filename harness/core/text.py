@@ -3,14 +3,19 @@
 import re
 import unicodedata
 
+HAN = "\u3400-\u9fff"
 _THOUGHT = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL)
-_ANSWER_MARK = re.compile(r"\A\s*A:")
-_NEXT_QUESTION = re.compile(r"(?<!\S)Q:")
+_ANSWER_MARK = re.compile(r"\A\s*A[:：]")
+_NEXT_QUESTION = re.compile(r"(?<!\S)Q[:：]")
 
 
 def tidy(text: str) -> str:
     """NFC, with white space of any kind folded to single spaces."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def has_chinese(text: str) -> bool:
+    return not text.isascii() and bool(re.search(f"[{HAN}]", text))
 
 
 def match_key(text: str) -> str:
@@ -27,7 +32,7 @@ def first_answer(raw: str) -> tuple[str, bool]:
     lead_in = ""
     for line in body.splitlines(keepends=True):
         answer = " ".join(_ANSWER_MARK.sub("", line).split())
-        if answer.endswith(":"):
+        if answer.endswith((":", "：")):
             lead_in = lead_in or answer
         elif answer:
             return answer, bool(next_question) or line.splitlines()[0] != line

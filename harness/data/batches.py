@@ -72,4 +72,6 @@ def _decoder(field: str, extra: str | None, raw: bool) -> Any:
     import msgspec
 
     fields: list[Any] = [("text", msgspec.Raw if raw else str), *([("extra", Any, None)] if extra else [])]
-    return msgspec.json.Decoder(msgspec.defstruct("Document", fields, rename={"text": field, "extra": extra}, gc=False))
+    return msgspec.json.Decoder(
+        msgspec.defstruct("Document", fields, rename={"text": field, "extra": extra or "extra"}, gc=False)
+    )

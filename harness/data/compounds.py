@@ -1,13 +1,14 @@
 """Compounds with their paraphrases, from a manifest or a user's file."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.records import Dataset, Item
-from harness.core.text import match_key, tidy
+from harness.core.text import has_chinese, match_key, tidy
 from harness.data.manifests import Manifest, manifests
 from harness.data.pairs import Entry, read_pairs
 from harness.data.tables import read_lines
@@ -18,18 +19,20 @@ def load_compounds(data: str, split: str = "test") -> Dataset:
     known = {name: manifest for name, manifest in manifests().items() if manifest.kind == "compounds"}
     if data in known:
         path = known[data].fetch(split)
-        return Dataset.of(data, split, _items(path), path)
+        return Dataset.of(data, split, _items(path, known[data].columns), path)
     path = Path(data)
     if not path.exists():
         raise InputError(f"{data}: no such file, and not a data set ({', '.join(known)})")
     return Dataset.of(data, split, _items(path), path)
 
 
-def _items(path: Path) -> tuple[Item, ...]:
-    entries = _word_list(path) or read_pairs(path, ("compound", "paraphrase"), "references")
+def _items(path: Path, header: Sequence[str] = ()) -> tuple[Item, ...]:
+    entries = _word_list(path) or read_pairs(path, ("compound", "paraphrase"), "references", header)
     items = []
     for entry in entries.values():
         modifier, head = entry.parts or entry.input.rpartition(" ")[::2]
+        if not modifier and has_chinese(head):  # the head is most often the last character; columns can say otherwise
+            modifier, head = head[:-1], head[-1]
         references = tuple(text for text in entry.texts if text.strip())
         items.append(Item(entry.input, references, {"modifier": modifier, "head": head}))
     return tuple(items)

@@ -5,14 +5,19 @@ import csv
 import io
 import json
 import re
+import zipfile
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError, brief
+from harness.data.hints import hint
 
 Grid = Iterable[tuple[int, list[Any]]]
 MAX_BYTES = 256 * 2**20
+MOST_ROWS = 2_000_000
+MOST_DEPTH = 50
 DELIMITERS = (",", "\t", ";")
 
 _BOMS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
@@ -47,13 +52,18 @@ def decode(path: Path, data: bytes) -> str:
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
+        if named := hint("encoding"):
+            try:
+                return data.decode(named)
+            except (LookupError, ValueError) as second:
+                raise InputError(f"{path}: cannot be read as {named}: {brief(second)}") from second
         # Western text has its accents one or two at a time, and none of them forms valid UTF-8.
         western = data.decode("utf-8", "ignore").isascii() and not re.search(rb"[\x80-\xff]{4}", data)
         text = data.decode("cp1252", "replace")
         if encoding != "utf-8-sig" or not western or "\ufffd" in text:
             line = data.count(b"\n", 0, error.start) + 1
             raise InputError(
-                f"{path}, line {line}: not UTF-8, UTF-16 or Windows-1252 text; save the file as UTF-8"
+                f"{path}, line {line}: not UTF-8, UTF-16 or Windows-1252 text. Give --read encoding=NAME, such as gbk"
             ) from error
     if "\0" in text:
         raise InputError(f"{path}: not a text file, xlsx or Parquet")
@@ -99,25 +109,47 @@ def json_records(path: Path, text: str) -> list[tuple[int, Any]]:
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {offset + error.lineno}: not valid JSON: {error.msg}") from error
     except RecursionError as error:
-        raise InputError(f"{path}, line {offset + 1}: JSON nested too deeply") from error
+        raise InputError(f"{path}, line {offset + 1}: nested too deeply; the limit is {MOST_DEPTH} levels") from error
 
 
 def from_records(path: Path, records: list[tuple[int, Any]]) -> Grid:
     for number, record in records:
         if not isinstance(record, dict):
             raise InputError(f"{path}, record {number}: expected an object with named fields")
+        if _too_deep(record):
+            raise InputError(f"{path}, record {number}: nested too deeply; the limit is {MOST_DEPTH} levels")
     header = list(dict.fromkeys(key for _, record in records for key in record))
-    return [(0, header), *((number, [record.get(key) for key in header]) for number, record in records)]
+    return chain([(0, header)], ((number, [record.get(key) for key in header]) for number, record in records))
+
+
+def _too_deep(record: Any) -> bool:
+    level = [record]
+    for _ in range(MOST_DEPTH):
+        inner = (value for each in level for value in (each.values() if isinstance(each, dict) else each))
+        if not (level := [value for value in inner if isinstance(value, dict | list)]):
+            return False
+    return True
+
+
+def _check_unpacked(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{path}: unpacks to more than the limit of {MAX_BYTES >> 20} MB for a table")
 
 
 def sheets(path: Path, data: bytes) -> list[Grid]:
     import openpyxl
 
     try:
+        _check_unpacked(path, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some writers state a wrong size
-        return [list(enumerate(map(list, sheet.values), 1)) for sheet in book.worksheets]
+        chosen = [sheet for sheet in book.worksheets if hint("sheet") in (None, sheet.title)]
+        if not chosen:
+            raise InputError(f"{path}: no sheet {hint('sheet')!r}; it has {', '.join(book.sheetnames)}")
+        return [list(enumerate(map(list, sheet.values), 1)) for sheet in chosen]
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(f"{path}: not a readable xlsx file: {brief(error)}") from error
 
@@ -127,7 +159,11 @@ def parquet(path: Path, data: bytes) -> Grid:
     import pyarrow.parquet
 
     try:
-        rows = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data)).read(use_threads=False).to_pylist()
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
+        if file.metadata.num_rows > MOST_ROWS:
+            raise InputError(f"{path}: has more than the limit of {MOST_ROWS:,} rows")
+        _check_unpacked(path, sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)))
+        rows = file.read(use_threads=False).to_pylist()
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path}: not a readable Parquet file: {brief(error)}") from error
     return from_records(path, list(enumerate(rows, 1)))

@@ -32,6 +32,8 @@ class Manifest:
     licence: str
     citation: str
     files: Mapping[str, Source]
+    columns: Sequence[str] = ()
+    """For files that have no header."""
     published: Sequence[Mapping[str, Any]] = ()
     """Figures from the paper: each has a `task`, a `split`, a `system`, its `scores` and maybe a `note`."""
 

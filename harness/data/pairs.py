@@ -3,16 +3,20 @@
 import ast
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.core.errors import InputError
-from harness.core.text import match_key, tidy, well_formed
+from harness.core.progress import log
+from harness.core.text import has_chinese, match_key, tidy, well_formed
+from harness.data.hints import hint
 from harness.data.tables import Row, Table, column_name, read_table
 
+MOST_CHARACTERS = 20_000
 _INPUTS = ("compounds?", "nc", "noun_compounds?", "input")
 _PARTS = (("modifier", "head"), ("w1", "w2"))
+_BESIDE = ("modifier", "head", "w1", "w2", "id", "index")
 _OUTPUTS = {
     "references": ("reference", "gold", "target"),
     "predictions": ("prediction", "output", "generation", "hypothesis"),
@@ -29,13 +33,13 @@ class Entry:
     texts: list[str] = field(default_factory=list)
 
 
-def read_pairs(path: Path, columns: tuple[str, str], role: str) -> dict[str, Entry]:
+def read_pairs(path: Path, columns: tuple[str, str], role: str, header: Sequence[str] = ()) -> dict[str, Entry]:
     """Entries by `match_key` of their input. `role` is "references" (optional) or "predictions".
 
     Texts stay as they are, duplicates included. They may come one a row, one a column, or as a list.
     """
     inputs = list(dict.fromkeys([re.escape(column_name(columns[0])), *_INPUTS]))
-    table = read_table(path, [*inputs, *(modifier for modifier, _ in _PARTS)])
+    table = read_table(path, header or [*inputs, *(modifier for modifier, _ in _PARTS)], headerless=bool(header))
     whole = next((found[0] for name in inputs if (found := table.matching(name))), None)
     parts = next((pair for pair in _PARTS if set(pair) <= set(table.columns)), None)
     if whole is None and parts is None:
@@ -44,21 +48,35 @@ def read_pairs(path: Path, columns: tuple[str, str], role: str) -> dict[str, Ent
     entries: dict[str, Entry] = {}
     for row in table.rows:
         split = (tidy(row.text(parts[0])), tidy(row.text(parts[1]))) if parts else ("", "")
-        name = tidy(row.text(whole)) if whole else " ".join(split) if all(split) else ""
+        name = tidy(row.text(whole)) if whole else _joined(*split) if all(split) else ""
         if not name:
             raise InputError(f"{row.where}: the {columns[0]} is missing")
         entry = entries.setdefault(match_key(name), Entry(name, row.where, split if all(split) else None))
-        entry.texts += texts(row)
+        entry.texts += (found := texts(row))
+        if any(len(text) > MOST_CHARACTERS for text in (name, *found)):
+            raise InputError(f"{row.where}: a text is longer than the limit of {MOST_CHARACTERS:,} characters")
     return entries
+
+
+def _joined(modifier: str, head: str) -> str:
+    return modifier + ("" if has_chinese(modifier) and has_chinese(head) else " ") + head
 
 
 def _text_reader(table: Table, usual: str, role: str) -> Callable[[Row], list[str]]:
     found = [m for name in dict.fromkeys((usual, *_OUTPUTS[role])) if (m := table.matching(rf"{name}s?_?\d*"))]
+    if (named := column_name(hint("column"))) and named in table.columns:
+        found = [[named]]
     if len(found) > 1:
-        raise InputError(f"{table.path}: both {found[0][0]!r} and {found[1][0]!r} could hold the {role}; rename one")
+        raise InputError(
+            f"{table.path}: both {found[0][0]!r} and {found[1][0]!r} could hold the {role}: choose with --read column=NAME"
+        )
     if not found:
         if role == "predictions":
-            raise InputError(f"{table.path}: expected a {usual!r} column; found {', '.join(table.columns)}")
+            raise InputError(
+                f"{table.path}: expected a {usual!r} column; found {', '.join(table.columns)}. --read column=NAME names another"
+            )
+        if others := [c for c in table.columns if c and not re.fullmatch("|".join([*_INPUTS, *_BESIDE]), c)]:
+            log.warning("%s: no references. If %r holds them, give --read column=NAME", table.path, others[-1])
         return lambda row: []
     if len(found[0]) > 1:  # one a column: a blank cell only fills out a short row
         return lambda row: [text for column in found[0] if (text := row.text(column)).strip()]

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from harness.core.errors import InputError
 from harness.core.text import match_key, tidy, well_formed
 from harness.data import grids
+from harness.data.hints import hint
 
 _FRACTION = re.compile(r"\s*[+-]?(\d+,(\d{1,2}|\d{4,})|0,\d+)\s*")
 HEADER_WITHIN = 20
@@ -40,10 +41,10 @@ class Row:
     def number(self, column: str) -> float:
         """A decimal comma is read as a point, unless it could as well mark thousands."""
         typed = "".join(self.text(column).split()).replace("\u2212", "-")
-        if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", typed) and column not in self.decimal_commas:
-            raise InputError(
-                f"{self.where}: is {typed} a fraction or thousands? Write it with a point, or without a comma"
-            )
+        if mark := hint("decimal"):
+            typed = typed.replace("." if mark == "comma" else ",", "")
+        elif re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", typed) and ("," in typed) != (column in self.decimal_commas):
+            raise InputError(f"{self.where}: is {typed} a fraction or thousands? Give --read decimal=comma or point")
         if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", typed):
             raise InputError(f"{self.where}: expected a number in {column!r}, found {self.text(column)!r}")
         return float(typed.replace(",", "."))
@@ -60,13 +61,16 @@ class Table:
     def matching(self, pattern: str) -> list[str]:
         return [column for column in self.columns if re.fullmatch(pattern, column)]
 
-    def column(self, names: str, option: str = "") -> str:
+    def column(self, names: str, option: str = "--read column=NAME") -> str:
         """The one column that has any of these names, which stand between `|`. `option` could name another."""
-        found = self.matching(names) or [name for name in self.columns if name == column_name(names)]
+        found = [name for name in self.columns if name == column_name(names)] or self.matching(names)
+        if len(found) != 1 and (named := column_name(hint("column"))) and named in self.columns:
+            return named
         if len(found) != 1:
             problem = f"both {found[0]!r} and {found[1]!r} fit" if found else f"no column {names.split('|')[0]!r}"
-            remedy = f"Choose with {option}" if option else "Rename one"
-            raise InputError(f"{self.path}: {problem} among {', '.join(filter(None, self.columns))}. {remedy}")
+            raise InputError(
+                f"{self.path}: {problem} among {', '.join(filter(None, self.columns))}. Choose with {option}"
+            )
         return found[0]
 
 
@@ -74,14 +78,19 @@ def column_name(cell: Any) -> str:
     return re.sub(r"[\s_-]+", "_", match_key("" if cell is None else str(cell)))
 
 
-def read_table(path: str | Path, expect: Sequence[str]) -> Table:
+def read_table(path: str | Path, expect: Sequence[str], *, headerless: bool = False) -> Table:
     """Read CSV, TSV, xlsx, JSON, JSONL or Parquet.
 
     The header is the first row that names a column in `expect`, a list of names or regular expressions.
+    With `headerless`, the file is tab-separated, has no header, and `expect` names its columns.
     """
     path = Path(path)
     wanted = re.compile("|".join(f"(?:{name})" for name in expect))
-    unit, readings = _readings(path)
+    if headerless:
+        lines = grids.delimited(path, grids.decode(path, grids.read_bytes(path)), "\t")
+        unit, readings = "line", cast("Sequence[grids.Grid]", [chain([(0, list(expect))], lines)])
+    else:
+        unit, readings = _readings(path)
     found: list[tuple[tuple[int, int], list[str], Iterator[tuple[int, list[Any]]]]] = []
     for reading in readings:
         rows = (row for row in reading if any(cell is not None and str(cell).strip() for cell in row[1]))
@@ -96,10 +105,10 @@ def read_table(path: str | Path, expect: Sequence[str]) -> Table:
     if not found:
         raise InputError(f"{path}: found no header row. Expected a column named {expect[0]!r}")
     if unit == "row" and len(found) > 1:
-        raise InputError(f"{path}: {len(found)} sheets have a {expect[0]!r} column; keep just one")
+        raise InputError(f"{path}: {len(found)} sheets have a {expect[0]!r} column: choose with --read sheet=NAME")
     _, header, rest = max(found, key=lambda candidate: candidate[0])
     columns = _unique(header)
-    body, decimal_commas = [], set[str]()
+    body, decimal_commas = list[Row](), set[str]()
     for number, cells in rest:
         where = f"{path}, {unit} {number}"
         if any(cell is not None and str(cell).strip() for cell in cells[len(columns) :]):
@@ -109,6 +118,8 @@ def read_table(path: str | Path, expect: Sequence[str]) -> Table:
             )
         if [column_name(cell) for cell in cells[:1]] == header[:1] and list(map(column_name, cells)) == header:
             continue  # files joined end to end repeat their header
+        if len(body) == grids.MOST_ROWS:
+            raise InputError(f"{path}: has more than the limit of {grids.MOST_ROWS:,} rows")
         body.append(Row(where, dict(zip(columns, cells, strict=False)), decimal_commas))
         decimal_commas.update(
             n for n, cell in body[-1].cells.items() if isinstance(cell, str) and _FRACTION.fullmatch(cell)

@@ -53,7 +53,7 @@ def judging_study(results: Sequence[Result], design: Design) -> Study:
         if not result.complete or not result.outputs:
             raise InputError(f"run {result.id} ({result.run.name}) is incomplete, or has no text to judge")
         groups[result.run.spec["data_hash"]].append(result)
-    units, drawn = {}, []
+    units, drawn = dict[str, Unit](), []
     for group in groups.values():
         shared = set.intersection(*({item.id for item, _ in result.outputs} for result in group))
         items = _draw([item for item, _ in group[0].outputs if item.id in shared], design)

@@ -20,7 +20,8 @@ VERIFIED_PAIRS = 200
 def signatures(metric: Metric) -> dict[str, str]:
     """The names and signatures of the two scores that a metric gives."""
     stem = f"{metric.signature}|lower-is-better" if metric.lower_is_better else metric.signature
-    return {metric.name: f"{stem}|agg:best", f"{metric.name}_coverage": f"{stem}|agg:coverage"}
+    coverage = {f"{metric.name}_coverage": f"{stem}|agg:coverage"} if metric.coverage else {}
+    return {metric.name: f"{stem}|agg:best", **coverage}
 
 
 def score_outputs(metric: Metric, outputs: Outputs) -> dict[str, Score]:
@@ -45,10 +46,9 @@ def score_outputs(metric: Metric, outputs: Outputs) -> dict[str, Score]:
             coverage[item.id] = exact_mean((grid.max(axis=0) * sign).tolist())
             matches[item.id] = list(zip(of_outputs, grid.argmax(axis=1).tolist(), strict=True))
             bar.update()
-    (name, signature), (coverage_name, coverage_signature) = signatures(metric).items()
     return {
-        name: make_score(best, signature, matches=matches),
-        coverage_name: make_score(coverage, coverage_signature),
+        name: make_score(best, signature, matches=matches) if name == metric.name else make_score(coverage, signature)
+        for name, signature in signatures(metric).items()
     }
 
 

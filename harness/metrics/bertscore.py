@@ -19,7 +19,8 @@ from harness.core.stats import Floats
 from harness.models.checkpoints import Checkpoint, choose_device, quiet_transformers
 from harness.store.cache import BlobCache
 
-_LAYERS = {"roberta-large": 17, "roberta-base": 10}
+_MODELS = {"en": "roberta-large", "zh": "bert-base-chinese"}
+_LAYERS = {"roberta-large": 17, "roberta-base": 10, "bert-base-chinese": 8}
 _BATCH_TOKENS = 2048
 
 
@@ -28,10 +29,18 @@ class BertScore(Metric):
     tolerance = 1e-5
 
     def __init__(self, options: Options) -> None:
-        self.model = options.get("bertscore.model", str, "roberta-large")
-        self.device = options.get("device", str)
-        layer = options.get("bertscore.layer", int, within=(1, math.inf))
-        self.layer = layer or _tuned_layer(self.model)
+        self._model, self.device = options.get("bertscore.model", str), options.get("device", str)
+        self._layer = options.get("bertscore.layer", int, within=(1, math.inf))
+        if self._model and not self._layer:
+            self._layer = _tuned_layer(self._model)  # fail before any request is bought
+
+    @property
+    def model(self) -> str:
+        return self._model or _MODELS[self.language]
+
+    @property
+    def layer(self) -> int:
+        return self._layer or _LAYERS[self.model]
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
@@ -129,6 +138,3 @@ def _f1(outputs: list[Any], references: list[Any]) -> Floats:
             recall = np.add.reduceat(cosines.max(axis=0) * theirs[:, 0], starts) / weights
             scores[row] = 2 * precision * recall / (precision + recall)
     return np.nan_to_num(scores, nan=0.0)
-
-
-METRIC = BertScore

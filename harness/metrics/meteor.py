@@ -19,6 +19,7 @@ import numpy as np
 
 from harness.core.interfaces import Group, Metric
 from harness.core.stats import Floats
+from harness.core.text import HAN
 from harness.data import wordnet
 from harness.metrics.nltk_parts import tokenizer_and_stemmer
 
@@ -33,18 +34,23 @@ class Meteor(Metric):
 
     @cached_property
     def signature(self) -> str:
-        return f"meteor|nltk:{version('nltk')}|wordnet:3.0|tok:treebank|a:{ALPHA}|b:{BETA:g}|g:{GAMMA}"
+        tokens = "char|lang:zh" if self.language == "zh" else "treebank"
+        return f"meteor|nltk:{version('nltk')}|wordnet:3.0|tok:{tokens}|a:{ALPHA}|b:{BETA:g}|g:{GAMMA}"
 
     def pair(self, output: str, reference: str) -> float:
         from nltk import word_tokenize
         from nltk.translate.meteor_score import single_meteor_score
 
-        tokens = [word_tokenize(text, preserve_line=True) for text in (reference, output)]
+        tokens = [word_tokenize(self._spaced(text), preserve_line=True) for text in (reference, output)]
         return float(single_meteor_score(*tokens, wordnet=_wordnet_for_nltk()))
 
     def matrices(self, groups: Sequence[Group]) -> Iterator[Floats]:
-        for outputs, references in groups:
-            yield _matrix([_words(text) for text in outputs], [_words(text) for text in references])
+        for group in groups:
+            yield _matrix(*([_words(self._spaced(text)) for text in side] for side in group))
+
+    def _spaced(self, text: str) -> str:
+        """In Chinese, each character and each full-width mark is a token."""
+        return re.sub(f"[{HAN}\u3000-\u303f\uff00-\uffef]", r" \g<0> ", text) if self.language == "zh" else text
 
 
 @lru_cache(maxsize=100_000)
@@ -128,6 +134,3 @@ def _wordnet_for_nltk() -> Any:
         return [SimpleNamespace(lemmas=lambda: lemmas)]
 
     return SimpleNamespace(synsets=synsets)
-
-
-METRIC = Meteor

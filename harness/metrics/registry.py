@@ -8,7 +8,13 @@ from harness.core.interfaces import Metric
 from harness.core.options import Options
 from harness.core.plugins import find_plugin
 
-_BUILT_IN = ("meteor", "rouge_l", "bertscore")
+_BUILT_IN = {
+    "meteor": "meteor.Meteor",
+    "rouge_l": "rouge_l.RougeL",
+    "bertscore": "bertscore.BertScore",
+    "exact_match": "exact_match.ExactMatch",
+    "accuracy": "exact_match.Accuracy",
+}
 
 
 def load_metrics(names: Iterable[str], options: Options) -> list[Metric]:
@@ -17,7 +23,8 @@ def load_metrics(names: Iterable[str], options: Options) -> list[Metric]:
 
 def _load(name: str, options: Options) -> Metric:
     if name in _BUILT_IN:
-        metric: Metric = import_module(f"harness.metrics.{name}").METRIC(options)
+        module, kind = _BUILT_IN[name].split(".")
+        metric: Metric = getattr(import_module(f"harness.metrics.{module}"), kind)(options)
         return metric
     if name.startswith("evaluate:"):
         from harness.metrics.hf_evaluate import Evaluate

@@ -34,7 +34,10 @@ def words(text: str) -> list[str]:
 
 class RougeL(Metric):
     name = "rouge_l"
-    signature = "rouge_l|f1|stem:no|tok:unicode"
+
+    @property
+    def signature(self) -> str:
+        return f"rouge_l|f1|stem:no|tok:{'char|lang:zh' if self.language == 'zh' else 'unicode'}"
 
     def pair(self, output: str, reference: str) -> float:
         from rouge_score.rouge_scorer import RougeScorer
@@ -55,6 +58,3 @@ class RougeL(Metric):
             common = cdist(outputs, references, scorer=LCSseq.similarity, dtype=np.int32)
             lengths = np.add.outer([len(row) for row in outputs], [len(row) for row in references])
             yield 2 * common / np.maximum(lengths, 1)  # the harmonic mean of precision and recall
-
-
-METRIC = RougeL

@@ -8,8 +8,10 @@ from harness.core.errors import InputError
 from harness.core.hashing import digest
 from harness.core.interfaces import Model, ModelSpec, require_training_data
 from harness.core.records import Dataset, Item, Reply, Request
+from harness.core.text import has_chinese
 
 HEAD, MODIFIER = "<head>", "<modifier>"
+TEMPLATE, CHINESE_TEMPLATE = f"{HEAD} of {MODIFIER}", f"{MODIFIER}的{HEAD}"
 _SLOT = re.compile(f"{HEAD}|{MODIFIER}")
 
 
@@ -23,7 +25,7 @@ class Baseline(Model):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
         if spec.name == "template":
-            self.frames = [f"{HEAD} of {MODIFIER}"]
+            self.frames = [TEMPLATE]
         elif spec.name == "frequent":
             self.frames = common_frames(require_training_data(spec))
         else:
@@ -47,7 +49,11 @@ def common_frames(train: Dataset) -> list[str]:
         slots = {item.meta.get("head"): HEAD, item.meta.get("modifier"): MODIFIER}
         if len(slots) < 2 or not all(slots):
             continue
-        noun = re.compile(r"(?<!\w)(?:{})(?!\w)".format("|".join(re.escape(str(word)) for word in slots)))
+        noun = re.compile(
+            (r"{}" if train.language == "zh" else r"(?<!\w)(?:{})(?!\w)").format(
+                "|".join(re.escape(str(word)) for word in slots)
+            )
+        )
         frames = {noun.sub(lambda found: slots[found[0]], " ".join(text.split())) for text in item.references}  # noqa: B023
         counts.update(frame for frame in frames if HEAD in frame and MODIFIER in frame)
     if not counts:
@@ -58,6 +64,7 @@ def common_frames(train: Dataset) -> list[str]:
 def _fill(frame: str, item: Item) -> str:
     if not item.meta.get("modifier"):
         return item.input
+    frame = CHINESE_TEMPLATE if frame == TEMPLATE and has_chinese(item.input) else frame
     return _SLOT.sub(lambda slot: str(item.meta[slot[0].strip("<>")]), frame)
 
 

@@ -17,6 +17,7 @@ import torch
 from harness.core.errors import HarnessError
 
 _LIKELY_NUCLEUS = 256
+_NOT_A_NUMBER = "the model's output is not a number; try --set dtype=float32"
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Sampling:
         another batch brings.
         """
         if not torch.isfinite(logits.max(dim=-1).values).all():
-            raise HarnessError("the model's output is not a number; try --set dtype=float32")
+            raise HarnessError(_NOT_A_NUMBER)
         if self.temperature == 0:
             return list(logits.argmax(dim=-1).tolist())
         weights = torch.softmax(logits.float() / self.temperature, dim=-1)
@@ -94,6 +95,23 @@ class Decoder:
                 outputs += self._write(state.keep([at for at, _ in chunk]), [seed for _, seed in chunk])
         return outputs
 
+    def log_likelihoods(self, prompt: list[int], endings: list[list[int]]) -> list[float]:
+        """Of each ending after the prompt, which is encoded once."""
+        width = max(map(len, endings))
+        with torch.inference_mode():
+            state = self._read([prompt]).keep([0] * len(endings))
+            tokens = torch.tensor([ending + [self.pad] * (width - len(ending)) for ending in endings]).to(
+                state.mask.device
+            )
+            mask = state.mask if self.seq2seq else torch.cat([state.mask, torch.ones_like(tokens)], dim=1)
+            later = self._call(tokens, state.cache, mask, state.encoded, keep=width).logits
+            logits = torch.cat([state.logits[:, None], later[:, :-1]], dim=1).float()
+            chances = logits.log_softmax(dim=-1).gather(2, tokens[..., None])[..., 0].tolist()
+        totals = [sum(row[: len(ending)]) for row, ending in zip(chances, endings, strict=True)]
+        if not np.isfinite(totals).all():
+            raise HarnessError(_NOT_A_NUMBER)
+        return totals
+
     def _read(self, prompts: list[list[int]]) -> _State:
         width = max(map(len, prompts))
         ids = torch.full((len(prompts), width), self.pad)
@@ -113,11 +131,15 @@ class Decoder:
         return self._forward(tokens, None, mask, encoded)
 
     def _forward(self, tokens: Any, cache: Any, mask: Any, encoded: Any) -> _State:
+        result = self._call(tokens, cache, mask, encoded, keep=1)
+        return _State(result.logits[:, -1], result.cache, mask, encoded)
+
+    def _call(self, tokens: Any, cache: Any, mask: Any, encoded: Any, keep: int) -> Any:
         if self.seq2seq:
             inputs = {"decoder_input_ids": tokens, "encoder_outputs": (encoded,)}
         else:
             positions = (mask.cumsum(dim=1) - 1).clamp_min(0)[:, -tokens.shape[1] :]
-            optional = {"position_ids": positions, "logits_to_keep": 1}
+            optional = {"position_ids": positions, "logits_to_keep": keep}
             inputs = {"input_ids": tokens} | {k: v for k, v in optional.items() if k in self.accepts}
         result = self.network(**inputs, attention_mask=mask, cache=cache, use_cache=True)
         if getattr(result, "cache", None) is None:
@@ -125,7 +147,7 @@ class Decoder:
                 f"{type(self.network).__name__} keeps no key-value cache. "
                 "Serve it behind an OpenAI-compatible server, and use --base-url"
             )
-        return _State(result.logits[:, -1], result.cache, mask, encoded)
+        return result
 
     def _write(self, state: _State, seeds: list[int]) -> list[tuple[list[int], bool]]:
         streams = [np.random.default_rng(seed) for seed in seeds]

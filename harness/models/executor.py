@@ -20,6 +20,7 @@ from harness.core.interfaces import Model
 from harness.core.progress import log, progress
 from harness.core.records import Reply, Request
 from harness.core.text import well_formed
+from harness.store import rescue
 from harness.store.workspace import Workspace
 
 DELIVERY_INTERVAL = 0.3
@@ -61,6 +62,7 @@ class Executor:
 
     def execute(self, requests: Sequence[Request], deliver: Callable[[Results], None]) -> None:
         """Call `deliver` with every reply, stored or bought, and with every request that failed for good."""
+        rescue.recover(self.store)
         known = self.stored(requests)
         deliver([(request, known[request.key]) for request in requests if request.key in known])
         missing = [request for request in requests if not known or request.key not in known]
@@ -129,7 +131,13 @@ class Executor:
 
     def _answered(self, job: _Job, replies: list[Reply]) -> Results:
         if self.model.stored:
-            self.store.add_answers(zip(job.requests, replies, strict=True), self.take)
+            answers = list(zip(job.requests, replies, strict=True))
+            try:
+                self.store.add_answers(answers, self.take)
+            except HarnessError as error:
+                rescue.put_aside(self.store, answers, self.take)
+                self._stop = self._stop or error
+                return []
             self.bought += replies
             first = self.stored(job.requests)  # if two runs bought one answer, both use the first
             replies = [first[request.key] for request in job.requests]

@@ -46,7 +46,8 @@ class Local(Model):
             "top_p": 0.92 if self.seq2seq else 1.0,
             "max_tokens": 2048 if thinks else 64,
         }
-        usual |= card.get("decoding", {})
+        usual |= {**spec.decoding, **card.get("decoding", {})}
+        self.by_likelihood = option.choice("choose", ("likelihood", "letter"), "likelihood") == "likelihood"
         self.params = {
             "temperature": option.get("temperature", float, usual["temperature"], within=(0, math.inf)),
             "top_p": option.get("top_p", float, usual["top_p"], within=(0, 1)),
@@ -102,6 +103,8 @@ class Local(Model):
 
         from harness.models.decoding import Decoder, Sampling
 
+        if "choices" in requests[0].params:
+            return list(map(self._choose, requests))
         prompts = {repr(request.prompt): request.prompt for request in requests}
         position = {key: at for at, key in enumerate(prompts)}
         encoded = [self.encode(prompt) for prompt in prompts.values()]
@@ -116,6 +119,17 @@ class Local(Model):
             Reply(self._text(tokens), "stop" if ended else "length", len(encoded[at]), len(tokens))
             for (at, _), (tokens, ended) in zip(rows, outputs, strict=True)
         ]
+
+    def _choose(self, request: Request) -> Reply:
+        """The option with the highest log-likelihood for each of its characters, as lm-eval's acc_norm has it."""
+        from harness.models.decoding import Decoder, Sampling
+
+        choices, prompt = request.params["choices"], self.encode(request.prompt)
+        endings = self.tokenizer([text if self.seq2seq else f" {text}" for text in choices], add_special_tokens=False)
+        decoder = Decoder(self.network, self.tokenizer, Sampling(0, 1, 0), self._answered)
+        scores = decoder.log_likelihoods(prompt, endings["input_ids"])
+        best = max(zip(scores, choices, strict=True), key=lambda scored: scored[0] / len(scored[1]))[1]
+        return Reply(best, "stop", len(prompt), sum(map(len, endings["input_ids"])))
 
     def _text(self, tokens: list[int]) -> str:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))

@@ -42,7 +42,12 @@ class Endpoint(Model):
         limits = ("max_completion_tokens", "max_tokens")
         limit = option.choice("limit_field", limits, limits[not chat])
         params = {
-            limit: option.get("max_tokens", int, _REASONING_ROOM if chat else 64, within=(1, math.inf)),
+            limit: option.get(
+                "max_tokens",
+                int,
+                _REASONING_ROOM if chat else int(spec.decoding.get("max_tokens", 64)),
+                within=(1, math.inf),
+            ),
             "temperature": option.get("temperature", float, within=(0, math.inf)),
             "top_p": option.get("top_p", float, within=(0, 1)),
             "reasoning_effort": option.get("reasoning_effort", str),

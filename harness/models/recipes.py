@@ -32,11 +32,13 @@ RECIPES = {
 }
 
 
-def load_recipe(name: str, options: Options, seed: int) -> Recipe:
+def load_recipe(name: str, options: Options, seed: int, temperature: float | None = None) -> Recipe:
+    """A `temperature`, from the task or from --set, takes the place of the search on dev."""
     if name not in RECIPES:
         raise InputError(f"unknown recipe {name!r}: choose from {', '.join(RECIPES)}")
     usual, positive = RECIPES[name], (1, math.inf)
-    temperature = options.get("temperature", float, within=(0, math.inf))
+    given = options.get("temperature", float, within=(0, math.inf))
+    temperature = temperature if given is None else given
     return replace(
         usual,
         optimizer=options.choice("optimizer", ("adamw", "adafactor"), usual.optimizer),

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from harness.data.shards import Batch, Shard
+from harness.data.batches import Batch
+from harness.data.shards import Shard
 from harness.overlap import kernel
 from harness.overlap.queries import Queries, normalized
 from harness.overlap.simd import PADDING

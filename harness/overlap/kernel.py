@@ -94,7 +94,7 @@ def add_queries(hashes: Any, lengths: Any, first: int, shortest: int, bits: Any,
                 bits[_place(value, len(bits))] |= _filter_bits(value)
         slot = np.intp(_place(value, len(slots)))
         while slots[slot] >= 0:
-            slot = slot + 1 if slot + 1 < len(slots) else 0
+            slot = np.intp(slot + 1 if slot + 1 < len(slots) else 0)
         keys[slot], slots[slot] = np.uint32(value >> np.uint64(8)), first + query
 
 
@@ -122,7 +122,7 @@ def _find_query(text: Any, edges: Any, word: int, size: int, value: Any, index: 
         query = slots[slot]
         if keys[slot] == key and _same_words(text, edges, word, size, queries, starts[query], starts[query + 1]):
             return int(query)
-        slot = slot + 1 if slot + 1 < len(slots) else 0
+        slot = np.intp(slot + 1 if slot + 1 < len(slots) else 0)
     return -1
 
 

@@ -13,6 +13,10 @@ BUCKETS = ("0", "1-5", ">5")
 Outputs = Sequence[tuple[Item, Sequence[str]]]
 
 
+def bucket_of(count: int) -> str:
+    return BUCKETS[(count > 0) + (count > 5)]
+
+
 def _ngrams(tokens: Sequence[str], size: int) -> Iterator[str]:
     return (" ".join(tokens[at : at + size]) for at in range(len(tokens) - size + 1))
 
@@ -44,7 +48,7 @@ class Found:
         split, shares = [words(text, self.normalize) for text in texts], {}
         for size in SIZES:
             counts = (self.counts.get(ngram) for tokens in split for ngram in _ngrams(tokens, size))
-            buckets = Counter(BUCKETS[(count > 0) + (count > 5)] for count in counts if count is not None)
+            buckets = Counter(bucket_of(count) for count in counts if count is not None)
             total = buckets.total()
             shares[str(size)] = {"ngrams": total, **{b: 100 * buckets[b] / total if total else None for b in BUCKETS}}
         spans = [len(self.longest_span(text).split()) for text in texts]

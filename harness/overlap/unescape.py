@@ -17,10 +17,10 @@ _ESCAPED = np.frombuffer(bytes.maketrans(b"bfnrt", b"\b\f\n\r\t"), np.uint8)
 
 @compiled
 def _hex(text: Any, at: int) -> int:
-    value = 0
+    value: Any = 0
     for digit in range(at, at + 4):
         value = 16 * value + (np.intp(text[digit]) & 15) + 9 * (np.intp(text[digit]) >> 6)
-    return value
+    return int(value)
 
 
 @compiled

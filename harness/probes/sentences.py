@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cache
 
-_HAN = "\u3400-\u9fff"
-_TOKEN = re.compile(rf"[^\W{_HAN}]+|[{_HAN}]")
+from harness.core.text import HAN
+
+_TOKEN = re.compile(rf"[^\W{HAN}]+|[{HAN}]")
 _ASCII_TOKEN = re.compile(r"\w+", re.ASCII)
 # A stop ends a sentence unless an initial or a title comes before it, or a small letter after it.
 _BOUNDARY = re.compile(r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Dr|St)\.)(?<!\bMrs\.)[\"'”’»)]? +(?=[^a-z ])| \. |[。！？\n]")
@@ -44,5 +45,5 @@ def pattern(phrase: str, plural: bool) -> re.Pattern[str]:
     body = r"(?:\s+|-)".join([*others, last])
     for ligature, letters in _LIGATURES.items():
         body = body.replace(letters, f"(?:{letters}|{ligature})")
-    letter = rf"[^\W{_HAN}]"
+    letter = rf"[^\W{HAN}]"
     return re.compile(rf"(?<!{letter}){body}(?!{letter})", re.IGNORECASE)

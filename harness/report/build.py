@@ -12,6 +12,7 @@ from harness.core.errors import InputError
 from harness.core.version import __version__
 from harness.data.writing import write_file
 from harness.report import formats
+from harness.report.details import companion_sections
 from harness.report.entries import is_coverage, load_entries
 from harness.report.explorer import explorer_data
 from harness.report.human import human_sections
@@ -23,6 +24,7 @@ from harness.report.ranking import Board, make_boards
 from harness.store.workspace import Workspace
 
 SOURCES: list[Callable[[Workspace, Sequence[Board]], list[Section]]] = [
+    companion_sections,
     human_sections,
     overlap_sections,
     probe_sections,

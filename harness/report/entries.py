@@ -56,7 +56,7 @@ def is_coverage(name: str) -> bool:
 
 def label(name: str) -> str:
     stem = name.removesuffix("_coverage")
-    return _LABELS.get(stem, stem if ":" in stem else stem.replace("_", " ")) + (
+    return _LABELS.get(stem, stem if ":" in stem else stem.replace("_", " ").capitalize()) + (
         " coverage" if is_coverage(name) else ""
     )
 

@@ -22,7 +22,7 @@ def explorer_data(board: Board) -> dict[str, Any]:
             matches = [row.scores[name].matches.get(item.id) if name in row.scores else None for name in metrics]
             outputs.append(
                 [
-                    [text, *(found and [round(found[at][0], 1), found[at][1]] for found in matches)]
+                    [text, *([round(found[at][0], 1), found[at][1]] if found else None for found in matches)]
                     for at, text in enumerate(texts.get(item.id, ()))
                 ]
             )

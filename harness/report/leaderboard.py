@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from harness.report.details import breakdowns
 from harness.report.entries import is_coverage, label
 from harness.report.parts import Cell, Figure, Section, Table
 from harness.report.ranking import ALPHA, Board, Row
@@ -16,6 +17,7 @@ _MOST_NAMED = 14
 def board_section(board: Board) -> Section:
     tables = [_table(board, board.rows, ranked=True)] if board.rows else []
     tables += [_table(board, board.apart, ranked=False)] if board.apart else []
+    tables += breakdowns(board.slug, [(row.name, row.entry.run) for row in board.rows])
     everyone = board.rows + board.apart
     text = [note] if (note := everyone[0].entry.run.info["data_note"]) else []
     if not board.rows:
@@ -77,10 +79,9 @@ def _table(board: Board, rows: list[Row], ranked: bool) -> Table:
     names = list(dict.fromkeys([*board.signatures, *(name for paper in published for name in paper["scores"])]))
     names.sort(key=is_coverage)
     generated = any(row.entry.result.samples for row in rows)
-    details = (
-        [] if any(map(is_coverage, names)) else [k for k in _DETAILS if any(k in r.entry.result.details for r in rows)]
-    )
-    header = ["Rank", "Run", *map(label, names), *(_DETAILS[key] for key in details)]
+    numbers = (key for row in rows for key, value in row.entry.result.details.items() if isinstance(value, int | float))
+    details = list(dict.fromkeys(numbers)) if generated and not any(map(is_coverage, names)) else []
+    header = ["Rank", "Run", *map(label, names), *(_DETAILS.get(key) or label(key) for key in details)]
     header += ["Samples", "Failed", "Empty", "Cut", "Refused", "Tokens"] if generated else []
     cells = []
     for row in rows:
@@ -117,7 +118,9 @@ def _name(board: Board, row: Row) -> Cell:
         row.unranked,
         "baseline" if row is board.baseline else "",
         f"ranked by {label(row.ranked_by)}" if row.ranked_by and row.ranked_by != board.rows[0].ranked_by else "",
-        "does not beat the baseline" if row.not_above_baseline else "",
+        f"does not beat the baseline on {', '.join(map(label, row.not_above_baseline))}"
+        if row.not_above_baseline
+        else "",
         f"trained on {len(seen)} of these items" if (seen := info.get("seen_in_training")) else "",
         "examples dropped" if info.get("examples_dropped") else "",
     ]

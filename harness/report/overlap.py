@@ -1,6 +1,6 @@
 """A run's overlap with a corpus, as figures for JSON and as tables and plots for people."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from harness.judgement.studies import unit_of
 from harness.judgement.tally import human_verdicts
 from harness.overlap.scan import Scope
-from harness.overlap.shares import BUCKETS, SIZES, Found
+from harness.overlap.shares import BUCKETS, SIZES, Found, bucket_of
 from harness.report.parts import Cell, Figure, Section, Table
 from harness.report.ranking import Board
 from harness.runner.result import Result
@@ -80,14 +80,18 @@ def overlap_tables(runs: Sequence[dict[str, Any]], scope: Scope) -> list[Table]:
     compounds = []
     for run in sets:
         counts = {name: count for name, count in run["compounds"].items() if count is not None}
-        shares = [
-            sum(test(count) for count in counts.values())
-            for test in (lambda c: c == 0, lambda c: 0 < c <= 5, lambda c: c > 5)
-        ]  # type: ignore[no-untyped-call]
+        buckets = Counter(map(bucket_of, counts.values()))
         commonest = ", ".join(
             f"{name} ({counts[name]:,})" for name in sorted(counts, key=counts.__getitem__)[::-1][:3] if counts[name]
         )
-        compounds.append([Cell(run["task"]), Cell(run["data"]), *(Cell.number(n, 0) for n in shares), Cell(commonest)])
+        compounds.append(
+            [
+                Cell(run["task"]),
+                Cell(run["data"]),
+                *(Cell.number(buckets[name], 0) for name in BUCKETS),
+                Cell(commonest),
+            ]
+        )
     return [
         Table(stem, f"N-grams found in {where}, in %", header, rows, [*scope.caveats, *notes]),
         Table(

@@ -45,7 +45,11 @@ class Board:
 
     @property
     def title(self) -> str:
-        return f"{self.task} on {self.data} ({self.split})"
+        return self.task + ("" if self.data == self.task else f" on {self.data}") + f" ({self.split})"
+
+    @property
+    def language(self) -> str:
+        return str((self.rows + self.apart)[0].entry.run.info.get("language", "en"))
 
 
 def make_boards(entries: Sequence[Entry], rank_by: str | None = None) -> list[Board]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from harness.core.choices import chosen
 from harness.core.errors import HarnessError, RequestError
 from harness.core.interfaces import Model, Task
 from harness.core.records import Item, Outcome, Reply, Request, Run, Sample
@@ -68,6 +69,8 @@ def _sample(task: Task, request: Request, reply: Reply | RequestError, stored: b
     if isinstance(reply, RequestError):
         return Sample(request.item.id, request.index, "", "", "failed", error=str(reply))
     text = "" if reply.finish == "refusal" else task.clean(reply.text)
+    if request.choices:  # a reply that names no option counts as empty
+        text = chosen(reply.text, request.choices) if "choices" in request.params else chosen(text, request.choices)
     outcome: Outcome = "ok" if text.strip() else "empty"
     if reply.finish == "refusal":
         outcome = "refused"

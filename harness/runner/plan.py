@@ -3,11 +3,13 @@
 import platform
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import metadata
+from string import ascii_uppercase
 from typing import Any
 
+from harness.core import choices
 from harness.core.errors import InputError, listing
 from harness.core.hashing import derive_seed, digest
 from harness.core.interfaces import AnyTask, Metric, Model, ModelSpec, Task
@@ -35,11 +37,19 @@ class Setup:
         self.task: Task = load_task(settings.task, self.options)
         self.metrics: list[Metric] = load_metrics(settings.metric_names(self.task.metrics), self.options)
         data = str(settings.data or self.task.data)
-        self.dataset: Callable[[], Dataset] = cache(lambda: checked(self.task.load(data, settings.split)))
+        self.dataset: Callable[[], Dataset] = cache(lambda: self._load(data))
         self.training_data: Callable[[], Dataset] = cache(lambda: self.task.training_data(data))
 
+    def _load(self, data: str) -> Dataset:
+        dataset = checked(self.task.load(data, self.settings.split))
+        for metric in self.metrics:
+            metric.language = dataset.language
+        return dataset
+
     def model(self, name: str, options: Options, base_url: str | None = None) -> Model:
-        return load_model(ModelSpec(name, options, base_url, self.task.one_line, self.training_data))
+        return load_model(
+            ModelSpec(name, options, base_url, self.task.one_line, self.training_data, self.task.decoding)
+        )
 
     def items(self) -> Sequence[Item]:
         return self.chosen or self.dataset().items[: self.settings.limit]
@@ -47,7 +57,12 @@ class Setup:
     def new_run(self, model: str, spec: dict[str, Any], info: dict[str, Any]) -> Run:
         """A run on this task and data, with what the model's side adds to its identity and its notes."""
         task = self.task
-        notes = {"columns": task.columns, "metrics": list(task.metrics), "baselines": list(task.baselines)}
+        notes = {
+            "columns": task.columns,
+            "metrics": list(task.metrics),
+            "baselines": list(task.baselines),
+            "beside": task.beside,
+        }
         return base_run(task, self.dataset(), self.items(), model, spec, notes | info)
 
 
@@ -72,7 +87,12 @@ def base_run(
         "limit": len(items) if len(items) < len(dataset.items) else None,
         **({"task_settings": dict(task.settings)} if task.settings else {}),
     }
-    notes = {"data": dataset.name, "data_files": dict(dataset.files), "data_note": dataset.note}
+    notes = {
+        "data": dataset.name,
+        "data_files": dict(dataset.files),
+        "data_note": dataset.note,
+        "language": dataset.language,
+    }
     more = {"versions": library_versions(), "warnings": [*dataset.warnings, *info.get("warnings", ())]}
     return Run(model, task.name, model, shared | spec, notes | info | more)
 
@@ -86,7 +106,8 @@ class Plan:
 
 def make_plan(setup: Setup, model: Model, settings: Settings) -> Plan:
     task, items = setup.task, setup.items()
-    template = _template(task, model, settings)
+    weighs = model.by_likelihood and bool(task.choices(items[0]))
+    template = _template(task, model, settings, "likelihood" if weighs else model.style, setup.dataset().language)
     shots = (task.shots if settings.shots is None else settings.shots) if template.takes_examples else 0
     warnings = list(model.warnings(items))
     if settings.shots and not shots and model.stored:
@@ -98,12 +119,16 @@ def make_plan(setup: Setup, model: Model, settings: Settings) -> Plan:
     requests, shortfall = [], {}
     for item, count in wanted:
         examples = pool.draw(item, settings.seed) if pool else []
-        prompt, used = _fitting_prompt(template, model, item, examples)
+        shown, options = _present(task, item, settings.seed)
+        if options and not weighs:
+            examples = [_with_letter(task, example, settings.seed) for example in examples]
+        prompt, used = _fitting_prompt(template, model, shown, examples, chat=model.style == "chat" and not weighs)
         if used < shots:
             shortfall[item.input] = shots - used
         for index in range(count):
             params = model.request_params(derive_seed(settings.seed, item.input, index) if model.stored else 0)
-            requests.append(Request(model.identity, prompt, params, index, item))
+            params = {"choices": sorted(options)} if weighs else params
+            requests.append(Request(model.identity, prompt, params, index, item, options))
     if shortfall:
         warnings.append(
             f"{len(shortfall)} prompts hold fewer than {shots} examples ({sum(shortfall.values())} dropped): "
@@ -115,7 +140,7 @@ def make_plan(setup: Setup, model: Model, settings: Settings) -> Plan:
 
     spec = {
         "model": model.identity,
-        "decoding": model.params,
+        "decoding": {"choose": "likelihood"} if weighs else model.params,
         "prompt": template.text,
         "shots": shots,
         "examples_hash": pool.data.hash if pool else None,
@@ -132,10 +157,21 @@ def make_plan(setup: Setup, model: Model, settings: Settings) -> Plan:
     return Plan(setup.new_run(model.name, spec, info), wanted, requests)
 
 
-def _template(task: Task, model: Model, settings: Settings) -> Template:
+def _template(task: Task, model: Model, settings: Settings, style: str, language: str) -> Template:
     if model.template and not (settings.prompt and model.stored):
         return Template.parse("model's own", model.template)
-    return Template.load(str(settings.prompt or task.prompts[model.style]))
+    return Template.load(str(settings.prompt or task.prompts.get(style) or task.prompts["text"]), language)
+
+
+def _present(task: Task, item: Item, seed: int) -> tuple[Item, tuple[str, ...]]:
+    """The item as a prompt sees it, with `{choices}` in multiple choice, and the options in that order."""
+    options = choices.shuffled(item, task.choices(item), seed)
+    return replace(item, meta={**item.meta, "choices": choices.lettered(options)}) if options else item, options
+
+
+def _with_letter(task: Task, example: Example, seed: int) -> Example:
+    shown, options = _present(task, example[0], seed)
+    return shown, ascii_uppercase[[tidy(option) for option in options].index(example[1])]
 
 
 def _sample_count(item: Item, samples: int | str) -> int:
@@ -173,10 +209,12 @@ class _Pool:
         return examples
 
 
-def _fitting_prompt(template: Template, model: Model, item: Item, examples: list[Example]) -> tuple[Prompt, int]:
+def _fitting_prompt(
+    template: Template, model: Model, item: Item, examples: list[Example], chat: bool
+) -> tuple[Prompt, int]:
     """The prompt with as many whole examples as the model's context holds."""
     for used in range(len(examples), -1, -1):
-        prompt = template.render(item, examples[:used], chat=model.style == "chat")
+        prompt = template.render(item, examples[:used], chat=chat)
         if model.fits(prompt):
             return prompt, used
     raise InputError(

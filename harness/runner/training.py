@@ -73,7 +73,7 @@ def train(settings: Settings, output: Path, recipe_name: str = "default") -> dic
     """Returns what the folder's harness.json holds. Repeating the call resumes it."""
     options = Options(settings.options)
     task = load_task(settings.task, options)
-    recipe = load_recipe(recipe_name, options, settings.seed)
+    recipe = load_recipe(recipe_name, options, settings.seed, task.decoding.get("temperature"))
     base = Checkpoint.find(settings.model.removeprefix("hf:"), options.get("revision", str))
     options.refuse_unknown()
     if not base.load("AutoConfig").is_encoder_decoder:
@@ -140,7 +140,7 @@ def _fit(
     tokenizer.save_pretrained(work / "final")
 
     longest = max(len(example["labels"]) for example in examples[0])
-    decoding = {"top_p": recipe.top_p, "max_tokens": max(64, 2 * longest)}
+    decoding = {"top_p": recipe.top_p, "max_tokens": max(task.decoding.get("max_tokens", 64), 2 * longest)}
     model = Local(ModelSpec(str(work / "final"), Options(decoding), one_line=task.one_line))
     temperature, sweep = choose_temperature(task, model, template, splits.dev, recipe)
     checks = [entry for entry in trainer.state.log_history if "eval_loss" in entry]

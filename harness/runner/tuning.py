@@ -6,7 +6,7 @@ from harness.core.hashing import derive_seed
 from harness.core.interfaces import Task
 from harness.core.options import Options
 from harness.core.prompts import Template
-from harness.core.records import Item, Request
+from harness.core.records import Dataset, Item, Request
 from harness.core.stats import exact_mean
 from harness.metrics.aggregation import score_outputs
 from harness.metrics.registry import load_metrics
@@ -27,6 +27,8 @@ def choose_temperature(
     metrics = load_metrics([name for name in task.metrics if name != "bertscore"], Options())
     if len(recipe.temperatures) == 1 or not metrics:
         return recipe.temperatures[0], []
+    for metric in metrics:
+        metric.language = Dataset("dev", "dev", tuple(dev)).language
     model.load()
     dev, k = dev[: _SAMPLES // task.samples], task.samples
     draws = min(4, _SAMPLES // (k * len(dev)))

@@ -31,7 +31,7 @@ def export(
             raise InputError(f"--format {form}: choose from {', '.join(writers)}")
         if form != "votes" and output.exists():
             raise InputError(f"{output} exists, and may hold someone's answers; choose another --output")
-        files = [str(path) for path in writers[form]()]  # type: ignore[no-untyped-call]
+        files = [str(path) for path in writers[form]()]
     return Output({"study": found.id, "files": files}, f"Wrote {' and '.join(files)}")
 
 

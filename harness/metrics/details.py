@@ -1,17 +1,19 @@
-"""What can be said of paraphrases without references. These figures describe form, not correctness."""
+"""Figures that tasks give under `details`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
 from harness.core.records import Item
 from harness.core.stats import exact_mean
+from harness.core.text import tidy
 from harness.metrics.rouge_l import words
 
 _FILLERS = frozenset(("a", "an", "the", "is", "are", "it", "means"))
 
 
 def paraphrase_figures(outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, float]:
-    """Means within a compound, then over compounds. Shares run from 0 to 100.
+    """Form, not correctness: means within a compound, then over compounds. Shares run from 0 to 100.
 
     both_nouns: names every word of the compound, singular or plural. echo: adds no word to the compound
     but articles, "it", "is", "are" and "means". distinct: different paraphrases for each sample. words: length.
@@ -30,6 +32,15 @@ def paraphrase_figures(outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[st
         }
         rows.append({name: count / len(texts) for name, count in counts.items()})
     return {name: exact_mean([row[name] for row in rows]) for name in rows[0]} if rows else {}
+
+
+def accuracy_by(key: str, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, dict[str, float]]:
+    """Exact match for each value of `item.meta[key]`. As a detail named by_KEY, it is shown as a table."""
+    groups = defaultdict(list)
+    for item, texts in outputs:
+        right = set(map(tidy, item.references))
+        groups[str(item.meta[key])].append(exact_mean([100.0 * (tidy(text) in right) for text in texts]))
+    return {name: {"items": len(groups[name]), "accuracy": exact_mean(groups[name])} for name in sorted(groups)}
 
 
 @cache

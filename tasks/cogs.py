@@ -1,0 +1,37 @@
+"""COGS: turn sentences into logical forms, with words in roles that training never showed (Kim & Linzen 2020).
+
+The test split is in distribution. The generalisation set, gen.tsv, has the same three columns (sentence,
+logical form, case) and comes in as --data FILE.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from harness import Dataset, InputError, Item, Task, accuracy_by, data_file, read_table
+
+
+class Cogs(Task):
+    name = "cogs"
+    data = "cogs"
+    prompts = {"text": "plain", "chat": "translate", "seq2seq": "bare"}  # noqa: RUF012
+    metrics = ("exact_match",)
+    decoding = {"temperature": 0.0, "max_tokens": 800}  # noqa: RUF012
+    samples = 1
+
+    def load(self, data: str, split: str) -> Dataset:
+        path, items = data_file(data, split) if data == self.data else data, {}
+        for row in read_table(path, ["sentence", "form", "case"], headerless=True).rows:
+            sentence, form, case = (row.text(column).strip() for column in ("sentence", "form", "case"))
+            if not (sentence and form and case):
+                raise InputError(f"{row.where}: expected a sentence, a logical form and a case, between tabs")
+            items[sentence, form, case] = Item(sentence, (form,), {"case": case})
+        return Dataset.of(data, split, items.values(), path)
+
+    def training_data(self, data: str) -> Dataset:
+        return self.load(self.data, "train")
+
+    def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
+        return {"by_case": accuracy_by("case", outputs)}
+
+
+TASK = Cogs

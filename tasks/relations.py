@@ -1,0 +1,53 @@
+"""Choose a compound's paraphrase among others that differ only in the relation (Rambelli et al. 2024).
+
+It tests the relation and not the wording, so the report shows it beside NCI. Local models choose by
+likelihood, and APIs by writing a letter. --data relations-zh is the Chinese set.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from harness import Dataset, InputError, Item, Task, accuracy_by, data_file, read_table
+
+SETS = ("relations-en", "relations-zh")
+
+
+class Relations(Task):
+    name = "relations"
+    data = "relations-en"
+    prompts = {"likelihood": "paper", "text": "choice", "chat": "choice", "seq2seq": "choice"}  # noqa: RUF012
+    metrics = ("accuracy",)
+    columns = ("compound", "paraphrase")
+    decoding = {"temperature": 0.0}  # noqa: RUF012
+    samples, shots = 1, 0
+    beside = "nci"
+
+    def load(self, data: str, split: str) -> Dataset:
+        path, items = data_file(data, split) if data in SETS else data, []
+        for row in read_table(path, ["compound"]).rows:
+            try:
+                right, wrong = row.cells["correct"], row.cells["incorrect"]
+                # In the English file only wrong options start with a space, which would give the answer away.
+                options = [" ".join(option["paraphrase"].split()) for option in (right, *wrong)]
+                meta = {"relation": str(right["label"]), "options": sorted(set(options))}
+            except (KeyError, TypeError, AttributeError) as error:
+                raise InputError(
+                    f"{row.where}: expected `correct` and `incorrect` with a label and a paraphrase"
+                ) from error
+            items.append(Item(row.text("compound").strip(), (options[0],), meta))
+        return Dataset.of(data, split, items, path)
+
+    def choices(self, item: Item) -> Sequence[str]:
+        return list(item.meta["options"])
+
+    def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
+        relations = Counter(item.meta["relation"] for item, _ in outputs)
+        return {
+            "chance": sum(100 / len(item.meta["options"]) for item, _ in outputs) / len(outputs),
+            "majority_relation": 100 * max(relations.values()) / len(outputs),
+            "by_relation": accuracy_by("relation", outputs),
+        }
+
+
+TASK = Relations

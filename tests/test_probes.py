@@ -1,0 +1,241 @@
+"""The embedding engine on real models, and the studies on it."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+
+import harness
+from harness import Axis, CompositionGrid, Embedder, Options, Span
+from harness.core.plugins import load_any_task
+from harness.core.stats import make_score, paired_p_value
+from tests.helpers import read_csv, write_csv
+
+BERT, GPT2 = "google-bert/bert-base-uncased", "distilbert/distilgpt2"
+OIL = "the oil from the olive oil press"
+
+
+def plain(name, sentence):
+    """[token, layer, dimension], straight from transformers."""
+    from transformers import AutoModel, AutoTokenizer
+
+    inputs = AutoTokenizer.from_pretrained(name)(sentence, return_tensors="pt")
+    with torch.inference_mode():
+        return torch.stack(AutoModel.from_pretrained(name)(**inputs, output_hidden_states=True).hidden_states, 2)[
+            0
+        ].numpy()
+
+
+@pytest.mark.parametrize(("name", "shift"), [(BERT, 1), (GPT2, 0)])
+def test_vectors_equal_transformers_in_a_padded_batch_and_when_stopping_early(name, shift):
+    expected, embedder = plain(name, OIL), Embedder(name)
+    spans = [Span(OIL, 4, 7), Span(OIL, 23, 26), Span(OIL, 17, 26), Span("a much longer sentence " * 5, 2, 6)]
+    rows = []
+    embedder._encoder.blocks[0].register_forward_pre_hook(lambda _, given: rows.append(len(given[0])))
+    embedder._encoder.blocks[3].register_forward_hook(lambda *_: rows.append("deep"))
+    early = embedder.vectors(spans, [3, 0])
+    assert rows == [2]  # two sentences, once each, and nothing above layer 3
+    found = embedder.vectors(spans)
+    wanted = [expected[1 + shift], expected[5 + shift], expected[4 + shift : 6 + shift].mean(axis=0)]
+    np.testing.assert_allclose(found[:3], wanted, atol=2e-3, rtol=1e-4)
+    np.testing.assert_allclose(early, found[:, [3, 0]], atol=2e-3, rtol=1e-4)
+    assert not np.allclose(found[0], found[1], atol=0.1)
+
+    outside, summary = embedder.vectors([Span(OIL, 17, 26, "outside"), Span(OIL, 17, 26, "summary")])
+    np.testing.assert_allclose(outside, expected[np.array([0, 1, 2, 3, 6]) + shift].mean(axis=0), atol=2e-3, rtol=1e-4)
+    np.testing.assert_allclose(summary, expected[0 if shift else -1], atol=2e-3, rtol=1e-4)
+
+    again = Embedder(name)
+    assert np.array_equal(again.vectors(spans[:1], [-1, 2]), found[:1, [-1, 2]])
+    assert "_encoder" not in vars(again)
+
+
+def test_a_target_beyond_the_window_is_centred():
+    long, centred = "a " * 900 + "oil" + " b" * 900, "a " * 255 + "oil" + " b" * 254
+    far, near = Embedder(BERT).vectors([Span(long, 1800, 1803), Span(centred, 510, 513)], [1])
+    np.testing.assert_allclose(far, near, atol=1e-4)
+
+
+def test_a_beginning_of_text_token():
+    [found] = Embedder(GPT2, bos=True).vectors([Span(OIL, 0, 3)])
+    np.testing.assert_allclose(found, plain(GPT2, f"<|endoftext|>{OIL}")[1], atol=2e-3, rtol=1e-4)
+
+
+def texts(contexts):
+    return {word: sorted(span.text for span in spans) for word, spans in contexts.items()}
+
+
+def test_contexts_are_whole_words_in_any_spelling():
+    Path("c.txt").write_text(
+        "We had a snowball fight there. Mr. Ball kicked it very hard.\nLe cœur a ses raisons. Son coeur bat très vite.\n"
+        "They shed crocodile tears at once. That was a crocodile-tear kind of grief.\n我今天买了一双布鞋。\n",
+        encoding="utf-8",
+    )
+    embedder = Embedder(BERT, "c.txt")
+    assert texts(embedder.contexts(["ball", "coeur", "cœur", "布鞋", "snow"], 2)) == {
+        **{"ball": ["Ball"], "布鞋": ["布鞋"], "snow": []},
+        **dict.fromkeys(["coeur", "cœur"], ["coeur", "cœur"]),  # noqa: RUF024
+    }
+    assert embedder.short == {"ball": 1, "布鞋": 1, "snow": 0}
+    assert texts(embedder.contexts(["crocodile tear"], plural=True)) == {
+        "crocodile tear": ["crocodile tears", "crocodile-tear"]
+    }
+
+
+def test_the_sample_is_seeded_uniform_nested_and_free_of_the_shards_order(monkeypatch):
+    lines = [f"The dog saw cat number {number} today.\n" for number in range(400)]
+    Path("one.txt").write_text("".join(lines * 2))
+    Path("parts").mkdir()
+    for part in range(4):
+        Path(f"parts/{part}.txt").write_text("".join(reversed(lines[part::4])))
+    Path("set").mkdir()
+    Path("set/train.jsonl").write_text("".join(json.dumps({"text": line}) + "\n" for line in lines))
+    few, many = (Embedder(BERT, "one.txt").contexts(["dog"], count)["dog"] for count in (10, 100))
+    assert few == many[:10]
+    assert len(set(many)) == 100
+    assert stats.kstest([int(span.sentence.split()[5]) for span in many], stats.uniform(0, 400).cdf).pvalue > 0.01
+    assert all(
+        Embedder(BERT, corpus).contexts(["cat", "dog"], 10)["dog"] == few for corpus in ("parts", "datasets:set")
+    )
+    assert Embedder(BERT, "one.txt", seed=1).contexts(["dog"], 10)["dog"] != few
+    monkeypatch.setattr("harness.probes.contexts._each_shard", None)
+    assert Embedder(BERT, "one.txt").contexts(["dog"], 50)["dog"] == many[:50]
+
+
+def test_the_grid_equals_a_direct_computation():
+    embedder = Embedder(BERT, "starter")
+    [spans] = embedder.contexts(["pocket money"]).values()
+    grid = CompositionGrid(embedder, [spans])
+    assert grid.values.shape == (41_496, 1)
+
+    def parts(span, pool):
+        tokens, before = plain_tokens[span], len(tokenizer.tokenize(span.sentence[: span.start])) + 1
+        rest = [at for at in range(1, len(tokens) - 1) if at not in (before, before + 1)]
+        return [pool(tokens[rows][:, 2:6], axis=(0, 1)) for rows in ([before], [before + 1], rest)]
+
+    def comb(modifier, head, context):
+        a, b = (vector @ context / np.linalg.norm(vector) / np.linalg.norm(context) for vector in (modifier, head))
+        return a + b + a * b
+
+    tokenizer, plain_tokens = embedder._encoder.tokenizer, {span: plain(BERT, span.sentence) for span in spans}
+    expected = {
+        (3, "token", "mean"): np.mean([comb(*parts(span, np.mean)) for span in spans]),
+        (3, "type", "mean"): comb(*np.mean([parts(span, np.mean) for span in spans], axis=0)),
+        (3, "type", "sum"): comb(*np.mean([parts(span, np.sum) for span in spans], axis=0)),
+        (20, "token", "sum"): comb(*parts(max(spans, key=lambda span: len(span.sentence)), np.sum)),
+    }
+    found = {
+        (point["min_words"], point["aggregation"], point["pooling"]): value
+        for point, value in zip(grid.points(), grid.values[:, 0], strict=True)
+        if (point["estimate"], point["layers"], point["sentences"]) == ("COMB(context)", "2-5", 10)
+    }
+    assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-5)
+
+
+def test_cross_validation_removes_the_luck_of_a_maximum():
+    rng, grid = np.random.default_rng(0), object.__new__(CompositionGrid)
+    grid.values, ratings = rng.random((3000, 100)), rng.random((1, 100))
+    assert grid.correlations(ratings).max() > 0.3
+    assert grid.correlations(ratings)[7, 0] == pytest.approx(stats.spearmanr(grid.values[7], ratings[0]).statistic)
+    assert stats.spearmanr(grid.cross_validated(ratings, list(map(str, range(100))), 0)[0], ratings[0]).statistic < 0.2
+
+
+def test_leaving_a_word_out_removes_the_axiss_circularity():
+    axis = Axis(np.random.default_rng(0).normal(size=(40, 1, 500)) + 5, ["a", "b"] * 20, "a", "b")
+    fitted, fair = (means["a"][0] - means["b"][0] for means in map(axis.means, (axis.scores, axis.left_out)))
+    assert fitted > 5
+    assert abs(fair) < 1.5
+
+
+def test_aggregators_agree_with_their_libraries():
+    from sklearn.metrics import f1_score
+
+    pairs = np.random.default_rng(0).integers(4, size=(50, 2))
+    items = {str(at): row.tolist() for at, row in enumerate(pairs)}
+    assert make_score(items, "", "spearman").value == pytest.approx(stats.spearmanr(pairs).statistic)
+    assert make_score(items, "", "macro_f1").value == pytest.approx(f1_score(*pairs.T, average="macro"))
+    rescaled = {key: [1000 * x + 7, y] for key, (x, y) in items.items()}
+    assert paired_p_value(make_score(items, "", "spearman"), make_score(rescaled, "", "spearman")) == 1
+
+
+def test_every_starter_runs_and_is_stored_compared_and_reported(cli):
+    def run(task, model=BERT):
+        return cli("run", "--task", task, "--model", model, "--data", "starter", "--json").json
+
+    assert run("compositionality")["details"]["grid_points"] == 41_496
+    assert run("word-features")["scores"]["confusion_f1"]["value"] > 0.7
+    early, late = (
+        period["probability"]["keyboard"]["value"] for period in run("semantic-change")["details"]["periods"]
+    )
+    assert early < 0.5 < late
+    projections = run("animacy")["details"]["mean_projection"]
+    assert projections["animal"][5] > projections["human"][5] > projections["object"][5]
+    first, second = run("word-similarity"), run("word-similarity", GPT2)
+    assert run("word-similarity")["scores"] == first["scores"]
+
+    cli("export", first["run"], "--output", "pairs.csv")
+    rows = read_csv("pairs.csv")
+    assert rows[0]["confusion"] != rows[0]["confusion_reversed"]
+    rho = stats.spearmanr(*([float(row[key]) for row in rows] for key in ("cosine", "rating"))).statistic
+    assert first["scores"]["cosine_spearman"]["value"] == pytest.approx(rho)
+    gap = cli("compare", first["run"], second["run"], "--metrics", "cosine_spearman", "--json").json["metrics"]
+    assert gap["cosine_spearman"]["difference"] == pytest.approx(rho - second["scores"]["cosine_spearman"]["value"])
+    report = cli("report", "--output", "site", "--json").json
+    assert sum(name.endswith(".svg") for name in report["files"]) == 8
+    assert [row["rank"] for row in report["tables"][-1]["rows"]] == [1, 2]
+
+
+def test_own_pairs_with_a_word_that_never_occurs(cli):
+    rows = [("Dog", "cat", "7,5"), ("dog", "lake", "1"), ("river", "lake", "8,125"), ("dog", "zebu", "5")]
+    write_csv("pairs.csv", rows, ("Word 1", "Word 2", "Score"))
+    run = cli(
+        "run", "--task", "word-similarity", "--model", GPT2, "--data", "pairs.csv", "--corpus", "starter", "--json"
+    )
+    assert (run.json["details"]["left_out"], run.json["details"]["short_of_contexts"]["zebu"]) == (["dog / zebu"], 0)
+    assert "zebu" in run.err
+    assert "does not apply" in cli("run", "--task", "animacy", "--model", GPT2, "--samples", 3, code=2).err
+    assert "transformers model" in cli("run", "--task", "animacy", "--model", "gpt-3.5", code=2).err
+
+
+def test_another_axis_from_two_lists_with_ratings():
+    Path("big.txt").write_text("Hill\nlake\nhorse\n")
+    Path("small.txt").write_text("mouse\nstone\n")
+    write_csv(
+        "norms.csv", [("hill", 7, 1), ("mouse", 1, 2), ("horse", 5, 3), ("stone", 2, 4)], ("Word", "Size", "Other")
+    )
+    options = {"high": "big.txt", "low": "small.txt", "ratings": "norms.csv"}
+    with pytest.raises(harness.InputError, match="rating_column"):
+        harness.run("animacy", GPT2, data="starter", options=options)
+    result = harness.run("animacy", GPT2, data="starter", options=options | {"rating_column": "Size"})
+    means = result.details["mean_projection"]
+    assert np.all(np.array(means["high"]) > means["low"])
+    assert (result.details["claims"], list(result.scores)) == ([], ["order_spearman", "rating_spearman"])
+
+
+def test_flaws_of_the_released_lists_are_handled_and_reported(shared):
+    features = load_any_task("word-features", Options()).load("fashion-gaming", "test")
+    assert "29 words and 30 labels" in features.warnings[0]
+    assert "both seed and target" in features.warnings[1]
+    assert next(item.meta["label"] for item in features.items if item.input == "leather") == "fashion"
+    pairs = [
+        load_any_task("word-similarity", Options()).load(name, "test") for name in ("wordsim353", "men", "simlex999")
+    ]
+    assert [len(dataset.items) for dataset in pairs] == [353, 3000, 999]
+    assert pairs[0].warnings == ["money / cash is rated 2 times; each rating is kept"]
+    assert len(load_any_task("compositionality", Options()).load("compositionality", "test").items) == 280
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", [BERT, "openai-community/gpt2"])
+def test_animacy_equals_the_reference(shared, model):
+    expected, details = (
+        json.loads((shared / "expected/animacy.json").read_text())[model],
+        harness.run("animacy", model).details,
+    )
+    assert details["forms"] == expected["forms"]
+    assert details["kruskal_h"] == pytest.approx(expected["kruskal_h"], rel=0.005, abs=0.01)
+    for name, values in expected["mean_projection"].items():
+        assert details["mean_projection"][name] == pytest.approx(values, rel=0.005, abs=0.01)
