@@ -37,7 +37,7 @@ def test_an_api_chooses_by_letter_among_stripped_shuffled_options(ask, cli, serv
         return reply(f"({found[1]})" if found else "A box is a container")
 
     server.script = pick
-    run = [ask(*choices, "--seed", seed).json for seed in range(6)][0]
+    *_, run = (ask(*choices, "--seed", seed).json for seed in range(6))
     assert (run["scores"]["accuracy"]["value"], list(run["scores"]), run["counts"]["empty"]) == (75, ["accuracy"], 1)
     assert run["details"]["by_relation"] == {
         "MATERIAL": {"items": 3, "accuracy": 100},

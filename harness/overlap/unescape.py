@@ -49,7 +49,7 @@ def _character_length(text: Any, at: int) -> int:
 @compiled
 def unescape(text: Any, target: Any) -> int:
     """`text` is well-formed JSON strings, end to end. Returns the length written, or -1 for broken Unicode."""
-    at, to, end = 0, 0, len(text) - PADDING
+    at, to, end = np.intp(0), np.intp(0), len(text) - PADDING
     while at < end:
         copy_64(text, at, target, to)  # whatever follows the first special byte is overwritten later
         special = bytes_within(text, at, 34, 34) | bytes_within(text, at, 92, 92) | bytes_within(text, at, 128, 255)
@@ -76,4 +76,4 @@ def unescape(text: Any, target: Any) -> int:
                 code, read = 0x10000 + ((code - 0xD800) << 10) + low - 0xDC00, 12
             written = _put(target, to, code)
         at, to = at + read, to + written
-    return to
+    return int(to)
