@@ -34,10 +34,14 @@ def minicons(spans: list[Span]) -> object:
 
 def main(folder: Path, corpus: str, words: str = "60") -> None:
     table = read_table(data_file("wordsim353", "test"), ["word_1"])
-    chosen = list(dict.fromkeys(row.word(column) for row in table.rows for column in ("word_1", "word_2")))[: int(words)]
+    chosen = list(dict.fromkeys(row.word(column) for row in table.rows for column in ("word_1", "word_2")))[
+        : int(words)
+    ]
     # minicons finds a target by its tokens, so sentences that hold a word twice are left out.
     found = Embedder(MODEL, corpus).contexts(chosen)
-    spans = [(s.sentence, s.start, s.end) for word in chosen for s in found[word] if s.sentence.lower().count(word) == 1]
+    spans = [
+        (s.sentence, s.start, s.end) for word in chosen for s in found[word] if s.sentence.lower().count(word) == 1
+    ]
     (folder / "spans.json").write_text(json.dumps(spans))
     print(f"{len(spans):,} spans")
     command, env = (sys.executable, "-m", "benchmarks.embedding"), {"HARNESS_CACHE": str(folder / "cache")}

@@ -16,7 +16,11 @@ if __name__ == "__main__":
             path = write_predictions(folder / f"{seed}.csv", items, seed, 5)
             result = harness.score("nci", path, metrics="meteor,rouge_l", workspace=folder)
             with Workspace(folder) as store:  # a copy stands in for BERTScore: the report only reads numbers
-                copies = {n.replace("meteor", "third"): replace(s, signature=n) for n, s in result.scores.items() if "meteor" in n}
+                copies = {
+                    n.replace("meteor", "third"): replace(s, signature=n)
+                    for n, s in result.scores.items()
+                    if "meteor" in n
+                }
                 store.save_scores(result.id, copies)
         timing = timed("harness report", HARNESS, "report", "--workspace", folder, "--output", folder / "site")
         print(f"index.html: {(folder / 'site/index.html').stat().st_size / 1e6:.1f} MB")

@@ -303,3 +303,11 @@ def test_limits_are_stated():
     for name, limit in (("huge.csv", "256 MB"), ("long.csv", "20,000 characters"), ("deep.json", "50 levels")):
         with pytest.raises(InputError, match=limit):
             load_compounds(name)
+
+
+def test_a_decimal_hint_changes_only_numbers_that_are_grouped_in_thousands():
+    Path("typed.csv").write_text("n;x\n1.234,5;\n1.234;\n7.35;\n0.125;\n2,5;\n")
+    Path("stored.json").write_text('[{"n": 1.234}]')
+    with reading({"decimal": "comma"}):
+        assert [row.number("n") for row in read_table("typed.csv", ["n"]).rows] == [1234.5, 1234, 7.35, 0.125, 2.5]
+        assert read_table("stored.json", ["n"]).rows[0].number("n") == 1.234

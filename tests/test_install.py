@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import site
 import subprocess
 import sys
@@ -21,6 +22,11 @@ def test_help_imports_nothing_heavy():
     code = "import sys, harness.cli.main; print(*sys.modules)"
     heavy = {"torch", "transformers", "openai", "nltk", "numba", "numpy", "matplotlib"}
     assert not heavy & set(output(sys.executable, "-c", code).split())
+
+
+def test_the_command_reference_is_current():
+    script = runpy.run_path(str(ROOT / "scripts/command_reference.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["reference"](), "run scripts/command_reference.py"
 
 
 def test_every_public_name_exists():

@@ -70,7 +70,8 @@ def texts(contexts):
 
 def test_contexts_are_whole_words_in_any_spelling():
     Path("c.txt").write_text(
-        "We had a snowball fight there. Mr. Ball kicked it very hard.\nLe cœur a ses raisons. Son coeur bat très vite.\n"
+        "We had a snowball fight there. Mr. Ball kicked it very hard.\n"
+        "Le cœur a ses raisons. Son coeur bat très vite.\n"
         "They shed crocodile tears at once. That was a crocodile-tear kind of grief.\n我今天买了一双布鞋。\n",
         encoding="utf-8",
     )

@@ -177,7 +177,7 @@ def test_a_store_of_format_1_opens_whole(cli, server):
     STORE.parent.mkdir()
     STORE.write_bytes(gzip.decompress((ROOT / "tests/fixtures/store-format-1.sqlite.gz").read_bytes()))
     runs = {run["name"]: run for run in cli("list", "--json").json["runs"]}
-    assert runs["api"]["scores"]["rouge_l"]["value"] == pytest.approx(ROUGE)
+    assert runs["api"]["scores"]["rouge_l"]["value"] == pytest.approx(200 / 3)
     assert cli("export", "api", "--output", "out.jsonl", "--json").json["rows"] == 4
     assert "acorn flour" in json.loads(Path("out.jsonl").read_text().splitlines()[0])["prompt"][-1]["content"]
     assert cli("export", "probe", "--output", "out.csv", "--json").json["rows"] == 10

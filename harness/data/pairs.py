@@ -68,12 +68,14 @@ def _text_reader(table: Table, usual: str, role: str) -> Callable[[Row], list[st
         found = [[named]]
     if len(found) > 1:
         raise InputError(
-            f"{table.path}: both {found[0][0]!r} and {found[1][0]!r} could hold the {role}: choose with --read column=NAME"
+            f"{table.path}: both {found[0][0]!r} and {found[1][0]!r} could hold the {role}: "
+            "choose with --read column=NAME"
         )
     if not found:
         if role == "predictions":
             raise InputError(
-                f"{table.path}: expected a {usual!r} column; found {', '.join(table.columns)}. --read column=NAME names another"
+                f"{table.path}: expected a {usual!r} column; found {', '.join(table.columns)}. "
+                "--read column=NAME names another"
             )
         if others := [c for c in table.columns if c and not re.fullmatch("|".join([*_INPUTS, *_BESIDE]), c)]:
             log.warning("%s: no references. If %r holds them, give --read column=NAME", table.path, others[-1])

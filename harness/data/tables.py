@@ -1,5 +1,6 @@
 """The one table reader: any supported file -> rows by column name."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -40,9 +41,13 @@ class Row:
 
     def number(self, column: str) -> float:
         """A decimal comma is read as a point, unless it could as well mark thousands."""
+        if isinstance(value := self.cells.get(column), float) and math.isfinite(value):
+            return value  # xlsx, JSON and Parquet store numbers, which have no decimal mark
         typed = "".join(self.text(column).split()).replace("\u2212", "-")
         if mark := hint("decimal"):
-            typed = typed.replace("." if mark == "comma" else ",", "")
+            thousands, point = (".", ",") if mark == "comma" else (",", ".")
+            if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([{point}]\d*)?", typed):
+                typed = typed.replace(thousands, "")
         elif re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", typed) and ("," in typed) != (column in self.decimal_commas):
             raise InputError(f"{self.where}: is {typed} a fraction or thousands? Give --read decimal=comma or point")
         if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", typed):
