@@ -230,13 +230,13 @@ def test_flaws_of_the_released_lists_are_handled_and_reported(shared):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [BERT, "openai-community/gpt2"])
-def test_animacy_equals_the_reference(shared, model):
-    expected, details = (
-        json.loads((shared / "expected/animacy.json").read_text())[model],
-        harness.run("animacy", model).details,
-    )
+@pytest.mark.parametrize(("model", "depth"), [(BERT, 3), ("openai-community/gpt2", 13)])
+def test_animacy_equals_the_reference(shared, monkeypatch, model, depth):
+    """All layers take minutes, so they are spent on the decoder, whose last layer is the special case."""
+    monkeypatch.setattr(Embedder, "layers", range(depth))
+    expected = json.loads((shared / "expected/animacy.json").read_text())[model]
+    details = harness.run("animacy", model).details
     assert details["forms"] == expected["forms"]
-    assert details["kruskal_h"] == pytest.approx(expected["kruskal_h"], rel=0.005, abs=0.01)
+    assert details["kruskal_h"] == pytest.approx(expected["kruskal_h"][:depth], rel=0.005, abs=0.01)
     for name, values in expected["mean_projection"].items():
-        assert details["mean_projection"][name] == pytest.approx(values, rel=0.005, abs=0.01)
+        assert details["mean_projection"][name] == pytest.approx(values[:depth], rel=0.005, abs=0.01)

@@ -49,8 +49,8 @@ def run_probe(probe: Probe, options: Options, settings: Settings) -> Result:
         if short := embedder.short:
             absent = [word for word, count in short.items() if not count]
             findings.warnings.append(
-                f"{len(short)} words have fewer sentences than asked for (details.short_of_contexts lists them)"
-                + (f"; {len(absent)} have none: {listing(absent)}" if absent else "")
+                f"fewer sentences than asked for {len(short)} of the words (details.short_of_contexts lists them)"
+                + (f"; none for {len(absent)}: {listing(absent)}" if absent else "")
             )
         shown = {
             "details": {**findings.details, "short_of_contexts": short},
