@@ -156,3 +156,13 @@ def test_the_page_in_chromium(report, browser):
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(21, 24, 28)"
     assert not faults
     assert [url for url in fetched if not url.startswith("data:")] == [address]
+
+
+def test_runs_of_one_name_show_the_settings_in_which_they_differ(ask, cli):
+    for temperature in (0.3, 0.9):
+        ask("--set", f"temperature={temperature}")
+    cli("report", "--output", "site")
+    table = Path("site/nci-starter-test.md").read_text(encoding="utf-8")
+    assert "temperature 0.3" in table
+    assert "temperature 0.9" in table
+    assert "seed" not in table

@@ -17,6 +17,7 @@ _LABELS = {
     "human": "Human",
     "judge": "Judge (model-labelled)",
 }
+_WORDS = {"spearman": "Spearman", "f1": "F1", "cv": "(cross-validated)"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,13 @@ class Entry:
     def sampling(self) -> str:
         """Equal for two runs that have the same number of samples for every item."""
         return digest(sorted((item.id, count) for item, count in self.result.wanted))
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        """The short values in the run's specification and in its parts, such as the model's."""
+        parts = [self.run.spec, *(part for part in self.run.spec.values() if isinstance(part, dict))]
+        values = {key: str(value) for part in parts for key, value in part.items()}
+        return {key: value for key, value in values.items() if len(value) < 12}
 
     @cached_property
     def samples(self) -> str:
@@ -56,9 +64,9 @@ def is_coverage(name: str) -> bool:
 
 def label(name: str) -> str:
     stem = name.removesuffix("_coverage")
-    return _LABELS.get(stem, stem if ":" in stem else stem.replace("_", " ").capitalize()) + (
-        " coverage" if is_coverage(name) else ""
-    )
+    words = " ".join(_WORDS.get(word, word) for word in stem.split("_"))
+    text = _LABELS.get(stem, stem if ":" in stem else words[:1].upper() + words[1:])
+    return f"{text} coverage" if is_coverage(name) else text
 
 
 def direction(score: Score) -> int:

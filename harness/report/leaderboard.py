@@ -116,6 +116,7 @@ def _name(board: Board, row: Row) -> Cell:
     info = row.entry.run.info
     notes = [
         row.unranked,
+        ", ".join(row.differs),
         "baseline" if row is board.baseline else "",
         f"ranked by {label(row.ranked_by)}" if row.ranked_by and row.ranked_by != board.rows[0].ranked_by else "",
         f"does not beat the baseline on {', '.join(map(label, row.not_above_baseline))}"

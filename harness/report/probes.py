@@ -9,6 +9,8 @@ from harness.report.parts import Cell, Figure, Section, Table
 from harness.report.ranking import Board
 from harness.store.workspace import Workspace
 
+_LEGEND_CHARACTERS = 62
+
 
 def probe_tables(run: Run) -> list[Table]:
     return [
@@ -20,6 +22,8 @@ def probe_tables(run: Run) -> list[Table]:
 
 
 def _cell(value: Any) -> Cell:
+    if isinstance(value, float) and 0 < abs(value) < 0.0005:  # a p-value must not read as zero
+        return Cell(f"{value:.1e}", value)
     return Cell(value) if isinstance(value, str) else Cell.number(value, 0 if isinstance(value, int) else 3)
 
 
@@ -35,16 +39,8 @@ def probe_sections(_store: Workspace, boards: Sequence[Board]) -> list[Section]:
                     for at, plot in enumerate(shown["figures"], 1)
                 ]
                 data = {"run": run.id, "details": run.info["details"]}
-                sections.append(
-                    Section(
-                        f"probe-{run.id}",
-                        f"{run.task}, {board.data}: {row.name}",
-                        text,
-                        probe_tables(run),
-                        figures,
-                        data,
-                    )
-                )
+                title = f"{board.title}: {row.name}"
+                sections.append(Section(f"probe-{run.id}", title, text, probe_tables(run), figures, data))
     return sections
 
 
@@ -75,6 +71,5 @@ def _draw(plot: dict[str, Any], figure: Any) -> None:
         if band:
             axes.fill_between(x, *band, color=colour, alpha=0.15, linewidth=0)
     if len(handles) > 1:
-        figure.legend(
-            handles, list(plot["series"]), loc="outside lower center", ncols=min(3, len(handles)), frameon=False
-        )
+        columns = max(1, _LEGEND_CHARACTERS // (max(map(len, plot["series"])) + 8))
+        figure.legend(handles, list(plot["series"]), loc="outside lower center", ncols=columns, frameon=False)

@@ -22,6 +22,8 @@ class Row:
     """Those that have the board's signature."""
     unranked: str = ""
     """Why the row stands apart."""
+    differs: list[str] = field(default_factory=list)
+    """The settings that set it apart from runs of the same name."""
     rank: int | None = None
     ranked_by: str | None = None
     p_next: float | None = None
@@ -71,9 +73,7 @@ def _board(entries: list[Entry], rank_by: str | None) -> Board:
     floor = next(iter(first.info.get("baselines", ())), None)
     signatures = _signatures(entries, first.info.get("metrics", ()))
     rows = _distinct_baselines([_row(entry, signatures) for entry in entries], floor)
-    repeated = Counter(row.name for row in rows)
-    for row in rows:
-        row.name += f" ({row.entry.run.id[:6]})" if repeated[row.name] > 1 else ""
+    _tell_apart(rows)
 
     whole = [row for row in rows if not row.unranked]
     baseline = next((row for row in whole if row.entry.run.model == floor), None)
@@ -96,6 +96,18 @@ def _board(entries: list[Entry], rank_by: str | None) -> Board:
     return Board(
         first.task, first.info["data"], first.spec["split"], signatures, ranked + rest, apart, baseline, published
     )
+
+
+def _tell_apart(rows: list[Row]) -> None:
+    """Runs of one name get the start of their ids, and the settings in which they differ."""
+    for row in rows:
+        others = [other.entry for other in rows if other is not row and other.entry.run.name == row.entry.run.name]
+        row.name += f" ({row.entry.run.id[:6]})" if others else ""
+        row.differs = [
+            f"{key} {value}"
+            for key, value in row.entry.settings.items()
+            if any(other.settings.get(key) != value for other in others)
+        ]
 
 
 def _signatures(entries: list[Entry], usual: Sequence[str]) -> dict[str, str]:
