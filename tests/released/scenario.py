@@ -1,0 +1,163 @@
+"""One command for each kind of stored record. It uses the command line alone, so every release can play it."""
+
+import json
+import os
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+from typer.testing import CliRunner
+
+from harness.cli.main import app
+from tests.helpers import read_csv, write_csv
+from tests.scripted import Scripted, question, reply
+
+URL = "http://127.0.0.1:18999/v1"
+"""An endpoint is part of a run's id, so it must not change. The scripted server answers for it as a proxy."""
+
+PROBE = """
+from harness import Dataset, Item, Probe
+
+
+class Lengths(Probe):
+    name = "lengths"
+    settings = {"unit": "letters"}
+
+    def load(self, data, split):
+        return Dataset.of("words", split, [Item(word, (), {"rating": n}) for n, word in enumerate(WORDS)])
+
+    def corpus(self, dataset):
+        return ["starter"]
+
+    def measure(self, dataset, embedder, findings):
+        found = embedder.contexts(WORDS, count=2)
+        findings.score("spearman", {i.id: (len(i.input), i.meta["rating"]) for i in dataset.items}, "spearman")
+        findings.details["contexts"] = {word: len(spans) for word, spans in found.items()}
+        findings.text.append("Longer words come later.")
+        findings.table("Lengths", ["Word", "Letters"], [(word, len(word)) for word in WORDS])
+        findings.figure("lines", "Lengths", "rank", "letters", series={"all": ([0, 1], [3, 4])})
+        findings.records += [{"word": word, "letters": len(word)} for word in WORDS]
+
+
+WORDS = ["dog", "lake", "horse", "keyboard", "zebu", "grandmother", "ox", "bicycle", "planet"]
+TASK = Lengths
+"""
+
+METRIC = """
+from harness import Metric
+
+
+class Gap(Metric):
+    name = "gap"
+    signature = "gap|v:1"
+    lower_is_better = True
+
+    def pair(self, output, reference):
+        return min(1.0, abs(len(output) - len(reference)) / 20)
+
+
+METRIC = Gap
+"""
+
+
+def answer(body):
+    if body["model"] == "judge":
+        return reply("No." if "number 0" in question(body) else "Unsure" if "flour" in question(body) else "Yes")
+    number = body["seed"] % 7
+    if number == 4:
+        return reply(None, refusal="I cannot")
+    if number == 5:
+        return reply("flour that is made", "length")
+    return reply(f"<think>hm</think>\nA: thing of number {number}\nIt is common.")
+
+
+@contextmanager
+def endpoint():
+    with Scripted() as server:
+        server.script = answer
+        with mock.patch.dict(os.environ, http_proxy=server.url.removesuffix("/v1"), no_proxy=""):
+            yield server
+
+
+def harness(*arguments):
+    result = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
+    return {"exit": result.exit_code, **json.loads(result.stdout)}
+
+
+def write_inputs():
+    Path("lengths.py").write_text(PROBE)
+    Path("gap.py").write_text(METRIC)
+    Path("encoder").mkdir()
+    Path("encoder/config.json").write_text('{"num_hidden_layers": 2}')
+    write_csv("data.csv", [("olive oil", "oil of olives"), ("olive oil", "oil from olives"), ("moon dust", "")])
+    write_csv("mine.csv", [("olive oil", "oil made of olives"), ("moon dust", ""), ("cat flap", "flap for cats")])
+    write_csv("part.csv", [("olive oil", "oil")])
+    Path("corpus.txt").write_text("a thing of number 1\nflour that is made of acorns\n")
+
+
+def vote(study, answer):
+    Path("sheet.csv").unlink(missing_ok=True)
+    harness("annotate", "export", study, "--output", "sheet.csv")
+    rows = [(row["id"], answer(row)) for row in read_csv("sheet.csv")]
+    return harness("annotate", "import", study, write_csv("votes.csv", rows, ("id", "annotator ann")))
+
+
+def play():
+    """The JSON of each command, played in the current folder."""
+    write_inputs()
+    api = ("run", "--task", "nci", "--data", "starter", "--model", "openai:m", "--base-url", URL, "--samples", 2)
+    api += ("--metrics", "rouge_l,gap.py", "--concurrency", 1)
+    file = ("score", "--task", "nci", "--data", "data.csv", "--metrics", "rouge_l", "--predictions")
+    out = {}
+    out["generated"] = harness(*api, "--name", "api")
+    out["limited"] = harness(*api, "--limit", 3, "--seed", 1, "--set", "temperature=0.5", "--name", "limited")
+    out["dry run"] = harness(*api, "--seed", 1, "--shots", 1, "--dry-run")
+    out["judged"] = harness(*api, "--task", "ncc", "--limit", 4, "--judge", "openai:judge", "--name", "novel")
+    out["baseline"] = harness(*api[:5], "--model", "baseline:frequent", "--metrics", "rouge_l", "--name", "frames")
+    out["file"] = harness(*file, "mine.csv", "--verify")
+    out["incomplete file"] = harness(*file, "part.csv")
+    out["probe"] = harness("run", "--task", "lengths.py", "--model", "encoder", "--name", "probe")
+
+    create = ("annotate", "create", "--votes", 1, "--compounds", 4)
+    out["writing study"] = harness(*create, "--write", "--task", "nci", "--data", "starter", "--name", "writing")
+    vote("writing", lambda row: " of ".join(row["compound"].split()[::-1]))
+    out["written"] = harness("annotate", "collect", "writing", "--metrics", "rouge_l")
+    out["judging study"] = harness(*create, "api", "frames", "--checks", 2, "--name", "judging")
+    vote("judging", lambda row: "no" if "number 1" in row["paraphrase"] else "yes")
+
+    out["judge"] = harness("annotate", "judge", "api", "--model", "openai:judge", "--base-url", URL)
+    out["status"] = harness("annotate", "status", "judging")
+    out["writing status"] = harness("annotate", "status", "writing")
+    out["compare"] = harness("compare", "api", "frames", "--top", 2)
+    out["overlap"] = harness("overlap", "limited", "--corpus", "corpus.txt")
+    out["show"] = harness("show", "limited")
+    out["list"] = harness("list")
+    out["report"] = harness("report", "--output", "site")
+    harness("export", "novel", "--output", "out.jsonl")
+    out["export"] = json.loads(Path("out.jsonl").read_text().splitlines()[0])
+    return steady(out)
+
+
+def play_local():
+    """What decides the requests of a local model, which must keep finding its stored answers."""
+    options = {"correct": {"label": "FOR", "paraphrase": "bed for dogs"}, "incorrect": [{"paraphrase": "bed of dogs"}]}
+    Path("choices.json").write_text(json.dumps([{"compound": "dog bed", **options}]))
+    small = ("run", "--model", "distilbert/distilgpt2", "--limit", 1, "--samples", 1)
+    choice = (*small, "--task", "relations", "--data", "choices.json")
+    out = {"likelihood plan": harness(*choice, "--dry-run"), "likelihood": harness(*choice)}
+    out["plan"] = harness(*small, "--task", "ncc", "--data", "starter", "--shots", 1, "--dry-run")
+    out["judge"] = harness("annotate", "judge", out["likelihood"]["run"], "--model", "google/flan-t5-small")
+    return steady(out)
+
+
+def steady(value, key=""):
+    """JSON without what changes from one machine or moment to the next: times, paths and libraries' versions."""
+    if key in ("created", "index") and isinstance(value, str):
+        return key
+    if key == "versions":
+        return sorted(value)
+    if isinstance(value, dict):
+        return {name: steady(each, name) for name, each in value.items() if name != "later_versions"}
+    if isinstance(value, list):
+        return [steady(each) for each in value]
+    return round(value, 8) if isinstance(value, float) else value
