@@ -14,9 +14,10 @@ from transformers import Adafactor
 
 from benchmarks.timing import target
 from harness import load_compounds
-from harness.models import finetune
 from harness.models.checkpoints import Checkpoint, quiet_transformers
-from harness.models.recipes import RECIPES
+from harness.training import fitting
+from harness.training.examples import tokenize
+from harness.training.recipes import RECIPES
 
 Pairs = list[tuple[str, str]]
 RECIPE = replace(RECIPES["default"], epochs=1)
@@ -36,10 +37,10 @@ def plain(network: Any, tokenizer: Any, pairs: Pairs, optimizer: Any) -> None:
 
 def ours(network: Any, tokenizer: Any, pairs: Pairs) -> None:
     """Includes the trainer's start, one check on a single dev example, and one checkpoint."""
-    examples = finetune.tokenize(tokenizer, pairs)
+    examples = tokenize(tokenizer, pairs)
     with tempfile.TemporaryDirectory() as folder, quiet_transformers():
         recipe = replace(RECIPE, checks_an_epoch=1)
-        finetune.make_trainer(network, tokenizer, (examples, examples[:1]), recipe, Path(folder)).train()
+        fitting.make_trainer(network, tokenizer, (examples, examples[:1]), recipe, Path(folder)).train()
 
 
 def main(name: str = "t5-small", steps: str = "30") -> None:

@@ -8,8 +8,8 @@ import pytest
 
 import harness
 from harness.core.records import Item, Request
-from harness.core.text import first_answer
 from harness.models import executor
+from harness.reading.paraphrases import first_line
 from tests.helpers import free_port
 from tests.scripted import Scripted, error, question, reply
 
@@ -227,7 +227,7 @@ def test_a_200_without_choices_is_a_failure(ask, server, body):
     ],
 )
 def test_cleaning(raw, cleaned):
-    assert first_answer(raw)[0] == cleaned
+    assert first_line(raw).text == cleaned
 
 
 def test_raw_text_is_kept(ask, cli, server):

@@ -10,9 +10,9 @@ import torch
 
 import harness
 from harness import Options, load_compounds
-from harness.core.choices import chosen
 from harness.core.plugins import load_task
-from harness.runner.training import split_data
+from harness.reading.letters import chosen
+from harness.training.splits import split_data
 from tests.helpers import write_csv
 from tests.scripted import question, reply
 from tests.test_local_models import loaded

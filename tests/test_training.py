@@ -9,8 +9,8 @@ from safetensors.torch import load_file
 
 from harness import Options
 from harness.core.plugins import load_task
-from harness.models.finetune import LengthBatches
-from harness.runner.training import split_data
+from harness.training.examples import LengthBatches
+from harness.training.splits import split_data
 from tests.helpers import spawn, wait_until, write_csv
 
 

@@ -22,18 +22,18 @@ def command(
     """Fine-tune a seq2seq model. Every choice is made on dev; repeat the command to resume."""
     from harness.core.options import parse_pairs
     from harness.runner.settings import Settings
-    from harness.runner.training import train
+    from harness.training.job import train
 
     values = parse_pairs(options or ())
     settings = Settings(task=task, model=model, data=data, prompt=prompt, limit=limit, seed=seed, options=values)
     card = train(settings, output, recipe)
     if not card:  # one of several processes, and not the one that publishes
         return Output({}, "")
-    selected, sweep = card["selected"], card["temperatures"]
+    selected, sweep = card.selected, card.temperatures
     lines = [
-        f"Kept epoch {selected['epoch']:.2f} (dev loss {selected['dev_loss']:.4f}), "
-        f"with temperature {card['decoding']['temperature']:g}.",
+        f"Kept epoch {selected.epoch:.2f} (dev loss {selected.dev_loss:.4f}), "
+        f"with temperature {card.decoding['temperature']:g}.",
         table([list(sweep[0]), *([f"{value:.2f}" for value in row.values()] for row in sweep)]) if sweep else "",
         f"Next: harness run --task {task} --model {output}",
     ]
-    return Output({"output": str(output), **card}, "\n\n".join(filter(None, lines)))
+    return Output({"output": str(output), **card.to_json()}, "\n\n".join(filter(None, lines)))

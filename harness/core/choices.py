@@ -1,18 +1,11 @@
-"""Multiple choice: the order in which options are shown, and which one a reply picks."""
+"""Multiple choice: the order and the form in which options are shown."""
 
-import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
 from harness.core.errors import InputError
 from harness.core.hashing import derive_seed
 from harness.core.records import Item
-from harness.core.text import match_key
-
-# A bare "A" or "I" opens many a sentence, so a letter counts only when punctuation or the end follows it.
-_LETTER = re.compile(
-    r"(?i:(?:the )?(?:correct |best )?(?:answer|option|choice)(?: is)?\W+|答案是?\W*)?\W*([A-Za-z])(?:[^\w\s']|\s*$)"
-)
 
 
 def shuffled(item: Item, choices: Sequence[str], seed: int) -> tuple[str, ...]:
@@ -24,13 +17,3 @@ def shuffled(item: Item, choices: Sequence[str], seed: int) -> tuple[str, ...]:
 
 def lettered(choices: Sequence[str]) -> str:
     return "\n".join(f"{letter}. {choice}" for letter, choice in zip(ascii_uppercase, choices, strict=False))
-
-
-def chosen(answer: str, choices: Sequence[str]) -> str:
-    """The option that an answer names by its text or its letter. Empty if it names none."""
-    by_text = {match_key(choice): choice for choice in choices}
-    if (key := match_key(answer).strip("\"'*.。")) in by_text:
-        return by_text[key]
-    found = _LETTER.match(answer)
-    position = ascii_uppercase.index(found[1].upper()) if found else len(choices)
-    return choices[position] if position < len(choices) else ""

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from harness.core.errors import InputError
 from harness.core.options import Options
 from harness.core.records import Dataset, Item, Prompt, Reply, Request
-from harness.core.text import first_answer
+from harness.reading.paraphrases import first_line
 
 Style = Literal["text", "chat", "seq2seq"]
 Group = tuple[Sequence[str], Sequence[str]]
@@ -65,8 +65,8 @@ class Task(AnyTask):
         return ()
 
     def clean(self, raw: str) -> str:
-        """The part of a reply that is scored."""
-        return first_answer(raw)[0] if self.one_line else raw.strip()
+        """The part of a reply that is scored, unless --set reader=NAME names another reader."""
+        return first_line(raw).text if self.one_line else raw.strip()
 
     def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
         """Figures that need no references. They appear under `details`."""
@@ -83,6 +83,9 @@ class ModelSpec:
     one_line: bool = True
     training_data: Callable[[], Dataset] | None = None
     decoding: Mapping[str, Any] = field(default_factory=dict)
+    """The task's defaults for `temperature` and `max_tokens`."""
+    one_word: bool = False
+    """The answer is a single word, such as a judge's verdict, so a local model decodes greedily and stops early."""
 
 
 class Model(ABC):
@@ -94,9 +97,13 @@ class Model(ABC):
     concurrency: int | None = None
     """Default number of threads that call `generate`. None: it is called from the main thread alone."""
     stored: bool = True
-    """False for answers that cost nothing and depend on more than the prompt."""
+    """Whether answers are kept and reused. False suits answers that cost nothing and depend on more than the prompt."""
+    seeded: bool | None = None
+    """Whether each sample gets a seed of its own. None means the same as `stored`."""
+    follows_prompts: bool | None = None
+    """Whether the model reads its prompt, which a baseline does not. None means the same as `stored`."""
     by_likelihood: bool = False
-    """True if `generate` answers a request whose params hold `choices` with the likeliest of them."""
+    """True if `generate` answers a request that is `by_likelihood` with the likeliest of its `choices`."""
     template: str | None = None
     """The text of the prompt format that the model was trained with."""
     seen: Sequence[str] = ()

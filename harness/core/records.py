@@ -72,6 +72,8 @@ class Request:
     item: Item
     choices: tuple[str, ...] = ()
     """In multiple choice, the options in the order of their letters."""
+    by_likelihood: bool = False
+    """The model is to pick the likeliest option. The options decide that answer, so `params` lists them too."""
 
     @cached_property
     def key(self) -> str:

@@ -1,6 +1,5 @@
 """A model as judge. Its verdicts are stored as a model's, under `judge`, and never count as Human."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,24 +12,16 @@ from harness.core.options import Options
 from harness.core.paths import content
 from harness.core.prompts import Template
 from harness.core.records import Item, Reply, Request
-from harness.core.text import first_answer
 from harness.data.tables import read_table
 from harness.judgement.studies import unit_of
 from harness.judgement.tally import share_score
 from harness.models.executor import Executor, Results
 from harness.models.registry import load_model
+from harness.reading.verdicts import read_verdict
 from harness.runner.result import Result, count_tokens, score_json
 from harness.runner.settings import Settings
 from harness.store.votes import Ballots, Study, Unit, Vote
 from harness.store.workspace import Workspace
-
-_VERDICT = re.compile(r"\W*(?:answer\W+)?(yes|no)\b(?!\W*(?:or|/)\W*(?:yes|no)\b)", re.IGNORECASE)
-
-
-def read_verdict(reply: Reply) -> str:
-    """yes, no, or unclear: the answer has to open with the word."""
-    found = _VERDICT.match(first_answer(reply.text)[0])
-    return found[1].lower() if found and reply.finish != "refusal" else "unclear"
 
 
 class Judge:
@@ -38,12 +29,9 @@ class Judge:
         self, name: str, options: dict[str, Any], base_url: str | None = None, prompt: str | None = None
     ) -> None:
         chosen = Options(options)
-        self.model = load_model(ModelSpec(name, chosen, base_url))
+        self.model = load_model(ModelSpec(name, chosen, base_url, one_word=True))
         if not self.model.stored:
             raise InputError(f"{name} cannot judge")
-        if self.model.identity.get("provider") == "hf":  # one word, and the likeliest
-            short = {"max_tokens": 6} if self.model.params["max_tokens"] <= 64 else {}
-            self.model.params |= {key: v for key, v in {"temperature": 0.0, **short}.items() if key not in options}
         shots = chosen.get("shots", int, 0, within=(0, 10))
         chosen.refuse_unknown()
         self.template = Template.load(prompt or str(content("annotation") / "judge.txt"))

@@ -19,6 +19,8 @@ class Baseline(Model):
     """Sample i fills frame i. `template` has one frame; `frequent` has train's, commonest first."""
 
     stored = False
+    seeded = False
+    follows_prompts = False
     batch_size = 100_000
     template = "{input}"
 

@@ -20,6 +20,7 @@ from harness.core.interfaces import Model
 from harness.core.progress import log, progress
 from harness.core.records import Reply, Request
 from harness.core.text import well_formed
+from harness.models.capabilities import Capabilities
 from harness.store import rescue
 from harness.store.workspace import Workspace
 
@@ -46,6 +47,7 @@ class Executor:
     def __init__(self, model: Model, store: Workspace, take: int = 0, concurrency: int | None = None) -> None:
         self.model, self.store, self.take = model, store, take
         self.bought: list[Reply] = []
+        self._cacheable = Capabilities.of(model).cacheable
         self._most = (concurrency or model.concurrency) if model.concurrency else 1
         self._window = float(self._most)
         self._waiting: deque[_Job] = deque()
@@ -58,7 +60,7 @@ class Executor:
         self._stop: BaseException | None = None
 
     def stored(self, requests: Sequence[Request]) -> dict[str, Reply]:
-        return self.store.answers((r.key for r in requests), self.take) if self.model.stored else {}
+        return self.store.answers((r.key for r in requests), self.take) if self._cacheable else {}
 
     def execute(self, requests: Sequence[Request], deliver: Callable[[Results], None]) -> None:
         """Call `deliver` with every reply, stored or bought, and with every request that failed for good."""
@@ -130,7 +132,7 @@ class Executor:
             self._finished.put((job, error))
 
     def _answered(self, job: _Job, replies: list[Reply]) -> Results:
-        if self.model.stored:
+        if self._cacheable:
             answers = list(zip(job.requests, replies, strict=True))
             try:
                 self.store.add_answers(answers, self.take)

@@ -3,15 +3,18 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from harness.core.errors import HarnessError, InputError, listing
 from harness.core.interfaces import Model, ModelSpec
 from harness.core.records import Item, Prompt, Reply, Request
-from harness.core.text import first_answer
 from harness.models.checkpoints import Checkpoint, choose_device, lossy
+from harness.models.protocols import Likelihoods, likeliest
+from harness.reading.paraphrases import first_line
 
 _INSTRUCTION_TUNED = re.compile(r"flan|/m?t0|lm-adapt", re.IGNORECASE)
 """Seq2seq families that follow a few-shot prompt. The others get the bare input."""
+_WORD_TOKENS, _LINE_TOKENS, _THINKING_TOKENS = 6, 64, 2048
 
 
 class Local(Model):
@@ -44,9 +47,12 @@ class Local(Model):
         usual = {
             "temperature": 1.0,
             "top_p": 0.92 if self.seq2seq else 1.0,
-            "max_tokens": 2048 if thinks else 64,
+            "max_tokens": _THINKING_TOKENS if thinks else _LINE_TOKENS,
         }
         usual |= {**spec.decoding, **card.get("decoding", {})}
+        if spec.one_word:
+            needs_room = usual["max_tokens"] > _LINE_TOKENS  # A model that thinks keeps its room to do so.
+            usual |= {"temperature": 0.0, "max_tokens": usual["max_tokens"] if needs_room else _WORD_TOKENS}
         self.by_likelihood = option.choice("choose", ("likelihood", "letter"), "likelihood") == "likelihood"
         self.params = {
             "temperature": option.get("temperature", float, usual["temperature"], within=(0, math.inf)),
@@ -99,20 +105,30 @@ class Local(Model):
         self.network = self.checkpoint.load(auto_class, dtype=self.dtype).to(self.device).eval()
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
+        replies = []
+        for _, alike in groupby(requests, key=lambda request: {**request.params, "seed": None}):
+            batch = list(alike)
+            replies += [likeliest(self, each) for each in batch] if batch[0].by_likelihood else self._write(batch)
+        return replies
+
+    def _write(self, requests: Sequence[Request]) -> list[Reply]:
+        """The replies to requests that share their decoding."""
         import torch
 
         from harness.models.decoding import Decoder, Sampling
 
-        if "choices" in requests[0].params:
-            return list(map(self._choose, requests))
         prompts = {repr(request.prompt): request.prompt for request in requests}
         position = {key: at for at, key in enumerate(prompts)}
         encoded = [self.encode(prompt) for prompt in prompts.values()]
         rows = [(position[repr(request.prompt)], request.params["seed"]) for request in requests]
-        sampling = Sampling(self.params["temperature"], self.params["top_p"], self.params["max_tokens"])
-        decoder = Decoder(self.network, self.tokenizer, sampling, self._answered)
+        params = requests[0].params
+        sampling = Sampling(params["temperature"], params["top_p"], params["max_tokens"])
+
+        def answered(tokens: list[int]) -> bool:
+            return bool(params["one_line"]) and first_line(self._text(tokens)).ended
+
         try:
-            outputs = decoder.decode(encoded, rows, self.batch_size)
+            outputs = Decoder(self.network, self.tokenizer, sampling, answered).decode(encoded, rows, self.batch_size)
         except torch.OutOfMemoryError as error:
             raise HarnessError(f"out of memory on {self.device}: lower --set batch_size=N") from error
         return [
@@ -120,22 +136,17 @@ class Local(Model):
             for (at, _), (tokens, ended) in zip(rows, outputs, strict=True)
         ]
 
-    def _choose(self, request: Request) -> Reply:
-        """The option with the highest log-likelihood for each of its characters, as lm-eval's acc_norm has it."""
+    def log_likelihoods(self, prompt: Prompt, endings: Sequence[str]) -> Likelihoods:
         from harness.models.decoding import Decoder, Sampling
 
-        choices, prompt = request.params["choices"], self.encode(request.prompt)
-        endings = self.tokenizer([text if self.seq2seq else f" {text}" for text in choices], add_special_tokens=False)
-        decoder = Decoder(self.network, self.tokenizer, Sampling(0, 1, 0), self._answered)
-        scores = decoder.log_likelihoods(prompt, endings["input_ids"])
-        best = max(zip(scores, choices, strict=True), key=lambda scored: scored[0] / len(scored[1]))[1]
-        return Reply(best, "stop", len(prompt), sum(map(len, endings["input_ids"])))
+        start = self.encode(prompt)
+        spaced = [text if self.seq2seq else f" {text}" for text in endings]
+        encoded = self.tokenizer(spaced, add_special_tokens=False)["input_ids"]
+        decoder = Decoder(self.network, self.tokenizer, Sampling(0, 1, 0), lambda _: False)
+        return Likelihoods(decoder.log_likelihoods(start, encoded), len(start), sum(map(len, encoded)))
 
     def _text(self, tokens: list[int]) -> str:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))
-
-    def _answered(self, tokens: list[int]) -> bool:
-        return bool(self.params["one_line"]) and first_answer(self._text(tokens))[1]
 
 
 MODEL = Local

@@ -1,6 +1,6 @@
 """--model NAME -> a Model."""
 
-import re
+import os
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -9,42 +9,31 @@ from harness.core.errors import InputError
 from harness.core.hashing import file_sha256
 from harness.core.interfaces import Model, ModelSpec
 from harness.core.plugins import find_plugin
+from harness.models.names import API, BASELINE, LOCAL, ModelName
 
-_PROVIDERS = {
-    "openai": "harness.models.openai_api",
-    "hf": "harness.models.local",
-    "baseline": "harness.models.baselines",
-}
+_MODULES = {API: "harness.models.openai_api", LOCAL: "harness.models.local", BASELINE: "harness.models.baselines"}
+
+
+def resolve(typed: str, base_url: str | None) -> ModelName:
+    """OPENAI_BASE_URL stays set from one command to the next, so it claims only names that the hub cannot have."""
+    from_environment = ":" in typed and bool(os.environ.get("OPENAI_BASE_URL"))
+    return ModelName.parse(typed, has_server=bool(base_url) or from_environment)
 
 
 def load_model(spec: ModelSpec) -> Model:
     """`spec.name` is --model as typed."""
-    provider, name = _split(spec.name)
-    if not name:
-        raise InputError(f"--model {spec.name!r} names no model")
-    if spec.base_url and provider in ("hf", "baseline"):
-        raise InputError(f"--base-url is for OpenAI-compatible endpoints: use --model openai:{name}")
-    if provider in _PROVIDERS:
-        model: Model = import_module(_PROVIDERS[provider]).MODEL(replace(spec, name=name))
+    parsed = resolve(spec.name, spec.base_url)
+    if spec.base_url and parsed.provider in (LOCAL, BASELINE):
+        raise InputError(f"--base-url is for OpenAI-compatible endpoints: use --model openai:{parsed.name}")
+    if not parsed.is_plugin:
+        model: Model = import_module(_MODULES[parsed.provider]).MODEL(replace(spec, name=parsed.name))
         return model
-    plugin = find_plugin("model", provider, Model)  # type: ignore[type-abstract]
-    if plugin is None:
-        raise InputError(f"unknown model provider {provider!r}: use openai:NAME, hf:NAME, baseline:NAME or a .py file")
-    model = plugin(replace(spec, name=name))
+    plugin = find_plugin("model", parsed.provider, Model)  # type: ignore[type-abstract]
+    assert plugin is not None  # The parser takes only files and installed plugins as providers.
+    model = plugin(replace(spec, name=parsed.name))
     # An edited plugin file is another model.
-    source = file_sha256(Path(provider)) if provider.endswith(".py") else provider
+    source = file_sha256(Path(parsed.provider)) if parsed.provider.endswith(".py") else parsed.provider
     model.identity = {**model.identity, "plugin": source}
-    if model.name == name != provider:
+    if model.name == parsed.name != parsed.provider:
         model.name = spec.name
     return model
-
-
-def _split(name: str) -> tuple[str, str]:
-    if name.endswith(".py"):
-        return name, name
-    if Path(name).is_dir():
-        return "hf", name
-    provider, colon, rest = name.partition(":")
-    if colon:
-        return provider, rest
-    return ("openai" if re.match(r"gpt-|o\d(-|$)", name) else "hf"), name

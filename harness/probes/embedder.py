@@ -11,10 +11,13 @@ from harness.core.errors import InputError, listing
 from harness.core.hashing import digest
 from harness.data.corpus import Corpus, open_corpus
 from harness.models.checkpoints import Checkpoint
+from harness.models.names import checkpoint_name
+from harness.models.protocols import Encodes
 from harness.probes.contexts import Search, Span, find_contexts
 from harness.store.cache import BlobCache
 
 VERSION = 1
+_NEED = "a probe reads a model's layers, so it needs a transformers model such as bert-base-uncased"
 
 
 class Embedder:
@@ -36,7 +39,7 @@ class Embedder:
         field: str = "text",
         revision: str | None = None,
     ) -> None:
-        self._checkpoint = Checkpoint.find(model.removeprefix("hf:"), revision)
+        self._checkpoint = Checkpoint.find(checkpoint_name(model, _NEED), revision)
         self._names = [corpus] if isinstance(corpus, str | Path) else list(corpus)
         self._field, self._device, self._tokens = field, device, {"special_tokens": special_tokens, "bos": bos}
         self.seed = seed
@@ -120,7 +123,7 @@ class Embedder:
         return BlobCache("vectors", digest(VERSION, self.identity))
 
     @cached_property
-    def _encoder(self) -> Any:
+    def _encoder(self) -> Encodes:
         from harness.probes.encoding import Encoder
 
         return Encoder(self._checkpoint, device=self._device, **self._tokens)

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from harness.core.choices import chosen
 from harness.core.errors import HarnessError, RequestError
 from harness.core.interfaces import Model, Task
-from harness.core.records import Item, Outcome, Reply, Request, Run, Sample
-from harness.core.text import first_answer
+from harness.core.records import Item, Reply, Request, Run, Sample
 from harness.models.executor import Executor, Results
+from harness.reading.readers import DEFAULT_READER, Reader
 from harness.runner.plan import Plan
 from harness.runner.result import Result, count_tokens
 from harness.runner.settings import Settings
@@ -68,12 +67,5 @@ def generate(store: Workspace, task: Task, model: Model, plan: Plan, run: Run, s
 def _sample(task: Task, request: Request, reply: Reply | RequestError, stored: bool) -> Sample:
     if isinstance(reply, RequestError):
         return Sample(request.item.id, request.index, "", "", "failed", error=str(reply))
-    text = "" if reply.finish == "refusal" else task.clean(reply.text)
-    if request.choices:  # a reply that names no option counts as empty
-        text = chosen(reply.text, request.choices) if "choices" in request.params else chosen(text, request.choices)
-    outcome: Outcome = "ok" if text.strip() else "empty"
-    if reply.finish == "refusal":
-        outcome = "refused"
-    elif reply.finish == "length" and not (task.one_line and first_answer(reply.text)[1]):
-        outcome = "truncated"  # a reply that rambled on after a whole answer lost nothing
+    text, outcome = Reader(DEFAULT_READER, task).read(reply, request.choices, by_likelihood=request.by_likelihood)
     return Sample(request.item.id, request.index, reply.text, text, outcome, request.key if stored else None)

@@ -1,11 +1,9 @@
 """Turn settings into the exact requests of a run. Nothing is bought or stored here."""
 
-import platform
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib import metadata
 from string import ascii_uppercase
 from typing import Any
 
@@ -18,7 +16,7 @@ from harness.core.plugins import load_task
 from harness.core.prompts import Example, Template
 from harness.core.records import Dataset, Item, Prompt, Request, Run
 from harness.core.text import match_key, tidy
-from harness.core.version import __version__
+from harness.core.version import library_versions
 from harness.metrics.registry import load_metrics
 from harness.models.registry import load_model
 from harness.runner.settings import Settings
@@ -128,7 +126,7 @@ def make_plan(setup: Setup, model: Model, settings: Settings) -> Plan:
         for index in range(count):
             params = model.request_params(derive_seed(settings.seed, item.input, index) if model.stored else 0)
             params = {"choices": sorted(options)} if weighs else params
-            requests.append(Request(model.identity, prompt, params, index, item, options))
+            requests.append(Request(model.identity, prompt, params, index, item, options, weighs))
     if shortfall:
         warnings.append(
             f"{len(shortfall)} prompts hold fewer than {shots} examples ({sum(shortfall.values())} dropped): "
@@ -221,14 +219,3 @@ def _fitting_prompt(
         f"the prompt for {item.input[:60]!r} does not fit {model.name}'s context, even with no examples. "
         "Shorten it, or lower --set max_tokens=N"
     )
-
-
-@cache
-def library_versions() -> dict[str, str]:
-    versions = {"nc-harness": __version__, "python": platform.python_version()}
-    for name in _LIBRARIES:
-        try:
-            versions[name] = metadata.version(name)
-        except metadata.PackageNotFoundError:
-            continue
-    return versions

@@ -19,10 +19,6 @@ _FOR_GENERATION = ("samples", "shots", "prompt", "metrics", "base_url", "concurr
 def run_probe(probe: Probe, options: Options, settings: Settings) -> Result:
     if given := [name for name in _FOR_GENERATION if getattr(settings, name) not in (None, False)]:
         raise InputError(f"--{given[0].replace('_', '-')} does not apply to the probe {probe.name}")
-    if settings.model.startswith(("gpt-", "openai:", "baseline:")):
-        raise InputError(
-            f"{probe.name} reads a model's layers, so it needs a transformers model such as bert-base-uncased"
-        )
     tokens = {
         "special_tokens": options.get("special_tokens", bool, probe.special_tokens),
         "bos": options.get("bos", bool, False),

@@ -11,7 +11,9 @@ from harness.core.stats import exact_mean
 from harness.metrics.aggregation import score_outputs
 from harness.metrics.registry import load_metrics
 from harness.models.local import Local
-from harness.models.recipes import Recipe
+from harness.models.protocols import Generates
+from harness.reading.readers import DEFAULT_READER, Reader
+from harness.training.recipes import Recipe
 
 _SAMPLES = 560
 """Samples for each temperature: small dev sets are drawn several times, large ones in part."""
@@ -34,8 +36,7 @@ def choose_temperature(
     draws = min(4, _SAMPLES // (k * len(dev)))
     sweep = []
     for temperature in recipe.temperatures:
-        model.params["temperature"] = temperature
-        texts = [_sample(task, model, template, item, k * draws, recipe.seed) for item in dev]
+        texts = [_sample(task, model, template, item, k * draws, recipe.seed, temperature) for item in dev]
         figures: dict[str, list[float]] = {}
         for draw in range(draws):
             outputs = [(item, sampled[draw::draws]) for item, sampled in zip(dev, texts, strict=True)]
@@ -47,8 +48,11 @@ def choose_temperature(
     return max(sweep, key=lambda row: row["mean"])["temperature"], sweep
 
 
-def _sample(task: Task, model: Local, template: Template, item: Item, count: int, seed: int) -> list[str]:
-    prompt = template.render(item, (), chat=False)
-    params = [model.request_params(derive_seed(seed, item.input, index)) for index in range(count)]
-    replies = model.generate([Request({}, prompt, each, index, item) for index, each in enumerate(params)])
-    return [task.clean(reply.text) for reply in replies]
+def _sample(
+    task: Task, model: Generates, template: Template, item: Item, count: int, seed: int, temperature: float
+) -> list[str]:
+    prompt, requests = template.render(item, (), chat=False), []
+    for index in range(count):
+        params = model.request_params(derive_seed(seed, item.input, index)) | {"temperature": temperature}
+        requests.append(Request({}, prompt, params, index, item))
+    return [Reader(DEFAULT_READER, task).read(reply)[0] for reply in model.generate(requests)]

@@ -2,8 +2,6 @@
 
 import json
 import math
-import random
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,65 +18,24 @@ from transformers import (
 
 from harness.core.errors import HarnessError
 from harness.core.progress import log, progress
-from harness.models.recipes import Recipe
-
-Example = dict[str, list[int]]
-_BATCHES_A_POOL = 50
-
-
-def tokenize(tokenizer: Any, pairs: Sequence[tuple[str, str]]) -> list[Example]:
-    encoded = tokenizer([text for text, _ in pairs], text_target=[text for _, text in pairs], verbose=False)
-    rows = zip(encoded["input_ids"], encoded["labels"], strict=True)
-    return [{"input_ids": source, "labels": target} for source, target in rows]
-
-
-def _size(example: Example) -> tuple[int, int]:
-    return len(example["labels"]), len(example["input_ids"])
-
-
-class LengthBatches:
-    """An order in which each batch holds examples of nearly one length, and the batches are shuffled.
-
-    transformers' own sampler runs from long to short, which leaves a model biased to its last lengths.
-    """
-
-    def __init__(self, examples: Sequence[Example], batch_size: int, seed: int) -> None:
-        self.sizes, self.batch_size, self.seed, self.epoch = list(map(_size, examples)), batch_size, seed, 0
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
-    def __len__(self) -> int:
-        return len(self.sizes)
-
-    def __iter__(self) -> Iterator[int]:
-        rng, size = random.Random(f"{self.seed} {self.epoch}"), self.batch_size
-        order = rng.sample(range(len(self)), len(self))
-        whole, batches = len(order) - len(order) % size, []
-        for start in range(0, whole, size * _BATCHES_A_POOL):
-            pool = sorted(order[start : min(whole, start + size * _BATCHES_A_POOL)], key=self.sizes.__getitem__)
-            batches += [pool[at : at + size] for at in range(0, len(pool), size)]
-        rng.shuffle(batches)
-        return iter([index for batch in batches for index in batch] + order[whole:])
+from harness.training.examples import Example, LengthBatches, lengths
+from harness.training.objective import TokenCrossEntropy
+from harness.training.recipes import Recipe
 
 
 class _Trainer(Trainer):  # type: ignore[misc]
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.model_accepts_loss_kwargs = False
-        self.mean_length = {
-            training: sum(len(example["labels"]) for example in examples) / len(examples)
-            for training, examples in ((True, self.train_dataset), (False, self.eval_dataset))
-        }
+        self.train_objective = TokenCrossEntropy(self.train_dataset)
+        self.dev_objective = TokenCrossEntropy(self.eval_dataset)
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         return LengthBatches(self.train_dataset, self.args.train_batch_size, self.args.seed)
 
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **_: Any) -> Any:
-        """Every token weighs the same. A plain mean over a batch of one length would favour short targets."""
         outputs = model(**inputs, use_cache=False)
-        length = (inputs["labels"] != -100).sum() / len(inputs["labels"])
-        loss = outputs.loss.mean() * length / self.mean_length[model.training]
+        loss = (self.train_objective if model.training else self.dev_objective).loss(outputs, inputs["labels"])
         if not torch.isfinite(loss):
             raise HarnessError(
                 f"the loss is not a number at step {self.state.global_step + 1}, so no model was published. "
@@ -146,7 +103,7 @@ def make_trainer(
         model=network,
         args=arguments,
         train_dataset=train,
-        eval_dataset=sorted(dev, key=_size),
+        eval_dataset=sorted(dev, key=lengths),
         data_collator=DataCollatorForSeq2Seq(tokenizer),
         callbacks=[_Progress(), *stopping],
     )

@@ -1,0 +1,1 @@
+"""From a reply to its answer. No other package parses what a model wrote."""

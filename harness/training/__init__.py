@@ -1,0 +1,1 @@
+"""Fine-tuning of a seq2seq model on a task. `job.train` leads through the steps."""
