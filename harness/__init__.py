@@ -6,6 +6,11 @@ from typing import TYPE_CHECKING, Any
 from harness.core.version import __version__
 
 if TYPE_CHECKING:
+    from harness.api.judging import judge
+    from harness.api.overlap import count_overlap
+    from harness.api.reporting import compare, write_report
+    from harness.api.runs import dry_run, rescore, run, score
+    from harness.api.stored import load_run
     from harness.core.errors import HarnessError, InputError, RequestError
     from harness.core.interfaces import Metric, Model, ModelSpec, Task
     from harness.core.options import Options
@@ -14,13 +19,13 @@ if TYPE_CHECKING:
     from harness.data.manifests import data_file
     from harness.data.tables import read_table, read_words
     from harness.metrics.details import accuracy_by, paraphrase_figures
+    from harness.metrics.scorer import Scorer
     from harness.probes.composition import CompositionGrid
     from harness.probes.confusion import WordConfusion
     from harness.probes.contexts import Span
     from harness.probes.embedder import Embedder
     from harness.probes.interface import Findings, Probe
     from harness.probes.projection import Axis
-    from harness.runner.api import load_run, run, score
     from harness.runner.result import Result
 
 __all__ = [
@@ -42,23 +47,35 @@ __all__ = [
     "RequestError",
     "Result",
     "Score",
+    "Scorer",
     "Span",
     "Task",
     "WordConfusion",
     "__version__",
     "accuracy_by",
+    "compare",
+    "count_overlap",
     "data_file",
+    "dry_run",
+    "judge",
     "load_compounds",
     "load_run",
     "paraphrase_figures",
     "read_table",
     "read_words",
+    "rescore",
     "run",
     "score",
+    "write_report",
 ]
 
 # Names load on first use, which keeps `harness --help` quick.
 _HOMES = {
+    "api.judging": ("judge",),
+    "api.overlap": ("count_overlap",),
+    "api.reporting": ("compare", "write_report"),
+    "api.runs": ("dry_run", "rescore", "run", "score"),
+    "api.stored": ("load_run",),
     "core.errors": ("HarnessError", "InputError", "RequestError"),
     "core.interfaces": ("Metric", "Model", "ModelSpec", "Task"),
     "core.options": ("Options",),
@@ -67,13 +84,13 @@ _HOMES = {
     "data.manifests": ("data_file",),
     "data.tables": ("read_table", "read_words"),
     "metrics.details": ("accuracy_by", "paraphrase_figures"),
+    "metrics.scorer": ("Scorer",),
     "probes.composition": ("CompositionGrid",),
     "probes.confusion": ("WordConfusion",),
     "probes.contexts": ("Span",),
     "probes.embedder": ("Embedder",),
     "probes.interface": ("Findings", "Probe"),
     "probes.projection": ("Axis",),
-    "runner.api": ("load_run", "run", "score"),
     "runner.result": ("Result",),
 }
 

@@ -140,15 +140,15 @@ class Animacy(Probe):
             }
             persons["third"] = groups["pronoun"] & ~persons["first"] & ~persons["second"]
             if all(mask.any() for mask in persons.values()):
-                apart = np.array(
+                differing = np.array(
                     [
                         layers
                         for pairs in Axis.tests(axis.scores, persons)["above"].values()
                         for layers in pairs.values()
                     ]
                 )
-                claim = verdict("No steady difference among first, second and third person", ~apart.any(axis=0))
-                claims.append(claim | {"verdict": "does not hold" if apart.mean(axis=1).max() > 0.5 else "holds"})
+                claim = verdict("No steady difference among first, second and third person", ~differing.any(axis=0))
+                claims.append(claim | {"verdict": "does not hold" if differing.mean(axis=1).max() > 0.5 else "holds"})
         return claims
 
     def show(

@@ -19,6 +19,12 @@ class Interpretation(Task):
     metrics = ("meteor", "rouge_l", "bertscore")
     baselines = ("baseline:template",)
     columns = ("compound", "paraphrase")
+    detail_labels = {  # noqa: RUF012
+        "both_nouns": ("Names both nouns", "names both nouns {}%"),
+        "echo": ("Echo", "echoes the compound {}%"),
+        "distinct": ("Distinct", "distinct {}%"),
+        "words": ("Words", "length {} words"),
+    }
 
     def __init__(self, options: Options) -> None:
         self.examples = options.get("examples", str)

@@ -25,7 +25,7 @@ def hosted(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
         threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
         source = Source("f.csv", f"http://127.0.0.1:{site.server_port}/f.csv", hashlib.sha256(CONTENT).hexdigest())
-        yield Manifest("set", "", "compounds", "", "", {"test": source})
+        yield Manifest("set", "", "compounds", "", "", {"test": source}, stand_in="starter")
         site.shutdown()
 
 

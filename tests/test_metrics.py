@@ -4,7 +4,6 @@ import gzip
 import json
 import random
 import shutil
-import sys
 import unicodedata
 import warnings
 from pathlib import Path
@@ -166,7 +165,7 @@ def test_verify_catches_a_wrong_fast_path():
             return (matrix * 0.999 for matrix in super().matrices(groups))
 
     outputs = [(Item("i", ("a b",)), ["a"])]
-    assert verify(ROUGE, outputs)["pairs"] == 1
+    assert verify(ROUGE, outputs).pairs == 1
     with pytest.raises(HarnessError, match="differs from its library"):
         verify(Wrong(Options()), outputs)
 
@@ -181,17 +180,6 @@ def test_two_processes_agree_without_network_or_nltk_data(monkeypatch):
     one, two = (json.loads(process.communicate()[0]) for process in (one, two))
     assert one["scores"] == two["scores"]
     assert one["verified"]["meteor"]["max_difference"] <= 1e-9
-
-
-def test_meteor_does_not_import_all_of_nltk():
-    import subprocess
-
-    code = (
-        "import sys; from harness.metrics.nltk_parts import tokenizer_and_stemmer as parts;"
-        "assert parts()[1].stem('olives') == 'oliv' and not {'nltk', 'scipy'} & set(sys.modules);"
-        "import nltk; assert nltk.PorterStemmer"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def check_expected(cli, shared, metrics, tolerance):

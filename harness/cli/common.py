@@ -5,12 +5,14 @@ import inspect
 import json
 import logging
 import sys
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from harness.cli.terminal import printable
 from harness.core.errors import HarnessError, brief
@@ -36,6 +38,10 @@ WorkspaceDir = Annotated[
 ]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of its id, or its name.")]
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible endpoint.")]
+JudgeName = Annotated[
+    str | None,
+    typer.Option("--judge", metavar="MODEL", help="Have this model judge the outputs; --set judge.KEY=VALUE."),
+]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seeds every random choice.")]
 
 _SHARED: dict[str, Any] = {
@@ -62,6 +68,16 @@ class Output:
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         _tell(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Warn of a flag that takes one value and was given several. No value is printed, as a URL may hold a key."""
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for flag, count in Counter(given).items():
+            if count > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
+                _tell(f"warning: {flag.opts[0]} was given {count} times, and the last value is taken")
+        return super().parse_args(ctx, args)
 
 
 def group(description: str) -> typer.Typer:
@@ -106,7 +122,7 @@ def register(app: typer.Typer, name: str, command: Callable[..., Output], *, rea
     parameters = [*inspect.signature(command).parameters.values(), *shared]
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {**command.__annotations__, **{key: _SHARED[key] for key in defaults}}
-    app.command(name)(wrapper)
+    app.command(name, cls=_Command)(wrapper)
 
 
 def _failure(error: BaseException) -> Output:

@@ -1,10 +1,13 @@
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from harness.cli import common
 from harness.cli.common import Output
 from harness.cli.terminal import interval, table
+
+if TYPE_CHECKING:
+    from harness.report.comparison import Comparison
 
 
 def command(
@@ -15,31 +18,27 @@ def command(
     workspace: common.WorkspaceDir = None,
 ) -> Output:
     """Test whether two runs differ. Gives paired intervals and p-values over items."""
-    from harness.report.comparison import compare
-    from harness.report.entries import load_entries
-    from harness.store.workspace import Workspace
+    from harness.api.reporting import compare
 
-    with Workspace(workspace) as store:
-        first, second = load_entries(store, [store.find_run(a), store.find_run(b)])
-    result = compare(first, second, metrics.replace(",", " ").split(), top)
-    return Output(result, _text(result))
+    comparison = compare(a, b, metrics=metrics, top=top, workspace=workspace)
+    return Output(comparison.to_json(), _text(comparison))
 
 
-def _text(result: dict[str, Any]) -> str:
+def _text(comparison: "Comparison") -> str:
     rows = [["metric", "A", "B", "A - B [95%]", "p"]]
-    for name, gap in result["metrics"].items():
-        sides = [f"{gap[side]:.{gap['digits']}f}" for side in "ab"]
-        rows.append(
-            [name, *sides, interval({**gap, "value": gap["difference"]}, gap["digits"]), f"{gap['p_value']:.4f}"]
-        )
+    for name, gap in comparison.metrics.items():
+        difference = interval(gap.difference, gap.low, gap.high, gap.items, gap.digits)
+        rows.append([name, f"{gap.a:.{gap.digits}f}", f"{gap.b:.{gap.digits}f}", difference, f"{gap.p_value:.4f}"])
+    a, b = comparison.a.run, comparison.b.run
     parts = [
-        "\n".join(f"{side.upper()}: {result[side]['name']} ({result[side]['run']})" for side in "ab"),
+        f"A: {a.name} ({a.id})\nB: {b.name} ({b.id})",
         table(rows),
         "Paired bootstrap and permutation test over items; p is not corrected for the number of metrics.",
-        "\n".join(f"Left out {name}: {reason}." for name, reason in result["skipped"].items()),
+        "\n".join(f"Left out {name}: {reason}." for name, reason in comparison.skipped.items()),
     ]
-    if items := result["differ_most"]["items"]:
-        rows = [[result["differ_most"]["metric"], "differs most on", "A's first", "B's first"]]
-        rows += [[f"{i['difference']:+.1f}", i["input"], *("".join(i[side][:1])[:45] for side in "ab")] for i in items]
+    if comparison.differ_most:
+        rows = [[comparison.leading_metric or "", "differs most on", "A's first", "B's first"]]
+        for item in comparison.differ_most:
+            rows.append([f"{item.difference:+.1f}", item.input, "".join(item.a[:1])[:45], "".join(item.b[:1])[:45]])
         parts.append(table(rows))
     return "\n\n".join(filter(None, parts))

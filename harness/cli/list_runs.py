@@ -1,8 +1,11 @@
-from typing import Any
+from typing import TYPE_CHECKING
 
 from harness.cli import common
 from harness.cli.common import Output
 from harness.cli.terminal import table
+
+if TYPE_CHECKING:
+    from harness.runner.result import Result
 
 _FIELDS = ("run", "name", "task", "model", "data", "split", "created", "complete", "counts", "scores")
 
@@ -13,22 +16,21 @@ def command(workspace: common.WorkspaceDir = None) -> Output:
     from harness.store.workspace import Workspace
 
     with Workspace(workspace) as store:
-        runs = [Result.load(store, run).to_json() for run in store.runs()]
-        if not runs:
+        results = [Result.load(store, run) for run in store.runs()]
+        if not results:
             return Output({"runs": []}, f"No runs in {store.db.folder}. `harness run` makes one.")
     rows = [["run", "task", "data", "name", "samples", "state", "scores"]]
-    for run in runs:
-        scores = [f"{name} {s['value']:.4g}" for name, s in run["scores"].items() if not name.endswith("_coverage")]
-        data, samples = f"{run['data']}/{run['split']}", run["counts"]["samples"]
-        rows.append([run["run"], run["task"], data, run["name"], samples, _state(run), ", ".join(scores[:4])])
-    return Output({"runs": [{field: run[field] for field in _FIELDS} for run in runs]}, table(rows))
+    for result in results:
+        run, samples = result.run, str(result.counts["samples"])
+        scores = [f"{name} {score.value:.4g}" for name, score in result.scores.items() if not score.coverage_of]
+        data = f"{run.provenance.data.name}/{run.exam.split}"
+        rows.append([run.id, run.task, data, run.name, samples, _state(result), ", ".join(scores[:4])])
+    whole = [result.to_json() for result in results]
+    return Output({"runs": [{field: each[field] for field in _FIELDS} for each in whole]}, table(rows))
 
 
-def _state(run: dict[str, Any]) -> str:
-    limit, take = run["settings"]["limit"], run["settings"]["take"]
-    marks = [
-        "complete" if run["complete"] else "INCOMPLETE",
-        limit and f"limit {limit}",
-        take and f"fresh {take}",
-    ]
-    return ", ".join(filter(None, marks))
+def _state(result: "Result") -> str:
+    run, states = result.run, ["complete" if result.complete else "INCOMPLETE"]
+    states += [f"limit {run.exam.limit}"] if run.exam.limit else []
+    states += [f"fresh {run.take}"] if run.take else []
+    return ", ".join([*states, *run.reading_labels])

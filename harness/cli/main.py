@@ -4,7 +4,21 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import annotate, compare, data, export, list_runs, overlap, plugins, report, run, score, show, train
+from harness.cli import (
+    annotate,
+    compare,
+    data,
+    export,
+    list_runs,
+    overlap,
+    plugins,
+    report,
+    rescore,
+    run,
+    score,
+    show,
+    train,
+)
 from harness.cli.common import group, register
 from harness.core.version import __version__
 
@@ -28,6 +42,7 @@ def options(
 
 register(app, "run", run.command, reads_tables=True)
 register(app, "score", score.command, reads_tables=True)
+register(app, "rescore", rescore.command, reads_tables=True)
 register(app, "train", train.command, reads_tables=True)
 register(app, "compare", compare.command)
 register(app, "report", report.command)

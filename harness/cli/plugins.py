@@ -7,14 +7,15 @@ def command() -> Output:
     from harness.core.errors import InputError
     from harness.core.interfaces import AnyTask, Metric, Model
     from harness.core.plugins import find_plugin, installed, shipped_tasks
+    from harness.metrics.scorer import Scorer
 
-    bases: dict[str, type] = {"task": AnyTask, "model": Model, "metric": Metric}
+    bases: dict[str, list[type]] = {"task": [AnyTask], "model": [Model], "metric": [Metric, Scorer]}
     found = [("task", name, str(path), "built in") for name, path in shipped_tasks().items()]
     found += [(kind, name, name, point.value) for kind in bases for name, point in installed(kind).items()]
     plugins, broken = [], []
     for kind, name, where, origin in found:
         try:
-            find_plugin(kind, where, bases[kind])
+            find_plugin(kind, where, *bases[kind])
             plugins.append({"kind": kind, "name": name, "from": origin, "state": "ok"})
         except InputError as error:
             plugins.append({"kind": kind, "name": name, "from": origin, "state": "broken"})

@@ -18,9 +18,7 @@ def command(
     workspace: common.WorkspaceDir = None,
 ) -> Output:
     """Write the leaderboard page, tables and figures. Runs no model."""
-    from harness.report.build import build_report
-    from harness.store.workspace import Workspace
+    from harness.api.reporting import write_report
 
-    with Workspace(workspace) as store:
-        report = build_report(store, output, runs or (), rank_by)
-    return Output(report, f"Wrote {len(report['files'])} files. Open:\n{report['index']}")
+    report = write_report(output, runs or (), rank_by=rank_by, workspace=workspace)
+    return Output(report.to_json(), f"Wrote {len(report.files)} files. Open:\n{report.index}")

@@ -1,10 +1,14 @@
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from harness.cli import common
 from harness.cli.common import Output
-from harness.cli.summary import summarise
+from harness.cli.summary import describe, summarise
+from harness.core.options import parse_pairs
+
+if TYPE_CHECKING:
+    from harness.runner.dry_run import DryRun
 
 
 def command(
@@ -23,7 +27,9 @@ def command(
     seed: common.Seed = 0,
     samples: Annotated[
         str | None,
-        typer.Option(metavar="K|refs", help="Samples an item; refs is one a reference. [default: 5]"),
+        typer.Option(
+            metavar="K|refs", help="Samples for each item, up to 10,000; refs is one for each reference. [default: 5]"
+        ),
     ] = None,
     shots: Annotated[int | None, typer.Option(metavar="N", help="Examples a prompt. [default: 10]")] = None,
     prompt: Annotated[
@@ -38,9 +44,7 @@ def command(
         typer.Option(metavar="NAME|PATH", help="Sentences for a probe. May be repeated. [default: wikitext-103]"),
     ] = None,
     options: common.Set = None,
-    judge: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Have this model judge the outputs; --set judge.KEY=VALUE.")
-    ] = None,
+    judge: common.JudgeName = None,
     name: common.Name = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Ask again, and keep the old answers.")] = False,
     dry_run: Annotated[
@@ -50,37 +54,47 @@ def command(
     workspace: common.WorkspaceDir = None,
 ) -> Output:
     """Run a model on a task and score it. Repeat the command to resume."""
-    given = dict(locals())
-    from harness.core.options import parse_pairs
-    from harness.runner import api
-    from harness.runner.settings import Settings
+    from harness.api import runs
+    from harness.runner.result import RunStoppedError
 
-    del given["dry_run"], given["judge"]
-    given["options"] = parse_pairs(options or ())
-    referee = None
-    if judge:
-        from harness.judgement.model_judge import Judge
-
-        referee = Judge.beside_run(judge, given["options"], base_url)
-        if not model.startswith(("openai:", "gpt-")) and referee.model.concurrency:
-            given["base_url"] = None  # it was meant for the judge alone
-    settings = Settings(**given)
+    settings: dict[str, Any] = {
+        "split": split,
+        "data": data,
+        "limit": limit,
+        "seed": seed,
+        "samples": samples,
+        "shots": shots,
+        "prompt": prompt,
+        "metrics": metrics,
+        "base_url": base_url,
+        "concurrency": concurrency,
+        "corpus": corpus,
+        "options": parse_pairs(options or ()),
+        "judge": judge,
+        "name": name,
+        "fresh": fresh,
+        "verify": verify,
+        "workspace": workspace,
+    }
     if dry_run:
-        estimate = api.dry_run(settings)
-        return Output(estimate, _describe(estimate))
-    result = api.run_model(settings)
-    return summarise(referee.add_to(result, settings) if referee and result.complete else result)
+        estimate = runs.dry_run(task, model, **settings)
+        return Output(estimate.to_json(), _describe(estimate))
+    try:
+        return summarise(runs.run(task, model, **settings))
+    except RunStoppedError as stopped:
+        if stopped.result is None:
+            raise
+        return Output({**stopped.result.to_json(), "error": str(stopped)}, describe(stopped.result), stopped.exit_code)
 
 
-def _describe(estimate: dict[str, Any]) -> str:
+def _describe(estimate: "DryRun") -> str:
     from harness.core.prompts import as_text
 
-    requests, tokens = estimate["requests"], estimate["estimated_tokens"]
-    params = ", ".join(f"{key}={value}" for key, value in estimate["params"].items())
-    most = tokens["completion_at_most"]
+    params = ", ".join(f"{key}={value}" for key, value in estimate.params.items())
+    most = estimate.completion_tokens_at_most
     return (
-        f"{as_text(estimate['prompt'])}\n\n"
-        f"Dry run of {estimate['model']} on {estimate['items']:,} items; the prompt above goes with {params}.\n"
-        f"Requests: {requests['to_buy']:,} to buy, {requests['stored']:,} already stored.\n"
-        f"Tokens: about {tokens['prompt']:,} prompt" + (f", at most {most:,} completion." if most else ".")
+        f"{as_text(estimate.prompt)}\n\n"
+        f"Dry run of {estimate.model} on {estimate.items:,} items; the prompt above goes with {params}.\n"
+        f"Requests: {estimate.to_buy:,} to buy, {estimate.stored:,} already stored.\n"
+        f"Tokens: about {estimate.prompt_tokens:,} prompt" + (f", at most {most:,} completion." if most else ".")
     )

@@ -6,6 +6,7 @@ import typer
 from harness.cli import common
 from harness.cli.common import Output
 from harness.cli.summary import summarise
+from harness.core.options import parse_pairs
 
 
 def command(
@@ -20,9 +21,17 @@ def command(
     workspace: common.WorkspaceDir = None,
 ) -> Output:
     """Score a file of predictions, and store it as a run."""
-    given = dict(locals())
-    from harness.core.options import parse_pairs
-    from harness.runner.api import score
+    from harness.api.runs import score
 
-    given["options"] = parse_pairs(options or ())
-    return summarise(score(**given))
+    result = score(
+        task,
+        predictions,
+        name=name,
+        split=split,
+        data=data,
+        metrics=metrics,
+        options=parse_pairs(options or ()),
+        verify=verify,
+        workspace=workspace,
+    )
+    return summarise(result)

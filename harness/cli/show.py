@@ -15,7 +15,7 @@ def command(
     workspace: common.WorkspaceDir = None,
 ) -> Output:
     """Show a run's scores, some outputs, and all that it recorded."""
-    from harness.runner.api import load_run
+    from harness.api.stored import load_run
 
     summary = summarise(load_run(run, workspace), examples)
     recorded = {**summary.data["settings"], "served": summary.data["served"], **summary.data["provenance"]}

@@ -1,47 +1,51 @@
-"""A run as `run`, `score` and `show` print it."""
+"""A run as `run`, `score`, `rescore` and `show` print it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from harness.cli.common import Output
 from harness.cli.terminal import interval, plain_table, table
 
 if TYPE_CHECKING:
+    from harness.core.records import Score
     from harness.runner.result import Result
 
-_FIGURES = {
-    "both_nouns": "names both nouns {:.1f}%",
-    "echo": "echoes the compound {:.1f}%",
-    "distinct": "distinct {:.1f}%",
-    "words": "length {:.1f} words",
-}
+_USUAL_EXAMPLES = 5
 
 
 def summarise(result: "Result", examples: int | None = None) -> Output:
-    """`examples` items are shown with their outputs: by default, five if there are no scores."""
-    data = result.to_json()
-    if shown := result.run.info.get("shown"):
-        from harness.report.probes import probe_tables
-
-        tables = [plain_table(each) for each in probe_tables(result.run)]
-        return Output(data, "\n\n".join(filter(None, [_head(data), _scores(data), "\n".join(shown["text"]), *tables])))
-    examples = (0 if data["scores"] else 5) if examples is None else examples
-    tables = []
-    if any(key.startswith("by_") for key in data["details"]):
-        from harness.report.details import breakdowns
-
-        tables = [plain_table(each) for each in breakdowns("", [("%", result.run)])]
-    parts = [_head(data), _examples(result, examples), _scores(data), _figures(data), *tables, _tail(data)]
-    return Output(data, "\n\n".join(filter(None, parts)), 0 if result.complete else 1)
+    return Output(result.to_json(), describe(result, examples), 0 if result.complete else 1)
 
 
-def _head(data: dict[str, Any]) -> str:
-    counts, generated = data["counts"], not data["provenance"].get("probe")
-    name = "" if data["name"] == data["model"] else f" ({data['name']})"
-    limit = f", {counts['items']} items only" if data["settings"]["limit"] else ""
+def describe(result: "Result", examples: int | None = None) -> str:
+    """`examples` items are shown with their outputs. By default, a few are shown if there are no scores."""
+    from harness.report.details import breakdowns
+    from harness.report.probes import probe_tables
+
+    if display := result.run.display:
+        tables = map(plain_table, probe_tables(result.run))
+        parts = [_head(result), _scores(result), "\n".join(display.text), *tables]
+    else:
+        if examples is None:
+            examples = 0 if result.scores else _USUAL_EXAMPLES
+        tables = map(plain_table, breakdowns("", [("%", result.run)]))
+        parts = [_head(result), _examples(result, examples), _scores(result), _figures(result), *tables, _tail(result)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _head(result: "Result") -> str:
+    from harness.core.specs import ProbeSpec
+
+    run, spec = result.run, result.run.spec
+    name = "" if run.name == run.model else f" ({run.name})"
+    scope = [run.provenance.data.name, run.exam.split]
+    if run.exam.limit:
+        scope.append(f"{run.exam.limit} items only")
+    scope += run.reading_labels
+    even_if_zero = () if isinstance(spec, ProbeSpec) else result.counts.keys() - {"missing"}
     lines = [
-        f"Run {data['run']}{name}: {data['model']} on {data['task']} ({data['data']}, {data['split']}{limit})",
-        ", ".join(f"{count:,} {key}" for key, count in counts.items() if count or (generated and key != "missing")),
-        data["provenance"]["data_note"],
+        f"Run {run.id}{name}: {run.model} on {run.task} ({', '.join(scope)})",
+        ", ".join(f"{count:,} {key}" for key, count in result.counts.items() if count or key in even_if_zero),
+        run.provenance.data.note,
     ]
     return "\n".join(filter(None, lines))
 
@@ -55,50 +59,79 @@ def _examples(result: "Result", count: int) -> str:
     return table(rows)
 
 
-def _scores(data: dict[str, Any]) -> str:
-    scores, baselines = data["scores"], data.get("baselines", {})
-    probe = bool(data["provenance"].get("probe"))
-    if not scores:
-        return ""
-    names = [name for name in scores if f"{name}_coverage" in scores]
-    alone = [name for name in scores if name.removesuffix("_coverage") not in names]
-    others = [
-        ["judge (model-labelled)" if name == "judge" else name, interval(scores[name], 2 + probe)] for name in alone
-    ]
-    rows = [["metric", "best match [95%]", "coverage [95%]", *baselines]]
-    for name in names:
-        pair = (name, f"{name}_coverage")
-        beside = [[run["scores"][key]["value"] for key in pair if key in run["scores"]] for run in baselines.values()]
-        ours = [interval(scores.get(key)) for key in pair]
-        rows.append([name, *ours, *(" / ".join(f"{value:.2f}" for value in values) for values in beside)])
-    lines = [f"{table(part)}\n" for part in (rows if names else [], others) if part]
-    lines += [scores[name]["signature"] for name in names + (alone[:1] if probe else alone)]
-    for name, check in data.get("verified", {}).items():
-        lines.append(f"Verified {name}: {check['pairs']} pairs, largest difference {check['max_difference']:.1e}")
+def _scores(result: "Result") -> str:
+    scores = result.scores
+    coverage_names = {score.coverage_of: name for name, score in scores.items() if score.coverage_of}
+    single = [name for name, score in scores.items() if not score.coverage_of and name not in coverage_names]
+    tables = [_with_coverage(result, coverage_names), _without_coverage(result, single)]
+    lines = [f"{each}\n" for each in tables if each]
+    signed = single[:1] if result.run.display else single  # A probe's scores all share the settings in theirs.
+    lines += [scores[name].signature for name in (*coverage_names, *signed)]
+    for name, check in (result.extras.verified or {}).items():
+        lines.append(f"Verified {name}: {check.pairs} pairs, largest difference {check.max_difference:.1e}")
+        lines += [f"  Note: {check.caveat}."] if check.caveat else []
     return "\n".join(lines)
 
 
-def _figures(data: dict[str, Any]) -> str:
-    figures = [
-        _FIGURES[name].format(value) if name in _FIGURES else f"{name.replace('_', ' ')} {value:.4g}"
-        for name, value in data["details"].items()
-        if isinstance(value, int | float)
-    ]
+def _with_coverage(result: "Result", coverage_names: dict[str, str]) -> str:
+    baselines = result.extras.baselines or {}
+    rows = [["metric", "best match [95%]", "coverage [95%]", *baselines]]
+    for pair in coverage_names.items():
+        theirs = [
+            " / ".join(f"{run.scores[name].value:.2f}" for name in pair if name in run.scores)
+            for run in baselines.values()
+        ]
+        rows.append([pair[0], *(_interval(result.scores[name], 2) for name in pair), *theirs])
+    return table(rows) if coverage_names else ""
+
+
+def _without_coverage(result: "Result", names: list[str]) -> str:
+    from harness.core.records import JUDGE
+
+    digits = 3 if result.run.display else 2  # A probe gives correlations, which run only to 1.
+    rows = []
+    for name in names:
+        score = result.scores[name]
+        theirs = [
+            f"{model} {other.value:.2f}"
+            for model, run in (result.extras.baselines or {}).items()
+            if (other := run.scores.get(name)) and other.signature == score.signature
+        ]
+        rows.append(["judge (model-labelled)" if name == JUDGE else name, _interval(score, digits), ", ".join(theirs)])
+    return table(rows)
+
+
+def _interval(score: "Score", digits: int) -> str:
+    return interval(score.value, score.low, score.high, len(score.per_item), digits)
+
+
+def _figures(result: "Result") -> str:
+    labels, figures = result.run.provenance.task.detail_labels, []
+    for name, value in result.details.items():
+        if isinstance(value, int | float) and name in labels:
+            _, phrase = labels[name]
+            figures.append(phrase.replace("{}", f"{value:.1f}"))
+        elif isinstance(value, int | float):
+            figures.append(f"{name.replace('_', ' ')} {value:.4g}")
     return f"Figures: {', '.join(figures)}" if figures else ""
 
 
-def _tail(data: dict[str, Any]) -> str:
-    lines = []
-    if (tokens := data["tokens"])["requests"]:
-        line = f"Tokens: {tokens['prompt']:,} prompt, {tokens['completion']:,} completion"
-        if tokens["unreported"]:
-            line += f" ({tokens['unreported']:,} replies reported none)"
-        if "bought" in data:
-            line += f". {data['bought']['requests']:,} of {tokens['requests']:,} answers are new"
+def _tail(result: "Result") -> str:
+    from harness.core.specs import GeneratedSpec
+
+    lines, tokens = [], result.tokens
+    if tokens.requests:
+        line = f"Tokens: {tokens.prompt:,} prompt, {tokens.completion:,} completion"
+        if tokens.unreported:
+            line += f" ({tokens.unreported:,} replies reported none)"
+        if bought := result.extras.bought:
+            line += f". {bought.requests:,} of {tokens.requests:,} answers are new"
         lines.append(line + ".")
-    lines += [f"Failed {count:,} times: {error}" for error, count in list(data["errors"].items())[:3]]
-    if not data["complete"]:
-        from_file = "predictions" in data["settings"]
-        remedy = "Add the missing predictions." if from_file else "Repeat the command to buy only what is missing."
+    if judged := result.extras.judged:
+        lines.append(f"Judge: {judged.bought.requests:,} new requests, {judged.unclear:,} unclear verdicts left out.")
+    lines += [f"Failed {count:,} times: {error}" for error, count in result.errors.most_common(3)]
+    if not result.complete:
+        generated = isinstance(result.run.spec, GeneratedSpec)
+        remedy = "Repeat `harness run` to buy only what is missing." if generated else "Add the missing predictions."
         lines.append(f"INCOMPLETE: any scores cover only the answers above, and are not ranked. {remedy}")
     return "\n".join(lines)

@@ -2,11 +2,11 @@
 
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from harness.report.parts import Table
+    from harness.report.parts import ReportTable
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -24,15 +24,12 @@ def table(rows: Sequence[Sequence[Any]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def interval(score: Mapping[str, Any] | None, digits: int = 2) -> str:
-    if not score:
-        return "-"
-    if score.get("items") == 1 or score["low"] is None:
-        return f"{score['value']:.{digits}f}"
-    return "{value:.{n}f} [{low:.{n}f}, {high:.{n}f}]".format(n=digits, **score)
+def interval(value: float, low: float, high: float, items: int, digits: int = 2) -> str:
+    """A figure with its interval. One item alone gives no interval."""
+    return f"{value:.{digits}f}" + ("" if items == 1 else f" [{low:.{digits}f}, {high:.{digits}f}]")
 
 
-def plain_table(source: "Table") -> str:
+def plain_table(source: "ReportTable") -> str:
     """One of the report's tables."""
-    rows = [[f"{c.text}{c.mark} {c.interval or (c.note and f'({c.note})')}" for c in row] for row in source.rows]
+    rows = [[f"{c.text}{c.symbol} {c.interval or (c.note and f'({c.note})')}" for c in row] for row in source.rows]
     return "\n".join([source.caption, table([source.header, *rows]), *source.notes])

@@ -51,6 +51,8 @@ class Task(AnyTask):
     """Defaults for local models' `temperature` and `max_tokens`. An API gets only what the user sets."""
     beside: str | None = None
     """Another task, next to whose scores the report shows this one's."""
+    detail_labels: Mapping[str, tuple[str, str]] = MappingProxyType({})
+    """For a figure that `describe` gives: its column heading, and a phrase in which {} stands for its value."""
     samples: int = 5
     shots: int = 10
     one_line: bool = True
@@ -151,6 +153,8 @@ class Metric(ABC):
     name: str
     tolerance: float = 1e-9
     """How far `matrices` may lie from `pair` under --verify."""
+    verify_caveat: str = ""
+    """What --verify cannot show, such as a part that `pair` and `matrices` share."""
     lower_is_better: bool = False
     coverage: bool = True
     """Whether to give NAME_coverage too."""

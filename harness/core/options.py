@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, overload
 
 from harness.core.errors import InputError
+from harness.core.progress import log
 
 T = TypeVar("T", str, int, float, bool)
 _KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
@@ -58,13 +59,27 @@ class Options:
             raise InputError(f"--set {unknown[0]}: no such setting here. Settings that apply: {known}")
 
 
+def is_taken(options: Options, key: str) -> bool:
+    """Whether some part has already asked for this key."""
+    return key in options._known
+
+
+def with_defaults(options: Options, defaults: Mapping[str, Any]) -> Options:
+    """The same options, with values for keys that the user left out. A key that is read counts as read in both."""
+    extended = Options({**defaults, **options._values})
+    extended._known = options._known
+    return extended
+
+
 def parse_pairs(pairs: Iterable[str], flag: str = "--set") -> dict[str, str]:
-    values = {}
+    values: dict[str, str] = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals:
             raise InputError(f"{flag} {pair}: expected KEY=VALUE")
-        values[key.strip()] = value
+        if values.get(key := key.strip(), value) != value:
+            log.warning("%s %s was given more than once, and the last value is taken", flag, key)
+        values[key] = value
     return values
 
 

@@ -4,7 +4,7 @@ import importlib.util
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from harness.core.errors import InputError, brief
 from harness.core.hashing import digest
@@ -12,11 +12,12 @@ from harness.core.interfaces import AnyTask, Task
 from harness.core.options import Options
 from harness.core.paths import content
 
-T = TypeVar("T")
 
+def find_plugin(kind: str, name: str, *bases: type) -> Any:
+    """The subclass of one of `bases` that a .py file, or an entry point in `harness.<kind>s`, offers as KIND.
 
-def find_plugin(kind: str, name: str, base: type[T]) -> type[T] | None:
-    """The subclass of `base` that a .py file, or an entry point in `harness.<kind>s`, offers as KIND."""
+    Returns None if no plugin has that name.
+    """
     if name.endswith(".py"):
         if not Path(name).is_file():
             raise InputError(f"{name}: no such {kind} file")
@@ -28,11 +29,17 @@ def find_plugin(kind: str, name: str, base: type[T]) -> type[T] | None:
         raise InputError(f"{kind} plugin {name} is broken: {type(error).__name__}: {brief(error)}") from error
     if isinstance(found, ModuleType):
         found = getattr(found, kind.upper(), None)
-    if not (isinstance(found, type) and issubclass(found, base)):
-        raise InputError(f"{name}: expected `{kind.upper()} = ` a subclass of harness.{kind.title()}")
+    if not (isinstance(found, type) and issubclass(found, bases)):
+        expected = "harness.Metric or harness.Scorer" if kind == "metric" else f"harness.{kind.title()}"
+        raise InputError(f"{name}: expected `{kind.upper()} = ` a subclass of {expected}")
     if missing := sorted(getattr(found, "__abstractmethods__", ())):
         raise InputError(f"{kind} plugin {name} is broken: it does not define {', '.join(missing)}")
     return found
+
+
+def source_of(name: str) -> str:
+    """A plugin's name or path in a form that loads it from any folder."""
+    return str(Path(name).resolve()) if name.endswith(".py") else name
 
 
 def installed(kind: str) -> dict[str, Any]:
@@ -54,11 +61,12 @@ def load_task(name: str, options: Options) -> Task:
 
 
 def load_any_task(name: str, options: Options) -> AnyTask:
-    found = find_plugin("task", str(shipped_tasks().get(name, name)), AnyTask)  # type: ignore[type-abstract]
+    found = find_plugin("task", str(shipped_tasks().get(name, name)), AnyTask)
     if found is None:
         known = ", ".join([*shipped_tasks(), *installed("task")])
         raise InputError(f"unknown task {name!r}: choose from {known}, or give a .py file")
-    return found(options)
+    task: AnyTask = found(options)
+    return task
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -51,8 +51,8 @@ class Template:
             instruction, question, answer = (sections.get(r, "") for r in ("system", "user", "assistant"))
         else:
             *above, block = _RULE.split(text, maxsplit=1)
-            question, mark, after = block.strip().partition("{output}")
-            instruction, answer = "".join(above).strip(), mark + after
+            question, slot, after = block.strip().partition("{output}")
+            instruction, answer = "".join(above).strip(), slot + after
         if not _PLACEHOLDER.search(question):
             raise InputError(f"prompt {name}: the question has no {{input}}, so every item would be the same")
         return cls(name, text, instruction, question, answer, turns=bool(parts))
@@ -63,16 +63,16 @@ class Template:
 
     def render(self, item: Item, examples: Sequence[Example], *, chat: bool) -> Prompt:
         instruction, question = self._fill(self.instruction, item), self._fill(self.question, item)
-        shown = [(self._fill(self.question, ex), self._fill(self.answer, ex, out)) for ex, out in examples]
+        solved = [(self._fill(self.question, ex), self._fill(self.answer, ex, out)) for ex, out in examples]
         if chat and self.turns:
             messages = [{"role": "system", "content": instruction}] if instruction else []
-            for asked, answered in shown:
+            for asked, answered in solved:
                 messages += [{"role": "user", "content": asked}, {"role": "assistant", "content": answered}]
             return [*messages, {"role": "user", "content": question}]
         joint = "\n" if self.turns else ""
         # No space may end a prompt: tokenizers attach it to the next word.
-        last = question + joint if self.turns and shown else question.rstrip(" ")
-        text = "\n\n".join(filter(None, [instruction, *(joint.join(pair) for pair in shown), last]))
+        last = question + joint if self.turns and solved else question.rstrip(" ")
+        text = "\n\n".join(filter(None, [instruction, *(joint.join(pair) for pair in solved), last]))
         return [{"role": "user", "content": text}] if chat else text
 
     def _fill(self, text: str, item: Item, output: str = "") -> str:

@@ -1,5 +1,6 @@
 """The frozen records that travel between stages."""
 
+import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,14 +8,21 @@ from pathlib import Path
 from typing import Any, Literal
 
 from harness.core.hashing import digest, file_sha256
+from harness.core.paths import content
 from harness.core.text import has_chinese
 
-STARTER_NOTE = "The starter set is model-written. It shows that a set-up works; it is no benchmark."
+HUMAN, JUDGE = "human", "judge"
+"""The names of the scores that come from people's votes and from a model's verdicts."""
 
 Prompt = str | list[dict[str, str]]
 """Plain text, or chat messages with `role` and `content`."""
 
 Outcome = Literal["ok", "empty", "truncated", "refused", "failed"]
+
+Match = tuple[float, int | None]
+
+Outputs = Sequence[tuple["Item", Sequence[str]]]
+"""Items, each with the texts of its samples."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +55,7 @@ class Dataset:
     ) -> "Dataset":
         """Items that were read from `paths`. `name` is --data as typed."""
         files = {Path(path).name: file_sha256(Path(path)) for path in paths}
-        note = STARTER_NOTE if name in ("starter", "starter-novel", "starter-zh") else ""
-        return cls(Path(name).name, split, tuple(items), files, note, warnings)
+        return cls(Path(name).name, split, tuple(items), files, _declared_note(name), warnings)
 
     @cached_property
     def language(self) -> str:
@@ -59,6 +66,14 @@ class Dataset:
     def hash(self) -> str:
         """Depends on the items alone, so every spelling of a file gives the same hash."""
         return digest(sorted(item.id for item in self.items))
+
+
+def _declared_note(name: str) -> str:
+    """The `note` in the manifest of the data set that has this name."""
+    for path in content("corpora").glob("*.toml"):
+        if path.stem == name:
+            return str(tomllib.loads(path.read_text(encoding="utf-8")).get("note", ""))
+    return ""
 
 
 @dataclass(frozen=True)
@@ -94,22 +109,29 @@ class Reply:
 
 @dataclass(frozen=True)
 class Sample:
-    """One output of a run. `text` is what gets scored. A failed sample has an `error` and no text."""
+    """One output of a run."""
 
     item: str
+    """The item's id."""
     index: int
+    """Which of the item's samples this is, from 0."""
     raw: str
+    """The reply as the model wrote it."""
     text: str
+    """What the reader found in the reply. This is what gets scored, judged and looked up."""
     outcome: Outcome
     request: str | None = None
+    """The key of the stored answer, if there is one."""
     error: str | None = None
+    """Why the request failed. A failed sample has no text."""
 
 
 @dataclass(frozen=True)
 class Score:
     """A figure with its 95% interval, and the per-item values that `aggregator` turns into it.
 
-    `matches` holds, for each item, each output's score and the position of its best reference.
+    `matches` holds, for each item, each output's score and the position of its best reference. The
+    position is None if the scorer uses no references.
     """
 
     value: float
@@ -118,26 +140,7 @@ class Score:
     signature: str
     per_item: Mapping[str, Any] = field(repr=False)
     aggregator: str = "mean"
-    matches: Mapping[str, list[tuple[float, int]]] = field(default_factory=dict, repr=False)
-
-
-@dataclass(frozen=True)
-class Run:
-    """`spec` is all that identifies a run; `info` is what was noted while making it."""
-
-    name: str
-    task: str
-    model: str
-    spec: Mapping[str, Any]
-    info: Mapping[str, Any] = field(default_factory=dict)
-    take: int = 0
-    created: str = ""
-
-    @property
-    def family(self) -> str:
-        """Shared by the runs that differ only in having been asked again with --fresh."""
-        return digest(dict(self.spec))
-
-    @cached_property
-    def id(self) -> str:
-        return digest(self.family, self.take, length=12)
+    matches: Mapping[str, list[Match]] = field(default_factory=dict, repr=False)
+    lower_is_better: bool = False
+    coverage_of: str | None = None
+    """If this is a metric's coverage, the name of that metric's best-match score."""

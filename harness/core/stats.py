@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.core.errors import HarnessError
-from harness.core.records import Score
+from harness.core.records import Match, Score
 
 Floats = NDArray[np.float64]
 RESAMPLES = 10_000
@@ -76,7 +76,7 @@ def make_score(
     per_item: Mapping[str, Any],
     signature: str,
     aggregator: str = "mean",
-    matches: Mapping[str, list[tuple[float, int]]] | None = None,
+    matches: Mapping[str, list[Match]] | None = None,
 ) -> Score:
     values = in_order(per_item)
     value = aggregate(values, aggregator)

@@ -10,7 +10,7 @@ from harness.core.errors import InputError
 from harness.core.records import Dataset, Item
 from harness.core.text import has_chinese, match_key, tidy
 from harness.data.manifests import Manifest, manifests
-from harness.data.pairs import Entry, read_pairs
+from harness.data.pairs import InputTexts, read_pairs
 from harness.data.tables import read_lines
 
 
@@ -38,14 +38,14 @@ def _items(path: Path, header: Sequence[str] = ()) -> tuple[Item, ...]:
     return tuple(items)
 
 
-def _word_list(path: Path) -> dict[str, Entry]:
+def _word_list(path: Path) -> dict[str, InputTexts]:
     """A .txt file of one compound a line needs no header."""
     if path.suffix.lower() != ".txt":
         return {}
     lines = read_lines(path)
     if not lines or set(lines[0][1]) & set(",;\t") or match_key(lines[0][1]) in ("compound", "compounds", "nc"):
         return {}
-    return {match_key(line): Entry(tidy(line), f"{path}, line {number}") for number, line in lines}
+    return {match_key(line): InputTexts(tidy(line), f"{path}, line {number}") for number, line in lines}
 
 
 def audit(source: Manifest | str) -> dict[str, Any]:

@@ -36,6 +36,12 @@ class Manifest:
     """For files that have no header."""
     published: Sequence[Mapping[str, Any]] = ()
     """Figures from the paper: each has a `task`, a `split`, a `system`, its `scores` and maybe a `note`."""
+    note: str = ""
+    """Shown with every result on this set."""
+    stand_in: str = ""
+    """A set that ships with the harness, to suggest when this one cannot be downloaded."""
+    corpus: str = ""
+    """The corpus that probes read for this set without --corpus."""
 
     def source(self, split: str) -> Source:
         if split not in self.files:
@@ -76,10 +82,15 @@ class Manifest:
                 f"could not download {source.url}\n"
                 f"  Cause: {brief(error)}\n"
                 f"  Fetch it another way and save it as {target}, "
-                f"or as $HARNESS_DATA/{self.name}/{source.name}.\n"
-                "  --data starter needs no data download (nor does --set examples=starter, beside your file)."
+                f"or as $HARNESS_DATA/{self.name}/{source.name}.{self._way_round()}"
             ) from error
         return target
+
+    def _way_round(self) -> str:
+        if not self.stand_in:
+            return ""
+        examples = f" (nor does --set examples={self.stand_in}, beside your file)" if self.kind == "compounds" else ""
+        return f"\n  --data {self.stand_in} needs no data download{examples}."
 
 
 def manifests() -> dict[str, Manifest]:

@@ -3,28 +3,39 @@
 import ast
 import json
 import re
-from collections.abc import Callable, Sequence
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from harness.core.errors import InputError
+from harness.core.paths import content
 from harness.core.progress import log
 from harness.core.text import has_chinese, match_key, tidy, well_formed
 from harness.data.hints import hint
 from harness.data.tables import Row, Table, column_name, read_table
 
 MOST_CHARACTERS = 20_000
-_INPUTS = ("compounds?", "nc", "noun_compounds?", "input")
-_PARTS = (("modifier", "head"), ("w1", "w2"))
-_BESIDE = ("modifier", "head", "w1", "w2", "id", "index")
-_OUTPUTS = {
-    "references": ("reference", "gold", "target"),
-    "predictions": ("prediction", "output", "generation", "hypothesis"),
-}
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    """The names that corpora/tables/columns.toml declares. That file explains each field."""
+
+    inputs: Sequence[str]
+    parts: Sequence[Sequence[str]]
+    numbering: Sequence[str]
+    texts: Mapping[str, Sequence[str]]
+
+
+@cache
+def column_names() -> ColumnNames:
+    return ColumnNames(**tomllib.loads((content("corpora") / "tables" / "columns.toml").read_text(encoding="utf-8")))
 
 
 @dataclass
-class Entry:
+class InputTexts:
     """All the rows of one input. `parts` are its modifier and head, where the table gives them."""
 
     input: str
@@ -33,25 +44,27 @@ class Entry:
     texts: list[str] = field(default_factory=list)
 
 
-def read_pairs(path: Path, columns: tuple[str, str], role: str, header: Sequence[str] = ()) -> dict[str, Entry]:
-    """Entries by `match_key` of their input. `role` is "references" (optional) or "predictions".
+def read_pairs(path: Path, columns: tuple[str, str], role: str, header: Sequence[str] = ()) -> dict[str, InputTexts]:
+    """The texts of each input, by the input's `match_key`. `role` is "references" (optional) or "predictions".
 
     Texts stay as they are, duplicates included. They may come one a row, one a column, or as a list.
     """
-    inputs = list(dict.fromkeys([re.escape(column_name(columns[0])), *_INPUTS]))
-    table = read_table(path, header or [*inputs, *(modifier for modifier, _ in _PARTS)], headerless=bool(header))
+    known = column_names()
+    inputs = list(dict.fromkeys([re.escape(column_name(columns[0])), *known.inputs]))
+    table = read_table(path, header or [*inputs, *(modifier for modifier, _ in known.parts)], headerless=bool(header))
     whole = next((found[0] for name in inputs if (found := table.matching(name))), None)
-    parts = next((pair for pair in _PARTS if set(pair) <= set(table.columns)), None)
+    parts = next((pair for pair in known.parts if set(pair) <= set(table.columns)), None)
     if whole is None and parts is None:
-        raise InputError(f"{path}: expected a {columns[0]!r} column, or both 'modifier' and 'head'")
+        modifier, head = known.parts[0]
+        raise InputError(f"{path}: expected a {columns[0]!r} column, or both {modifier!r} and {head!r}")
     texts = _text_reader(table, column_name(columns[1]), role)
-    entries: dict[str, Entry] = {}
+    entries: dict[str, InputTexts] = {}
     for row in table.rows:
         split = (tidy(row.text(parts[0])), tidy(row.text(parts[1]))) if parts else ("", "")
         name = tidy(row.text(whole)) if whole else _joined(*split) if all(split) else ""
         if not name:
             raise InputError(f"{row.where}: the {columns[0]} is missing")
-        entry = entries.setdefault(match_key(name), Entry(name, row.where, split if all(split) else None))
+        entry = entries.setdefault(match_key(name), InputTexts(name, row.where, split if all(split) else None))
         entry.texts += (found := texts(row))
         if any(len(text) > MOST_CHARACTERS for text in (name, *found)):
             raise InputError(f"{row.where}: a text is longer than the limit of {MOST_CHARACTERS:,} characters")
@@ -63,7 +76,8 @@ def _joined(modifier: str, head: str) -> str:
 
 
 def _text_reader(table: Table, usual: str, role: str) -> Callable[[Row], list[str]]:
-    found = [m for name in dict.fromkeys((usual, *_OUTPUTS[role])) if (m := table.matching(rf"{name}s?_?\d*"))]
+    known = column_names()
+    found = [m for name in dict.fromkeys((usual, *known.texts[role])) if (m := table.matching(rf"{name}s?_?\d*"))]
     if (named := column_name(hint("column"))) and named in table.columns:
         found = [[named]]
     if len(found) > 1:
@@ -77,7 +91,8 @@ def _text_reader(table: Table, usual: str, role: str) -> Callable[[Row], list[st
                 f"{table.path}: expected a {usual!r} column; found {', '.join(table.columns)}. "
                 "--read column=NAME names another"
             )
-        if others := [c for c in table.columns if c and not re.fullmatch("|".join([*_INPUTS, *_BESIDE]), c)]:
+        understood = "|".join([*known.inputs, *(name for pair in known.parts for name in pair), *known.numbering])
+        if others := [column for column in table.columns if column and not re.fullmatch(understood, column)]:
             log.warning("%s: no references. If %r holds them, give --read column=NAME", table.path, others[-1])
         return lambda row: []
     if len(found[0]) > 1:  # one a column: a blank cell only fills out a short row

@@ -44,8 +44,8 @@ class Row:
         if isinstance(value := self.cells.get(column), float) and math.isfinite(value):
             return value  # xlsx, JSON and Parquet store numbers, which have no decimal mark
         typed = "".join(self.text(column).split()).replace("\u2212", "-")
-        if mark := hint("decimal"):
-            thousands, point = (".", ",") if mark == "comma" else (",", ".")
+        if decimal := hint("decimal"):
+            thousands, point = (".", ",") if decimal == "comma" else (",", ".")
             if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([{point}]\d*)?", typed):
                 typed = typed.replace(thousands, "")
         elif re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", typed) and ("," in typed) != (column in self.decimal_commas):

@@ -10,8 +10,9 @@ from typing import Any
 
 from harness.core.errors import HarnessError, InputError, brief
 from harness.core.text import tidy
+from harness.judgement.questions import question_of
 from harness.judgement.sheets import annotator_name
-from harness.store.votes import Ballots, Standing, Study, Vote
+from harness.store.votes import Ballots, Standing, Study, Unit, Vote
 
 QUESTION = "answer"
 
@@ -55,9 +56,7 @@ class Remote:
             present = {record.id for record in dataset.records(with_responses=False, with_suggestions=False)}
             new = [unit for unit in self.study.units if unit.id not in present]
             if new:  # an upsert would keep old votes under whatever text came, so nothing is sent twice
-                dataset.records.log(
-                    [self.rg.Record(id=unit.id, fields=self._fields(unit.input, unit.text)) for unit in new]
-                )
+                dataset.records.log([self.rg.Record(id=unit.id, fields=self._fields(unit)) for unit in new])
             members = {user.username for user in space.users}
             for name in annotators:
                 if (user := client.users(name)) is None:
@@ -69,20 +68,19 @@ class Remote:
             link = f"{self.url}/dataset/{dataset.id}/annotation-mode"
         return {"study": self.study.id, "dataset": self.name, "link": link, "added": len(new), "known": len(present)}
 
-    def _fields(self, compound: str, text: str) -> dict[str, str]:
+    def _fields(self, unit: Unit) -> dict[str, str]:
         """Argilla renders even plain fields as HTML."""
-        fields = {"compound": compound, "paraphrase": text}
-        return {name: html.escape(value, quote=False) for name, value in fields.items() if value}
+        texts = question_of(self.study).texts(unit)
+        return {name: html.escape(text, quote=False) for name, text in texts.items() if text}
 
     def _settings(self, client: Any) -> Any:
-        rg, study, judging = self.rg, self.study, self.study.kind == "judge"
-        names = ("compound", "paraphrase") if judging else ("compound",)
-        if judging:
-            question = rg.LabelQuestion(QUESTION, {"yes": "Yes", "no": "No"}, title=study.question, client=client)
+        rg, study, asked = self.rg, self.study, question_of(self.study)
+        if asked.options:
+            question = rg.LabelQuestion(QUESTION, dict(asked.options), title=study.question, client=client)
         else:
             question = rg.TextQuestion(QUESTION, title=study.question, client=client)
         return rg.Settings(
-            fields=[rg.TextField(name, title=name.title(), use_markdown=False, client=client) for name in names],
+            fields=[rg.TextField(name, title=name.title(), use_markdown=False, client=client) for name in asked.fields],
             questions=[question],
             guidelines=study.guidelines,
             distribution=rg.TaskDistribution(min_submitted=study.votes),

@@ -8,6 +8,7 @@ from typing import Any
 from harness.core.errors import InputError
 from harness.core.hashing import digest
 from harness.core.text import tidy, well_formed
+from harness.judgement.questions import question_of
 from harness.store.votes import Action, Ballots, Standing, Study, Unit, Vote
 
 HOLD_SECONDS = 180
@@ -35,7 +36,9 @@ class Desk:
         unit = next((unit for unit in free if unit.id == mine), free[0] if free else None)
         self._hold(name, unit.id if unit else None)
         return {
-            **{key: getattr(self.study, key) for key in ("kind", "question", "guidelines")},
+            "kind": self.study.kind,
+            "question": self.study.question,
+            "guidelines": self.study.guidelines,
             "annotator": name,
             "unit": unit and {"id": unit.id, "compound": unit.input, "text": unit.text},
             "done": len(done),
@@ -48,7 +51,7 @@ class Desk:
         answer = tidy(well_formed(answer)) if action == "vote" else ""
         if unit not in self.study.by_id:
             raise InputError("That item is not in this study.")
-        if action == "vote" and not (answer in ("yes", "no") if self.study.kind == "judge" else answer):
+        if action == "vote" and not question_of(self.study).accepts(answer):
             raise InputError("The answer is missing.")
 
         def decide(standing: Standing) -> Iterator[Vote]:

@@ -1,8 +1,8 @@
 """A model as judge. Its verdicts are stored as a model's, under `judge`, and never count as Human."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError
@@ -11,26 +11,38 @@ from harness.core.interfaces import ModelSpec
 from harness.core.options import Options
 from harness.core.paths import content
 from harness.core.prompts import Template
-from harness.core.records import Item, Reply, Request
+from harness.core.records import JUDGE, Item, Outputs, Reply, Request, Score
 from harness.data.tables import read_table
-from harness.judgement.studies import unit_of
+from harness.judgement.studies import require_texts, unit_of
 from harness.judgement.tally import share_score
+from harness.metrics.scorer import Scorer, measure
+from harness.models.capabilities import Capabilities
 from harness.models.executor import Executor, Results
 from harness.models.registry import load_model
-from harness.reading.verdicts import read_verdict
-from harness.runner.result import Result, count_tokens, score_json
-from harness.runner.settings import Settings
+from harness.reading.verdicts import UNCLEAR, read_verdict
+from harness.runner.result import Judged, Result, Tokens
+from harness.store.answers import Answers
 from harness.store.votes import Ballots, Study, Unit, Vote
 from harness.store.workspace import Workspace
 
 
+@dataclass(frozen=True)
+class JudgeEstimate:
+    """What judging would buy."""
+
+    to_buy: int
+    stored: int
+    prompt_tokens: int
+
+
 class Judge:
     def __init__(
-        self, name: str, options: dict[str, Any], base_url: str | None = None, prompt: str | None = None
+        self, name: str, options: Mapping[str, Any], base_url: str | None = None, prompt: str | None = None
     ) -> None:
         chosen = Options(options)
         self.model = load_model(ModelSpec(name, chosen, base_url, one_word=True))
-        if not self.model.stored:
+        can = Capabilities.of(self.model)
+        if not (can.follows_prompts and can.cacheable):
             raise InputError(f"{name} cannot judge")
         shots = chosen.get("shots", int, 0, within=(0, 10))
         chosen.refuse_unknown()
@@ -40,17 +52,29 @@ class Judge:
         rows = read_table(content("annotation") / "checks.csv", ["compound"]).rows
         rows = tuple(sorted(rows[:shots], key=lambda row: derive_seed(row.text("paraphrase"))))
         self.examples = [(_item(row.text("compound"), row.text("paraphrase")), row.text("answer")) for row in rows]
-        shown = [(item.id, answer) for item, answer in self.examples]
-        settings = digest(self.model.identity, self.model.params, self.template.text, shown, length=10)
+        examples = [(item.id, answer) for item, answer in self.examples]
+        settings = digest(self.model.identity, self.model.params, self.template.text, examples, length=10)
         self.signature = f"judge|model-labelled|{self.model.name}|settings:{settings}"
 
-    @classmethod
-    def beside_run(cls, name: str, options: dict[str, Any], base_url: str | None) -> "Judge":
-        """For `run --judge`. Takes the `judge.*` keys out of `options`."""
-        own = {key.removeprefix("judge."): options.pop(key) for key in list(options) if key.startswith("judge.")}
-        url = own.pop("base_url", base_url if name.startswith(("openai:", "gpt-")) else None)
-        prompt = own.pop("prompt", None)
-        return cls(name, own, url, prompt)
+    def judge(self, store: Workspace, results: Sequence[Result], concurrency: int | None = None) -> list[Judged]:
+        """Store each run's `judge` score."""
+        for result in results:
+            require_texts(result, "judge")
+        judged = []
+        for result in results:
+            scorer = _JudgeScorer(self, store, result.run.name, concurrency)
+            scores = measure(scorer, result.outputs)
+            store.save_scores(result.id, scores)
+            judged.append(Judged(result.id, result.run.name, scores[JUDGE], scorer.unclear, scorer.bought))
+        return judged
+
+    def estimate(self, store: Workspace, results: Sequence[Result]) -> JudgeEstimate:
+        for result in results:
+            require_texts(result, "judge")
+        requests = self.requests(_units([output for result in results for output in result.outputs]))
+        known = Answers(store).replies((request.key for request in requests), 0)
+        tokens = [self.model.count_tokens(request.prompt) for request in requests if request.key not in known]
+        return JudgeEstimate(len(tokens), len(known), sum(tokens))
 
     def requests(self, units: Sequence[Unit]) -> list[Request]:
         requests = []
@@ -66,7 +90,7 @@ class Judge:
 
     def verdicts(
         self, store: Workspace, units: Sequence[Unit], concurrency: int | None = None
-    ) -> tuple[dict[str, str], dict[str, int]]:
+    ) -> tuple[dict[str, str], Tokens]:
         """Each unit's answer, bought once like any request, and the tokens that were new."""
         requests, answers = self.requests(units), {}
         unit_ids = {request.key: unit.id for request, unit in zip(requests, units, strict=True)}
@@ -83,51 +107,56 @@ class Judge:
         with store.working_on(digest(self.signature)):
             executor.execute(requests, deliver)
         if errors:
-            raise HarnessError(f"the judge failed {len(errors)} times ({errors[0]}). Repeat the command to go on")
+            raise HarnessError(f"the judge failed {len(errors)} times ({errors[-1]}). Repeat the command to go on")
         ballots = Ballots(store)
         known = ballots.model_verdicts(self.signature)
         if new := [unit for unit in units if unit.id not in known]:
             votes = [Vote(unit.id, self.signature, answers[unit.id], "model", human=False) for unit in new]
             ballots.cast(Study("model", self.template.text, "", 1, 0, new), lambda _: votes)
-        return answers, count_tokens(executor.bought)
+        return answers, Tokens.of(executor.bought)
 
-    def judge(self, store: Workspace, result: Result, concurrency: int | None = None) -> dict[str, Any]:
-        """Store the run's `judge` score. A blank is unacceptable; an unclear verdict is counted and left out."""
-        units = units_of(result)
-        answers, bought = self.verdicts(store, units, concurrency)
-        by_item, unclear = defaultdict(list), 0
-        for item, texts in result.outputs:
-            for text in texts:
-                answer = answers[unit_of(item, text).id] if text.strip() else "no"
-                unclear += answer == "unclear"
-                if answer != "unclear":
-                    by_item[item.id].append(float(answer == "yes"))
-        if units and 2 * sum(answer == "unclear" for answer in answers.values()) > len(units):
+
+class _JudgeScorer(Scorer):
+    """A judge at work on one run. A blank is unacceptable, and an unclear verdict is counted and left out."""
+
+    name = JUDGE
+
+    def __init__(self, judge: Judge, store: Workspace, run_name: str, concurrency: int | None) -> None:
+        self.judge, self.store, self.run_name, self.concurrency = judge, store, run_name, concurrency
+        self.unclear, self.bought = 0, Tokens()
+
+    @property
+    def signature(self) -> str:
+        return self.judge.signature
+
+    def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
+        answers, _ = self.judge.verdicts(self.store, _units([(item, outputs)]), self.concurrency)
+        return [float(answers[unit_of(item, text).id] == "yes") for text in outputs]
+
+    def _signatures(self) -> dict[str, str]:
+        return {self.name: self.signature}
+
+    def _score_run(self, outputs: Outputs) -> dict[str, Score]:
+        """The requests of all the items go out together."""
+        answers, self.bought = self.judge.verdicts(self.store, _units(outputs), self.concurrency)
+        if 2 * sum(answer == UNCLEAR for answer in answers.values()) > len(answers):
             raise HarnessError(
-                f"{self.model.name} said neither yes nor no for most of {result.run.name}'s outputs, so there is "
+                f"{self.judge.model.name} said neither yes nor no for most of {self.run_name}'s outputs, so there is "
                 "no score. Try --set shots=4, another --prompt, or another model"
             )
-        score = share_score(by_item, self.signature)
-        store.save_scores(result.id, {"judge": score})
-        return {
-            "run": result.id,
-            "name": result.run.name,
-            "judge": score_json(score),
-            "unclear": unclear,
-            "bought": bought,
-        }
-
-    def add_to(self, result: Result, settings: Settings) -> Result:
-        with Workspace(settings.workspace, create=True) as store:
-            judged = self.judge(store, result, settings.concurrency)
-            extras = {**result.extras, "judge": {key: judged[key] for key in ("unclear", "bought")}}
-            return replace(result, scores=dict(store.scores(result.id)), extras=extras)
+        by_item = defaultdict(list)
+        for item, texts in outputs:
+            for text in texts:
+                answer = answers[unit_of(item, text).id] if text.strip() else "no"
+                if answer == UNCLEAR:
+                    self.unclear += 1
+                else:
+                    by_item[item.id].append(float(answer == "yes"))
+        return {self.name: share_score(by_item, self.signature)}
 
 
-def units_of(result: Result) -> list[Unit]:
-    if not result.complete or not result.outputs:
-        raise InputError(f"run {result.id} ({result.run.name}) is incomplete, or has no text to judge")
-    return list(dict.fromkeys(unit_of(item, text) for item, texts in result.outputs for text in texts if text.strip()))
+def _units(outputs: Outputs) -> list[Unit]:
+    return list(dict.fromkeys(unit_of(item, text) for item, texts in outputs for text in texts if text.strip()))
 
 
 def _item(compound: str, paraphrase: str) -> Item:

@@ -9,27 +9,22 @@ from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.paths import content
-from harness.core.text import match_key, tidy
+from harness.core.text import match_key
 from harness.data.tables import Row, Table, read_table
 from harness.data.writing import write_file, write_table
 from harness.judgement.agreement import ANNOTATOR_COLUMN
-from harness.judgement.studies import verdict
+from harness.judgement.questions import question_of
 from harness.store.votes import Ballots, Standing, Study, Vote
-
-
-def _fields(study: Study) -> list[str]:
-    return ["id", "compound", "paraphrase"] if study.kind == "judge" else ["id", "compound"]
 
 
 def export_sheet(study: Study, path: Path, annotators: Sequence[str]) -> list[Path]:
     """The units in their shuffled order, with an empty column for each annotator."""
-    fields = _fields(study)
+    question = question_of(study)
     columns = [f"annotator {name}" for name in annotators or range(1, study.votes + 1)]
-    rows = [[unit.id, unit.input, unit.text][: len(fields)] + [""] * len(columns) for unit in study.units]
-    write_table(path, fields + columns, rows)
+    rows = [[unit.id, *question.texts(unit).values()] + [""] * len(columns) for unit in study.units]
+    write_table(path, ["id", *question.fields, *columns], rows)
     guidelines = path.with_name(f"{path.stem}-guidelines.txt")
-    hint = " Type yes or no in your column." if study.kind == "judge" else " Type the meaning in your column."
-    write_file(guidelines, f"{study.question}{hint}\n\n{study.guidelines}\n")
+    write_file(guidelines, f"{study.question} {question.sheet_hint}\n\n{study.guidelines}\n")
     return [path, guidelines]
 
 
@@ -43,12 +38,11 @@ def export_mturk(study: Study, path: Path) -> list[Path]:
 
     if path.suffix.lower() != ".csv":
         raise InputError(f"--output {path}: MTurk takes a .csv file")
-    fields = _fields(study)
-    write_table(
-        path, fields, [[u.id, escaped(u.input), escaped(u.text)][: len(fields)] for u in study.units], bom=False
-    )
+    question = question_of(study)
+    rows = [[unit.id, *map(escaped, question.texts(unit).values())] for unit in study.units]
+    write_table(path, ["id", *question.fields], rows, bom=False)
     layout = jinja2.Template((content("annotation") / "mturk.html").read_text(encoding="utf-8"), autoescape=True)
-    write_file(page := path.with_name(f"{path.stem}-layout.html"), layout.render(study=study))
+    write_file(page := path.with_name(f"{path.stem}-layout.html"), layout.render(study=study, question=question))
     return [path, page]
 
 
@@ -107,10 +101,6 @@ def _skeleton(text: str) -> str:
     return re.sub(r"[^a-z0-9]", "", text.encode("ascii", "ignore").decode().lower())
 
 
-def _answer(study: Study, typed: str, row: Row) -> str:
-    return verdict(typed, row.where) if study.kind == "judge" else tidy(typed)
-
-
 def _sheet(study: Study, table: Table, annotator: str | None) -> Iterator[tuple[Vote, Row]]:
     """A column for each annotator, or one `answer` column beside an `annotator` column or --annotator."""
     long = "answer" in table.columns
@@ -126,7 +116,8 @@ def _sheet(study: Study, table: Table, annotator: str | None) -> Iterator[tuple[
                 name = annotator or (row.text("annotator") if long else re.sub(r"^annotator_(?=\D)", "", column))
                 if not name.strip():
                     raise InputError(f"{row.where}: no annotator. Add an 'annotator' column, or give --annotator NAME")
-                yield Vote(_unit(study, row, "id"), annotator_name(name), _answer(study, typed, row), "file"), row
+                unit = _unit(study, row, "id")
+                yield Vote(unit, annotator_name(name), question_of(study).typed_answer(typed, row.where), "file"), row
 
 
 def annotator_name(typed: str) -> str:
@@ -144,7 +135,7 @@ def _mturk(study: Study, table: Table) -> Iterator[tuple[Vote, Row]]:
         if match_key(row.text("assignmentstatus")) == "rejected":
             yield Vote(unit, worker, "", "mturk", "reject"), row
         elif typed := _mturk_answer(row).strip():
-            yield Vote(unit, worker, _answer(study, typed, row), "mturk"), row
+            yield Vote(unit, worker, question_of(study).typed_answer(typed, row.where), "mturk"), row
         else:
             raise InputError(f"{row.where}: no answer in Answer.answer; reject the assignment, or delete the row")
 

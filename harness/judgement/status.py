@@ -3,9 +3,11 @@
 from collections import defaultdict
 from typing import Any
 
+from harness.core.records import JUDGE
 from harness.core.stats import exact_mean
 from harness.judgement.agreement import agreement, auc, fleiss_kappa
 from harness.judgement.estimates import FEWEST_LABELLED, prediction_powered
+from harness.judgement.questions import question_of
 from harness.judgement.studies import unit_of
 from harness.judgement.tally import Tally
 from harness.runner.result import Result, score_json
@@ -16,7 +18,7 @@ _AS_NUMBER = {"yes": 1.0, "no": 0.0}
 
 
 def study_status(store: Workspace, study: Study) -> dict[str, Any]:
-    tally = Tally(store, study)
+    tally, gives_verdicts = Tally(store, study), question_of(study).gives_verdicts
     real = [unit.id for unit in study.units if not unit.expected]
     agreed = agreement([tally.labels[unit] for unit in real], study.votes)
     status = {
@@ -31,15 +33,15 @@ def study_status(store: Workspace, study: Study) -> dict[str, Any]:
             "cast": sum(len(tally.labels[unit]) for unit in real),
             "missing": tally.missing(real),
         },
-        "annotators": _annotators(store, study, agreed.pop("annotators") if study.kind == "judge" else {}),
+        "annotators": _annotators(store, study, agreed.pop("annotators") if gives_verdicts else {}),
     }
-    if study.kind != "judge":
+    if not gives_verdicts:
         return status
     results = [Result.load(store, store.find_run(run)) for run in tally.runs]
     runs = [
         {
             **{"run": result.id, "name": result.run.name, "task": result.run.task, "model": result.run.model},
-            "data": result.run.info["data"],
+            "data": result.run.provenance.data.name,
             "human": score_json(score) if (score := tally.score(result.id)) else None,
             **tally.counts(result.id),
             "judge": _judge(store, tally, result),
@@ -81,7 +83,7 @@ def _metric_power(tally: Tally, results: list[Result]) -> list[dict[str, Any]]:
             if sample.unit and (verdict := tally.majority(sample.unit)) in (0, 1):
                 for name, score in result.scores.items():
                     if sample.item in score.matches:
-                        sign = -1 if "|lower-is-better" in score.signature else 1
+                        sign = -1 if score.lower_is_better else 1
                         value = sign * score.matches[sample.item][sample.index][0]
                         points[name, score.signature][sample.unit] = (value, verdict == 1)
     return [
@@ -92,7 +94,7 @@ def _metric_power(tally: Tally, results: list[Result]) -> list[dict[str, Any]]:
 
 def _judge(store: Workspace, tally: Tally, result: Result) -> dict[str, Any] | None:
     """The run's model judge beside people, and the estimate that corrects its bias."""
-    if (score := result.scores.get("judge")) is None:
+    if (score := result.scores.get(JUDGE)) is None:
         return None
     answers = Ballots(store).model_verdicts(score.signature)
 

@@ -10,17 +10,13 @@ from harness.core.errors import InputError, brief
 from harness.core.hashing import derive_seed
 from harness.core.paths import content
 from harness.core.records import Item
-from harness.core.text import match_key, tidy
+from harness.core.text import tidy
 from harness.data.tables import read_table
-from harness.runner.plan import Setup
+from harness.judgement.questions import ACCEPTABILITY, WRITING, Question
 from harness.runner.result import Result
 from harness.runner.settings import Settings
+from harness.runner.setup import Setup
 from harness.store.votes import Drawn, Study, Unit
-
-_ANSWERS = {
-    **dict.fromkeys(("yes", "y", "true", "1", "1.0", "1,0", "acceptable"), "yes"),
-    **dict.fromkeys(("no", "n", "false", "0", "0.0", "0,0", "unacceptable"), "no"),
-}
 
 
 @dataclass(frozen=True)
@@ -35,10 +31,9 @@ class Design:
     name: str = ""
 
 
-def verdict(typed: str, where: str) -> str:
-    if match_key(typed) not in _ANSWERS:
-        raise InputError(f"{where}: expected yes or no, found {typed!r}")
-    return _ANSWERS[match_key(typed)]
+def require_texts(result: Result, purpose: str) -> None:
+    if not result.complete or not result.outputs:
+        raise InputError(f"run {result.id} ({result.run.name}) is incomplete, or has no text to {purpose}")
 
 
 def unit_of(item: Item, text: str) -> Unit:
@@ -50,9 +45,8 @@ def judging_study(results: Sequence[Result], design: Design) -> Study:
     """Runs on the same data get the same compounds, and every run the same number of samples of each."""
     groups = defaultdict(list)
     for result in {result.id: result for result in results}.values():
-        if not result.complete or not result.outputs:
-            raise InputError(f"run {result.id} ({result.run.name}) is incomplete, or has no text to judge")
-        groups[result.run.spec["data_hash"]].append(result)
+        require_texts(result, "judge")
+        groups[result.run.exam.data_hash].append(result)
     units, drawn = dict[str, Unit](), []
     for group in groups.values():
         shared = set.intersection(*({item.id for item, _ in result.outputs} for result in group))
@@ -73,7 +67,9 @@ def judging_study(results: Sequence[Result], design: Design) -> Study:
     if not units:
         raise InputError("every sampled output is empty, so there is nothing to judge")
     everything = [*units.values(), *_checks(design, units)]
-    return replace(_study("judge", design, everything), drawn=sorted(drawn, key=lambda d: (d.run, d.item, d.index)))
+    return replace(
+        _study(ACCEPTABILITY, design, everything), drawn=sorted(drawn, key=lambda d: (d.run, d.item, d.index))
+    )
 
 
 def writing_study(settings: Settings, design: Design) -> Study:
@@ -82,9 +78,9 @@ def writing_study(settings: Settings, design: Design) -> Study:
     setup = Setup(replace(settings, metrics=()))
     paths = {"task": settings.task, "data": str(settings.data or setup.task.data)}
     source = {key: str(Path(value).resolve()) if Path(value).is_file() else value for key, value in paths.items()}
-    units = [Unit(item.input) for item in _draw(setup.items(), design)]
-    source |= {"split": settings.split, "data_hash": setup.dataset().hash}
-    return replace(_study("write", design, units), source=source)
+    units = [Unit(item.input) for item in _draw(setup.items, design)]
+    source |= {"split": settings.split, "data_hash": setup.dataset.hash}
+    return replace(_study(WRITING, design, units), source=source)
 
 
 def _draw(items: Sequence[Item], design: Design) -> list[Item]:
@@ -97,17 +93,17 @@ def _shuffled(units: Iterable[Unit], seed: int) -> list[Unit]:
     return sorted(units, key=lambda unit: (derive_seed("order", seed, unit.id), unit.id))
 
 
-def _study(kind: str, design: Design, units: Iterable[Unit]) -> Study:
-    path = design.question or content("annotation") / ("acceptability.toml" if kind == "judge" else "writing.toml")
+def _study(question: Question, design: Design, units: Iterable[Unit]) -> Study:
+    path = design.question or content("annotation") / question.default_file
     try:
         fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         guidelines = (path.parent / fields["guidelines"]).read_text(encoding="utf-8-sig").strip()
-        question, its_kind = str(fields["question"]), fields["kind"]
+        wording, kind = str(fields["question"]), fields["kind"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: expected TOML with kind, question and guidelines: {brief(error)}") from error
-    if its_kind != kind:
-        raise InputError(f"{path}: its kind is {its_kind!r}, and this study needs {kind!r}")
-    return Study(kind, question, guidelines, design.votes, design.seed, _shuffled(units, design.seed), name=design.name)
+    if kind != question.kind:
+        raise InputError(f"{path}: its kind is {kind!r}, and this study needs {question.kind!r}")
+    return Study(kind, wording, guidelines, design.votes, design.seed, _shuffled(units, design.seed), name=design.name)
 
 
 def _checks(design: Design, taken: Iterable[str]) -> list[Unit]:
@@ -118,7 +114,11 @@ def _checks(design: Design, taken: Iterable[str]) -> list[Unit]:
     if not {"paraphrase", "answer"} <= set(table.columns):
         raise InputError(f"{table.path}: expected the columns compound, paraphrase and answer")
     checks = [
-        Unit(tidy(row.text("compound")), tidy(row.text("paraphrase")), verdict(row.text("answer"), row.where))
+        Unit(
+            tidy(row.text("compound")),
+            tidy(row.text("paraphrase")),
+            ACCEPTABILITY.typed_answer(row.text("answer"), row.where),
+        )
         for row in table.rows
     ]
     checks = _shuffled({unit.id: unit for unit in checks if unit.id not in taken}.values(), design.seed)

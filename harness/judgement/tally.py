@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from harness.core.records import Score
+from harness.core.records import HUMAN, Score
 from harness.core.stats import exact_mean
 from harness.judgement.estimates import clustered_share
+from harness.judgement.questions import question_of
 from harness.store.votes import Ballots, Drawn, Study
 from harness.store.workspace import Workspace
 
@@ -72,7 +73,7 @@ class Tally:
 
 
 def tallies(store: Workspace) -> list[Tally]:
-    return [Tally(store, study) for study in Ballots(store).studies() if study.kind == "judge"]
+    return [Tally(store, study) for study in Ballots(store).studies() if question_of(study).gives_verdicts]
 
 
 def human_scores(store: Workspace) -> dict[str, list[tuple[str, Score]]]:
@@ -81,7 +82,7 @@ def human_scores(store: Workspace) -> dict[str, list[tuple[str, Score]]]:
     for tally in tallies(store):
         for run in tally.runs:
             if tally.settled(run) and (score := tally.score(run)):
-                scores[run].append(("human", score))
+                scores[run].append((HUMAN, score))
     return scores
 
 

@@ -1,7 +1,7 @@
 """From pairs to scores: best match (Coil & Shwartz 2023), and its mirror image, coverage."""
 
 import random
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
 
@@ -10,10 +10,9 @@ import numpy as np
 from harness.core.errors import HarnessError
 from harness.core.interfaces import Group, Metric
 from harness.core.progress import progress
-from harness.core.records import Item, Score
+from harness.core.records import Match, Outputs, Score
 from harness.core.stats import exact_mean, make_score
 
-Outputs = Sequence[tuple[Item, Sequence[str]]]
 VERIFIED_PAIRS = 200
 
 
@@ -30,7 +29,7 @@ def score_outputs(metric: Metric, outputs: Outputs) -> dict[str, Score]:
     groups = _distinct(outputs)
     matrices = iter(metric.matrices([group for group in groups if group[0]]))
     matrices = chain(list(islice(matrices, 1)), matrices)  # a metric's own preparation has its own bar
-    best, coverage, matches = {}, {}, {}
+    best, coverage, matches = {}, {}, dict[str, list[Match]]()
     with progress(metric.name, len(groups), "item") as bar:
         for (item, texts), (rows, columns) in zip(outputs, groups, strict=True):
             grid = np.full((len(rows) + 1, len(columns)), worst)  # the last row serves every blank
@@ -46,13 +45,31 @@ def score_outputs(metric: Metric, outputs: Outputs) -> dict[str, Score]:
             coverage[item.id] = exact_mean((grid.max(axis=0) * sign).tolist())
             matches[item.id] = list(zip(of_outputs, grid.argmax(axis=1).tolist(), strict=True))
             bar.update()
-    return {
-        name: make_score(best, signature, matches=matches) if name == metric.name else make_score(coverage, signature)
-        for name, signature in signatures(metric).items()
-    }
+    scores = {}
+    for name, signature in signatures(metric).items():
+        if name == metric.name:
+            score = make_score(best, signature, matches=matches)
+        else:
+            score = replace(make_score(coverage, signature), coverage_of=metric.name)
+        scores[name] = replace(score, lower_is_better=metric.lower_is_better)
+    return scores
 
 
-def verify(metric: Metric, outputs: Outputs) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Verification:
+    """How a metric's fast path compared with the library that defines it."""
+
+    pairs: int
+    max_difference: float
+    tolerance: float
+    caveat: str = ""
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {"pairs": self.pairs, "max_difference": self.max_difference, "tolerance": self.tolerance}
+        return {**figures, "caveat": self.caveat} if self.caveat else figures
+
+
+def verify(metric: Metric, outputs: Outputs) -> Verification:
     """Score a seeded sample of pairs both ways: by the fast path, and by the library that defines it."""
     rng = random.Random(0)
     groups = [group for group in _distinct(outputs) if group[0]]
@@ -70,7 +87,7 @@ def verify(metric: Metric, outputs: Outputs) -> dict[str, Any]:
             f"--verify failed: {metric.name} differs from its library by {gap:.3g} (allowed: "
             f"{metric.tolerance:g}) on {output!r} against {reference!r}. Do not use this score"
         )
-    return {"pairs": len(gaps), "max_difference": gap, "tolerance": metric.tolerance}
+    return Verification(len(gaps), gap, metric.tolerance, metric.verify_caveat)
 
 
 def _distinct(outputs: Outputs) -> list[Group]:

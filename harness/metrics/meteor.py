@@ -21,7 +21,6 @@ from harness.core.interfaces import Group, Metric
 from harness.core.stats import Floats
 from harness.core.text import HAN
 from harness.data import wordnet
-from harness.metrics.nltk_parts import tokenizer_and_stemmer
 
 ALPHA, BETA, GAMMA = 0.9, 3.0, 0.5
 
@@ -37,12 +36,22 @@ class Meteor(Metric):
         tokens = "char|lang:zh" if self.language == "zh" else "treebank"
         return f"meteor|nltk:{version('nltk')}|wordnet:3.0|tok:{tokens}|a:{ALPHA}|b:{BETA:g}|g:{GAMMA}"
 
+    @property
+    def verify_caveat(self) -> str:  # type: ignore[override]
+        if _installed_wordnet() is not None:
+            return ""
+        return (
+            "nltk's WordNet 3.0 is not installed, so both sides took their synonyms from the table that ships with the "
+            "harness, and the check is circular for synonyms. Run `python -m nltk.downloader wordnet` to check them too"
+        )
+
     def pair(self, output: str, reference: str) -> float:
         from nltk import word_tokenize
         from nltk.translate.meteor_score import single_meteor_score
 
         tokens = [word_tokenize(self._spaced(text), preserve_line=True) for text in (reference, output)]
-        return float(single_meteor_score(*tokens, wordnet=_wordnet_for_nltk()))
+        installed = _installed_wordnet()
+        return float(single_meteor_score(*tokens, wordnet=_shipped_wordnet() if installed is None else installed))
 
     def matrices(self, groups: Sequence[Group]) -> Iterator[Floats]:
         for group in groups:
@@ -53,16 +62,30 @@ class Meteor(Metric):
         return re.sub(f"[{HAN}\u3000-\u303f\uff00-\uffef]", r" \g<0> ", text) if self.language == "zh" else text
 
 
+@cache
+def _tokenizer() -> Any:
+    from nltk.tokenize import NLTKWordTokenizer
+
+    return NLTKWordTokenizer()
+
+
+@cache
+def _stemmer() -> Any:
+    from nltk.stem import PorterStemmer
+
+    return PorterStemmer()
+
+
 @lru_cache(maxsize=100_000)
 def _words(text: str) -> list[str]:
     if not _NEEDS_TOKENIZER.search(text):
         return text.lower().split()
-    return [token.lower() for token in tokenizer_and_stemmer()[0].tokenize(text)]
+    return [token.lower() for token in _tokenizer().tokenize(text)]
 
 
 @cache
 def _stem(word: str) -> str:
-    return str(tokenizer_and_stemmer()[1].stem(word))
+    return str(_stemmer().stem(word))
 
 
 @cache
@@ -119,8 +142,8 @@ def _fitting_positions(vocabulary: dict[str, int], references: list[list[str]]) 
 
 
 @cache
-def _wordnet_for_nltk() -> Any:
-    """nltk's own WordNet where it is installed, else the shipped table behind the same interface."""
+def _installed_wordnet() -> Any:
+    """nltk's own WordNet 3.0, or None if it is not installed."""
     from nltk.corpus import wordnet as installed
 
     try:
@@ -128,6 +151,11 @@ def _wordnet_for_nltk() -> Any:
             return installed
     except (LookupError, OSError, ValueError):
         pass
+    return None
+
+
+def _shipped_wordnet() -> Any:
+    """The shipped table behind nltk's interface."""
 
     def synsets(word: str) -> list[Any]:
         lemmas = [SimpleNamespace(name=lambda name=name: name) for name in wordnet.synonyms(word)]

@@ -1,12 +1,16 @@
-"""--metrics NAME -> a Metric."""
+"""--metrics NAME -> a Scorer."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from importlib import import_module
+from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.interfaces import Metric
 from harness.core.options import Options
-from harness.core.plugins import find_plugin
+from harness.core.plugins import find_plugin, source_of
+from harness.core.records import HUMAN, JUDGE
+from harness.metrics.scorer import MetricScorer, Scorer
 
 _BUILT_IN = {
     "meteor": "meteor.Meteor",
@@ -15,21 +19,58 @@ _BUILT_IN = {
     "exact_match": "exact_match.ExactMatch",
     "accuracy": "exact_match.Accuracy",
 }
+_EVALUATE = "evaluate:"
+
+Wanted = str | Scorer | Metric
+"""A name or a path as --metrics takes it, or in Python an object."""
 
 
-def load_metrics(names: Iterable[str], options: Options) -> list[Metric]:
-    return [_load(name, options) for name in dict.fromkeys(names) if name != "none"]
+@dataclass(frozen=True)
+class LoadedScorer:
+    scorer: Scorer
+    source: str | None
+    """What --metrics takes to load it again. None for an object that was given in Python."""
 
 
-def _load(name: str, options: Options) -> Metric:
+def listed(metrics: Iterable[Wanted] | Wanted) -> list[Wanted]:
+    """--metrics as a list. One text may hold several names between commas."""
+    if isinstance(metrics, str):
+        return [name.strip() for name in metrics.split(",") if name.strip()]
+    return [metrics] if isinstance(metrics, Scorer | Metric) else list(metrics)
+
+
+def load_scorers(wanted: Iterable[Wanted], options: Options) -> list[LoadedScorer]:
+    loaded, names = [], set()
+    for each in wanted:
+        if not isinstance(each, str):
+            loaded.append(LoadedScorer(_as_scorer(each), None))
+        elif each != "none" and each not in names:
+            names.add(each)
+            source = each if each.startswith(_EVALUATE) else source_of(each)
+            loaded.append(LoadedScorer(_as_scorer(_load(each, options)), source))
+    return loaded
+
+
+def _load(name: str, options: Options) -> Any:
     if name in _BUILT_IN:
         module, kind = _BUILT_IN[name].split(".")
-        metric: Metric = getattr(import_module(f"harness.metrics.{module}"), kind)(options)
-        return metric
-    if name.startswith("evaluate:"):
+        return getattr(import_module(f"harness.metrics.{module}"), kind)(options)
+    if name.startswith(_EVALUATE):
         from harness.metrics.hf_evaluate import Evaluate
 
         return Evaluate(options, name)
-    if plugin := find_plugin("metric", name, Metric):  # type: ignore[type-abstract]
+    if plugin := find_plugin("metric", name, Metric, Scorer):
         return plugin(options)
     raise InputError(f"unknown metric {name!r}: choose from {', '.join(_BUILT_IN)}, evaluate:NAME, a .py file, or none")
+
+
+def _as_scorer(found: Any) -> Scorer:
+    if not isinstance(found, Scorer | Metric):
+        raise InputError(f"metrics: expected a name, a path, or an instance of a Scorer or a Metric, not {found!r}")
+    if not getattr(found, "name", ""):
+        raise InputError(f"{type(found).__name__} needs a `name` for its score")
+    if isinstance(found, Metric):
+        return MetricScorer(found)
+    if found.name in (HUMAN, JUDGE):
+        raise InputError(f"{type(found).__name__} needs another `name`: {found.name!r} is kept for verdicts")
+    return found

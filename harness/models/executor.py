@@ -22,6 +22,7 @@ from harness.core.records import Reply, Request
 from harness.core.text import well_formed
 from harness.models.capabilities import Capabilities
 from harness.store import rescue
+from harness.store.answers import Answers
 from harness.store.workspace import Workspace
 
 DELIVERY_INTERVAL = 0.3
@@ -34,6 +35,7 @@ FAILING_ITEMS = 10
 """Items that fail in a row before the endpoint counts as down."""
 
 Results = list[tuple[Request, Reply | RequestError]]
+Deliver = Callable[[Results], None]
 
 
 @dataclass(order=True)
@@ -47,6 +49,7 @@ class Executor:
     def __init__(self, model: Model, store: Workspace, take: int = 0, concurrency: int | None = None) -> None:
         self.model, self.store, self.take = model, store, take
         self.bought: list[Reply] = []
+        self._answers = Answers(store)
         self._cacheable = Capabilities.of(model).cacheable
         self._most = (concurrency or model.concurrency) if model.concurrency else 1
         self._window = float(self._most)
@@ -60,9 +63,9 @@ class Executor:
         self._stop: BaseException | None = None
 
     def stored(self, requests: Sequence[Request]) -> dict[str, Reply]:
-        return self.store.answers((r.key for r in requests), self.take) if self._cacheable else {}
+        return self._answers.replies((r.key for r in requests), self.take) if self._cacheable else {}
 
-    def execute(self, requests: Sequence[Request], deliver: Callable[[Results], None]) -> None:
+    def execute(self, requests: Sequence[Request], deliver: Deliver) -> None:
         """Call `deliver` with every reply, stored or bought, and with every request that failed for good."""
         rescue.recover(self.store)
         known = self.stored(requests)
@@ -135,7 +138,7 @@ class Executor:
         if self._cacheable:
             answers = list(zip(job.requests, replies, strict=True))
             try:
-                self.store.add_answers(answers, self.take)
+                self._answers.add(answers, self.take)
             except HarnessError as error:
                 rescue.put_aside(self.store, answers, self.take)
                 self._stop = self._stop or error

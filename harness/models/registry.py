@@ -26,11 +26,10 @@ def load_model(spec: ModelSpec) -> Model:
     if spec.base_url and parsed.provider in (LOCAL, BASELINE):
         raise InputError(f"--base-url is for OpenAI-compatible endpoints: use --model openai:{parsed.name}")
     if not parsed.is_plugin:
-        model: Model = import_module(_MODULES[parsed.provider]).MODEL(replace(spec, name=parsed.name))
-        return model
-    plugin = find_plugin("model", parsed.provider, Model)  # type: ignore[type-abstract]
-    assert plugin is not None  # The parser takes only files and installed plugins as providers.
-    model = plugin(replace(spec, name=parsed.name))
+        built_in: Model = import_module(_MODULES[parsed.provider]).MODEL(replace(spec, name=parsed.name))
+        return built_in
+    plugin = find_plugin("model", parsed.provider, Model)
+    model: Model = plugin(replace(spec, name=parsed.name))
     # An edited plugin file is another model.
     source = file_sha256(Path(parsed.provider)) if parsed.provider.endswith(".py") else parsed.provider
     model.identity = {**model.identity, "plugin": source}

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.core.records import Item
+from harness.core.records import Item, Outputs
 from harness.overlap.queries import MOST_WORDS, words
 
 SIZES = (3, 4, 5)
 BUCKETS = ("0", "1-5", ">5")
-Outputs = Sequence[tuple[Item, Sequence[str]]]
 
 
 def bucket_of(count: int) -> str:

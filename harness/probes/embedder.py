@@ -17,7 +17,8 @@ from harness.probes.contexts import Search, Span, find_contexts
 from harness.store.cache import BlobCache
 
 VERSION = 1
-_NEED = "a probe reads a model's layers, so it needs a transformers model such as bert-base-uncased"
+DEFAULT_CORPUS = "wikitext-103"
+NEEDS_LAYERS = "a probe reads a model's layers, so it needs a transformers model such as bert-base-uncased"
 
 
 class Embedder:
@@ -30,7 +31,7 @@ class Embedder:
     def __init__(
         self,
         model: str,
-        corpus: str | Path | Sequence[str | Path] = "wikitext-103",
+        corpus: str | Path | Sequence[str | Path] = DEFAULT_CORPUS,
         *,
         seed: int = 0,
         special_tokens: bool = True,
@@ -39,7 +40,7 @@ class Embedder:
         field: str = "text",
         revision: str | None = None,
     ) -> None:
-        self._checkpoint = Checkpoint.find(checkpoint_name(model, _NEED), revision)
+        self._checkpoint = Checkpoint.find(checkpoint_name(model, NEEDS_LAYERS), revision)
         self._names = [corpus] if isinstance(corpus, str | Path) else list(corpus)
         self._field, self._device, self._tokens = field, device, {"special_tokens": special_tokens, "bos": bos}
         self.seed = seed

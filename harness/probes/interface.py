@@ -10,7 +10,8 @@ from harness.core.hashing import digest
 from harness.core.interfaces import AnyTask
 from harness.core.records import Dataset, Score
 from harness.core.stats import make_score, paired_interval, paired_p_value
-from harness.probes.embedder import Embedder
+from harness.data.manifests import manifests
+from harness.probes.embedder import DEFAULT_CORPUS, Embedder
 
 
 @dataclass
@@ -59,7 +60,8 @@ class Probe(AnyTask):
 
     def corpus(self, dataset: Dataset) -> Sequence[str]:
         """The corpora used without --corpus. Empty if the items carry their own sentences."""
-        return ["starter" if dataset.name == "starter" else "wikitext-103"]
+        manifest = manifests().get(dataset.name)
+        return [manifest.corpus if manifest and manifest.corpus else DEFAULT_CORPUS]
 
     @abstractmethod
     def measure(self, dataset: Dataset, embedder: Embedder, findings: Findings) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from harness.core.interfaces import Task
 from harness.core.records import Outcome, Reply
+from harness.core.specs import FIRST_READER
 from harness.reading.letters import chosen
 from harness.reading.paraphrases import Answer, all_lines, first_line
 
@@ -18,8 +19,8 @@ def _whole(_task: Task, raw: str) -> Answer:
     return all_lines(raw)
 
 
-READERS: dict[str, Callable[[Task, str], Answer]] = {"first-line": _first_line, "whole": _whole}
-DEFAULT_READER = "first-line"
+READERS: dict[str, Callable[[Task, str], Answer]] = {FIRST_READER: _first_line, "whole": _whole}
+DEFAULT_READER = FIRST_READER
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,19 @@
 
 import base64
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from harness.core.errors import InputError
+from harness.core.runs import Run
 from harness.core.version import __version__
 from harness.data.writing import write_file
 from harness.report import formats
 from harness.report.details import companion_sections
-from harness.report.entries import is_coverage, load_entries
 from harness.report.explorer import explorer_data
 from harness.report.human import human_sections
 from harness.report.leaderboard import board_section
@@ -21,6 +22,7 @@ from harness.report.overlap import overlap_sections
 from harness.report.parts import Section
 from harness.report.probes import probe_sections
 from harness.report.ranking import Board, make_boards
+from harness.report.scored_runs import load_scored_runs
 from harness.store.workspace import Workspace
 
 SOURCES: list[Callable[[Workspace, Sequence[Board]], list[Section]]] = [
@@ -34,17 +36,34 @@ SOURCES: list[Callable[[Workspace, Sequence[Board]], list[Section]]] = [
 _SUMMARY = "leaderboard.json"
 
 
-def build_report(
-    store: Workspace, output: Path, runs: Sequence[str] = (), rank_by: str | None = None
-) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Report:
+    index: Path
+    """The page to open."""
+    files: Sequence[str]
+    """The names of all the files in the report's folder."""
+    tables: Sequence[Mapping[str, Any]]
+    """Each leaderboard, as leaderboard.json has it."""
+    sections: Mapping[str, Mapping[str, Any]]
+    """The figures of the other sections, by name."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {"index": str(self.index), **self.summary()}
+
+    def summary(self) -> dict[str, Any]:
+        """What leaderboard.json holds."""
+        return {"tables": self.tables, "sections": self.sections, "files": self.files}
+
+
+def build_report(store: Workspace, output: Path, runs: Sequence[Run] = (), rank_by: str | None = None) -> Report:
     """`runs` narrows the report to those runs and their baselines."""
     stored = store.runs()
     if runs:
-        chosen = {run.id: run for run in map(store.find_run, runs)}
-        floors = {(model, run.spec["items"]) for run in chosen.values() for model in run.info["baselines"]}
-        stored = [run for run in stored if run.id in chosen or (run.model, run.spec["items"]) in floors]
-    boards = make_boards(load_entries(store, stored), rank_by)
-    rankable = {name for board in boards for name in board.signatures if not is_coverage(name)}
+        chosen = {run.id for run in runs}
+        baselines = {(model, run.exam.items_hash) for run in runs for model in run.provenance.task.baselines}
+        stored = [run for run in stored if run.id in chosen or (run.model, run.exam.items_hash) in baselines]
+    boards = make_boards(load_scored_runs(store, stored), rank_by)
+    rankable = {name for board in boards for name in board.main_scores}
     if rank_by and rank_by not in rankable:
         raise InputError(f"--rank-by {rank_by}: choose from {', '.join(sorted(rankable))}")
     tables = [board_section(board) for board in boards]
@@ -60,15 +79,16 @@ def build_report(
         for figure in section.figures:
             files |= {f"{figure.name}.{suffix}": image for suffix, image in formats.images(figure).items()}
     files["index.html"] = _page(tables + others, boards, files)
-    summary = {
-        "tables": [section.data for section in tables],
-        "sections": {section.name: section.data for section in others},
-        "files": sorted([*files, _SUMMARY]),
-    }
-    _remove_stale(output, summary["files"])
-    for name, content in {**files, _SUMMARY: json.dumps(summary, indent=1)}.items():
+    report = Report(
+        index=(output / "index.html").resolve(),
+        files=sorted([*files, _SUMMARY]),
+        tables=[section.data for section in tables],
+        sections={section.name: section.data for section in others},
+    )
+    _remove_stale(output, report.files)
+    for name, content in {**files, _SUMMARY: json.dumps(report.summary(), indent=1)}.items():
         write_file(output / name, content)
-    return {"index": str((output / "index.html").resolve()), **summary}
+    return report
 
 
 def _remove_stale(output: Path, current: Any) -> None:

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from harness.core.records import Run
-from harness.report.entries import is_coverage, label
-from harness.report.parts import Cell, Section, Table
+from harness.core.runs import Run
+from harness.report.parts import Cell, ReportTable, Section
 from harness.report.ranking import Board
+from harness.report.scored_runs import label
 from harness.store.workspace import Workspace
 
 
-def breakdowns(stem: str, runs: Sequence[tuple[str, Run]]) -> list[Table]:
+def breakdowns(stem: str, runs: Sequence[tuple[str, Run]]) -> list[ReportTable]:
     """A detail of the form {group: {"items": n, "accuracy": x}} becomes a table with a column a run."""
-    details = [run.info.get("details", {}) for _, run in runs]
+    details = [run.details or {} for _, run in runs]
     tables = []
     for key in dict.fromkeys(key for each in details for key in each if key.startswith("by_")):
         groups = {group: row["items"] for each in details for group, row in each.get(key, {}).items()}
@@ -25,7 +25,9 @@ def breakdowns(stem: str, runs: Sequence[tuple[str, Run]]) -> list[Table]:
         ]
         header = [key.removeprefix("by_").title(), "Items", *(name for name, _ in runs)]
         tables.append(
-            Table(f"{stem}-{''.join(filter(str.isalnum, key))}", f"Accuracy {key.replace('_', ' ')}", header, rows)
+            ReportTable(
+                f"{stem}-{''.join(filter(str.isalnum, key))}", f"Accuracy {key.replace('_', ' ')}", header, rows
+            )
         )
     return tables
 
@@ -34,9 +36,9 @@ def companion_sections(_store: Workspace, boards: Sequence[Board]) -> list[Secti
     """For a task that names another as `beside`: the models that have a whole run on both."""
     sections = []
     for board in boards:
-        beside = board.rows[0].entry.run.info.get("beside") if board.rows else None
+        beside = board.rows[0].run.provenance.task.beside if board.rows else None
         for other in (other for other in boards if other.task == beside and other.language == board.language):
-            columns = [(each, name) for each in (board, other) for name in each.signatures if not is_coverage(name)]
+            columns = [(each, name) for each in (board, other) for name in each.main_scores]
             rows = [
                 [
                     Cell(ours.name, note=theirs.name if theirs.name != ours.name else ""),
@@ -44,10 +46,10 @@ def companion_sections(_store: Workspace, boards: Sequence[Board]) -> list[Secti
                 ]
                 for ours in board.rows
                 for theirs in other.rows
-                if ours.entry.run.model == theirs.entry.run.model
+                if ours.run.model == theirs.run.model
             ]
             if rows:
                 name, title = f"{board.slug}-beside-{other.slug}", f"{board.title} beside {other.title}"
                 header = ["Run", *(f"{each.task}: {label(score)}" for each, score in columns)]
-                sections.append(Section(name, title, tables=[Table(name, title, header, rows)]))
+                sections.append(Section(name, title, tables=[ReportTable(name, title, header, rows)]))
     return sections

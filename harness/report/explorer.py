@@ -2,21 +2,21 @@
 
 from typing import Any
 
-from harness.report.entries import label
 from harness.report.ranking import Board
+from harness.report.scored_runs import label
 
 MOST_ITEMS = 2000
 
 
 def explorer_data(board: Board) -> dict[str, Any]:
     """A sample is [text, [score, reference position] for each metric]."""
-    rows = [row for row in board.rows + board.apart if row.entry.result.outputs]
-    known = {item.id: item for row in rows for item, _ in row.entry.result.outputs}
+    rows = [row for row in board.all_rows if row.scored.result.outputs]
+    known = {item.id: item for row in rows for item, _ in row.scored.result.outputs}
     items = list(known.values())[:MOST_ITEMS]
     metrics = [n for n in board.signatures if any(n in row.scores and row.scores[n].matches for row in rows)]
     runs = []
     for row in rows:
-        texts = {item.id: outputs for item, outputs in row.entry.result.outputs}
+        texts = {item.id: outputs for item, outputs in row.scored.result.outputs}
         outputs = []
         for item in items:
             matches = [row.scores[name].matches.get(item.id) if name in row.scores else None for name in metrics]

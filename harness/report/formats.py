@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from harness.data.writing import csv_text
-from harness.report.parts import Cell, Figure, Table
+from harness.report.parts import Cell, Figure, ReportTable
 
 _LATEX = str.maketrans(
     {
@@ -40,9 +40,11 @@ def _tex(text: str) -> str:
     return _one_line(text).translate(_LATEX)
 
 
-def markdown(table: Table) -> str:
+def markdown(table: ReportTable) -> str:
     def line(row: Sequence[Cell]) -> str:
-        cells = [f"{_md(c.text)}{c.mark} {c.interval}".strip() + (f" *({_md(c.note)})*" if c.note else "") for c in row]
+        cells = [
+            f"{_md(c.text)}{c.symbol} {c.interval}".strip() + (f" *({_md(c.note)})*" if c.note else "") for c in row
+        ]
         return f"| {' | '.join(cells)} |"
 
     rule = "".join("|--:" if table.numeric(column) else "|---" for column in range(len(table.header))) + "|"
@@ -51,11 +53,11 @@ def markdown(table: Table) -> str:
     return f"**{_md(table.caption)}**\n\n" + "\n".join(rows) + f"\n{notes}\n"
 
 
-def latex(table: Table) -> str:
+def latex(table: ReportTable) -> str:
     def line(row: Sequence[Cell]) -> str:
         cells = []
         for column, cell in enumerate(row):
-            text, below = _tex(cell.text + cell.mark), _tex(cell.interval or cell.note)
+            text, below = _tex(cell.text + cell.symbol), _tex(cell.interval or cell.note)
             side = "r" if table.numeric(column) else "l"
             stacked = rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{text}\\{{\scriptsize {below}}}\end{{tabular}}"
             cells.append(stacked if below else text)
@@ -84,7 +86,7 @@ def latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def csv(table: Table) -> str:
+def csv(table: ReportTable) -> str:
     records = table.records or [_record(table.header, row) for row in (*table.rows, *table.cited)]
     header = list(dict.fromkeys(key for record in records for key in record))
     return csv_text(header, [[record.get(key) for key in header] for record in records])

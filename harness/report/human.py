@@ -4,23 +4,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from harness.core.records import JUDGE
 from harness.judgement.status import study_status
-from harness.report.entries import label
-from harness.report.parts import Cell, Section, Table
+from harness.report.parts import Cell, ReportTable, Section
 from harness.report.ranking import Board
+from harness.report.scored_runs import label
 from harness.store.votes import Ballots
 from harness.store.workspace import Workspace
 
 
 def human_sections(store: Workspace, boards: Sequence[Board]) -> list[Section]:
     """Annotators' names are left out, since reports get published."""
-    shown = {row.entry.run.id for board in boards for row in board.rows + board.apart}
+    on_boards = {row.run.id for board in boards for row in board.all_rows}
     sections = []
     for study in Ballots(store).studies():
-        if shown.isdisjoint(sample.run for sample in study.drawn):
+        if on_boards.isdisjoint(sample.run for sample in study.drawn):
             continue
         status = study_status(store, study)
-        status["runs"] = [run for run in status["runs"] if run["run"] in shown]
+        status["runs"] = [run for run in status["runs"] if run["run"] in on_boards]
         status["annotators"] = [{**each, "name": f"A{at}"} for at, each in enumerate(status["annotators"], 1)]
         if status["votes"]["cast"]:
             title = f"Human judgement: {study.name}"
@@ -43,7 +44,7 @@ def describe(status: dict[str, Any]) -> list[str]:
     return lines
 
 
-def study_tables(status: dict[str, Any]) -> list[Table]:
+def study_tables(status: dict[str, Any]) -> list[ReportTable]:
     runs, stem = status.get("runs", []), f"human-{status['study']}"
     tables = [
         _acceptability(stem, runs),
@@ -55,15 +56,15 @@ def study_tables(status: dict[str, Any]) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def _share(figure: dict[str, Any] | None, note: str = "") -> Cell:
-    return Cell.number(figure["value"], 2, (figure["low"], figure["high"]), mark=note) if figure else Cell("–")
+def _share(figure: dict[str, Any] | None, symbol: str = "") -> Cell:
+    return Cell.number(figure["value"], 2, (figure["low"], figure["high"]), symbol=symbol) if figure else Cell("–")
 
 
 def _human(run: dict[str, Any]) -> Cell:
     return _share(run["human"], "" if run["settled"] else "*")
 
 
-def _acceptability(stem: str, runs: list[dict[str, Any]]) -> Table:
+def _acceptability(stem: str, runs: list[dict[str, Any]]) -> ReportTable:
     counts = {
         "Samples": "samples",
         "Empty": "empty",
@@ -83,10 +84,10 @@ def _acceptability(stem: str, runs: list[dict[str, Any]]) -> Table:
     notes = ["Majority vote, with a tie as half and an empty output as no. The 95% interval is clustered by compound."]
     if any(run["human"] and not run["settled"] for run in runs):
         notes.append("* Provisional, and not ranked: some samples have no more than half of their votes.")
-    return Table(stem, "Acceptable paraphrases (%)", ["Run", "Task", "Human", *counts], rows, notes)
+    return ReportTable(stem, "Acceptable paraphrases (%)", ["Run", "Task", "Human", *counts], rows, notes)
 
 
-def _by_task(stem: str, runs: list[dict[str, Any]]) -> Table:
+def _by_task(stem: str, runs: list[dict[str, Any]]) -> ReportTable:
     """The paper's table: one row a model, familiar compounds beside novel ones."""
     tasks = sorted({(run["task"], run["data"]) for run in runs}, reverse=True)
     lines: dict[tuple[str, int], dict[tuple[str, str], Cell]] = defaultdict(dict)
@@ -96,10 +97,10 @@ def _by_task(stem: str, runs: list[dict[str, Any]]) -> Table:
         lines[run["name"], repeat][column] = _human(run)
     rows = [[Cell(name), *(cells.get(task, Cell("–")) for task in tasks)] for (name, _), cells in lines.items()]
     header = ["Run", *(task.upper() + ("" if data == task else f" ({data})") for task, data in tasks)]
-    return Table(f"{stem}-by-task", "Acceptability by task (%)", header, rows, ["Runs of one name share a row."])
+    return ReportTable(f"{stem}-by-task", "Acceptability by task (%)", header, rows, ["Runs of one name share a row."])
 
 
-def _judges(stem: str, runs: list[dict[str, Any]]) -> Table:
+def _judges(stem: str, runs: list[dict[str, Any]]) -> ReportTable:
     rows = [
         [
             *(Cell(run["name"], note=run["task"]), _share(judge), Cell.number(judge["compared"], 0)),
@@ -108,22 +109,24 @@ def _judges(stem: str, runs: list[dict[str, Any]]) -> Table:
         for run in runs
         if (judge := run["judge"])
     ]
-    header = ["Run", label("judge"), "Compared", "Agreement", "Kappa", "Corrected"]
+    header = ["Run", label(JUDGE), "Compared", "Agreement", "Kappa", "Corrected"]
     notes = [
         "Corrected: a prediction-powered estimate of what people would say of the whole run, made from the "
         "judge's verdicts and people's votes. It needs settled votes on 10 compounds or more.",
         *dict.fromkeys(f"Signature: {run['judge']['signature']}" for run in runs if run["judge"]),
     ]
-    return Table(f"{stem}-judge", "The model judge beside people", header, rows, notes)
+    return ReportTable(f"{stem}-judge", "The model judge beside people", header, rows, notes)
 
 
-def _metrics(stem: str, metrics: list[dict[str, Any]]) -> Table:
+def _metrics(stem: str, metrics: list[dict[str, Any]]) -> ReportTable:
     rows = [[Cell(label(m["metric"])), Cell.number(m["auc"], 3), Cell.number(m["units"], 0)] for m in metrics]
     notes = ["AUC: the chance that an accepted paraphrase outscores a rejected one. 0.5 is chance."]
-    return Table(f"{stem}-metrics", "How well the metrics predict the votes", ["Metric", "AUC", "Items"], rows, notes)
+    return ReportTable(
+        f"{stem}-metrics", "How well the metrics predict the votes", ["Metric", "AUC", "Items"], rows, notes
+    )
 
 
-def _annotators(stem: str, people: list[dict[str, Any]]) -> Table:
+def _annotators(stem: str, people: list[dict[str, Any]]) -> ReportTable:
     rows = [
         [
             Cell(each["name"], note="excluded" if each["excluded"] else ""),
@@ -134,4 +137,4 @@ def _annotators(stem: str, people: list[dict[str, Any]]) -> Table:
         for each in people
     ]
     header = ["Annotator", "Answers", "Skipped", "Agreement with the rest", "Checks passed", "Through"]
-    return Table(f"{stem}-annotators", "Annotators", header, rows)
+    return ReportTable(f"{stem}-annotators", "Annotators", header, rows)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.core.records import Score
-from harness.report.entries import digits
+from harness.report.scored_runs import digits
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,8 @@ class Cell:
     low: float | None = None
     high: float | None = None
     interval: str = ""
-    mark: str = ""
+    symbol: str = ""
+    """A sign after the text, such as †, which a note under the table explains."""
     note: str = ""
     group: str = ""
     """Sorting keeps the cells of a group together."""
@@ -39,7 +40,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     name: str
     """The stem of its files."""
     caption: str
@@ -69,7 +70,7 @@ class Section:
     name: str
     title: str
     text: Sequence[str] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[ReportTable] = ()
     figures: Sequence[Figure] = ()
     data: dict[str, Any] = field(default_factory=dict)
     """Its part of leaderboard.json."""

@@ -1,23 +1,23 @@
 """What probes stored, as tables and plots."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from harness.core.records import Run
-from harness.report.parts import Cell, Figure, Section, Table
+from harness.core.runs import Run
+from harness.report.parts import Cell, Figure, ReportTable, Section
 from harness.report.ranking import Board
 from harness.store.workspace import Workspace
 
 _LEGEND_CHARACTERS = 62
 
 
-def probe_tables(run: Run) -> list[Table]:
+def probe_tables(run: Run) -> list[ReportTable]:
     return [
-        Table(
+        ReportTable(
             f"probe-{run.id}-{at}", table["caption"], table["header"], [list(map(_cell, row)) for row in table["rows"]]
         )
-        for at, table in enumerate(run.info["shown"]["tables"], 1)
+        for at, table in enumerate(run.display.tables if run.display else (), 1)
     ]
 
 
@@ -30,25 +30,25 @@ def _cell(value: Any) -> Cell:
 def probe_sections(_store: Workspace, boards: Sequence[Board]) -> list[Section]:
     sections = []
     for board in boards:
-        for row in board.rows + board.apart:
-            if shown := (run := row.entry.run).info.get("shown"):
-                corpus = " and ".join(run.info["corpora"]) or "the data's own sentences"
-                text = [f"Contexts: {corpus}.", *shown["text"], *(f"Note: {note}." for note in run.info["warnings"])]
+        for row in board.all_rows:
+            if display := (run := row.run).display:
+                corpus = " and ".join(run.provenance.corpora or ()) or "the data's own sentences"
+                text = [f"Contexts: {corpus}.", *display.text, *(f"Note: {note}." for note in run.warnings)]
                 figures = [
                     Figure(f"probe-{run.id}-figure-{at}", plot["title"], partial(_draw, plot), (4.8, _height(plot)))
-                    for at, plot in enumerate(shown["figures"], 1)
+                    for at, plot in enumerate(display.figures, 1)
                 ]
-                data = {"run": run.id, "details": run.info["details"]}
+                data = {"run": run.id, "details": run.details}
                 title = f"{board.title}: {row.name}"
                 sections.append(Section(f"probe-{run.id}", title, text, probe_tables(run), figures, data))
     return sections
 
 
-def _height(plot: dict[str, Any]) -> float:
+def _height(plot: Mapping[str, Any]) -> float:
     return max(3.9, 0.11 * len(plot.get("rows", ())))
 
 
-def _draw(plot: dict[str, Any], figure: Any) -> None:
+def _draw(plot: Mapping[str, Any], figure: Any) -> None:
     import numpy as np
 
     axes = figure.subplots()

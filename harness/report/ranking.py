@@ -1,29 +1,30 @@
 """Which runs stand in one table, in what order, and what the order is worth."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from harness.core.records import Score
+from harness.core.records import HUMAN, Score
+from harness.core.runs import Run, differences
 from harness.core.stats import holm, paired_p_value
 from harness.data.manifests import manifests
-from harness.report.entries import Entry, direction, is_coverage
+from harness.report.scored_runs import ScoredRun, label, merit
 
 ALPHA = 0.05
 
 
 @dataclass
-class Row:
-    entry: Entry
+class BoardRow:
+    scored: ScoredRun
     name: str
     scores: dict[str, Score]
     """Those that have the board's signature."""
-    unranked: str = ""
-    """Why the row stands apart."""
-    differs: list[str] = field(default_factory=list)
-    """The settings that set it apart from runs of the same name."""
+    why_unranked: str = ""
+    """Why the row stands in the second table. It is empty for a complete run on the whole split."""
+    differences: list[str] = field(default_factory=list)
+    """The settings that tell it from other runs of the same name."""
     rank: int | None = None
     ranked_by: str | None = None
     p_next: float | None = None
@@ -32,6 +33,10 @@ class Row:
     coverage_ranks: dict[str, int] = field(default_factory=dict)
     """Among the rows that have the same number of samples."""
 
+    @property
+    def run(self) -> Run:
+        return self.scored.run
+
 
 @dataclass
 class Board:
@@ -39,11 +44,24 @@ class Board:
     data: str
     split: str
     signatures: dict[str, str]
-    rows: list[Row]
-    apart: list[Row]
-    baseline: Row | None
+    """For each score, in the order of the columns, the signature that the board shows."""
+    coverage_of: dict[str, str]
+    """For each coverage score, the name of its metric."""
+    rows: list[BoardRow]
+    unranked: list[BoardRow]
+    """The runs that are incomplete, or cover only a part of the split."""
+    baseline: BoardRow | None
     published: list[Mapping[str, Any]]
     slug: str = ""
+
+    @property
+    def all_rows(self) -> list[BoardRow]:
+        return self.rows + self.unranked
+
+    @property
+    def main_scores(self) -> list[str]:
+        """The names of the scores apart from coverage. These can rank the rows."""
+        return [name for name in self.signatures if name not in self.coverage_of]
 
     @property
     def title(self) -> str:
@@ -51,14 +69,18 @@ class Board:
 
     @property
     def language(self) -> str:
-        return str((self.rows + self.apart)[0].entry.run.info.get("language", "en"))
+        return self.all_rows[0].run.provenance.data.language
+
+    def heading(self, name: str) -> str:
+        return f"{label(self.coverage_of[name])} coverage" if name in self.coverage_of else label(name)
 
 
-def make_boards(entries: Sequence[Entry], rank_by: str | None = None) -> list[Board]:
+def make_boards(runs: Sequence[ScoredRun], rank_by: str | None = None) -> list[Board]:
     """One board for each task, version, data and split. The data counts by content, not by name."""
     groups = defaultdict(list)
-    for entry in entries:
-        groups[tuple(entry.run.spec[key] for key in ("task", "task_version", "data_hash", "split"))].append(entry)
+    for each in runs:
+        exam = each.run.exam
+        groups[exam.task, exam.task_version, exam.data_hash, exam.split].append(each)
     boards = [_board(group, rank_by) for group in groups.values()]
     taken: Counter[str] = Counter()
     for board in boards:
@@ -68,102 +90,108 @@ def make_boards(entries: Sequence[Entry], rank_by: str | None = None) -> list[Bo
     return boards
 
 
-def _board(entries: list[Entry], rank_by: str | None) -> Board:
-    first = entries[0].run
-    floor = next(iter(first.info.get("baselines", ())), None)
-    signatures = _signatures(entries, first.info.get("metrics", ()))
-    rows = _distinct_baselines([_row(entry, signatures) for entry in entries], floor)
-    _tell_apart(rows)
+def _board(runs: list[ScoredRun], rank_by: str | None) -> Board:
+    first = runs[0].run
+    coverage_of = {name: s.coverage_of for each in runs for name, s in each.newest_scores.items() if s.coverage_of}
+    signatures = _signatures(runs, first.provenance.task.metrics, coverage_of)
+    rows = _without_duplicates([_row(each, signatures) for each in runs])
+    _label_namesakes(rows)
 
-    whole = [row for row in rows if not row.unranked]
-    baseline = next((row for row in whole if row.entry.run.model == floor), None)
-    names = [name for name in signatures if not is_coverage(name) and any(name in row.scores for row in whole)]
-    automatic = [name for name in names if name != "human"]
-    keys = [rank_by] if rank_by in names else [name for name in names if name == "human"] + automatic[:1]
+    whole = [row for row in rows if not row.why_unranked]
+    baseline = next((row for row in whole if row.run.is_baseline), None)
+    names = [name for name in signatures if name not in coverage_of and any(name in row.scores for row in whole)]
+    automatic = [name for name in names if name != HUMAN]
+    keys = [rank_by] if rank_by in names else [name for name in names if name == HUMAN] + automatic[:1]
     ranked = _rank(whole, keys)
     for row in whole:
         if baseline and row is not baseline:
-            row.not_above_baseline = [
-                name
-                for name in names
-                if name in row.scores and name in baseline.scores
-                if direction(row.scores[name]) * (row.scores[name].value - baseline.scores[name].value) <= 0
-            ]
+            shared = [name for name in names if name in row.scores and name in baseline.scores]
+            row.not_above_baseline = [n for n in shared if merit(row.scores[n]) <= merit(baseline.scores[n])]
         _rank_coverage(row, whole)
-    rest = [row for row in whole if row.rank is None]
-    apart = [row for row in rows if row.unranked]
-    published = _published(entries)
     return Board(
-        first.task, first.info["data"], first.spec["split"], signatures, ranked + rest, apart, baseline, published
+        task=first.task,
+        data=first.provenance.data.name,
+        split=first.exam.split,
+        signatures=signatures,
+        coverage_of=coverage_of,
+        rows=ranked + [row for row in whole if row.rank is None],
+        unranked=[row for row in rows if row.why_unranked],
+        baseline=baseline,
+        published=_published([each.run for each in runs]),
     )
 
 
-def _tell_apart(rows: list[Row]) -> None:
+def _label_namesakes(rows: list[BoardRow]) -> None:
     """Runs of one name get the start of their ids, and the settings in which they differ."""
     for row in rows:
-        others = [other.entry for other in rows if other is not row and other.entry.run.name == row.entry.run.name]
-        row.name += f" ({row.entry.run.id[:6]})" if others else ""
-        row.differs = [
-            f"{key} {value}"
-            for key, value in row.entry.settings.items()
-            if any(other.settings.get(key) != value for other in others)
-        ]
+        if namesakes := [other.run for other in rows if other is not row and other.run.name == row.run.name]:
+            row.name += f" ({row.run.id[:6]})"
+            row.differences = differences(row.run, namesakes)
 
 
-def _signatures(entries: list[Entry], usual: Sequence[str]) -> dict[str, str]:
+def _signatures(runs: list[ScoredRun], usual: Sequence[str], coverage_of: Mapping[str, str]) -> dict[str, str]:
     """For each score, the signature that most whole runs have; the newest of those that tie."""
-    found = list(dict.fromkeys(name for entry in entries for name in entry.scores))
-    order = ["human", *usual]
-    found.sort(
-        key=lambda name: (
-            is_coverage(name),
-            [*order, name.removesuffix("_coverage")].index(name.removesuffix("_coverage")),
-        )
-    )
+    order = [HUMAN, *usual]
+
+    def column(name: str) -> tuple[bool, int]:
+        metric = coverage_of.get(name, name)
+        return name in coverage_of, order.index(metric) if metric in order else len(order)
+
     signatures = {}
-    for name in found:
+    for name in sorted(dict.fromkeys(name for each in runs for name in each.scores), key=column):
         weights: Counter[str] = Counter()
-        for entry in entries:
-            weights.update(dict.fromkeys(entry.scores.get(name, ()), 0 if _why_apart(entry) else 1))
+        for each in runs:
+            weights.update(dict.fromkeys(each.scores.get(name, ()), 0 if _why_unranked(each) else 1))
         signatures[name] = max(reversed(weights), key=weights.__getitem__)
     return signatures
 
 
-def _why_apart(entry: Entry) -> str:
-    if not entry.result.complete:
+def _why_unranked(scored: ScoredRun) -> str:
+    if not scored.result.complete:
         return "incomplete"
-    return f"{limit} items only" if (limit := entry.run.spec["limit"]) else ""
+    return f"{limit} items only" if (limit := scored.run.exam.limit) else ""
 
 
-def _row(entry: Entry, signatures: dict[str, str]) -> Row:
-    scores = {name: entry.scores[name][mark] for name, mark in signatures.items() if mark in entry.scores.get(name, ())}
-    return Row(entry, entry.run.name, scores, _why_apart(entry))
+def _row(scored: ScoredRun, signatures: dict[str, str]) -> BoardRow:
+    scores = {
+        name: scored.scores[name][signature]
+        for name, signature in signatures.items()
+        if signature in scored.scores.get(name, ())
+    }
+    return BoardRow(scored, scored.run.name, scores, _why_unranked(scored))
 
 
-def _distinct_baselines(rows: list[Row], floor: str | None) -> list[Row]:
-    """The baseline is stored once for each sample count, with the same answers. Show it once."""
-    kept: dict[str, Row] = {}
+def _without_duplicates(rows: list[BoardRow]) -> list[BoardRow]:
+    """One row, with the scores of all, for runs that say the same. It is the oldest, unless people judged another."""
+    kept: dict[Hashable, BoardRow] = {}
     for row in rows:
-        key = (
-            row.entry.run.spec["items"]
-            if row.entry.run.model == floor and row.entry.result.complete
-            else row.entry.run.id
-        )
-        if key in kept:
-            kept[key].scores = row.scores | kept[key].scores
-        kept.setdefault(key, row)
+        first = kept.setdefault(key := _content(row), row)
+        if HUMAN in row.scores and HUMAN not in first.scores:
+            kept[key], row = row, first
+        kept[key].scores = row.scores | kept[key].scores
     return list(kept.values())
 
 
-def _rank(rows: list[Row], keys: Sequence[str]) -> list[Row]:
+def _content(row: BoardRow) -> Hashable:
+    """Equal for two readings of the same answers that have the same texts.
+
+    Also equal for the copies of the baseline, which is stored once for each number of samples.
+    """
+    run, result = row.run, row.scored.result
+    if run.is_baseline and result.complete:
+        return run.model, frozenset((item.id, text) for item, texts in result.outputs for text in texts)
+    return run.family, run.take, tuple((item.id, *texts) for item, texts in result.outputs)
+
+
+def _rank(rows: list[BoardRow], keys: Sequence[str]) -> list[BoardRow]:
     """Rows that have the first key lead. Ranks start again for those that have only the next."""
-    ranked: list[Row] = []
+    ranked: list[BoardRow] = []
     for key in keys:
         tier = [row for row in rows if row.rank is None and key in row.scores]
-        merit = {id(row): direction(row.scores[key]) * row.scores[key].value for row in tier}
-        tier.sort(key=lambda row: -merit[id(row)])
+        tier.sort(key=lambda row: -merit(row.scores[key]))
         for row in tier:
-            row.rank, row.ranked_by = 1 + sum(other > merit[id(row)] for other in merit.values()), key
+            row.rank = 1 + sum(merit(other.scores[key]) > merit(row.scores[key]) for other in tier)
+            row.ranked_by = key
         pairs = [(a, b) for a, b in pairwise(tier) if a.scores[key].per_item.keys() == b.scores[key].per_item.keys()]
         adjusted = holm([paired_p_value(a.scores[key], b.scores[key]) for a, b in pairs])
         for (row, _), p_value in zip(pairs, adjusted, strict=True):
@@ -172,20 +200,20 @@ def _rank(rows: list[Row], keys: Sequence[str]) -> list[Row]:
     return ranked
 
 
-def _rank_coverage(row: Row, rows: list[Row]) -> None:
+def _rank_coverage(row: BoardRow, rows: list[BoardRow]) -> None:
+    peers = [other for other in rows if other.scored.sampling == row.scored.sampling]
     for name, score in row.scores.items():
-        if is_coverage(name):
-            peers = [r.scores[name].value for r in rows if name in r.scores and r.entry.sampling == row.entry.sampling]
-            row.coverage_ranks[name] = 1 + sum(direction(score) * (value - score.value) > 0 for value in peers)
+        if score.coverage_of:
+            theirs = [other.scores[name] for other in peers if name in other.scores]
+            row.coverage_ranks[name] = 1 + sum(merit(other) > merit(score) for other in theirs)
 
 
-def _published(entries: list[Entry]) -> list[Mapping[str, Any]]:
+def _published(runs: list[Run]) -> list[Mapping[str, Any]]:
     """A paper's figures, if these runs read the very files that it was measured on."""
-    run = entries[0].run
-    hashes = {value for entry in entries for value in entry.run.info["data_files"].values()}
+    hashes = {value for run in runs for value in run.provenance.data.files.values()}
     return [
         {"citation": manifest.citation, **figures}
         for manifest in manifests().values()
         for figures in manifest.published
-        if figures["task"] == run.task and manifest.files[figures["split"]].sha256 in hashes
+        if figures["task"] == runs[0].task and manifest.files[figures["split"]].sha256 in hashes
     ]

@@ -1,12 +1,16 @@
 """A run's samples as a file."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError
+from harness.core.interfaces import Task
+from harness.core.specs import ProbeSpec
 from harness.data.writing import csv_text, write_file
 from harness.runner.result import Result
+from harness.store.answers import Answers
 from harness.store.workspace import Workspace
 
 
@@ -15,10 +19,10 @@ def export_run(store: Workspace, result: Result, path: Path) -> int:
 
     A probe gives its own rows in both.
     """
-    probe = result.run.info.get("probe")
+    probe = isinstance(result.run.spec, ProbeSpec)
     records = store.records(result.id) if probe else _records(store, result)
     if path.suffix.lower() == ".csv":
-        columns = list(records[0]) if probe and records else result.run.info.get("columns", ())
+        columns = list(records[0]) if probe and records else result.run.provenance.task.columns or ()
         text = csv_text(columns, [[record[column] for column in columns] for record in records])
     elif path.suffix.lower() == ".jsonl":
         text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
@@ -29,8 +33,8 @@ def export_run(store: Workspace, result: Result, path: Path) -> int:
 
 
 def _records(store: Workspace, result: Result) -> list[dict[str, Any]]:
-    sent = store.requests(result.replies, result.run.take)
-    input_name, output_name = result.run.info["columns"]
+    sent = Answers(store).sent(result.replies, result.run.take)
+    input_name, output_name = result.run.provenance.task.columns or Task.columns
     records = []
     for item, samples in result.answered:
         for position, sample in enumerate(samples):
@@ -42,7 +46,7 @@ def _records(store: Workspace, result: Result) -> list[dict[str, Any]]:
                 "model": result.run.model,
             }
             if sample.request:
-                reply = {key: value for key, value in vars(result.replies[sample.request]).items() if key != "text"}
+                reply = {key: value for key, value in asdict(result.replies[sample.request]).items() if key != "text"}
                 record |= sent[sample.request] | reply
             record["scores"] = {
                 name: score.matches[item.id][position][0]

@@ -1,71 +1,135 @@
-"""Carry out a plan: buy what is missing, and store every reply as a sample."""
+"""Carry out a plan: buy the answers that are missing, read every reply, and store the texts."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from harness.core.errors import HarnessError, RequestError
-from harness.core.interfaces import Model, Task
-from harness.core.records import Item, Reply, Request, Run, Sample
-from harness.models.executor import Executor, Results
-from harness.reading.readers import DEFAULT_READER, Reader
+from harness.core.errors import HarnessError, InputError, RequestError, listing
+from harness.core.interfaces import Model
+from harness.core.provenance import Prompting
+from harness.core.records import Reply, Request, Sample
+from harness.core.runs import Run
+from harness.core.specs import LIKELIHOOD_DECODING, GeneratedSpec
+from harness.core.text import match_key
+from harness.models.capabilities import Capabilities
+from harness.models.executor import Deliver, Executor, Results
+from harness.reading.readers import Reader
+from harness.runner.placing import choose_reading, choose_take, reading_warnings, register
 from harness.runner.plan import Plan
-from harness.runner.result import Result, count_tokens
+from harness.runner.result import Result, RunStoppedError, Tokens, with_extras
 from harness.runner.settings import Settings
+from harness.runner.setup import Setup
+from harness.store import rescue
+from harness.store.answers import Answers
 from harness.store.workspace import Workspace
 
 
-def choose_take(store: Workspace, plan: Plan, fresh: bool) -> Run:
-    """The newest take of this run, or with `fresh` a new one. An unfinished fresh take is resumed."""
-    latest = max(store.runs(plan.run.family), key=lambda run: run.take, default=None)
-    take = latest.take if latest else 0
-    if fresh and not (latest and take and not Result.load(store, latest).complete):
-        take = max(take, store.unused_take(request.key for request in plan.requests))
-    return replace(plan.run, take=take)
+class Generation:
+    """One model on one plan. `run` is the record that it would make in an empty workspace."""
 
+    def __init__(self, setup: Setup, model: Model, plan: Plan, reader: Reader) -> None:
+        self.model, self.plan, self.reader = model, plan, reader
+        self.cacheable = Capabilities.of(model).cacheable
+        self.run = _planned_run(setup, model, plan, reader.name)
 
-def register(store: Workspace, run: Run, wanted: Sequence[tuple[Item, int]], name: str | None) -> Run:
-    """Store the run. A run that is there already keeps its name, unless given one, and its first versions."""
-    before = next((old for old in store.runs(run.family) if old.take == run.take), None)
-    if before:
-        info = {**before.info, **run.info, "versions": before.info["versions"]}
-        if run.info["versions"] != info["versions"]:
-            info["later_versions"] = run.info["versions"]
-        run = replace(before, info=info)
-    run = replace(run, name=name or run.name)
-    store.save_run(run, wanted)
-    return run
+    def locate(self, store: Workspace, fresh: bool) -> tuple[Run, dict[str, Reply]]:
+        """The run that the command continues or starts, and its stored answers by key. Nothing is written."""
+        run, requests = choose_take(store, self.run, self.plan.requests, fresh), self.plan.requests
+        known = Executor(self.model, store, run.take).stored(requests)
+        samples = [self._sample(request, known[request.key]) for request in requests if known and request.key in known]
+        more_to_come = self.cacheable and len(samples) < len(requests)
+        return choose_reading(store, run, samples, more_to_come=more_to_come), known
 
+    def carry_out(self, store: Workspace, settings: Settings) -> Result:
+        """The stored run, not yet scored. Raises RunStoppedError if the model cannot go on."""
+        rescue.recover(store)
+        run, _ = self.locate(store, settings.fresh)
+        executor = Executor(self.model, store, run.take, settings.concurrency)
+        if self.cacheable:
+            warnings = reading_warnings(store, self.run, run)
+            run = self._register(store, run, settings)
+            fault = self._execute(executor, self._saver(store, run))
+        else:
+            # These answers are not kept, so only the texts that come tell which run they belong to.
+            results: Results = []
+            fault = self._execute(executor, results.extend)
+            samples = [self._sample(request, reply) for request, reply in results]
+            run = choose_reading(store, replace(self.run, take=run.take), samples, more_to_come=False)
+            warnings = reading_warnings(store, self.run, run)
+            with store.db.transaction():
+                run = self._register(store, run, settings)
+                store.save_samples(run.id, samples)
+        result = with_extras(Result.load(store, run), bought=Tokens.of(executor.bought), warnings=warnings)
+        if fault:
+            raise RunStoppedError(str(fault), result) from fault
+        return result
 
-def generate(store: Workspace, task: Task, model: Model, plan: Plan, run: Run, settings: Settings) -> dict[str, Any]:
-    """Returns what this call bought and, if it had to stop, why."""
-    sharing = defaultdict(list)  # a prompt that leaves the input's wording out can serve several items
-    for request in plan.requests:
-        sharing[request.key if model.stored else id(request)].append(request)
+    def _register(self, store: Workspace, run: Run, settings: Settings) -> Run:
+        with store.db.transaction():
+            if settings.fresh:
+                Answers(store).open_take(run)
+            return register(store, run, self.plan.wanted, settings.name)
 
-    def deliver(results: Results) -> None:
-        samples = [
-            _sample(task, twin, reply, model.stored)
-            for request, reply in results
-            for twin in sharing[request.key if model.stored else id(request)]
-        ]
-        if samples:
-            store.save_samples(run.id, samples)
+    def _saver(self, store: Workspace, run: Run) -> Deliver:
+        """Stores each reply as a sample of every item that asked for it, since two items may have one prompt."""
+        sharing = defaultdict(list)
+        for request in self.plan.requests:
+            sharing[request.key].append(request)
 
-    executor = Executor(model, store, run.take, settings.concurrency)
-    stopped = {}
-    try:
-        executor.execute([twins[0] for twins in sharing.values()], deliver)
-    except HarnessError as error:
-        if error.exit_code != 1:
+        def save(results: Results) -> None:
+            if samples := [self._sample(twin, reply) for request, reply in results for twin in sharing[request.key]]:
+                store.save_samples(run.id, samples)
+
+        return save
+
+    def _execute(self, executor: Executor, deliver: Deliver) -> HarnessError | None:
+        """Returns what stopped the run, if anything did."""
+        requests = distinct(self.plan.requests) if self.cacheable else self.plan.requests
+        try:
+            executor.execute(requests, deliver)
+        except InputError:
             raise
-        stopped = {"error": str(error)}
-    return {"bought": count_tokens(executor.bought), **stopped}
+        except HarnessError as error:
+            return error
+        return None
+
+    def _sample(self, request: Request, reply: Reply | RequestError) -> Sample:
+        if isinstance(reply, RequestError):
+            return Sample(request.item.id, request.index, "", "", "failed", error=str(reply))
+        text, outcome = self.reader.read(reply, request.choices, by_likelihood=request.by_likelihood)
+        key = request.key if self.cacheable else None
+        return Sample(request.item.id, request.index, reply.text, text, outcome, key)
 
 
-def _sample(task: Task, request: Request, reply: Reply | RequestError, stored: bool) -> Sample:
-    if isinstance(reply, RequestError):
-        return Sample(request.item.id, request.index, "", "", "failed", error=str(reply))
-    text, outcome = Reader(DEFAULT_READER, task).read(reply, request.choices, by_likelihood=request.by_likelihood)
-    return Sample(request.item.id, request.index, reply.text, text, outcome, request.key if stored else None)
+def distinct(requests: Sequence[Request]) -> list[Request]:
+    """The first request with each key."""
+    first: dict[str, Request] = {}
+    for request in requests:
+        first.setdefault(request.key, request)
+    return list(first.values())
+
+
+def _planned_run(setup: Setup, model: Model, plan: Plan, reader: str) -> Run:
+    items, seen = [item for item, _ in plan.wanted], set(map(match_key, model.seen))
+    trained_on = [item.input for item in items if match_key(item.input) in seen]
+    warnings = [*setup.dataset.warnings, *model.warnings(items)]
+    if dropped := plan.examples_dropped:
+        warnings.append(
+            f"{len(dropped)} prompts hold fewer than {plan.shots} examples ({sum(dropped.values())} dropped): "
+            "the model's context or the train split is too small"
+        )
+    if trained_on:
+        warnings.append(f"the model was trained or selected on {len(trained_on)} of the items: {listing(trained_on)}")
+    spec = GeneratedSpec(
+        exam=setup.exam(items),
+        model=model.identity,
+        decoding=LIKELIHOOD_DECODING if plan.by_likelihood else model.params,
+        prompt=plan.template.text,
+        shots=plan.shots,
+        examples_hash=plan.pool.hash if plan.pool else None,
+        seed=plan.seed,
+        samples=plan.samples,
+        reader=reader,
+    )
+    prompting = Prompting(plan.template.name, dict(plan.pool.files) if plan.pool else {}, dropped, trained_on)
+    return Run(model.name, model.name, spec, replace(setup.provenance(), prompting=prompting), warnings)

@@ -1,164 +1,88 @@
 """Turn settings into the exact requests of a run. Nothing is bought or stored here."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from string import ascii_uppercase
-from typing import Any
 
 from harness.core import choices
-from harness.core.errors import InputError, listing
-from harness.core.hashing import derive_seed, digest
-from harness.core.interfaces import AnyTask, Metric, Model, ModelSpec, Task
-from harness.core.options import Options
-from harness.core.plugins import load_task
+from harness.core.errors import InputError
+from harness.core.hashing import derive_seed
+from harness.core.interfaces import Model, Task
 from harness.core.prompts import Example, Template
-from harness.core.records import Dataset, Item, Prompt, Request, Run
-from harness.core.text import match_key, tidy
-from harness.core.version import library_versions
-from harness.metrics.registry import load_metrics
-from harness.models.registry import load_model
+from harness.core.records import Dataset, Item, Prompt, Request
+from harness.core.specs import Samples
+from harness.core.text import tidy
+from harness.models.capabilities import Capabilities
+from harness.runner.examples import SELECTORS
 from harness.runner.settings import Settings
-
-_LIBRARIES = ("openai", "transformers", "tokenizers", "torch", "nltk", "numpy")
-
-
-class Setup:
-    """The task, its metrics and its data. Data is read on first use, after every name has been checked."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.options = Options(settings.options)
-        self.chosen: Sequence[Item] = ()
-        """Stands in for the data's items, where a run covers a part that --limit did not pick."""
-        self.task: Task = load_task(settings.task, self.options)
-        self.metrics: list[Metric] = load_metrics(settings.metric_names(self.task.metrics), self.options)
-        data = str(settings.data or self.task.data)
-        self.dataset: Callable[[], Dataset] = cache(lambda: self._load(data))
-        self.training_data: Callable[[], Dataset] = cache(lambda: self.task.training_data(data))
-
-    def _load(self, data: str) -> Dataset:
-        dataset = checked(self.task.load(data, self.settings.split))
-        for metric in self.metrics:
-            metric.language = dataset.language
-        return dataset
-
-    def model(self, name: str, options: Options, base_url: str | None = None) -> Model:
-        return load_model(
-            ModelSpec(name, options, base_url, self.task.one_line, self.training_data, self.task.decoding)
-        )
-
-    def items(self) -> Sequence[Item]:
-        return self.chosen or self.dataset().items[: self.settings.limit]
-
-    def new_run(self, model: str, spec: dict[str, Any], info: dict[str, Any]) -> Run:
-        """A run on this task and data, with what the model's side adds to its identity and its notes."""
-        task = self.task
-        notes = {
-            "columns": task.columns,
-            "metrics": list(task.metrics),
-            "baselines": list(task.baselines),
-            "beside": task.beside,
-        }
-        return base_run(task, self.dataset(), self.items(), model, spec, notes | info)
-
-
-def checked(dataset: Dataset) -> Dataset:
-    if not dataset.items:
-        raise InputError(f"{dataset.name}: no items")
-    counts = Counter(item.id for item in dataset.items)
-    if twice := [item.input for item in dataset.items if counts[item.id] > 1]:
-        raise InputError(f"{dataset.name}: {twice[0]!r} stands there twice; keep one")
-    return dataset
-
-
-def base_run(
-    task: AnyTask, dataset: Dataset, items: Sequence[Item], model: str, spec: dict[str, Any], info: dict[str, Any]
-) -> Run:
-    shared = {
-        "task": task.name,
-        "task_version": task.version,
-        "data_hash": dataset.hash,
-        "split": dataset.split,
-        "items": digest(sorted(item.id for item in items)),
-        "limit": len(items) if len(items) < len(dataset.items) else None,
-        **({"task_settings": dict(task.settings)} if task.settings else {}),
-    }
-    notes = {
-        "data": dataset.name,
-        "data_files": dict(dataset.files),
-        "data_note": dataset.note,
-        "language": dataset.language,
-    }
-    more = {"versions": library_versions(), "warnings": [*dataset.warnings, *info.get("warnings", ())]}
-    return Run(model, task.name, model, shared | spec, notes | info | more)
+from harness.runner.setup import Setup
 
 
 @dataclass(frozen=True)
 class Plan:
-    run: Run
-    wanted: list[tuple[Item, int]]
+    """A run's requests, with the defaults that were settled on the way."""
+
     requests: list[Request]
+    wanted: list[tuple[Item, int]]
+    """Each item with its number of samples."""
+    template: Template
+    samples: Samples
+    shots: int
+    seed: int
+    by_likelihood: bool
+    pool: Dataset | None
+    """Where the examples were drawn from."""
+    examples_dropped: dict[str, int]
+    """For each input whose prompt is short of examples, the number that it lacks."""
 
 
-def make_plan(setup: Setup, model: Model, settings: Settings) -> Plan:
-    task, items = setup.task, setup.items()
-    weighs = model.by_likelihood and bool(task.choices(items[0]))
-    template = _template(task, model, settings, "likelihood" if weighs else model.style, setup.dataset().language)
+def make_plan(setup: Setup, model: Model, items: Sequence[Item], settings: Settings, selector_name: str) -> Plan:
+    task, can = setup.task, Capabilities.of(model)
+    has_choices = bool(task.choices(items[0]))
+    by_likelihood = can.chooses_by_likelihood and has_choices
+    template = _template(setup, model, settings, "likelihood" if by_likelihood else model.style)
     shots = (task.shots if settings.shots is None else settings.shots) if template.takes_examples else 0
-    warnings = list(model.warnings(items))
-    if settings.shots and not shots and model.stored:
+    if settings.shots and not shots and can.follows_prompts:
         raise InputError(f"--shots {settings.shots}: the prompt {template.name} has no {{output}} for examples")
-    pool = _Pool(setup.training_data(), shots) if shots else None
+    # The seed picks the examples and orders the options, so it can matter to a model that takes no seed itself.
+    seed = settings.seed if can.seeded or shots or (has_choices and not model.template) else 0
+    pool = setup.training_data if shots else None
+    selector = SELECTORS[selector_name](pool) if pool else None
     samples = settings.samples or task.samples
-    wanted = [(item, _sample_count(item, samples)) for item in items]
+    wanted = sample_counts(items, samples)
 
-    requests, shortfall = [], {}
+    requests, dropped = [], {}
     for item, count in wanted:
-        examples = pool.draw(item, settings.seed) if pool else []
-        shown, options = _present(task, item, settings.seed)
-        if options and not weighs:
-            examples = [_with_letter(task, example, settings.seed) for example in examples]
-        prompt, used = _fitting_prompt(template, model, shown, examples, chat=model.style == "chat" and not weighs)
+        examples = selector.select(item, shots, seed) if selector else []
+        presented, options = _present(task, item, seed)
+        if options and not by_likelihood:
+            examples = [_with_letter(task, example, seed) for example in examples]
+        as_chat = model.style == "chat" and not by_likelihood
+        prompt, used = _fitting_prompt(template, model, presented, examples, as_chat)
         if used < shots:
-            shortfall[item.input] = shots - used
+            dropped[item.input] = shots - used
         for index in range(count):
-            params = model.request_params(derive_seed(settings.seed, item.input, index) if model.stored else 0)
-            params = {"choices": sorted(options)} if weighs else params
-            requests.append(Request(model.identity, prompt, params, index, item, options, weighs))
-    if shortfall:
-        warnings.append(
-            f"{len(shortfall)} prompts hold fewer than {shots} examples ({sum(shortfall.values())} dropped): "
-            "the model's context or the train split is too small"
-        )
-    seen = set(map(match_key, model.seen))
-    if overlap := [item.input for item in items if match_key(item.input) in seen]:
-        warnings.append(f"the model was trained or selected on {len(overlap)} of the items: {listing(overlap)}")
-
-    spec = {
-        "model": model.identity,
-        "decoding": {"choose": "likelihood"} if weighs else model.params,
-        "prompt": template.text,
-        "shots": shots,
-        "examples_hash": pool.data.hash if pool else None,
-        "seed": settings.seed if model.stored else 0,
-        "samples": samples,
-    }
-    info = {
-        "prompt_name": template.name,
-        "example_files": dict(pool.data.files) if pool else {},
-        "examples_dropped": shortfall,
-        "seen_in_training": overlap,
-        "warnings": warnings,
-    }
-    return Plan(setup.new_run(model.name, spec, info), wanted, requests)
+            if by_likelihood:
+                params = {"choices": sorted(options)}
+            else:
+                params = model.request_params(derive_seed(seed, item.input, index) if can.seeded else 0)
+            requests.append(Request(model.identity, prompt, params, index, item, options, by_likelihood))
+    return Plan(requests, wanted, template, samples, shots, seed, by_likelihood, pool, dropped)
 
 
-def _template(task: Task, model: Model, settings: Settings, style: str, language: str) -> Template:
-    if model.template and not (settings.prompt and model.stored):
+def sample_counts(items: Sequence[Item], samples: Samples) -> list[tuple[Item, int]]:
+    if isinstance(samples, int):
+        return [(item, samples) for item in items]
+    if lacking := [item.input for item in items if not item.references]:
+        raise InputError(f"--samples refs: {lacking[0]!r} has no references; give a number instead")
+    return [(item, len(item.references)) for item in items]
+
+
+def _template(setup: Setup, model: Model, settings: Settings, style: str) -> Template:
+    if model.template and not (settings.prompt and Capabilities.of(model).follows_prompts):
         return Template.parse("model's own", model.template)
-    return Template.load(str(settings.prompt or task.prompts.get(style) or task.prompts["text"]), language)
+    prompts = setup.task.prompts
+    return Template.load(str(settings.prompt or prompts.get(style) or prompts["text"]), setup.dataset.language)
 
 
 def _present(task: Task, item: Item, seed: int) -> tuple[Item, tuple[str, ...]]:
@@ -168,43 +92,8 @@ def _present(task: Task, item: Item, seed: int) -> tuple[Item, tuple[str, ...]]:
 
 
 def _with_letter(task: Task, example: Example, seed: int) -> Example:
-    shown, options = _present(task, example[0], seed)
-    return shown, ascii_uppercase[[tidy(option) for option in options].index(example[1])]
-
-
-def _sample_count(item: Item, samples: int | str) -> int:
-    if isinstance(samples, int):
-        return samples
-    if not item.references:
-        raise InputError(f"--samples refs: {item.input!r} has no references; give a number instead")
-    return len(item.references)
-
-
-class _Pool:
-    """Draws examples by hashing, so they depend on (seed, item) alone: not on order or on Python's version."""
-
-    def __init__(self, data: Dataset, shots: int) -> None:
-        usable = sorted((item for item in data.items if item.references), key=lambda item: item.input)
-        if not usable:
-            raise InputError(f"{data.name}: has no references to show as examples")
-        self.data, self.shots = data, shots
-        self.candidates = [(match_key(item.input), item, sorted(item.references)) for item in usable]
-
-    def draw(self, item: Item, seed: int) -> list[Example]:
-        """The first steps of a Fisher-Yates shuffle. An item is never its own example."""
-        own, size = match_key(item.input), len(self.candidates)
-        moved: dict[int, int] = {}
-        examples: list[Example] = []
-        for step in range(size):
-            pick = step + derive_seed("example", seed, item.input, step) % (size - step)
-            key, example, references = self.candidates[moved.get(pick, pick)]
-            moved[pick] = moved.get(step, step)
-            if key != own:
-                chosen = references[derive_seed("reference", seed, item.input, step) % len(references)]
-                examples.append((example, tidy(chosen)))
-            if len(examples) == self.shots:
-                break
-        return examples
+    presented, options = _present(task, example[0], seed)
+    return presented, ascii_uppercase[[tidy(option) for option in options].index(example[1])]
 
 
 def _fitting_prompt(

@@ -2,15 +2,22 @@
 
 import json
 from dataclasses import replace
+from typing import Any
 
 from harness.core.errors import InputError, listing
 from harness.core.options import Options
-from harness.probes.embedder import Embedder
+from harness.core.plugins import source_of
+from harness.core.provenance import Provenance, TaskNotes
+from harness.core.runs import ProbeDisplay, Run
+from harness.core.specs import ProbeSpec
+from harness.core.version import library_versions
+from harness.models.names import checkpoint_name
+from harness.probes.embedder import NEEDS_LAYERS, Embedder
 from harness.probes.interface import Findings, Probe, signature
-from harness.runner.generation import register
-from harness.runner.plan import base_run, checked
+from harness.runner.placing import register
 from harness.runner.result import Result
 from harness.runner.settings import Settings
+from harness.runner.setup import checked, data_source, make_exam
 from harness.store.workspace import Workspace
 
 _FOR_GENERATION = ("samples", "shots", "prompt", "metrics", "base_url", "concurrency", "fresh", "verify")
@@ -19,22 +26,28 @@ _FOR_GENERATION = ("samples", "shots", "prompt", "metrics", "base_url", "concurr
 def run_probe(probe: Probe, options: Options, settings: Settings) -> Result:
     if given := [name for name in _FOR_GENERATION if getattr(settings, name) not in (None, False)]:
         raise InputError(f"--{given[0].replace('_', '-')} does not apply to the probe {probe.name}")
-    tokens = {
-        "special_tokens": options.get("special_tokens", bool, probe.special_tokens),
-        "bos": options.get("bos", bool, False),
-    }
-    where = {key: options.get(key, str) for key in ("device", "revision")} | {
-        "field": options.get("field", str, "text")
-    }
+    checkpoint_name(settings.model, NEEDS_LAYERS)  # A model that has no layers is refused before any download.
+    special_tokens, bos = options.get("special_tokens", bool, probe.special_tokens), options.get("bos", bool, False)
+    device, revision = options.get("device", str), options.get("revision", str)
+    field = options.get("field", str, "text")
     options.refuse_unknown()
     whole = checked(probe.load(str(settings.data or probe.data), settings.split))
     dataset = replace(whole, items=whole.items[: settings.limit])
-    corpus = settings.corpus or probe.corpus(dataset)
-    embedder = Embedder(settings.model, corpus, seed=settings.seed, **tokens, **where)  # type: ignore[arg-type]
-    spec = {"model": embedder.identity, "seed": settings.seed}
-    spec |= {"corpora": [corpus.hash for corpus in embedder.corpora]}
-    info = {"corpora": [corpus.name for corpus in embedder.corpora], "metrics": [], "baselines": [], "probe": True}
-    run = base_run(probe, whole, dataset.items, embedder.name, spec, info)
+    embedder = Embedder(
+        settings.model,
+        settings.corpus or probe.corpus(dataset),
+        seed=settings.seed,
+        special_tokens=special_tokens,
+        bos=bos,
+        device=device,
+        field=field,
+        revision=revision,
+    )
+    exam, corpora = make_exam(probe, whole, dataset.items), embedder.corpora
+    spec = ProbeSpec(exam, embedder.identity, settings.seed, [corpus.hash for corpus in corpora])
+    notes, names = TaskNotes(source=source_of(settings.task)), [corpus.name for corpus in corpora]
+    provenance = Provenance(data_source(whole), notes, library_versions(), corpora=names)
+    run = Run(embedder.name, embedder.name, spec, provenance)
 
     with Workspace(settings.workspace, create=True) as store, store.working_on(run.family):
         if known := store.runs(run.family):
@@ -48,14 +61,19 @@ def run_probe(probe: Probe, options: Options, settings: Settings) -> Result:
                 f"fewer sentences than asked for {len(short)} of the words (details.short_of_contexts lists them)"
                 + (f"; none for {len(absent)}: {listing(absent)}" if absent else "")
             )
-        shown = {
-            "details": {**findings.details, "short_of_contexts": short},
-            "warnings": [*run.info["warnings"], *findings.warnings],
-            "shown": {key: getattr(findings, key) for key in ("text", "tables", "figures")},
-        }
-        run = replace(run, info={**run.info, **json.loads(json.dumps(shown, default=lambda array: array.tolist()))})
+        run = replace(
+            run,
+            warnings=[*whole.warnings, *findings.warnings],
+            details=_plain({**findings.details, "short_of_contexts": short}),
+            display=ProbeDisplay(_plain(findings.text), _plain(findings.tables), _plain(findings.figures)),
+        )
         with store.db.transaction():
             run = register(store, run, [(item, 0) for item in dataset.items], settings.name)
             store.save_scores(run.id, findings.scores)
             store.save_records(run.id, findings.records)
-        return Result.load(store, store.find_run(run.id))
+        return Result.load(store, run)
+
+
+def _plain(value: Any) -> Any:
+    """The value with numpy's arrays and numbers as JSON's."""
+    return json.loads(json.dumps(value, default=lambda array: array.tolist()))

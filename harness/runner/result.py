@@ -2,32 +2,96 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict
 
-from harness.core.records import Item, Reply, Run, Sample, Score
+from harness.core.errors import HarnessError
+from harness.core.records import Item, Reply, Sample, Score
+from harness.core.runs import Run
+from harness.metrics.aggregation import Verification
+from harness.store.answers import Answers
 from harness.store.workspace import Workspace
+
+
+class Counts(TypedDict):
+    items: int
+    samples: int
+    """The replies, including those that are empty, truncated or refused."""
+    empty: int
+    truncated: int
+    refused: int
+    failed: int
+    """The requests that got an error."""
+    missing: int
+    """The samples that were never asked for or supplied."""
+
+
+@dataclass(frozen=True)
+class Tokens:
+    requests: int = 0
+    prompt: int = 0
+    completion: int = 0
+    unreported: int = 0
+    """The replies that came without counts, and add nothing to the sums."""
+
+    @classmethod
+    def of(cls, replies: Sequence[Reply]) -> "Tokens":
+        return cls(
+            requests=len(replies),
+            prompt=sum(reply.prompt_tokens or 0 for reply in replies),
+            completion=sum(reply.completion_tokens or 0 for reply in replies),
+            unreported=sum(None in (reply.prompt_tokens, reply.completion_tokens) for reply in replies),
+        )
+
+
+@dataclass(frozen=True)
+class Judged:
+    """What a model judge made of one run."""
+
+    run: str
+    name: str
+    score: Score
+    unclear: int
+    """The outputs for which the judge said neither yes nor no. They have no part in the score."""
+    bought: Tokens
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {"judge": score_json(self.score), "unclear": self.unclear, "bought": asdict(self.bought)}
+        return {"run": self.run, "name": self.name, **figures}
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What concerns one command and is not stored. None means that the command had no such step."""
+
+    bought: Tokens | None = None
+    verified: Mapping[str, Verification] | None = None
+    baselines: Mapping[str, "Result"] | None = None
+    judged: Judged | None = None
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Result:
-    """Public: `id`, `complete`, `counts`, `scores`, `outputs`, `details` and `to_json`."""
+    """Public: `id`, `complete`, `counts`, `scores`, `outputs`, `details`, `warnings` and `to_json`."""
 
     run: Run
     wanted: Sequence[tuple[Item, int]] = field(repr=False)
+    """Each item with the number of samples that it should have."""
     samples: Sequence[Sample] = field(repr=False)
     scores: Mapping[str, Score]
+    """Under each name, the score that was saved last."""
     replies: Mapping[str, Reply] = field(repr=False)
-    extras: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """What concerns one invocation and is not stored: what it bought, what it verified."""
+    """The stored answers, by the key of their request."""
+    extras: Extras = field(default_factory=Extras, repr=False)
 
     @classmethod
     def load(cls, store: Workspace, run: Run) -> "Result":
         samples = store.samples(run.id)
         keys = {sample.request for sample in samples if sample.request}
-        scores = dict(store.scores(run.id))  # under each name, the one saved last
-        return cls(run, store.items(run.id), samples, scores, store.answers(keys, run.take))
+        replies = Answers(store).replies(keys, run.take)
+        return cls(run, store.items(run.id), samples, dict(store.scores(run.id)), replies)
 
     @property
     def id(self) -> str:
@@ -48,19 +112,18 @@ class Result:
         return [(item, [sample.text for sample in samples]) for item, samples in self.answered]
 
     @cached_property
-    def counts(self) -> dict[str, int]:
-        """`samples` are the replies. `failed` got an error, and `missing` were not asked for or supplied."""
+    def counts(self) -> Counts:
         outcomes = Counter(sample.outcome for sample in self.samples)
         cut_to_nothing = sum(sample.outcome == "truncated" and not sample.text for sample in self.samples)
-        return {
-            "items": len(self.wanted),
-            "samples": len(self.samples) - outcomes["failed"],
-            "empty": outcomes["empty"] + cut_to_nothing,
-            "truncated": outcomes["truncated"],
-            "refused": outcomes["refused"],
-            "failed": outcomes["failed"],
-            "missing": sum(count for _, count in self.wanted) - len(self.samples),
-        }
+        return Counts(
+            items=len(self.wanted),
+            samples=len(self.samples) - outcomes["failed"],
+            empty=outcomes["empty"] + cut_to_nothing,
+            truncated=outcomes["truncated"],
+            refused=outcomes["refused"],
+            failed=outcomes["failed"],
+            missing=sum(count for _, count in self.wanted) - len(self.samples),
+        )
 
     @property
     def complete(self) -> bool:
@@ -68,33 +131,57 @@ class Result:
 
     @property
     def details(self) -> dict[str, Any]:
-        return dict(self.run.info.get("details", {}))
+        return dict(self.run.details or {})
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.run.warnings, *self.extras.warnings]
+
+    @property
+    def tokens(self) -> Tokens:
+        """Of all the run's answers, whichever command bought them."""
+        return Tokens.of(list(self.replies.values()))
+
+    @property
+    def errors(self) -> Counter[str]:
+        """How often each error made a sample fail."""
+        return Counter(sample.error for sample in self.samples if sample.error)
 
     def to_json(self) -> dict[str, Any]:
-        info = dict(self.run.info)
-        info.pop("details", None)
-        info.pop("shown", None)
-        served = {(r.served_model, r.fingerprint) for r in self.replies.values() if r.served_model}
+        run, provenance = self.run, self.run.provenance.to_stored()
+        served = {(reply.served_model, reply.fingerprint) for reply in self.replies.values() if reply.served_model}
         return {
             "run": self.id,
-            "name": self.run.name,
-            "task": self.run.task,
-            "model": self.run.model,
-            "data": info.pop("data"),
-            "split": self.run.spec["split"],
-            "created": self.run.created,
+            "name": run.name,
+            "task": run.task,
+            "model": run.model,
+            "data": provenance.pop("data"),
+            "split": run.exam.split,
+            "created": run.created,
             "complete": self.complete,
             "counts": self.counts,
-            "scores": {name: score_json(score) for name, score in self.scores.items()},
+            "scores": scores_json(self.scores),
             "details": self.details,
-            "tokens": count_tokens(list(self.replies.values())),
-            "served": [{"model": name, "fingerprint": mark} for name, mark in sorted(served, key=str)],
-            "errors": dict(Counter(sample.error for sample in self.samples if sample.error)),
-            "warnings": info.pop("warnings"),
-            "settings": {**self.run.spec, "take": self.run.take},
-            "provenance": info,
-            **self.extras,
+            "tokens": asdict(self.tokens),
+            "served": [{"model": name, "fingerprint": fingerprint} for name, fingerprint in sorted(served, key=str)],
+            "errors": dict(self.errors),
+            "warnings": self.warnings,
+            "settings": {**run.spec.to_stored(), "take": run.take},
+            "provenance": provenance,
+            **_extras_json(self.extras),
         }
+
+
+class RunStoppedError(HarnessError):
+    """A run had to stop, as when the quota is spent. `result` holds what was stored until then."""
+
+    def __init__(self, message: str, result: Result | None = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+def with_extras(result: Result, **changes: Any) -> Result:
+    return replace(result, extras=replace(result.extras, **changes))
 
 
 def score_json(score: Score) -> dict[str, Any]:
@@ -102,11 +189,21 @@ def score_json(score: Score) -> dict[str, Any]:
     return {**figures, "signature": score.signature, "items": len(score.per_item)}
 
 
-def count_tokens(replies: Sequence[Reply]) -> dict[str, int]:
-    """`unreported` replies came without counts, and add nothing to the sums."""
-    return {
-        "requests": len(replies),
-        "prompt": sum(reply.prompt_tokens or 0 for reply in replies),
-        "completion": sum(reply.completion_tokens or 0 for reply in replies),
-        "unreported": sum(None in (reply.prompt_tokens, reply.completion_tokens) for reply in replies),
-    }
+def scores_json(scores: Mapping[str, Score]) -> dict[str, Any]:
+    return {name: score_json(score) for name, score in scores.items()}
+
+
+def _extras_json(extras: Extras) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if extras.bought is not None:
+        found["bought"] = asdict(extras.bought)
+    if extras.verified is not None:
+        found["verified"] = {name: check.to_json() for name, check in extras.verified.items()}
+    if extras.baselines is not None:
+        found["baselines"] = {
+            name: {"run": baseline.id, "scores": scores_json(baseline.scores)}
+            for name, baseline in extras.baselines.items()
+        }
+    if extras.judged:
+        found["judge"] = {"unclear": extras.judged.unclear, "bought": asdict(extras.judged.bought)}
+    return found

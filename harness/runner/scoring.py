@@ -1,35 +1,53 @@
-"""Score a stored run, reusing the scores that it already has."""
+"""Score a stored run's texts. Scores that the run already has are reused."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from harness.core.records import Run
-from harness.metrics.aggregation import score_outputs, signatures, verify
-from harness.runner.plan import Setup
+from harness.core.interfaces import Task
+from harness.core.records import JUDGE
+from harness.metrics.aggregation import verify
+from harness.metrics.registry import LoadedScorer
+from harness.metrics.scorer import MetricScorer, measure, signatures
 from harness.runner.result import Result
 from harness.store.workspace import Workspace
 
 
-def score_run(store: Workspace, setup: Setup, run: Run, *, check: bool = False) -> Result:
-    result = Result.load(store, run)
-    scorable = [(item, texts) for item, texts in result.outputs if item.references]
-    info = {**run.info, "details": setup.task.describe(result.outputs) if result.outputs else {}}
-    if setup.metrics and 0 < len(scorable) < len(result.outputs):
-        unscored = f"{len(result.outputs) - len(scorable)} items have no references, and no part in the scores"
-        info["warnings"] = [*info["warnings"], unscored]
-    store.save_run(replace(run, info=info))
+def describe_run(store: Workspace, result: Result, task: Task) -> Result:
+    """Store the task's own figures for the run."""
+    store.save_run(replace(result.run, details=task.describe(result.outputs) if result.outputs else {}))
+    return replace(result, run=store.find_run(result.id))
 
-    stored = {(name, score.signature): score for name, score in store.scores(run.id)}
-    verified: dict[str, Any] = {}
-    for metric in setup.metrics if scorable else ():
-        if check:
-            verified[metric.name] = verify(metric, scorable)
-        keys = signatures(metric).items()
+
+def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer], *, check: bool = False) -> Result:
+    """The scorers have been prepared for the run's data. `check` is --verify."""
+    stored = {(name, score.signature): score for name, score in store.scores(result.id)}
+    verified = {}
+    for loaded in scorers:
+        scorer = loaded.scorer
+        if not (outputs := [(item, texts) for item, texts in result.outputs if scorer.applies_to(item)]):
+            continue
+        if check and isinstance(scorer, MetricScorer):
+            verified[scorer.name] = verify(scorer.metric, outputs)
+        keys = signatures(scorer).items()
         known = {name: stored[name, signature] for name, signature in keys if (name, signature) in stored}
-        store.save_scores(run.id, known if len(known) == len(keys) else score_outputs(metric, scorable))
-    return replace(
-        result,
-        run=store.find_run(run.id),
-        scores=dict(store.scores(run.id)),
-        extras={"verified": verified} if check else {},
-    )
+        store.save_scores(result.id, known if len(known) == len(keys) else measure(scorer, outputs), loaded.source)
+    extras = replace(result.extras, verified=verified if check else None)
+    scored = replace(result, scores=dict(store.scores(result.id)), extras=extras)
+    run = replace(result.run, warnings=list(dict.fromkeys([*result.run.warnings, *_left_out(scored)])))
+    store.save_run(run)
+    return replace(scored, run=run)
+
+
+def _left_out(result: Result) -> list[str]:
+    """A warning for the items that have texts and no part in a score. A judge reports its own unclear verdicts."""
+    without_references = {item.id for item, _ in result.outputs if not item.references}
+    warnings = []
+    for name, score in result.scores.items():
+        left_out = {item.id for item, _ in result.outputs} - score.per_item.keys()
+        if not left_out or name == JUDGE:
+            continue
+        if left_out == without_references:
+            warnings.append(f"{len(left_out)} items have no references, and no part in the scores")
+        else:
+            warnings.append(f"{name} does not apply to {len(left_out)} items, which have no part in that score")
+    return warnings

@@ -1,11 +1,16 @@
 """What the user asked for, as one frozen object."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError
+from harness.metrics.registry import Wanted
+
+MOST_SAMPLES = 10_000
+MOST_REQUESTS = 1_000_000
+"""A run's requests are all held in memory, which takes about a gigabyte at this limit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +26,7 @@ class Settings:
     samples: int | str | None = None
     shots: int | None = None
     prompt: str | Path | None = None
-    metrics: Sequence[str] | str | None = None
+    metrics: Iterable[Wanted] | Wanted | None = None
     base_url: str | None = field(default=None, repr=False)
     concurrency: int | None = None
     corpus: Sequence[str | Path] | str | Path | None = None
@@ -39,8 +44,3 @@ class Settings:
         for name, least in (("limit", 1), ("samples", 1), ("shots", 0), ("concurrency", 1)):
             if isinstance(value := getattr(self, name), int) and value < least:
                 raise InputError(f"--{name} {value}: must be at least {least}")
-
-    def metric_names(self, default: Sequence[str]) -> Sequence[str]:
-        if isinstance(self.metrics, str):
-            return [name.strip() for name in self.metrics.split(",") if name.strip()]
-        return default if self.metrics is None else self.metrics

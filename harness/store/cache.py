@@ -1,6 +1,5 @@
 """Bytes by key, in the cache folder. Whatever is here can be computed again."""
 
-import json
 import sqlite3
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -12,6 +11,7 @@ from harness.core.errors import HarnessError
 from harness.core.hashing import digest
 from harness.core.paths import cache_dir
 from harness.core.progress import log
+from harness.store.database import in_batches
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS blobs (key TEXT PRIMARY KEY, value BLOB NOT NULL)"
 
@@ -47,8 +47,11 @@ class BlobCache:
 
     def present(self, keys: Iterable[str]) -> set[str]:
         by_digest = {digest(key, length=32): key for key in keys}
-        sql = "SELECT key FROM blobs WHERE key IN (SELECT value FROM json_each(?))"
-        return {by_digest[key] for (key,) in self._db.execute(sql, (json.dumps(list(by_digest)),))}
+        return {
+            by_digest[key]
+            for slots, batch in in_batches(by_digest)
+            for (key,) in self._db.execute(f"SELECT key FROM blobs WHERE key IN ({slots})", batch)
+        }
 
     def get(self, keys: Sequence[str], first: int = -1) -> list[bytes]:
         """The values, or only their `first` bytes."""
@@ -62,6 +65,4 @@ class BlobCache:
     def put(self, entries: Iterable[tuple[str, bytes]]) -> None:
         rows = [(digest(key, length=32), value) for key, value in entries]
         with self._db:
-            self._db.executemany(
-                "INSERT INTO blobs VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value", rows
-            )
+            self._db.executemany("INSERT OR REPLACE INTO blobs VALUES (?, ?)", rows)

@@ -2,11 +2,13 @@
 
 import json
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from harness.store.database import in_batches
 from harness.store.workspace import Workspace
 
 
@@ -26,16 +28,14 @@ class Counts:
 
     def lists(self, tokens: str, shards: Iterable[str]) -> Iterator[tuple[str, bytes, set[str]]]:
         """Each list that was counted in any of these shards: its id, its packed text, and those shards."""
-        sql = (
-            "SELECT list, json_group_array(shard) FROM shard_counts JOIN ngram_lists ON list = id "
-            "WHERE tokens = ? AND shard IN (SELECT value FROM json_each(?)) GROUP BY list ORDER BY count(*) DESC"
-        )
-        for name, found in self.db.query(sql, (tokens, json.dumps(list(shards)))):
-            yield (
-                name,
-                self.db.query("SELECT ngrams FROM ngram_lists WHERE id = ?", (name,))[0][0],
-                set(json.loads(found)),
-            )
+        counted_in = defaultdict(set)
+        for slots, batch in in_batches(shards):
+            sql = f"SELECT list, shard FROM shard_counts JOIN ngram_lists ON list = id WHERE shard IN ({slots})"
+            for name, shard in self.db.query(f"{sql} AND tokens = ?", (*batch, tokens)):
+                counted_in[name].add(shard)
+        for name in sorted(counted_in, key=lambda name: -len(counted_in[name])):
+            [(packed,)] = self.db.query("SELECT ngrams FROM ngram_lists WHERE id = ?", (name,))
+            yield name, packed, counted_in[name]
 
     def shard(self, shard: str, ngrams: str) -> tuple[Any, int, int]:
         sql = "SELECT counts, documents, bytes FROM shard_counts WHERE shard = ? AND list = ?"

@@ -5,72 +5,19 @@ and leaves committed answers in a second file.
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError
+from harness.core.progress import log
+from harness.store.migrations import FORMAT, MIGRATIONS
 
 FILE_NAME = "harness.sqlite"
 APPLICATION_ID = 0x4E434852  # "NCHR"
-
-# MIGRATIONS[n] takes a store from format n to n + 1. A released entry never changes.
-MIGRATIONS = [
-    """
-    CREATE TABLE items (id TEXT PRIMARY KEY, input TEXT NOT NULL, refs TEXT NOT NULL, meta TEXT NOT NULL);
-    CREATE TABLE prompts (id TEXT PRIMARY KEY, prompt TEXT NOT NULL);
-    CREATE TABLE answers (
-        request TEXT NOT NULL, take INTEGER NOT NULL, model TEXT NOT NULL,
-        prompt TEXT NOT NULL REFERENCES prompts, params TEXT NOT NULL, position INTEGER NOT NULL,
-        text TEXT NOT NULL, finish TEXT NOT NULL, prompt_tokens INTEGER, completion_tokens INTEGER,
-        served_model TEXT, fingerprint TEXT, created TEXT NOT NULL
-    );
-    CREATE INDEX answers_by_request ON answers (request, take);
-    CREATE TABLE runs (
-        id TEXT PRIMARY KEY, family TEXT NOT NULL, take INTEGER NOT NULL, name TEXT NOT NULL,
-        task TEXT NOT NULL, model TEXT NOT NULL, spec TEXT NOT NULL, info TEXT NOT NULL, created TEXT NOT NULL
-    );
-    CREATE TABLE run_items (
-        run TEXT NOT NULL REFERENCES runs, position INTEGER NOT NULL, item TEXT NOT NULL REFERENCES items,
-        wanted INTEGER NOT NULL, PRIMARY KEY (run, position)
-    ) WITHOUT ROWID;
-    CREATE TABLE samples (
-        run TEXT NOT NULL REFERENCES runs, item TEXT NOT NULL REFERENCES items, position INTEGER NOT NULL,
-        raw TEXT NOT NULL, text TEXT NOT NULL, outcome TEXT NOT NULL, request TEXT, error TEXT,
-        PRIMARY KEY (run, item, position)
-    ) WITHOUT ROWID;
-    CREATE TABLE scores (
-        run TEXT NOT NULL REFERENCES runs, name TEXT NOT NULL, signature TEXT NOT NULL,
-        value REAL NOT NULL, low REAL NOT NULL, high REAL NOT NULL,
-        per_item TEXT NOT NULL, aggregator TEXT NOT NULL, matches TEXT NOT NULL,
-        PRIMARY KEY (run, name, signature)
-    );
-    CREATE TABLE records (run TEXT PRIMARY KEY REFERENCES runs, rows BLOB NOT NULL);
-    CREATE TABLE studies (id TEXT PRIMARY KEY, name TEXT NOT NULL, design TEXT NOT NULL, created TEXT NOT NULL);
-    CREATE TABLE excluded (study TEXT NOT NULL, annotator TEXT NOT NULL, PRIMARY KEY (study, annotator));
-    CREATE TABLE votes (
-        study TEXT NOT NULL, question TEXT NOT NULL, unit TEXT NOT NULL, input TEXT NOT NULL, text TEXT NOT NULL,
-        annotator TEXT NOT NULL, human INTEGER NOT NULL, action TEXT NOT NULL, answer TEXT NOT NULL,
-        source TEXT NOT NULL, created TEXT NOT NULL
-    );
-    CREATE INDEX votes_by_study ON votes (study);
-    CREATE TABLE ngram_lists (id TEXT PRIMARY KEY, tokens TEXT NOT NULL, ngrams BLOB NOT NULL);
-    CREATE TABLE shard_counts (
-        shard TEXT NOT NULL, list TEXT NOT NULL REFERENCES ngram_lists, documents INTEGER NOT NULL,
-        bytes INTEGER NOT NULL, counts BLOB NOT NULL, PRIMARY KEY (shard, list)
-    );
-    CREATE TABLE service_counts (
-        service TEXT NOT NULL, ngram TEXT NOT NULL, count INTEGER NOT NULL, approximate INTEGER NOT NULL,
-        PRIMARY KEY (service, ngram)
-    );
-    CREATE TABLE overlaps (
-        run TEXT NOT NULL REFERENCES runs, corpus TEXT NOT NULL, scope TEXT NOT NULL, counts BLOB NOT NULL,
-        PRIMARY KEY (run, corpus)
-    );
-    """
-]
-FORMAT = len(MIGRATIONS)
+_MOST_VALUES = 900
+"""Before version 3.32, SQLite takes no more than 999 values in one statement."""
 
 _FAULTS = {
     "SQLITE_FULL": "the disk is full. Free some space and repeat the command; what was stored is kept",
@@ -81,6 +28,14 @@ _FAULTS = {
     "SQLITE_CORRUPT": "the store is damaged, and was left as it is. Restore a copy, or try sqlite3's .recover",
     "SQLITE_NOTADB": "not a harness store, or damaged; it was left as it is. Choose another --workspace",
 }
+
+
+def in_batches(keys: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
+    """Keys for `WHERE key IN (...)`, in batches that SQLite takes, each with its question marks."""
+    keys = list(dict.fromkeys(keys))
+    for start in range(0, len(keys), _MOST_VALUES):
+        batch = keys[start : start + _MOST_VALUES]
+        yield ", ".join("?" * len(batch)), batch
 
 
 class Database:
@@ -98,8 +53,9 @@ class Database:
             target = self.path if create or self.path.exists() else ":memory:"
             self._connection = sqlite3.connect(target, timeout=60, isolation_level=None)
             self._connection.execute("PRAGMA foreign_keys = ON")
-        if self._format() < FORMAT:
-            self._migrate()
+        self._write_fault: HarnessError | None = None
+        if (found := self._format()) < FORMAT:
+            self._upgrade(found)
 
     def close(self) -> None:
         self._connection.close()
@@ -108,9 +64,26 @@ class Database:
         with self._explained():
             return self._connection.execute(sql, values).fetchall()
 
+    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[dict[str, Any]]:
+        """As `query`, with each row's values under the names of their columns."""
+        with self._explained():
+            cursor = self._connection.execute(sql, values)
+            names = [column[0] for column in cursor.description]
+            return [dict(zip(names, row, strict=True)) for row in cursor]
+
+    def insert(self, table: str, rows: Sequence[Mapping[str, Any]], on_conflict: str = "") -> int:
+        """Add rows that have the same columns, and return how many were written. `on_conflict` follows ON CONFLICT."""
+        if not rows:
+            return 0
+        sql = f"INSERT INTO {table} ({', '.join(rows[0])}) VALUES ({', '.join(f':{name}' for name in rows[0])})"
+        with self.transaction() as db:
+            return db.executemany(f"{sql} ON CONFLICT {on_conflict}" if on_conflict else sql, rows).rowcount
+
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """All or nothing, and on disk when the block ends. Inside another, it is part of that one."""
+        if self._write_fault:
+            raise self._write_fault
         if self._connection.in_transaction:
             yield self._connection
             return
@@ -130,6 +103,24 @@ class Database:
                 f"{FORMAT}). Upgrade nc-harness; the store was left as it is"
             )
         return int(version)
+
+    def _upgrade(self, found: int) -> None:
+        """A store that cannot be written is left as it is, and is read through an upgraded temporary copy."""
+        try:
+            self._migrate()
+        except HarnessError as fault:
+            if not found:
+                raise
+            with self._explained():
+                copy = sqlite3.connect("", isolation_level=None)
+                self._connection.backup(copy)
+            self._connection.close()
+            self._connection = copy
+            self._migrate()
+            self._write_fault = fault
+        else:
+            if found:
+                log.info("Upgraded %s from format %d to %d. Earlier releases cannot open it.", self.path, found, FORMAT)
 
     def _migrate(self) -> None:
         with self.transaction() as connection:

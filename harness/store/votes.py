@@ -40,6 +40,7 @@ class Drawn:
 @dataclass(frozen=True)
 class Study:
     kind: str
+    """The name of the kind of question, from judgement/questions.py."""
     question: str
     guidelines: str
     votes: int
@@ -49,14 +50,18 @@ class Study:
     source: dict[str, str] = field(default_factory=dict)
     """For writing: the task, data and split that the compounds come from."""
     name: str = ""
+    stored_id: str = ""
+    """The id under which the study was stored, which holds even if a later release adds fields."""
 
     @cached_property
     def design(self) -> str:
-        return json.dumps({key: value for key, value in asdict(self).items() if key != "name"}, sort_keys=True)
+        """All that identifies the study, as it is stored."""
+        values = {key: value for key, value in asdict(self).items() if key not in ("name", "stored_id")}
+        return json.dumps(values, sort_keys=True)
 
     @cached_property
     def id(self) -> str:
-        return "s" + digest(self.design, length=8)
+        return self.stored_id or "s" + digest(self.design, length=8)
 
     @cached_property
     def question_version(self) -> str:
@@ -100,8 +105,7 @@ class Ballots:
             design = json.loads(text)
             design["units"] = [Unit(**unit) for unit in design["units"]]
             design["drawn"] = [Drawn(**sample) for sample in design["drawn"]]
-            studies.append(Study(**design, name=name))
-            vars(studies[-1])["id"] = stored_id  # stays the same even if later releases add fields
+            studies.append(Study(**design, name=name, stored_id=stored_id))
         return studies
 
     def find_study(self, reference: str | None) -> Study:
@@ -131,17 +135,25 @@ class Ballots:
 
     def cast(self, study: Study, decide: Callable[[Standing], Iterable[Vote]]) -> list[Vote]:
         """Add the rows that `decide` makes of the present state, all or none, with no writer in between."""
-        with self.db.transaction() as db:
+        with self.db.transaction():
             votes = list(decide(self.standing(study.id)))
-            for vote in votes:
-                unit = study.by_id[vote.unit]
-                db.execute(
-                    "INSERT INTO votes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (
-                        *(study.id, study.question_version, unit.id, unit.input, unit.text),
-                        *(vote.annotator, vote.human, vote.action, vote.answer, vote.source, now()),
-                    ),
-                )
+            rows = [
+                {
+                    "study": study.id,
+                    "question": study.question_version,
+                    "unit": vote.unit,
+                    "input": study.by_id[vote.unit].input,
+                    "text": study.by_id[vote.unit].text,
+                    "annotator": vote.annotator,
+                    "human": vote.human,
+                    "action": vote.action,
+                    "answer": vote.answer,
+                    "source": vote.source,
+                    "created": now(),
+                }
+                for vote in votes
+            ]
+            self.db.insert("votes", rows)
         return votes
 
     def model_verdicts(self, judge: str) -> dict[str, str]:

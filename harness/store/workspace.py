@@ -1,22 +1,20 @@
-"""Answers, runs, samples and scores in a workspace."""
+"""A workspace, with its runs, their texts and their scores."""
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
 from harness.core.errors import HarnessError, InputError, listing
-from harness.core.hashing import digest
 from harness.core.paths import workspace_dir
 from harness.core.progress import log
-from harness.core.records import Item, Reply, Request, Run, Sample, Score
+from harness.core.records import Dataset, Item, Sample, Score
+from harness.core.runs import Run
 from harness.store.database import Database
-
-_REPLY = "text, finish, prompt_tokens, completion_tokens, served_model, fingerprint"
-_AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def now() -> str:
@@ -52,81 +50,44 @@ class Workspace:
         finally:
             lock.release()
 
-    # Answers are only ever added. Where two processes bought the same one, the first counts.
-
-    def add_answers(self, answers: Iterable[tuple[Request, Reply]], take: int) -> None:
-        with self.db.transaction() as db:
-            for request, reply in answers:
-                prompt = digest(request.prompt, length=32)
-                db.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?)", (prompt, json.dumps(request.prompt)))
-                asked = (_dump(request.model), prompt, _dump(request.params), request.index)
-                db.execute(
-                    "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (request.key, take, *asked, *vars(reply).values(), now()),
-                )
-
-    def answers(self, keys: Iterable[str], take: int) -> dict[str, Reply]:
-        rows = self.db.query(
-            f"SELECT request, {_REPLY} FROM answers WHERE request {_AMONG} AND take = ? ORDER BY rowid DESC",
-            (json.dumps(list(keys)), take),
-        )
-        return {key: Reply(*fields) for key, *fields in rows}
-
-    def requests(self, keys: Iterable[str], take: int) -> dict[str, dict[str, Any]]:
-        """What was sent for each key."""
-        rows = self.db.query(
-            "SELECT request, prompts.prompt, params FROM answers JOIN prompts ON answers.prompt = prompts.id "
-            f"WHERE request {_AMONG} AND take = ?",
-            (json.dumps(list(keys)), take),
-        )
-        return {key: {"prompt": json.loads(text), "params": json.loads(params)} for key, text, params in rows}
-
-    def unused_take(self, keys: Iterable[str]) -> int:
-        sql = f"SELECT coalesce(max(take) + 1, 0) FROM answers WHERE request {_AMONG}"
-        return int(self.db.query(sql, (json.dumps(list(keys)),))[0][0])
-
-    def has_answers_from(self, model: Mapping[str, Any]) -> bool:
-        return bool(self.db.query("SELECT 1 FROM answers WHERE model = ? LIMIT 1", (_dump(model),)))
-
     # Runs
 
     def save_run(self, run: Run, wanted: Sequence[tuple[Item, int]] = ()) -> None:
-        """Add a run with the number of samples that each item should get, or update its name and info."""
-        with self.db.transaction() as db:
-            db.execute(
-                "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "
-                "ON CONFLICT (id) DO UPDATE SET name = excluded.name, info = excluded.info",
-                (
-                    *(run.id, run.family, run.take, run.name, run.task, run.model),
-                    *(json.dumps(run.spec), json.dumps(run.info), run.created or now()),
-                ),
+        """Add a run with the number of samples that each item should get, or update its name and its notes."""
+        items = [
+            {"id": item.id, "input": item.input, "refs": json.dumps(item.references), "meta": dump(item.meta)}
+            for item, _ in wanted
+        ]
+        places = [
+            {"run": run.id, "position": position, "item": item.id, "wanted": count}
+            for position, (item, count) in enumerate(wanted)
+        ]
+        with self.db.transaction():
+            self.db.insert(
+                "runs",
+                [replace(run, created=run.created or now()).to_stored()],
+                "(id) DO UPDATE SET name = excluded.name, info = excluded.info, "
+                "task_source = excluded.task_source, detail_labels = excluded.detail_labels",
             )
-            db.executemany(
-                "INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?)",
-                [(item.id, item.input, json.dumps(item.references), _dump(item.meta)) for item, _ in wanted],
-            )
-            db.executemany(
-                "INSERT OR IGNORE INTO run_items VALUES (?, ?, ?, ?)",
-                [(run.id, position, item.id, count) for position, (item, count) in enumerate(wanted)],
-            )
+            self.db.insert("items", items, "DO NOTHING")
+            self.db.insert("run_items", places, "DO NOTHING")
 
     def runs(self, family: str | None = None) -> list[Run]:
         """Oldest first."""
-        rows = self.db.query(
-            "SELECT name, task, model, spec, info, take, created FROM runs "
-            "WHERE family = coalesce(?, family) ORDER BY rowid",
-            (family,),
-        )
-        return [Run(*row[:3], json.loads(row[3]), json.loads(row[4]), *row[5:]) for row in rows]  # type: ignore[call-arg]
+        rows = self.db.rows("SELECT * FROM runs WHERE family = coalesce(?, family) ORDER BY rowid", (family,))
+        return [Run.from_stored(row) for row in rows]
+
+    def run(self, run_id: str) -> Run | None:
+        rows = self.db.rows("SELECT * FROM runs WHERE id = ?", (run_id,))
+        return Run.from_stored(rows[0]) if rows else None
 
     def find_run(self, reference: str) -> Run:
         """By id, by name, or by the start of an id."""
+        if run := self.run(reference):
+            return run
         runs = self.runs()
-        found = (
-            [run for run in runs if run.id == reference]
-            or [run for run in runs if run.name == reference]
-            or [run for run in runs if reference and run.id.startswith(reference)]
-        )
+        found = [run for run in runs if run.name == reference]
+        found = found or [run for run in runs if reference and run.id.startswith(reference)]
         if not found:
             raise InputError(f"no run {reference!r} in {self.db.folder}. `harness list` shows the runs")
         if len(found) > 1:
@@ -141,17 +102,36 @@ class Workspace:
         )
         return [(Item(text, tuple(json.loads(refs)), json.loads(meta)), n) for text, refs, meta, n in rows]
 
-    def save_samples(self, run: str, samples: Iterable[Sample]) -> None:
-        """A new or changed sample drops the run's scores, which no longer describe it."""
+    def save_dataset(self, dataset: Dataset) -> None:
+        """Keep all the items of a split, so that a run on a part of it can be scored without the split's file."""
+        if not self.db.query("SELECT 1 FROM datasets WHERE hash = ?", (dataset.hash,)):
+            items = json.dumps([(item.input, item.references, dict(item.meta)) for item in dataset.items])
+            self.db.insert("datasets", [{"hash": dataset.hash, "items": zlib.compress(items.encode())}], "DO NOTHING")
+
+    def dataset_items(self, data_hash: str) -> list[Item] | None:
+        """All the items of a split, if they were kept or some run covers them all."""
+        for (packed,) in self.db.query("SELECT items FROM datasets WHERE hash = ?", (data_hash,)):
+            return [Item(text, tuple(refs), meta) for text, refs, meta in json.loads(zlib.decompress(packed))]
+        for run in self.runs():
+            if run.exam.items_hash == data_hash:
+                return [item for item, _ in self.items(run.id)]
+        return None
+
+    def save_samples(self, run: str, samples: Sequence[Sample]) -> None:
+        """A stored text never changes. Only a failure is replaced, by a reply or by a newer failure.
+
+        A new text drops the run's scores, which covered only the texts that an incomplete run had so far.
+        """
+        replace_failure = (
+            "(run, item, position) DO UPDATE SET raw = excluded.raw, text = excluded.text, "
+            "outcome = excluded.outcome, request = excluded.request, error = excluded.error "
+            "WHERE samples.outcome = 'failed'"
+        )
+        failures = [_sample_row(run, sample) for sample in samples if sample.outcome == "failed"]
+        texts = [_sample_row(run, sample) for sample in samples if sample.outcome != "failed"]
         with self.db.transaction() as db:
-            changed = db.executemany(
-                "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
-                "raw = excluded.raw, text = excluded.text, outcome = excluded.outcome, "
-                "request = excluded.request, error = excluded.error "
-                "WHERE (text, outcome) != (excluded.text, excluded.outcome)",
-                [(run, *vars(sample).values()) for sample in samples],
-            ).rowcount
-            if changed > 0:
+            self.db.insert("samples", failures, replace_failure)
+            if self.db.insert("samples", texts, replace_failure):
                 db.execute("DELETE FROM scores WHERE run = ?", (run,))
 
     def samples(self, run: str) -> list[Sample]:
@@ -170,29 +150,68 @@ class Workspace:
 
     # Scores
 
-    def save_scores(self, run: str, scores: Mapping[str, Score]) -> None:
+    def save_scores(self, run: str, scores: Mapping[str, Score], scorer_source: str | None = None) -> None:
+        """`scorer_source` is what --metrics takes to load the scorer again."""
+        rows = [
+            {
+                "run": run,
+                "name": name,
+                "signature": score.signature,
+                "value": score.value,
+                "low": score.low,
+                "high": score.high,
+                "per_item": dump(score.per_item),
+                "aggregator": score.aggregator,
+                "matches": dump(score.matches),
+                "lower_is_better": score.lower_is_better,
+                "coverage_of": score.coverage_of,
+                "scorer_source": scorer_source,
+            }
+            for name, score in scores.items()
+        ]
         with self.db.transaction() as db:
-            for name, score in scores.items():
-                db.execute(
-                    "INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (
-                        *(run, name, score.signature, score.value, score.low, score.high),
-                        *(_dump(score.per_item), score.aggregator, _dump(score.matches)),
-                    ),
-                )
+            # Deleting first makes a score that is saved again the newest of its name.
+            db.executemany("DELETE FROM scores WHERE run = :run AND name = :name AND signature = :signature", rows)
+            self.db.insert("scores", rows)
 
     def scores(self, run: str) -> list[tuple[str, Score]]:
         """Every stored score with its name, oldest first. A name recurs if it has several signatures."""
-        rows = self.db.query(
-            "SELECT name, value, low, high, signature, per_item, aggregator, matches FROM scores "
-            "WHERE run = ? ORDER BY rowid",
-            (run,),
-        )
         return [
-            (name, Score(value, low, high, signature, json.loads(per_item), aggregator, json.loads(matches)))
-            for name, value, low, high, signature, per_item, aggregator, matches in rows
+            (
+                row["name"],
+                Score(
+                    value=row["value"],
+                    low=row["low"],
+                    high=row["high"],
+                    signature=row["signature"],
+                    per_item=json.loads(row["per_item"]),
+                    aggregator=row["aggregator"],
+                    matches=json.loads(row["matches"]),
+                    lower_is_better=bool(row["lower_is_better"]),
+                    coverage_of=row["coverage_of"],
+                ),
+            )
+            for row in self.db.rows("SELECT * FROM scores WHERE run = ? ORDER BY rowid", (run,))
         ]
 
+    def scorer_sources(self, run: str) -> dict[str, str | None]:
+        """For each score apart from coverage, what --metrics takes to load its scorer, if anything does."""
+        sql = "SELECT name, scorer_source FROM scores WHERE run = ? AND coverage_of IS NULL ORDER BY rowid"
+        return dict(self.db.query(sql, (run,)))
 
-def _dump(mapping: Mapping[str, Any]) -> str:
+
+def _sample_row(run: str, sample: Sample) -> dict[str, Any]:
+    return {
+        "run": run,
+        "item": sample.item,
+        "position": sample.index,
+        "raw": sample.raw,
+        "text": sample.text,
+        "outcome": sample.outcome,
+        "request": sample.request,
+        "error": sample.error,
+    }
+
+
+def dump(mapping: Mapping[str, Any]) -> str:
     return json.dumps(dict(mapping), sort_keys=True)

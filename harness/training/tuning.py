@@ -8,8 +8,8 @@ from harness.core.options import Options
 from harness.core.prompts import Template
 from harness.core.records import Dataset, Item, Request
 from harness.core.stats import exact_mean
-from harness.metrics.aggregation import score_outputs
-from harness.metrics.registry import load_metrics
+from harness.metrics.registry import load_scorers
+from harness.metrics.scorer import measure, prepare
 from harness.models.local import Local
 from harness.models.protocols import Generates
 from harness.reading.readers import DEFAULT_READER, Reader
@@ -26,11 +26,12 @@ def choose_temperature(
 
     Best match alone would always pick the coldest. BERTScore is left out: it is slow, and barely moves.
     """
-    metrics = load_metrics([name for name in task.metrics if name != "bertscore"], Options())
-    if len(recipe.temperatures) == 1 or not metrics:
+    names = [name for name in task.metrics if name != "bertscore"]
+    scorers = [loaded.scorer for loaded in load_scorers(names, Options())]
+    if len(recipe.temperatures) == 1 or not scorers:
         return recipe.temperatures[0], []
-    for metric in metrics:
-        metric.language = Dataset("dev", "dev", tuple(dev)).language
+    for scorer in scorers:
+        prepare(scorer, Dataset("dev", "dev", tuple(dev)))
     model.load()
     dev, k = dev[: _SAMPLES // task.samples], task.samples
     draws = min(4, _SAMPLES // (k * len(dev)))
@@ -40,8 +41,8 @@ def choose_temperature(
         figures: dict[str, list[float]] = {}
         for draw in range(draws):
             outputs = [(item, sampled[draw::draws]) for item, sampled in zip(dev, texts, strict=True)]
-            for metric in metrics:
-                for name, score in score_outputs(metric, outputs).items():
+            for scorer in scorers:
+                for name, score in measure(scorer, outputs).items():
                     figures.setdefault(name, []).append(score.value)
         means = {name: exact_mean(values) for name, values in figures.items()}
         sweep.append({"temperature": temperature, **means, "mean": exact_mean(means.values())})

@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -18,22 +19,26 @@ def command(
     workspace: common.WorkspaceDir = None,
 ) -> Output:
     """Have a model judge runs. The score is model-labelled, and never counts as Human."""
+    from harness.api.judging import judge
+    from harness.api.stored import find_runs
     from harness.core.options import parse_pairs
-    from harness.judgement.model_judge import Judge, units_of
+    from harness.judgement.model_judge import Judge
     from harness.runner.result import Result
     from harness.store.workspace import Workspace
 
-    judge = Judge(model, parse_pairs(options or ()), base_url, prompt)
-    with Workspace(workspace) as store:
-        results = [Result.load(store, store.find_run(run)) for run in runs]
-        units = list(dict.fromkeys(unit for result in results for unit in units_of(result)))
-        if dry_run:
-            requests = judge.requests(units)
-            known = store.answers((request.key for request in requests), 0)
-            tokens = [judge.model.count_tokens(request.prompt) for request in requests if request.key not in known]
-            estimate = {"dry_run": True, "to_buy": len(tokens), "stored": len(known), "prompt_tokens": sum(tokens)}
-            return Output(estimate, f"{len(tokens):,} requests to buy, of about {sum(tokens):,} prompt tokens in all.")
-        judged = [judge.judge(store, result, concurrency) for result in results]
+    values = parse_pairs(options or ())
+    if dry_run:
+        referee = Judge(model, values, base_url, prompt)
+        with Workspace(workspace) as store:
+            cost = referee.estimate(store, [Result.load(store, run) for run in find_runs(store, runs)])
+        text = f"{cost.to_buy:,} requests to buy, of about {cost.prompt_tokens:,} prompt tokens in all."
+        return Output({"dry_run": True, **asdict(cost)}, text)
+    judged = judge(
+        runs, model, prompt=prompt, base_url=base_url, concurrency=concurrency, options=values, workspace=workspace
+    )
     rows = [["run", "name", "judge (model-labelled)", "unclear", "new requests"]]
-    rows += [[j["run"], j["name"], interval(j["judge"]), j["unclear"], j["bought"]["requests"]] for j in judged]
-    return Output({"label": "model-labelled", "runs": judged}, f"{table(rows)}\n\n{judge.signature}")
+    for each in judged:
+        figure = interval(each.score.value, each.score.low, each.score.high, len(each.score.per_item))
+        rows.append([each.run, each.name, figure, str(each.unclear), str(each.bought.requests)])
+    data = {"label": "model-labelled", "runs": [each.to_json() for each in judged]}
+    return Output(data, f"{table(rows)}\n\n{judged[0].score.signature}")

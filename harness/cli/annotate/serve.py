@@ -30,8 +30,8 @@ def command(
         people = names(annotators) if annotators else sorted(set(earlier) | set(names(str(found.votes))))
         tokens = server.tokens(store, found.id, people)
     listener = server.listen(host, port)
-    shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    links = {name: f"http://{shown}:{listener.getsockname()[1]}/a/{token}" for name, token in tokens.items()}
+    address = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    links = {name: f"http://{address}:{listener.getsockname()[1]}/a/{token}" for name, token in tokens.items()}
     exposed = [] if host in ("127.0.0.1", "::1", "localhost") else ["plain HTTP: beyond a trusted network, add HTTPS"]
 
     def serve() -> None:

@@ -31,8 +31,8 @@ def create(
     workspace: common.WorkspaceDir = None,
 ) -> Output:
     """Draw a blind, seeded sample of runs for people to judge."""
+    from harness.api.stored import load_run
     from harness.judgement.studies import Design, judging_study, writing_study
-    from harness.runner.api import load_run
     from harness.runner.settings import Settings
     from harness.store.votes import Ballots
     from harness.store.workspace import Workspace

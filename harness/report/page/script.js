@@ -50,7 +50,7 @@ function card(run, position, references) {
     const match = metricChoice.selectedIndex < 0 ? null : sample[1 + metricChoice.selectedIndex];
     const line = element("li", (sample[0] || "(empty)") + (count > 1 ? ` ×${count}` : ""));
     if (match) line.prepend(element("b", match[0].toFixed(1)));
-    if (match && sample[0]) line.append(element("small", `best reference: ${references[match[1]]}`));
+    if (match && match[1] !== null && sample[0]) line.append(element("small", `best reference: ${references[match[1]]}`));
     return line;
   });
   const made = element("div", "", element("h4", run.name), element("ul", "", ...lines));

@@ -1,0 +1,102 @@
+"""Looking up runs' n-grams, or a list of them, in a corpus."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.api.stored import RunName, find_runs
+from harness.core.errors import InputError
+from harness.core.options import Options
+from harness.data.writing import csv_text, write_file
+from harness.judgement.studies import require_texts
+from harness.judgement.tally import human_verdicts
+from harness.overlap import source
+from harness.overlap.queries import read_ngrams
+from harness.overlap.scan import ScanSettings, Scope
+from harness.overlap.shares import queries_for
+from harness.report.overlap import RunOverlap, run_overlap
+from harness.runner.result import Result
+from harness.store.counts import Counts
+from harness.store.workspace import Workspace
+
+Count = tuple[str, int | None]
+
+
+@dataclass(frozen=True)
+class Overlap:
+    scope: Scope
+    """What the counts cover, with the caveats that go with them."""
+    runs: Sequence[RunOverlap]
+    counts: Sequence[Count]
+    """Each line of the `ngrams` file with its count, which is None if the service could not be asked for it."""
+
+    @property
+    def complete(self) -> bool:
+        """False if some shards could not be read. Every count is then a lower bound."""
+        return not self.scope.failures
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **({"runs": [run.to_json() for run in self.runs]} if self.runs else {}),
+            "complete": self.complete,
+            "scope": self.scope.to_json(),
+            "counts": dict(self.counts),
+            "warnings": self.scope.failures,
+        }
+
+
+def count_overlap(
+    runs: RunName | Iterable[RunName] = (),
+    *,
+    corpus: str | Path,
+    ngrams: str | Path | None = None,
+    output: str | Path | None = None,
+    normalize: bool = False,
+    shards: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    cluster: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    workspace: str | Path | None = None,
+) -> Overlap:
+    """Count n-grams in a corpus, as `harness overlap` does. Repeating the call resumes it."""
+    if output and Path(output).suffix.lower() != ".csv":
+        raise InputError(f"--output {output}: the name must end in .csv")
+    for name, value in (("shards", shards), ("workers", workers)):
+        if value is not None and value < 1:
+            raise InputError(f"--{name} {value}: must be at least 1")
+    with Workspace(workspace) as store:
+        results = {run.id: Result.load(store, run) for run in find_runs(store, runs)}
+    if not results and not ngrams:
+        raise InputError("give the runs to look up, or --ngrams FILE")
+    for result in results.values():
+        require_texts(result, "look up")
+    listed = read_ngrams(Path(ngrams), normalize) if ngrams else []
+    with_references = not source.is_service(str(corpus))
+    queries = {run: queries_for(result.outputs, normalize, with_references) for run, result in results.items()}
+    from_runs = sorted(set().union(*queries.values()))
+    wanted, settings = {*from_runs, *(ngram for _, ngram in listed)}, ScanSettings(shards, seed, workers, cluster)
+
+    with Workspace(workspace, create=True) as store:
+        counts, scope = source.count(store, str(corpus), wanted, normalize, settings, Options(options))
+        for run, own in queries.items():
+            Counts(store).save_overlap(run, scope.key, asdict(scope), {ngram: counts[ngram] for ngram in own})
+        verdicts = human_verdicts(store) if results else {}
+    rows = [(typed, counts[ngram]) for typed, ngram in listed]
+    if output:
+        typed = {text for text, _ in listed}
+        _write(Path(output), rows + [(ngram, counts[ngram]) for ngram in from_runs if ngram not in typed], scope)
+    return Overlap(scope, [run_overlap(result, counts, scope, verdicts) for result in results.values()], rows)
+
+
+def _write(path: Path, rows: list[Count], scope: Scope) -> None:
+    """Where shards failed, `count` is empty, so that no program takes a lower bound for a count."""
+    note = " ".join(scope.caveats)
+    if scope.failures:
+        text = csv_text(("ngram", "count", "at_least", "note"), ((ngram, None, n, note) for ngram, n in rows))
+    elif note:
+        text = csv_text(("ngram", "count", "note"), ((*row, note) for row in rows))
+    else:
+        text = csv_text(("ngram", "count"), rows)
+    write_file(path, text)

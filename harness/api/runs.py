@@ -1,0 +1,86 @@
+"""Making runs, and scoring them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.api.judging import add_verdicts, beside_model, judge_from_options
+from harness.api.stored import RunName, find_runs
+from harness.core.errors import InputError
+from harness.judgement.studies import require_texts
+from harness.metrics.registry import Wanted, listed
+from harness.runner.dry_run import DryRun, estimate
+from harness.runner.predictions import read_predictions
+from harness.runner.rescoring import RescoreSettings, Rescoring
+from harness.runner.result import Result
+from harness.runner.running import run_model, store_and_score
+from harness.runner.settings import Settings
+from harness.runner.setup import Setup
+from harness.store.answers import Answers
+from harness.store.workspace import Workspace
+
+
+def run(task: str, model: str, *, judge: str | None = None, **settings: Any) -> Result:
+    """Run a model on a task, store the answers and score them. Repeating the call resumes it.
+
+    The keywords are the flags of `harness run`, with `options={...}` for --set. Raises HarnessError if the
+    run had to stop; if only some requests failed, the result is not `complete`.
+    """
+    chosen, referee = beside_model(Settings(task=task, model=model, **settings), judge)
+    result = run_model(chosen)
+    if result.complete:
+        with Workspace(chosen.workspace) as store:
+            result = add_verdicts(store, result, referee, chosen.concurrency) if referee else result
+            Answers(store).close_take(result.run)  # Until here, a repeated --fresh resumes and does not ask again.
+    return result
+
+
+def dry_run(task: str, model: str, *, judge: str | None = None, **settings: Any) -> DryRun:
+    """What `run` would buy with the same arguments, apart from a judge's requests. Nothing is sent or stored."""
+    chosen, _ = beside_model(Settings(task=task, model=model, **settings), judge)
+    return estimate(chosen)
+
+
+def score(task: str, predictions: str | Path, **settings: Any) -> Result:
+    """Store and score a file of predictions. The keywords are the flags of `harness score`."""
+    setup = Setup(Settings(task=task, **settings))
+    setup.options.refuse_unknown()
+    return store_and_score(setup, *read_predictions(setup, Path(predictions)))
+
+
+def rescore(
+    runs: RunName | Iterable[RunName],
+    *,
+    metrics: Iterable[Wanted] | Wanted | None = None,
+    judge: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    base_url: str | None = None,
+    concurrency: int | None = None,
+    task: str | Path | None = None,
+    data: str | Path | None = None,
+    verify: bool = False,
+    workspace: str | Path | None = None,
+) -> list[Result]:
+    """Score stored runs again from their stored answers, and return a result for each. Only a judge sends requests.
+
+    `metrics` and `judge` add scores to a run. `options={"reader": NAME}` reads the answers again, which makes a new
+    run if any text changes.
+    """
+    options, referee = dict(options or {}), None
+    if judge:
+        options, referee = judge_from_options(judge, options, base_url)
+    elif base_url:
+        raise InputError("--base-url is the judge's address here, so it needs --judge")
+    settings = RescoreSettings(
+        None if metrics is None else listed(metrics), options, str(task) if task else None, data, verify
+    )
+    if referee and metrics is None and "reader" not in options:
+        settings = replace(settings, metrics=())  # The user asked for verdicts alone.
+    with Workspace(workspace) as store:
+        found = find_runs(store, runs)
+        rescoring = Rescoring(store, found, settings)
+        for each in found if referee else ():
+            require_texts(Result.load(store, each), "judge")
+        results = rescoring.results()
+        return [add_verdicts(store, result, referee, concurrency) for result in results] if referee else results

@@ -1,0 +1,163 @@
+"""A run: one system on one set of items. specs.py says what identifies it, and provenance.py where it came from."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from harness.core.hashing import digest
+from harness.core.provenance import Provenance
+from harness.core.specs import FIRST_READER, Exam, FileSpec, GeneratedSpec, ProbeSpec, Spec, spec_from_stored
+
+
+@dataclass(frozen=True)
+class ProbeDisplay:
+    """What a probe gave `Findings` to show, so that `show` and `report` need neither the probe nor a model."""
+
+    text: Sequence[str]
+    tables: Sequence[Mapping[str, Any]]
+    figures: Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    """What the user calls the run. It starts as the model's name, and need not be unique."""
+    model: str
+    """The name of the system that answered, such as openai:gpt-4o or file:mine.csv."""
+    spec: Spec
+    provenance: Provenance
+    warnings: Sequence[str] = ()
+    """What a reader of this run's scores should know."""
+    details: Mapping[str, Any] | None = None
+    """The task's own figures. None if the run stopped before it was scored."""
+    display: ProbeDisplay | None = None
+    take: int = 0
+    """Which set of answers the run has. --fresh buys a new set under the next number."""
+    created: str = ""
+
+    @property
+    def exam(self) -> Exam:
+        return self.spec.exam
+
+    @property
+    def task(self) -> str:
+        return self.exam.task
+
+    @cached_property
+    def id(self) -> str:
+        return digest(digest(self.spec.to_stored()), self.take, length=12)
+
+    @cached_property
+    def family(self) -> str:
+        """Shared by the runs that sent the same requests, whatever their take and however the replies were read."""
+        spec = self.spec
+        if isinstance(spec, GeneratedSpec):
+            spec = replace(spec, reader=FIRST_READER, reading=1)
+        return digest(spec.to_stored())
+
+    @property
+    def is_baseline(self) -> bool:
+        """Whether this is the first of the task's baselines, which the report measures the other runs against."""
+        return self.model in self.provenance.task.baselines[:1]
+
+    @property
+    def reading_labels(self) -> list[str]:
+        """How the replies were read, where that is not the usual way."""
+        if not isinstance(spec := self.spec, GeneratedSpec):
+            return []
+        labels = [f"reader {spec.reader}"] if spec.reader != FIRST_READER else []
+        return labels + ([f"reading {spec.reading}"] if spec.reading > 1 else [])
+
+    def to_stored(self) -> dict[str, Any]:
+        """The run's row in the store, by column."""
+        info = {**self.provenance.to_stored(), "warnings": list(self.warnings)}
+        if self.details is not None:
+            info["details"] = dict(self.details)
+        if self.display:
+            info["shown"] = asdict(self.display)
+        return {
+            "id": self.id,
+            "family": self.family,
+            "take": self.take,
+            "name": self.name,
+            "task": self.task,
+            "model": self.model,
+            "spec": json.dumps(self.spec.to_stored()),
+            "info": json.dumps(info),
+            "created": self.created,
+            "task_source": self.provenance.task.source,
+            "detail_labels": json.dumps(dict(self.provenance.task.detail_labels)),
+        }
+
+    @classmethod
+    def from_stored(cls, row: Mapping[str, Any]) -> "Run":
+        info = json.loads(row["info"])
+        return cls(
+            name=row["name"],
+            model=row["model"],
+            spec=spec_from_stored(json.loads(row["spec"])),
+            provenance=Provenance.from_stored(info, row["task_source"], json.loads(row["detail_labels"])),
+            warnings=info["warnings"],
+            details=info.get("details"),
+            display=ProbeDisplay(**info["shown"]) if "shown" in info else None,
+            take=row["take"],
+            created=row["created"],
+        )
+
+
+def differences(run: Run, others: Sequence[Run]) -> list[str]:
+    """The settings in which a run differs from any of the others, as labels such as "temperature 0.3"."""
+    options, theirs = _options(run), [_options(other) for other in others]
+    labels = [
+        f"{name} {options.get(name, 'not set')}"
+        for name in dict.fromkeys(name for each in (options, *theirs) for name in each)
+        if any(each.get(name) != options.get(name) for each in theirs)
+    ]
+    fixed = [_fixed_settings(other) for other in others]
+    for name, setting in _fixed_settings(run).items():
+        unlike = [each[name] for each in fixed if name in each and each[name].value != setting.value]
+        if any(each.label == setting.label for each in unlike):  # A file was edited and kept its name.
+            labels.append(f"{name} {setting.label} (version {digest(setting.value, length=4)})")
+        elif unlike:
+            labels.append(f"{name} {setting.label}")
+    return labels
+
+
+@dataclass(frozen=True)
+class _Setting:
+    value: Any
+    """What is compared."""
+    label: str
+    """What is shown, which for a long text or a hash is its name."""
+
+
+def _options(run: Run) -> dict[str, Any]:
+    """The settings that a run has only where the user, the task or the model set them."""
+    decoding = run.spec.decoding if isinstance(run.spec, GeneratedSpec) else {}
+    return {**run.exam.task_settings, **decoding}
+
+
+def _fixed_settings(run: Run) -> dict[str, _Setting]:
+    """The settings that every run of this kind has."""
+    spec, prompting = run.spec, run.provenance.prompting
+    plain: dict[str, Any] = {"model": run.model, "take": run.take}
+    named: dict[str, _Setting] = {}
+    if isinstance(spec, GeneratedSpec | ProbeSpec):
+        plain |= {key: value for key, value in spec.model.items() if key not in ("model", "provider")}
+        plain["seed"] = spec.seed
+        for key in ("revision", "plugin", "frames"):  # These are hashes, and their start tells them apart.
+            named |= {key: _Setting(plain[key], str(plain[key])[:8])} if key in plain else {}
+    if isinstance(spec, GeneratedSpec) and prompting:
+        plain |= {"shots": spec.shots, "reader": spec.reader, "reading": spec.reading}
+        named["prompt"] = _Setting(spec.prompt, prompting.prompt_name)
+        if spec.examples_hash:
+            named["examples"] = _Setting(spec.examples_hash, ", ".join(prompting.example_files))
+    if isinstance(spec, FileSpec):
+        named["predictions"] = _Setting(spec.texts_hash, spec.file_name)
+    if isinstance(spec, ProbeSpec):
+        named["corpus"] = _Setting(list(spec.corpora), ", ".join(run.provenance.corpora or ()))
+    else:
+        plain["samples"] = spec.samples
+    return {key: _Setting(value, str(value)) for key, value in plain.items()} | named

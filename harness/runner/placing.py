@@ -1,0 +1,77 @@
+"""Which stored run a command continues, and when it starts a new one.
+
+A stored run's texts never change. So a command whose texts would contradict a stored run gets a run of its own,
+which shares the other's answers.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from harness.core.progress import log
+from harness.core.records import Item, Request, Sample
+from harness.core.runs import Run
+from harness.core.specs import GeneratedSpec
+from harness.store.answers import Answers
+from harness.store.workspace import Workspace
+
+_Texts = dict[tuple[str, int], tuple[str | None, str]]
+"""For each item and sample number: the key of the request, and the text."""
+
+
+def choose_take(store: Workspace, run: Run, requests: Sequence[Request], fresh: bool) -> Run:
+    """The newest take of this run, or with `fresh` a new one. A fresh take that was not finished is resumed."""
+    take = max((each.take for each in store.runs(run.family)), default=0)
+    if fresh and Answers(store).is_open_take(run.family, take):
+        log.info("Resuming an unfinished run. Once it is complete, --fresh asks everything again.")
+    elif fresh:
+        take = max(take, Answers(store).unused_take(request.key for request in requests))
+    return replace(run, take=take)
+
+
+def choose_reading(store: Workspace, run: Run, samples: Iterable[Sample], *, more_to_come: bool) -> Run:
+    """The run with the reader and the reading number under which these samples belong.
+
+    `samples` are all that is known so far, read as `run` asks. `more_to_come` says that the others will be bought.
+    """
+    spec, ours = run.spec, _texts(samples)
+    assert isinstance(spec, GeneratedSpec)
+    siblings = [
+        (each.spec, _texts(store.samples(each.id)))
+        for each in store.runs(run.family)
+        if each.take == run.take and isinstance(each.spec, GeneratedSpec)
+    ]
+    same_reader = [(other, theirs) for other, theirs in siblings if other.reader == spec.reader]
+    for other, theirs in sorted(same_reader, key=lambda sibling: -len(sibling[1])):
+        if theirs.items() <= ours.items() or (ours.items() <= theirs.items() and not more_to_come):
+            return replace(run, spec=replace(spec, reading=other.reading))
+    for other, theirs in siblings:
+        if theirs == ours and not more_to_come:  # The reader changes no text, so it makes no second run.
+            return replace(run, spec=replace(spec, reader=other.reader, reading=other.reading))
+    reading = 1 + max((other.reading for other, _ in same_reader), default=0)
+    return replace(run, spec=replace(spec, reading=reading))
+
+
+def reading_warnings(store: Workspace, asked: Run, chosen: Run) -> list[str]:
+    """What the user should be told of the run that `choose_reading` chose, before that run is stored."""
+    assert isinstance(asked.spec, GeneratedSpec) and isinstance(chosen.spec, GeneratedSpec)
+    if chosen.spec.reader != asked.spec.reader:
+        return [f"the reader {asked.spec.reader} gives the very texts of run {chosen.id}, so no new run was made"]
+    if chosen.spec.reading > 1 and not store.run(chosen.id):
+        earlier = replace(chosen, spec=replace(chosen.spec, reading=chosen.spec.reading - 1))
+        return [
+            f"the texts differ from those of run {earlier.id}, perhaps because the task was edited. "
+            "They make a new run, and that one stays as it is"
+        ]
+    return []
+
+
+def register(store: Workspace, run: Run, wanted: Sequence[tuple[Item, int]], name: str | None) -> Run:
+    """Store the run. A run that is there already keeps its provenance, and its name unless it is given one."""
+    if before := store.run(run.id):
+        run = replace(before, provenance=before.provenance.repeated(run.provenance), warnings=run.warnings)
+    store.save_run(replace(run, name=name or run.name), wanted)
+    return store.find_run(run.id)
+
+
+def _texts(samples: Iterable[Sample]) -> _Texts:
+    return {(each.item, each.index): (each.request, each.text) for each in samples if each.outcome != "failed"}

@@ -1,0 +1,158 @@
+"""Score stored runs again by their ids. The workspace holds all that a metric needs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import InputError
+from harness.core.options import Options
+from harness.core.progress import log
+from harness.core.records import JUDGE, Dataset, Item
+from harness.core.runs import Run
+from harness.core.specs import ProbeSpec, Samples
+from harness.metrics.registry import LoadedScorer, Wanted, load_scorers
+from harness.metrics.scorer import MetricScorer, prepare
+from harness.reading.readers import READERS, Reader
+from harness.runner.reloading import RecordedDataset, reload_data, reload_task
+from harness.runner.rereading import generated_spec, reread
+from harness.runner.result import Result, Tokens, with_extras
+from harness.runner.scoring import score_run
+from harness.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class RescoreSettings:
+    metrics: Sequence[Wanted] | None = None
+    """None takes the metrics that the run has, or the task's if it has none."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    task: str | None = None
+    """Where the task is now, if the run's record of that no longer holds."""
+    data: str | Path | None = None
+    """Where the data is now, for a run on a part of it whose whole the workspace lacks."""
+    verify: bool = False
+
+
+@dataclass(frozen=True)
+class _Job:
+    run: Run
+    reader: Reader | None
+    scorers: Sequence[LoadedScorer]
+    warnings: Sequence[str]
+
+
+class Rescoring:
+    """The constructor checks every run and setting, so that a mistake is refused before anything is stored."""
+
+    def __init__(self, store: Workspace, runs: Sequence[Run], settings: RescoreSettings) -> None:
+        self.store, self.settings = store, settings
+        self.options = Options(settings.options)
+        self._loaded: dict[tuple[str, str], list[LoadedScorer]] = {}
+        """The scorers by name and data hash, so that runs on the same data share a metric's model."""
+        asked = self.options.get("reader", str) is not None
+        self.reader_name = self.options.choice("reader", READERS, "") if asked else None
+        self.jobs = [self._job(run) for run in runs]
+        self.options.refuse_unknown()
+        self._datasets = {job.run.id: self._dataset(job) for job in self.jobs}
+
+    def results(self) -> list[Result]:
+        return [self._rescore(job) for job in self.jobs]
+
+    def _job(self, run: Run) -> _Job:
+        if isinstance(run.spec, ProbeSpec):
+            raise InputError(f"run {run.id} ({run.name}) is a probe, and has no texts to score. Use `harness run`")
+        reader = None
+        if self.reader_name:
+            generated_spec(run)
+            reader = Reader(self.reader_name, reload_task(run, self.settings.task, self.options))
+        asked, warnings = self.settings.metrics, []
+        own = {name: source for name, source in self.store.scorer_sources(run.id).items() if name != JUDGE}
+        if asked is None and not own and not reader:
+            asked = run.provenance.task.metrics
+        scorers = [loaded for wanted in asked or () for loaded in self._load(wanted, run)]
+        # A new reading gets the old one's metrics too, so that the two can be compared.
+        if asked is None or (reader and "none" not in asked):
+            given = {loaded.scorer.name for loaded in scorers}
+            for name in (name for name in own if name not in given):
+                try:
+                    scorers += self._load_recorded(own[name], run)
+                except InputError as error:
+                    warnings.append(f"{name} was not computed again; name its file in --metrics. Cause: {error}")
+        return _Job(run, reader, scorers, warnings)
+
+    def _load_recorded(self, source: str | None, run: Run) -> list[LoadedScorer]:
+        if source is None:
+            raise InputError("it was given as an object in Python")
+        if source.endswith(".py") and (source, run.exam.data_hash) not in self._loaded:
+            log.info("Loading the metric that run %s was scored with, from %s", run.id, source)
+        return self._load(source, run)
+
+    def _load(self, wanted: Wanted, run: Run) -> list[LoadedScorer]:
+        if not isinstance(wanted, str):
+            return load_scorers([wanted], self.options)
+        if (key := (wanted, run.exam.data_hash)) not in self._loaded:
+            self._loaded[key] = load_scorers([wanted], self.options)
+        return self._loaded[key]
+
+    def _dataset(self, job: _Job) -> Dataset:
+        """A Metric looks at one item at a time, so only other scorers need more than the run's own items."""
+        run = job.run
+        items: Sequence[Item] | None = self.store.dataset_items(run.exam.data_hash)
+        if items is None and all(isinstance(loaded.scorer, MetricScorer) for loaded in job.scorers):
+            items = [item for item, _ in self.store.items(run.id)]
+        elif items is None:
+            dataset = reload_data(run, reload_task(run, self.settings.task, self.options), self.settings.data)
+            self.store.save_dataset(dataset)
+            items = dataset.items
+        return RecordedDataset.of_run(run, items)
+
+    def _rescore(self, job: _Job) -> Result:
+        store, dataset = self.store, self._datasets[job.run.id]
+        for loaded in job.scorers:
+            if not hasattr(loaded.scorer, "dataset") or loaded.scorer.dataset.hash != dataset.hash:
+                prepare(loaded.scorer, dataset)
+        with store.working_on(job.run.family):
+            source = Result.load(store, store.find_run(job.run.id))
+            result = reread(store, source, job.reader) if job.reader else source
+            result = score_run(store, result, job.scorers, check=self.settings.verify)
+        warnings = [*result.extras.warnings, *job.warnings, *_unscored(job, result), *_unlike(source, result)]
+        return with_extras(result, bought=Tokens(), baselines=self._baselines(result.run, job), warnings=warnings)
+
+    def _baselines(self, run: Run, job: _Job) -> dict[str, Result]:
+        """Score the task's stored baselines too, so that each new score has theirs beside it."""
+        names, found = set(run.provenance.task.baselines) - {run.model}, {}
+        candidates = [each for each in self.store.runs() if each.model in names and each.exam == run.exam]
+        # The newest wins, unless an older one has the run's own number of samples.
+        for baseline in sorted(candidates, key=lambda each: _samples(each) == _samples(run)):
+            found[baseline.model] = baseline
+        results = {}
+        for name, baseline in found.items():
+            with self.store.working_on(baseline.family):
+                results[name] = score_run(self.store, Result.load(self.store, baseline), job.scorers)
+        return results
+
+
+def _samples(run: Run) -> Samples | None:
+    return None if isinstance(run.spec, ProbeSpec) else run.spec.samples
+
+
+def _unscored(job: _Job, result: Result) -> list[str]:
+    warnings = []
+    for scorer in (loaded.scorer for loaded in job.scorers):
+        if result.outputs and scorer.name not in result.scores:
+            cause = "no item has references" if isinstance(scorer, MetricScorer) else "it applies to no item"
+            warnings.append(f"{scorer.name} gives no score for run {result.id}, since {cause}")
+    return warnings
+
+
+def _unlike(source: Result, result: Result) -> list[str]:
+    """A warning for each score whose signature has changed, and with it the runs that it can be compared with."""
+    warnings = []
+    for name, old in source.scores.items():
+        new = result.scores.get(name)
+        if new and new.signature != old.signature and not old.coverage_of:
+            warnings.append(
+                f"{name} now has the signature {new.signature}, where run {source.id} had {old.signature}. "
+                "Only scores with equal signatures are compared; --set gives a metric its earlier settings"
+            )
+    return warnings

@@ -1,0 +1,103 @@
+"""The way from settings to a stored and scored run, with the task's baselines beside it."""
+
+from collections.abc import Iterable, Sequence
+
+from harness.core.errors import InputError
+from harness.core.interfaces import Model, Task
+from harness.core.options import Options, is_taken
+from harness.core.plugins import load_any_task
+from harness.core.records import Item, Sample
+from harness.core.runs import Run
+from harness.core.specs import ProbeSpec
+from harness.reading.readers import DEFAULT_READER, READERS, Reader
+from harness.runner.examples import DEFAULT_SELECTOR, SELECTORS
+from harness.runner.generation import Generation
+from harness.runner.placing import register
+from harness.runner.plan import make_plan, sample_counts
+from harness.runner.result import Result, with_extras
+from harness.runner.scoring import describe_run, score_run
+from harness.runner.settings import MOST_REQUESTS, MOST_SAMPLES, Settings
+from harness.runner.setup import Setup
+from harness.store.answers import Answers
+from harness.store.workspace import Workspace
+
+
+def run_model(settings: Settings) -> Result:
+    """Run a model on a task or a probe. Raises RunStoppedError if the model cannot go on."""
+    options = Options(settings.options)
+    if not isinstance(task := load_any_task(settings.task, options), Task):
+        from harness.runner.probing import run_probe
+
+        return run_probe(task, options, settings)  # type: ignore[arg-type]
+    setup, generation = plan_generation(settings, check_model=True)
+    return _with_baselines(setup, _generate_and_score(setup, generation, settings))
+
+
+def plan_generation(settings: Settings, *, check_model: bool) -> tuple[Setup, Generation]:
+    """Check every setting and work out the requests. `check_model` also makes sure that the model can be asked."""
+    if isinstance(settings.samples, int) and settings.samples > MOST_SAMPLES:
+        raise InputError(f"--samples {settings.samples}: the limit is {MOST_SAMPLES:,} samples for each item")
+    setup = Setup(settings)
+    if settings.corpus:
+        raise InputError(f"--corpus is for probes and `harness overlap`, not for {setup.task.name}")
+    model = setup.model(settings.model, setup.options, settings.base_url)
+    reader = _engine_choice(setup.options, "reader", READERS, DEFAULT_READER)
+    selector = _engine_choice(setup.options, "select", SELECTORS, DEFAULT_SELECTOR)
+    setup.options.refuse_unknown()
+    if check_model:
+        _check_before_downloads(model, settings)
+    total = sum(count for _, count in sample_counts(setup.items, settings.samples or setup.task.samples))
+    if total > MOST_REQUESTS:
+        raise InputError(
+            f"this run has {total:,} requests, and the limit is {MOST_REQUESTS:,}. Lower --samples, or use --limit"
+        )
+    plan = make_plan(setup, model, setup.items, settings, selector)
+    return setup, Generation(setup, model, plan, Reader(reader, setup.task))
+
+
+def store_and_score(setup: Setup, run: Run, wanted: Sequence[tuple[Item, int]], samples: Sequence[Sample]) -> Result:
+    """Store a run whose texts were written elsewhere."""
+    with Workspace(setup.settings.workspace, create=True) as store:
+        with store.db.transaction():
+            run = register(store, run, wanted, setup.settings.name)
+            store.save_samples(run.id, samples)
+        result = _score(store, setup, Result.load(store, run), setup.settings)
+    return _with_baselines(setup, result)
+
+
+def _engine_choice(options: Options, key: str, choices: Iterable[str], default: str) -> str:
+    """A plugin that has a setting of the same name keeps it, and the engine then takes its default."""
+    return default if is_taken(options, key) else options.choice(key, choices, default)
+
+
+def _check_before_downloads(model: Model, settings: Settings) -> None:
+    with Workspace(settings.workspace) as store:
+        if not Answers(store).has_any_from(model.identity):  # A run whose answers are all stored needs no key.
+            model.check()
+
+
+def _generate_and_score(setup: Setup, generation: Generation, settings: Settings) -> Result:
+    with Workspace(settings.workspace, create=True) as store, store.working_on(generation.run.family):
+        return _score(store, setup, generation.carry_out(store, settings), settings)
+
+
+def _score(store: Workspace, setup: Setup, result: Result, settings: Settings) -> Result:
+    if result.run.exam.limit:
+        store.save_dataset(setup.dataset)
+    return score_run(store, describe_run(store, result, setup.task), setup.scorers, check=settings.verify)
+
+
+def _with_baselines(setup: Setup, result: Result) -> Result:
+    """Run and store the task's baselines on the same items, with the same number of samples."""
+    if not result.outputs or isinstance(spec := result.run.spec, ProbeSpec):
+        return result
+    samples = None if spec.samples == "varied" else spec.samples
+    settings = Settings(task=setup.settings.task, samples=samples, workspace=setup.settings.workspace)
+    baselines = {}
+    for name in setup.task.baselines:
+        if name != result.run.model:
+            model = setup.model(name, Options())
+            plan = make_plan(setup, model, [item for item, _ in result.wanted], settings, DEFAULT_SELECTOR)
+            generation = Generation(setup, model, plan, Reader(DEFAULT_READER, setup.task))
+            baselines[name] = _generate_and_score(setup, generation, settings)
+    return with_extras(result, baselines=baselines)

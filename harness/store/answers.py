@@ -1,0 +1,86 @@
+"""The answers that were bought, and their takes.
+
+Answers are only ever added. Where two processes bought the same one, the first counts.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from harness.core.hashing import digest
+from harness.core.records import Reply, Request
+from harness.core.runs import Run
+from harness.store.database import in_batches
+from harness.store.workspace import Workspace, dump, now
+
+_REPLY = "text, finish, prompt_tokens, completion_tokens, served_model, fingerprint"
+
+
+class Answers:
+    def __init__(self, store: Workspace) -> None:
+        self.db = store.db
+
+    def add(self, answers: Iterable[tuple[Request, Reply]], take: int) -> None:
+        prompts, rows = {}, []
+        for request, reply in answers:
+            prompt_id = digest(request.prompt, length=32)
+            prompts[prompt_id] = {"id": prompt_id, "prompt": json.dumps(request.prompt)}
+            rows.append(
+                {
+                    "request": request.key,
+                    "take": take,
+                    "model": dump(request.model),
+                    "prompt": prompt_id,
+                    "params": dump(request.params),
+                    "position": request.index,
+                    "text": reply.text,
+                    "finish": reply.finish,
+                    "prompt_tokens": reply.prompt_tokens,
+                    "completion_tokens": reply.completion_tokens,
+                    "served_model": reply.served_model,
+                    "fingerprint": reply.fingerprint,
+                    "created": now(),
+                }
+            )
+        with self.db.transaction():
+            self.db.insert("prompts", list(prompts.values()), "DO NOTHING")
+            self.db.insert("answers", rows)
+
+    def replies(self, keys: Iterable[str], take: int) -> dict[str, Reply]:
+        found: dict[str, Reply] = {}
+        for slots, batch in in_batches(keys):
+            sql = f"SELECT request, {_REPLY} FROM answers WHERE request IN ({slots}) AND take = ? ORDER BY rowid DESC"
+            found |= {key: Reply(*fields) for key, *fields in self.db.query(sql, (*batch, take))}
+        return found
+
+    def sent(self, keys: Iterable[str], take: int) -> dict[str, dict[str, Any]]:
+        """The `prompt` and the `params` that were sent for each key."""
+        found: dict[str, dict[str, Any]] = {}
+        for slots, batch in in_batches(keys):
+            rows = self.db.query(
+                "SELECT request, prompts.prompt, params FROM answers JOIN prompts ON answers.prompt = prompts.id "
+                f"WHERE request IN ({slots}) AND take = ?",
+                (*batch, take),
+            )
+            found |= {key: {"prompt": json.loads(text), "params": json.loads(params)} for key, text, params in rows}
+        return found
+
+    def has_any_from(self, model: Mapping[str, Any]) -> bool:
+        return bool(self.db.query("SELECT 1 FROM answers WHERE model = ? LIMIT 1", (dump(model),)))
+
+    def unused_take(self, keys: Iterable[str]) -> int:
+        """The first take after all those that hold an answer to any of these requests."""
+        sql = "SELECT coalesce(max(take) + 1, 0) FROM answers WHERE request IN ({})"
+        return max((self.db.query(sql.format(slots), batch)[0][0] for slots, batch in in_batches(keys)), default=0)
+
+    def open_take(self, run: Run) -> None:
+        """Note that --fresh began this take, so that repeating the command resumes it."""
+        self.db.insert("open_takes", [{"family": run.family, "take": run.take}], "DO NOTHING")
+
+    def is_open_take(self, family: str, take: int) -> bool:
+        return bool(self.db.query("SELECT 1 FROM open_takes WHERE family = ? AND take = ?", (family, take)))
+
+    def close_take(self, run: Run) -> None:
+        if self.is_open_take(run.family, run.take):
+            with self.db.transaction() as db:
+                db.execute("DELETE FROM open_takes WHERE family = ? AND take = ?", (run.family, run.take))
