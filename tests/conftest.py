@@ -11,7 +11,7 @@ from harness import load_compounds
 from harness.cli.main import app
 from harness.core.hashing import digest
 from harness.models import executor
-from tests.helpers import SHARED, write_csv
+from tests.helpers import SHARED, perfect, poor, write_csv
 from tests.scripted import Scripted
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -97,3 +97,10 @@ def browser():
     with sync_playwright() as playwright:
         yield (launched := playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"]))
         launched.close()
+
+
+@pytest.fixture
+def study(cli, scored):
+    scored("good", perfect)
+    scored("bad", poor)
+    return cli("annotate", "create", "good", "bad", "--compounds", 12, "--name", "main", "--json").json

@@ -1,13 +1,20 @@
 import csv
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
+
+import harness
+from harness import ModelSpec, Options
+from harness.models.registry import load_model
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+STORE = Path("workspace/harness.sqlite")
 
 
 def spawn(*arguments):
@@ -45,3 +52,22 @@ def perfect(item, index):
 
 def poor(item, index):
     return f"{item.meta['head']} number {index}"
+
+
+def sql(statement):
+    with closing(sqlite3.connect(STORE, timeout=30)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def texts(run):
+    return {item.input: outputs for item, outputs in harness.load_run(run.json["run"]).outputs}
+
+
+def resign(run, name):
+    sql(f"UPDATE scores SET signature = 'other' WHERE run = '{run['run']}' AND name = '{name}'")
+
+
+def loaded(name, **options):
+    model = load_model(ModelSpec(name, Options({"max_tokens": 8, **options}), one_line=False))
+    model.load()
+    return model

@@ -7,19 +7,12 @@ import pytest
 import torch
 
 import harness
-from harness import Item, ModelSpec, Options, Request
+from harness import Item, Request
 from harness.models.decoding import Sampling
-from harness.models.registry import load_model
-from tests.helpers import SMOL
+from tests.helpers import SMOL, loaded
 
 SHORT = "Answer this question. What is olive oil made of? It is made"
 LONG = "Q: what is the meaning of dog bed?\nA: bed on which a dog sleeps\n\n" + SHORT
-
-
-def loaded(name, **options):
-    model = load_model(ModelSpec(name, Options({"max_tokens": 8, **options}), one_line=False))
-    model.load()
-    return model
 
 
 def answers(model, *rows):

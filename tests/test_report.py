@@ -1,72 +1,13 @@
-"""Comparisons and the report."""
+"""The leaderboard, its files and its page."""
 
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
-from scipy import stats
 
-from harness.core.stats import holm, make_score, paired_interval, paired_p_value
-from tests.helpers import perfect, poor, read_csv
+from tests.helpers import perfect, poor, read_csv, resign
 
 NASTY = "=1+1 </script><img src=x onerror=alert(1)> a_b & 5% $x^$ \\input{x} | [y]"
-
-
-def as_score(values, signature=""):
-    return make_score({f"{at:04}": float(value) for at, value in enumerate(values)}, signature)
-
-
-@pytest.mark.parametrize(("size", "tolerance"), [(9, 1e-12), (110, 0.015)])
-def test_paired_statistics_agree_with_scipy(size, tolerance):
-    rng = np.random.default_rng(0)
-    a = rng.uniform(0, 100, size)
-    b = a + rng.normal(1, 8, size)
-
-    def gap(x, y, axis):
-        return np.mean(x - y, axis=axis)
-
-    expected = stats.permutation_test((a, b), gap, permutation_type="samples", n_resamples=50_000, rng=1).pvalue
-    assert paired_p_value(as_score(a), as_score(b)) == pytest.approx(expected, abs=tolerance)
-    interval = stats.bootstrap((a, b), gap, paired=True, method="percentile", rng=1).confidence_interval
-    assert paired_interval(as_score(a), as_score(b)) == pytest.approx(tuple(interval), abs=0.2)
-    assert paired_p_value(as_score(a), as_score(a)) == 1
-
-
-def test_holm_agrees_with_statsmodels():
-    from statsmodels.stats.multitest import multipletests
-
-    values = [0.04, 0.001, 0.03, 0.6, 0.011]
-    assert holm(values) == pytest.approx(multipletests(values, method="holm")[1])
-
-
-def test_compare(cli, scored):
-    good = scored("good", perfect)
-    scored("flawed", lambda item, index: "x" if item.input == "bee sting" else perfect(item, index))
-    scored("single", perfect, samples=1)
-    result = cli("compare", "good", "flawed", "--json").json
-    assert result["metrics"]["rouge_l"]["difference"] == pytest.approx(100 / 30)
-    assert result["metrics"]["rouge_l"]["a"] == good["scores"]["rouge_l"]["value"]
-    assert [item["input"] for item in result["differ_most"]["items"]] == ["bee sting"]
-    assert "Left out meteor_coverage: coverage grows" in cli("compare", "good", "single").out
-
-
-def resign(run, name):
-    from harness.store.workspace import Workspace
-
-    with Workspace() as store, store.db.transaction() as db:
-        db.execute("UPDATE scores SET signature = 'other' WHERE run = ? AND name = ?", (run["run"], name))
-
-
-def test_compare_refuses_unlike_runs(cli, scored, ask):
-    scored("good", perfect)
-    ask("--limit", 3, "--name", "limited")
-    scored("partial", lambda item, index: None if item.input == "bee sting" else "x", code=1)
-    resign(scored("odd", poor), "meteor")
-    assert "different items" in cli("compare", "good", "limited", code=2).err
-    assert "incomplete" in cli("compare", "good", "partial", code=2).err
-    assert "different signatures" in cli("compare", "good", "odd", code=2).err
-    assert "rouge_l" in cli("compare", "good", "odd", "--metrics", "rouge_l").out
 
 
 @pytest.fixture

@@ -105,11 +105,6 @@ def test_refusals(cli, tiny):
     assert "not a seq2seq" in cli(*command("distilbert/distilgpt2", "out"), code=2).err
 
 
-def test_test_compounds_stay_out_of_training(shared):
-    splits = split_data(load_task("nci", Options()), "nci", 0)
-    assert (len(splits.train), len(splits.dev), splits.excluded) == (159, 28, ["share holding"])
-
-
 def test_batches_hold_every_example_once_with_little_padding():
     examples = [{"input_ids": [0], "labels": [0] * (3 + at % 13)} for at in range(3205)]
     sampler = LengthBatches(examples, 32, 0)

@@ -1,0 +1,41 @@
+"""BERTScore equals the library that defines it."""
+
+import random
+
+import pytest
+
+from harness import Item, Options
+from harness.metrics.bertscore import BertScore
+from tests.pairs import METEOR, ROUGE, WORDS, assert_equals_library, fast, values
+
+
+@pytest.fixture(scope="module")
+def bert():
+    return BertScore(Options({"bertscore.model": "roberta-base"}))
+
+
+def test_bertscore_has_no_leading_space_and_says_so(bert):
+    assert fast(bert, "oil made from olives", "oil extracted from olives") == pytest.approx(0.96341, abs=1e-5)
+    assert "roberta-base@" in bert.signature
+    assert "layer:10|idf:no|rescale:no|leading-space:no" in bert.signature
+
+
+def test_bertscore_equals_the_library(bert):
+    rng = random.Random(0)
+    texts = [" ".join(rng.choices(WORDS, k=rng.randint(1, 12))) for _ in range(7)]
+    assert_equals_library(bert, [*texts[:3], " padded ", "a </s> b", "橄榄油 🫒"], [*texts[3:], "two  spaces"])
+    assert_equals_library(bert, ["oil " * 600], ["oil"])
+
+
+def test_bertscore_runs_no_model_for_cached_texts(bert):
+    outputs = [(Item("i", ("oil of olives", "oil")), ["olive oil"])]
+    first = values(outputs, bert)
+    again = BertScore(Options({"bertscore.model": "roberta-base"}))
+    assert values(outputs, again) == first
+    assert "_encoder" not in vars(again)
+
+
+def test_blanks_score_zero(bert):
+    for metric in (METEOR, ROUGE, bert):
+        assert set(values([(Item("i", ("oil",)), ["", " "])], metric).values()) == {0}
+    assert values([(Item("i", ("oil",)), ["", "oil"])], bert)["bertscore"] == pytest.approx(50, abs=1e-4)
