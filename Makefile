@@ -24,9 +24,10 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs micromamba, for the real servers.
+# Needs micromamba, for the real servers and an old SQLite.
 servers: install
 	scripts/llama_server.sh
+	scripts/old_sqlite.sh
 	scripts/argilla_server.sh install
 
 test-slow: servers

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import socket
 import sqlite3
 import subprocess
@@ -57,6 +58,11 @@ def poor(item, index):
 def sql(statement):
     with closing(sqlite3.connect(STORE, timeout=30)) as connection, connection:
         return connection.execute(statement).fetchall()
+
+
+def restore(fixture, store=STORE):
+    store.parent.mkdir(exist_ok=True)
+    store.write_bytes(gzip.decompress((ROOT / f"tests/fixtures/{fixture}.sqlite.gz").read_bytes()))
 
 
 def texts(run):

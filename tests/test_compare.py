@@ -1,8 +1,10 @@
 """Comparing two runs."""
 
+from pathlib import Path
+
 import pytest
 
-from tests.helpers import perfect, poor, resign
+from tests.helpers import ROOT, perfect, poor, resign
 
 
 def test_compare(cli, scored):
@@ -25,3 +27,12 @@ def test_compare_refuses_unlike_runs(cli, scored, ask):
     assert "incomplete" in cli("compare", "good", "partial", code=2).err
     assert "different signatures" in cli("compare", "good", "odd", code=2).err
     assert "rouge_l" in cli("compare", "good", "odd", "--metrics", "rouge_l").out
+
+
+def test_runs_from_two_versions_of_a_task_are_compared_with_a_note(cli, scored):
+    Path("nci.py").write_text((ROOT / "tasks/nci.py").read_text().replace("version = 1", "version = 2"))
+    good, bad = scored("good", perfect), scored("bad", poor, "--task", "nci.py")
+    compared = cli("compare", "good", "bad", "--json")
+    expected = good["scores"]["rouge_l"]["value"] - bad["scores"]["rouge_l"]["value"]
+    assert compared.json["metrics"]["rouge_l"]["difference"] == pytest.approx(expected)
+    assert "A is on nci version 1 and B is on nci version 2" in compared.err

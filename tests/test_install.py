@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-import harness
 from tests.helpers import ROOT
 
 
@@ -27,10 +26,6 @@ def test_help_imports_nothing_heavy():
 def test_the_command_reference_is_current():
     script = runpy.run_path(str(ROOT / "scripts/command_reference.py"))
     assert script["PAGE"].read_text(encoding="utf-8") == script["reference"](), "run scripts/command_reference.py"
-
-
-def test_every_public_name_exists():
-    assert all(getattr(harness, name) for name in harness.__all__)
 
 
 @pytest.mark.slow

@@ -13,10 +13,7 @@ from hypothesis import strategies as st
 
 from harness import load_compounds
 from harness.data import wordnet
-from tests.helpers import (
-    spawn,
-    write_csv,
-)
+from tests.helpers import spawn, write_csv
 from tests.pairs import METEOR, ROUGE, WORDS, assert_equals_library, fast
 
 SENTENCE = st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join)
@@ -92,3 +89,26 @@ def test_two_processes_agree_without_network_or_nltk_data(monkeypatch):
     one, two = (json.loads(process.communicate()[0]) for process in (one, two))
     assert one["scores"] == two["scores"]
     assert one["verified"]["meteor"]["max_difference"] <= 1e-9
+
+
+def verified_with_nltk_data(folder, monkeypatch):
+    """What --verify says of METEOR in a process that looks for nltk's data in this folder alone."""
+    monkeypatch.setenv("NLTK_DATA", str(folder))
+    monkeypatch.setenv("HOME", str(folder))
+    write_csv("data.csv", [("race car", "car for races")])
+    predictions = write_csv("mine.csv", [("race car", "auto for races")])
+    command = ("score", "--task", "nci", "--data", "data.csv", "--metrics", "meteor", "--verify")
+    out, err = spawn(*command, "--predictions", predictions).communicate()
+    assert "Verified meteor" in out, err
+    return out
+
+
+def test_verify_says_that_it_is_circular_for_synonyms_without_nltks_wordnet(tmp_path, monkeypatch):
+    assert "the check is circular for synonyms" in verified_with_nltk_data(tmp_path, monkeypatch)
+
+
+def test_verify_has_no_caveat_with_nltks_wordnet(shared, tmp_path, monkeypatch):
+    (tmp_path / "corpora").mkdir(mode=0o755)
+    for source in (shared / "nltk_data/corpora").glob("*.zip"):
+        Path(shutil.copy(source, tmp_path / "corpora")).chmod(0o644)
+    assert "circular" not in verified_with_nltk_data(tmp_path, monkeypatch)

@@ -1,36 +1,132 @@
 """Stores of every format open whole. A fixture of a released format is never written again."""
 
-import gzip
 import json
+import os
+import re
+import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import (
-    ROOT,
-    STORE,
-)
+import harness
+from harness.core.runs import Run
+from harness.store import database
+from harness.store.migrations import FORMAT, MIGRATIONS
+from harness.store.workspace import Workspace
+from tests.helpers import ROOT, STORE, restore, spawn, sql
+from tests.released import scenario
+
+RELEASED = json.loads((ROOT / "tests/fixtures/release-2514850.json").read_text())["commands"]
+SCENARIOS = [f"store-format-{number}-scenario" for number in range(1, FORMAT + 1)]
+
+
+def contents(columns=None):
+    """The rows of every table. `columns` narrows them to what an earlier format had."""
+    tables = [name for (name,) in sql("SELECT name FROM sqlite_master WHERE type = 'table'")]
+    columns = columns or {table: [row[1] for row in sql(f"PRAGMA table_info({table})")] for table in tables}
+    return columns, {table: sql(f"SELECT {', '.join(names)} FROM {table}") for table, names in columns.items()}
 
 
 def test_a_store_of_format_1_opens_whole(cli, server):
-    """The fixture is never written again: every later version must read it."""
-    STORE.parent.mkdir()
-    STORE.write_bytes(gzip.decompress((ROOT / "tests/fixtures/store-format-1.sqlite.gz").read_bytes()))
+    restore("store-format-1")
     runs = {run["name"]: run for run in cli("list", "--json").json["runs"]}
     assert runs["api"]["scores"]["rouge_l"]["value"] == pytest.approx(200 / 3)
     assert cli("export", "api", "--output", "out.jsonl", "--json").json["rows"] == 4
     assert "acorn flour" in json.loads(Path("out.jsonl").read_text().splitlines()[0])["prompt"][-1]["content"]
     assert cli("export", "probe", "--output", "out.csv", "--json").json["rows"] == 10
     status = cli("annotate", "status", "--json").json
-    assert (status["votes"]["cast"], status["runs"][0]["human"]["value"], status["runs"][0]["judge"]["value"]) == (
-        2,
-        50,
-        100,
-    )
+    [judged] = status["runs"]
+    assert (status["votes"]["cast"], judged["human"]["value"], judged["judge"]["value"]) == (2, 50, 100)
     sections = cli("report", "--output", "site", "--json").json["sections"]
     assert sorted(name.partition("-")[0] for name in sections) == ["human", "overlap", "probe"]
-    # The same command still finds every stored answer.
-    plan = cli(
-        *server.command(), "--base-url", "http://127.0.0.1:18999/v1", "--limit", 2, "--samples", 2, "--dry-run"
-    ).json
+    plan = cli(*server.command(), "--base-url", scenario.URL, "--limit", 2, "--samples", 2, "--dry-run").json
     assert (plan["run"], plan["requests"]["to_buy"]) == (runs["api"]["run"], 0)
+
+
+@pytest.mark.parametrize("fixture", SCENARIOS)
+def test_every_row_stays_and_every_view_is_the_releases(fixture):
+    restore(fixture)
+    columns, before = contents()
+    views = {
+        "list": ("list",),
+        "show": ("show", "limited"),
+        "status": ("annotate", "status", "judging"),
+        "compare": ("compare", "api", "frames", "--top", 2),
+        "report": ("report", "--output", "site"),
+    }
+    for name, command in views.items():
+        assert scenario.steady(scenario.harness(*command)) == RELEASED[name], name
+    assert contents(columns)[1] == before
+    assert sql("PRAGMA user_version") == [(FORMAT,)]
+
+
+@pytest.mark.parametrize("fixture", SCENARIOS)
+def test_repeating_every_command_buys_nothing_and_makes_no_run(fixture):
+    restore(fixture)
+    columns, before = contents()
+    with scenario.endpoint() as server:
+        scenario.play()
+    assert server.requests == []
+    _, after = contents(columns)
+    assert (after["answers"], after["samples"]) == (before["answers"], before["samples"])
+    assert len(after["runs"]) == len(before["runs"])
+
+
+def test_all_four_kinds_of_run_are_written_back_as_the_release_wrote_them():
+    restore("store-format-1-scenario")
+    with Workspace() as store:
+        rows = store.db.rows("SELECT * FROM runs")
+    for row in rows:
+        written = Run.from_stored(row).to_stored()
+        assert (written["id"], written["family"]) == (row["id"], row["family"])
+        assert [json.loads(written[key]) for key in ("spec", "info")] == [json.loads(row[k]) for k in ("spec", "info")]
+    kinds = {type(Run.from_stored(row).spec).__name__ for row in rows}
+    assert kinds == {"GeneratedSpec", "FileSpec", "WrittenSpec", "ProbeSpec"}
+
+
+def test_a_released_run_can_be_scored_and_read_again(cli):
+    restore("store-format-1-scenario")
+    scores = harness.load_run("api").scores
+    assert [(scores[name].lower_is_better, scores[name].coverage_of) for name in ("gap", "rouge_l_coverage")] == [
+        (True, None),
+        (False, "rouge_l"),
+    ]
+    assert {"gap", "meteor"} <= harness.rescore("limited", metrics="meteor")[0].scores.keys()
+    again = cli("rescore", "api", "--set", "reader=whole", "--json")
+    assert "gap was not computed again; name its file in --metrics" in again.err
+    assert list(again.json["runs"][0]["scores"]) == ["rouge_l", "rouge_l_coverage"]
+    assert "probe, and has no texts" in cli("rescore", "probe", code=2).err
+
+
+def test_an_upgrade_that_fails_midway_changes_nothing(monkeypatch):
+    restore("store-format-1-scenario")
+    before = STORE.read_bytes()
+    monkeypatch.setattr(database, "MIGRATIONS", [*MIGRATIONS[:-1], f"{MIGRATIONS[-1]}; SELECT broken"])
+    with pytest.raises(sqlite3.OperationalError, match="broken"):
+        Workspace()
+    assert STORE.read_bytes() == before
+
+
+def test_two_processes_may_upgrade_at_once():
+    restore("store-format-1-scenario")
+    processes = [spawn("list", "--json") for _ in range(2)]
+    listed = [scenario.steady(json.loads(process.communicate(timeout=120)[0])) for process in processes]
+    assert [each["runs"] for each in listed] == [RELEASED["list"]["runs"]] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="swaps the SQLite library through LD_PRELOAD")
+def test_the_oldest_sqlite_gives_the_same_results():
+    """The system's library comes second, for the functions that Python links to and never calls here."""
+    usual = re.search(r"/\S*/libsqlite3\S*", Path("/proc/self/maps").read_text())[0]
+    environment = {**os.environ, "LD_PRELOAD": f"{ROOT}/.servers/sqlite/lib/libsqlite3.so.0 {usual}"}
+
+    def python(*arguments):
+        return subprocess.run([sys.executable, *arguments], env=environment, cwd=ROOT, capture_output=True, text=True)
+
+    assert python("-c", "import sqlite3; print(sqlite3.sqlite_version)").stdout == "3.26.0\n"
+    chosen = ("test_migrations.py", "test_rereading.py", "test_resuming.py", "test_studies.py")
+    tests = python("-m", "pytest", "-m", "not slow", "-p", "no:cacheprovider", *(f"tests/{name}" for name in chosen))
+    assert tests.returncode == 0, tests.stdout

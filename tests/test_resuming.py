@@ -127,3 +127,29 @@ def test_fresh_asks_again_keeps_the_old_answers_and_resumes(ask, server):
     assert list(texts(new).values()) == [["new"], ["newer"]]
     assert list(texts(old).values()) == [["answer 1"], ["answer 2"]]
     assert ask(*small).json["run"] == new.json["run"] != old.json["run"]
+
+
+def test_a_first_run_that_is_fresh_and_fails_once_buys_one_answer_when_repeated(ask, server):
+    server.script = lambda body: error(400) if "acorn" in question(body).split() else server.usual(body)
+    command = ("--samples", 1, "--shots", 0, "--fresh")
+    first = ask(*command, code=1).json
+    server.script = server.usual
+    second = ask(*command).json
+    assert (second["run"], second["bought"]["requests"]) == (first["run"], 1)
+    assert ask(*command).json["bought"]["requests"] == 30
+
+
+def test_a_fresh_run_whose_judge_failed_is_not_bought_again(ask, server):
+    server.script = lambda body: error(400) if body["model"] == "j" else reply("a thing")
+    command = ("--limit", 2, "--samples", 1, "--fresh", "--judge", "openai:j")
+    ask(*command, code=1)
+    server.script = lambda body: reply("yes")
+    assert ask(*command).json["bought"]["requests"] == 0
+
+
+def test_fresh_asks_again_after_an_unfinished_run_that_was_not_fresh(ask, server):
+    server.script = lambda body: error(400) if "acorn" in question(body).split() else server.usual(body)
+    command = ("--limit", 3, "--samples", 1, "--shots", 0)
+    ask(*command, code=1)
+    server.script = server.usual
+    assert ask(*command, "--fresh").json["bought"]["requests"] == 3

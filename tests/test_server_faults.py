@@ -87,3 +87,12 @@ def test_a_200_without_choices_is_a_failure(ask, server, body):
     server.script = lambda _: (200, body, {})
     counts = ask("--limit", 1, "--samples", 1, code=1).json["counts"]
     assert (counts["failed"], counts["samples"]) == (1, 0)
+
+
+def test_a_request_that_fails_again_shows_its_newest_cause(ask, cli, server):
+    server.script = lambda body: error(503, "overloaded")
+    assert "overloaded" in str(ask("--limit", 1, "--samples", 1, code=1).json["errors"])
+    server.script = lambda body: error(400, "malformed")
+    run = ask("--limit", 1, "--samples", 1, code=1).json["run"]
+    [cause] = cli("show", run, "--json", code=1).json["errors"]
+    assert "malformed" in cause

@@ -3,13 +3,12 @@
 import os
 import sqlite3
 import tempfile
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import pytest
 
-from harness import HarnessError
-from harness.store.workspace import Workspace
-from tests.helpers import STORE, sql
+from tests.helpers import STORE, restore, sql
 
 
 def test_reading_makes_no_workspace(cli):
@@ -51,21 +50,50 @@ def test_a_full_disk_loses_no_answer_that_was_paid_for(ask, server, monkeypatch)
     assert len(server.requests) == 150
 
 
-def test_a_read_only_workspace_can_be_read_and_buys_nothing(ask, cli, server, monkeypatch):
-    with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        monkeypatch.setenv("HARNESS_WORKSPACE", name)
-        for command in (("show", ask("--limit", 1).json["run"]), ("list",)):
-            cli(*command)  # imports what the unprivileged user below could not reach
-        for path in (Path(name), *Path(name).rglob("*")):
-            path.chmod(0o555)
-        user = os.geteuid()
-        os.seteuid(user or 65534)  # root may write anywhere
-        try:
-            assert cli("list", "--json").json["runs"][0]["complete"]
-            with Workspace(create=True) as store, pytest.raises(HarnessError, match="read-only"):
-                store.save_run(store.runs()[0])
-            with Workspace() as store, pytest.raises(HarnessError, match="cannot write"), store.working_on("x"):
-                pass
-        finally:
-            os.seteuid(user)
+@pytest.fixture
+def folder(monkeypatch):
+    """A workspace that an unprivileged user can reach, which pytest's own folders are not."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as name, chdir(name):
+        Path(name).chmod(0o777)
+        monkeypatch.setenv("HARNESS_WORKSPACE", "workspace")
+        monkeypatch.setenv("HARNESS_CACHE", "cache")
+        yield STORE.parent
+
+
+@contextmanager
+def read_only(folder, locks=0o555):
+    """Root may write anywhere, so root becomes another user. That user may be unable to import Python's modules."""
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(locks if "locks" in path.parts else 0o555)
+    user = os.geteuid()
+    os.seteuid(user or 65534)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+
+
+@pytest.mark.parametrize(("locks", "message"), [(0o555, "cannot write to the workspace"), (0o777, "is read-only")])
+def test_a_read_only_workspace_can_be_read_and_buys_nothing(ask, cli, server, folder, locks, message):
+    run = ask("--limit", 1).json["run"]
+    shown = cli("show", run).out
+    with read_only(folder, locks):
+        assert cli("show", run).out == shown
+        assert message in ask("--limit", 2, code=1).err
+        assert message in cli("rescore", run, "--judge", "openai:j", "--base-url", server.url, code=1).err
     assert len(server.requests) == 5
+
+
+def test_a_read_only_store_of_format_1_is_read_whole_and_left_as_it_is(ask, cli, server, folder):
+    ask("--limit", 1, "--workspace", "other")
+    views = [("list",), ("show", "api"), ("compare", "api", "frames"), ("annotate", "status", "judging")]
+    restore("store-format-1-scenario")
+    upgraded = [cli(*view, "--json").json for view in views]
+
+    restore("store-format-1-scenario")
+    before = STORE.read_bytes()
+    (folder / "locks").mkdir()
+    with read_only(folder, locks=0o777):
+        assert [cli(*view, "--json").json for view in views] == upgraded
+        assert "is read-only" in ask("--limit", 2, code=1).err
+    assert (STORE.read_bytes(), len(server.requests)) == (before, 5)

@@ -7,10 +7,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from harness import Options
+from harness import Item, Options, Reply
 from harness.core.plugins import load_task
+from harness.core.prompts import Template
 from harness.training.examples import LengthBatches
+from harness.training.recipes import load_recipe
 from harness.training.splits import split_data
+from harness.training.tuning import choose_temperature
 from tests.helpers import spawn, wait_until, write_csv
 
 
@@ -35,24 +38,31 @@ def command(tiny, output, *more):
     return ("train", "--model", tiny, "--output", output, *usual, *more)
 
 
-def test_the_folder_loads_with_plain_transformers_and_carries_its_settings(cli, tiny):
+def dev_loss(folder, data, prompt):
+    """The loss of a published folder on dev, from plain transformers."""
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    network, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+    dev = split_data(load_task("nci", Options()), data, 0).dev
+    sources = [prompt.format(item.input) for item in dev for _ in item.references]
+    batch = tokenizer(sources, text_target=[r for i in dev for r in i.references], padding=True, return_tensors="pt")
+    batch["labels"][batch["labels"] == 0] = -100
+    return network(**batch).loss.item()
+
+
+def test_the_folder_loads_with_plain_transformers_and_carries_its_settings(cli, tiny):
+    from transformers import AutoModelForSeq2SeqLM
 
     Path("format.txt").write_text("explain: {input}")
     card = cli(*command(tiny, "out", "--prompt", "format.txt")).json
-    assert card["selected"]["dev_loss"] == min(row["dev_loss"] for row in card["history"])
     assert card["selected"]["dev_loss"] < card["history"][0]["dev_loss"]
-    assert card["decoding"]["temperature"] == max(card["temperatures"], key=lambda row: row["mean"])["temperature"]
     assert "explain: {input}" in Path("out/README.md").read_text()
     assert not Path("out/.training").exists()
 
-    network, tokenizer = AutoModelForSeq2SeqLM.from_pretrained("out"), AutoTokenizer.from_pretrained("out")
+    network = AutoModelForSeq2SeqLM.from_pretrained("out")
     assert network.generation_config.temperature == card["decoding"]["temperature"]
-    dev = split_data(load_task("nci", Options()), "starter", 0).dev
-    sources = [f"explain: {item.input}" for item in dev for _ in item.references]
-    batch = tokenizer(sources, text_target=[r for i in dev for r in i.references], padding=True, return_tensors="pt")
-    batch["labels"][batch["labels"] == 0] = -100
-    assert network(**batch).loss.item() == pytest.approx(card["selected"]["dev_loss"], abs=1e-4)
+    measured = dev_loss("out", "starter", "explain: {}")
+    assert measured == pytest.approx(card["selected"]["dev_loss"], abs=1e-4)
 
     run = ("run", "--task", "nci", "--data", "starter", "--model", "out", "--metrics", "none", "--limit", 3, "--json")
     unseen = cli(*run).json
@@ -62,6 +72,40 @@ def test_the_folder_loads_with_plain_transformers_and_carries_its_settings(cli, 
 
     assert cli(*command(tiny, "out", "--prompt", "format.txt")).json["history"] == card["history"]
     assert "another prompt" in cli(*command(tiny, "out"), code=2).err
+
+
+def test_a_model_that_overfits_is_published_as_it_was_at_its_best(cli, tiny):
+    """The two paraphrases share no word, so learning the one by heart makes the other ever less likely."""
+    write_csv("two.csv", [("dog bed", "bed for a dog"), ("olive oil", "oil made from olives")])
+    more = ("--set", "epochs=12", "--set", "patience=0", "--set", "temperature=1", "--set", "learning_rate=0.05")
+    card = cli(*command(tiny, "out", "--data", "two.csv", *more)).json
+    published, losses = dev_loss("out", "two.csv", "{}"), [check["dev_loss"] for check in card["history"]]
+    assert published < losses[-1] - 0.01
+    assert published < min(losses) + 1e-4
+    assert card["selected"]["dev_loss"] == pytest.approx(published, abs=1e-4)
+
+
+class ByTemperature:
+    """Cold sampling repeats one right answer, warm sampling gives both, and hot sampling gives neither."""
+
+    def load(self):
+        pass
+
+    def request_params(self, seed):
+        return {"seed": seed}
+
+    def generate(self, requests):
+        texts = {0.4: ["a b", "a b"], 0.6: ["a b", "c d"], 0.8: ["x y", "c d"], 1.0: ["x y", "x y"]}
+        return [Reply(texts[each.params["temperature"]][each.index >= len(requests) / 2]) for each in requests]
+
+
+def test_the_temperature_is_chosen_by_best_match_and_coverage_together():
+    task, recipe = load_task("nci", Options()), load_recipe("default", Options(), 0, None)
+    task.metrics, task.samples = ("rouge_l",), 2
+    dev = [Item("dog bed", ("a b", "c d"))]
+    chosen, sweep = choose_temperature(task, ByTemperature(), Template.load("bare"), dev, recipe)
+    assert chosen == 0.6
+    assert {row["temperature"]: row["mean"] for row in sweep} == {1: 0, 0.8: 50, 0.6: 100, 0.4: 75}
 
 
 def test_a_killed_training_resumes_to_the_same_weights(cli, tiny):
