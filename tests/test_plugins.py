@@ -26,7 +26,8 @@ def values(run):
 
 def test_the_guides_command(cli):
     command = shlex.split(re.search(r"^harness (run .*)", GUIDE, re.MULTILINE)[1])
-    assert values(cli(*command, "--json")) == {"exact_match": 50, "initial": 100}
+    run = cli(*command, "--json")
+    assert (values(run), run.json["scores"]["known"]["value"]) == ({"exact_match": 50, "initial": 100}, 50)
     Path("lookup.py").write_text(Path("lookup.py").read_text().replace("damp", "dry"))
     assert values(cli(*command, "--json"))["exact_match"] == 100
     assert "opposites" in cli("report", "--output", "site", "--json").json["tables"][0]["task"]

@@ -1,12 +1,13 @@
 """Each public function gives what its command prints."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 import harness
-from tests.helpers import perfect, poor
+from tests.helpers import ROOT, perfect, poor
 from tests.scripted import error, question, reply
 
 ADDED_SINCE_THE_RELEASE = {"Scorer", "compare", "count_overlap", "dry_run", "judge", "rescore", "write_report"}
@@ -22,7 +23,7 @@ def as_printed(found):
 
 
 def test_the_public_names_are_those_that_were_promised():
-    released = json.loads((Path(__file__).parent / "fixtures/release-2514850.json").read_text())["names"]
+    released = json.loads((ROOT / "tests/fixtures/release-2514850.json").read_text())["names"]
     assert set(harness.__all__) == released.keys() | ADDED_SINCE_THE_RELEASE
     assert all(getattr(harness, name) for name in harness.__all__)
 
@@ -81,3 +82,10 @@ def test_count_overlap(cli, scored):
     assert (overlap.complete, overlap.counts) == (True, [("flour number 0", 2), ("number 7", 0)])
     printed = cli("overlap", "bad", "--corpus", "corpus.txt", "--ngrams", "ngrams.txt", "--json").json
     assert as_printed(overlap) == printed
+
+
+def test_the_manuals_example(capsys):
+    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/python-api.md").read_text(), re.DOTALL)[1]
+    exec(code, {})
+    assert Path(capsys.readouterr().out.splitlines()[-1]) == Path("site/index.html").resolve()
+    assert {"rouge_l", "meteor"} <= harness.load_run("baseline:frequent").scores.keys()
