@@ -95,7 +95,7 @@ def test_a_released_run_can_be_scored_and_read_again(cli):
     ]
     assert {"gap", "meteor"} <= harness.rescore("limited", metrics="meteor")[0].scores.keys()
     again = cli("rescore", "api", "--set", "reader=whole", "--json")
-    assert "gap was not computed again; name its file in --metrics" in again.err
+    assert "gap was not computed again; give it in --metrics" in again.err
     assert list(again.json["runs"][0]["scores"]) == ["rouge_l", "rouge_l_coverage"]
     assert "probe, and has no texts" in cli("rescore", "probe", code=2).err
 

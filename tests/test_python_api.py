@@ -4,10 +4,13 @@ import json
 import re
 from pathlib import Path
 
+import numpy
 import pytest
 
 import harness
+from harness.core.progress import log
 from tests.helpers import ROOT, perfect, poor
+from tests.released.scenario import METRIC
 from tests.scripted import error, question, reply
 
 ADDED_SINCE_THE_RELEASE = {"Scorer", "compare", "count_overlap", "dry_run", "judge", "rescore", "write_report"}
@@ -89,3 +92,30 @@ def test_the_manuals_example(capsys):
     exec(code, {})
     assert Path(capsys.readouterr().out.splitlines()[-1]) == Path("site/index.html").resolve()
     assert {"rouge_l", "meteor"} <= harness.load_run("baseline:frequent").scores.keys()
+
+
+def test_a_result_brings_its_own_workspace(server, settings):
+    server.script = lambda body: reply("nothing")
+    here = harness.run("nci", "openai:m", **settings)
+    server.script = lambda body: reply("flour made from acorns")
+    there = harness.run("nci", "openai:m", workspace="elsewhere", **settings)
+    assert here.id == there.id
+    assert harness.rescore(there, metrics="meteor")[0].outputs == there.outputs != here.outputs
+    assert harness.compare(there, "baseline:template").metrics["rouge_l"].a == there.scores["rouge_l"].value
+    for call in (lambda: harness.compare(here, there), lambda: harness.rescore(there, workspace="workspace")):
+        with pytest.raises(harness.InputError, match="is in the workspace"):
+            call()
+    with pytest.raises(harness.InputError, match="not by a list"):
+        harness.compare([here], "baseline:template")
+
+
+def test_paths_and_numpys_numbers_stand_for_texts_and_ints(server, settings, caplog, monkeypatch):
+    Path("gap.py").write_text(METRIC)
+    plain = harness.run("nci", "openai:m", seed=1, **settings)
+    settings |= {"metrics": Path("gap.py"), "limit": numpy.int64(2), "samples": numpy.int64(1)}
+    other = harness.run(ROOT / "tasks/nci.py", "openai:m", seed=numpy.int64(1), **settings)
+    assert (other.id, "gap" in other.scores, len(server.requests)) == (plain.id, True, 2)
+
+    monkeypatch.setattr(log, "handlers", [caplog.handler])
+    harness.dry_run("nci", "openai:m", seed="1", **settings)
+    assert "seed='1' is not an int" in caplog.text

@@ -107,3 +107,25 @@ def test_runs_of_one_name_show_the_settings_in_which_they_differ(ask, cli):
     assert "temperature 0.3" in table
     assert "temperature 0.9" in table
     assert "seed" not in table
+
+
+def test_a_score_that_one_copy_of_the_baseline_has_is_shown_for_all_its_samples(cli, scored):
+    scored("three", poor, samples=3, metrics="rouge_l")
+    scored("one", poor, samples=1, metrics="rouge_l")
+    [rescored] = cli("rescore", "one", "--metrics", "meteor", "--json").json["runs"]
+    rows = {row["name"]: row for row in cli("report", "--output", "site", "--json").json["tables"][0]["rows"]}
+    assert (
+        rows["baseline:template"]["scores"]["meteor"] == rescored["baselines"]["baseline:template"]["scores"]["meteor"]
+    )
+    assert rows["three"]["rank"] is None
+    assert "A run without METEOR has no rank" in Path("site/index.html").read_text()
+
+
+def test_a_score_that_only_the_baseline_has_does_not_decide_the_ranking(cli, scored):
+    scored("good", perfect, metrics="rouge_l")
+    cli("rescore", "baseline:template", "--metrics", "meteor")
+    rows = cli("report", "--output", "site", "--json").json["tables"][0]["rows"]
+    assert [(row["name"], row["rank"], row["ranked_by"]) for row in rows] == [
+        ("good", 1, "rouge_l"),
+        ("baseline:template", 2, "rouge_l"),
+    ]

@@ -106,6 +106,21 @@ def test_rescore_applies_an_edited_clean_without_the_model(mine, cli, server):
     assert len(server.requests) == 2
 
 
+def test_a_reading_by_a_later_version_of_the_task_says_so_for_good(mine, cli):
+    old = mine("--name", "T").json["run"]
+    write_task("raw.strip('*')\n\n    version = 2")
+    [new] = cli("rescore", old, "--set", "reader=first-line", "--json").json["runs"]
+    assert "from version 1 of the task, and version 2 read them" in cli("show", new["run"]).err
+    assert cli("show", old).err == ""
+
+
+def test_a_name_that_fits_two_readings_says_how_they_differ(mine, cli):
+    old = mine("--name", "T").json["run"]
+    write_task("raw.strip('*')")
+    new = mine("--name", "T").json["run"]
+    assert f"{old} (mine, reading 1), {new} (mine, reading 2)" in cli("show", "T", code=2).err
+
+
 def test_another_reader_makes_a_comparable_run_that_shares_the_answers(ask, cli, server):
     server.script = lambda body: reply("<think>Hm.</think>flour\nmade from acorns")
     old = ask("--samples", 1, "--name", "mine")

@@ -97,6 +97,30 @@ def test_only_a_judge_sends_requests_and_only_once(ask, cli, server):
     assert [(body["model"], body["temperature"]) for body in server.requests[4:]] == [("j", 0)] * 4
 
 
+def test_a_second_judge_is_announced_and_compare_says_which_one_it_took(cli, scored, server):
+    scored("good", perfect, samples=1, metrics="none")
+    scored("bad", poor, samples=1, metrics="none")
+    server.script = lambda body: reply("yes" if body["model"] == "kind" else "no")
+    cli("rescore", "good", "bad", "--judge", "openai:kind", "--base-url", server.url)
+    second = cli("rescore", "good", "--judge", "openai:harsh", "--base-url", server.url, "--json")
+    assert (values(second.json["runs"][0]), "judge now has the signature" in second.err) == ({"judge": 0}, True)
+    compared = cli("compare", "good", "bad", "--json")
+    assert compared.json["metrics"]["judge"]["a"] == 100
+    assert "gives a newer judge score for good" in compared.err
+
+
+def test_a_metric_that_goes_past_its_scale_is_flagged(cli, scored):
+    scored("good", perfect, metrics="none")
+    Path("percent.py").write_text(
+        "from harness import Metric\n"
+        "class Percent(Metric):\n"
+        "    name = signature = 'percent'\n"
+        "    def pair(self, output, reference): return 50\n"
+        "METRIC = Percent\n"
+    )
+    assert "percent is 5000, on a scale that ends at 100" in cli("rescore", "good", "--metrics", "percent.py").err
+
+
 def test_an_incomplete_run_is_scored_as_far_as_it_goes_and_says_so(ask, cli, server):
     server.script = lambda body: error(400) if "acorn" in question(body).split() else reply("x")
     run = ask("--limit", 3, "--samples", 1, code=1).json["run"]
@@ -105,6 +129,7 @@ def test_an_incomplete_run_is_scored_as_far_as_it_goes_and_says_so(ask, cli, ser
 
     server.script = lambda body: reply("x")
     finished = ask("--limit", 3, "--samples", 1).json
+    assert any("meteor" in warning and "harness rescore" in warning for warning in finished["warnings"])
     assert {name: score["items"] for name, score in finished["scores"].items()} == {"rouge_l": 3, "rouge_l_coverage": 3}
 
 
@@ -139,6 +164,7 @@ def test_chinese_keeps_its_tokens(cli):
         (("--metrics", "meteor", "--set", "reader=best"), "first-line"),
         (("--metrics", "meteor", "--set", "reader=whole"), "scored as they are"),
         (("--metrics", "meteor", "--base-url", "http://127.0.0.1:1/v1"), "needs --judge"),
+        (("--metrics", "meteor", "--set", "judge.shots=2"), "needs --judge"),
         (("--metrics", "meteor", "--judge", "baseline:template"), "cannot judge"),
     ],
 )

@@ -153,3 +153,19 @@ def test_fresh_asks_again_after_an_unfinished_run_that_was_not_fresh(ask, server
     ask(*command, code=1)
     server.script = server.usual
     assert ask(*command, "--fresh").json["bought"]["requests"] == 3
+
+
+def test_without_fresh_a_fresh_run_is_continued_only_once_it_has_an_answer(ask, server):
+    command = ("--limit", 3, "--samples", 1, "--shots", 0)
+    old = ask(*command).json["run"]
+    server.script = lambda body: error(401)
+    ask(*command, "--fresh", code=1)
+    plain = ask(*command)
+    assert (plain.json["run"], "the last --fresh got no answer" in plain.err) == (old, True)
+
+    server.script = lambda body: error(400) if "acorn" in question(body).split() else server.usual(body)
+    new = ask(*command, "--fresh", code=1).json["run"]
+    server.script = server.usual
+    plain = ask(*command)
+    assert (plain.json["run"], plain.json["bought"]["requests"]) == (new, 1)
+    assert "Resuming the run that --fresh began" in plain.err

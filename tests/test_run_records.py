@@ -21,7 +21,7 @@ def made(ask):
         (("--prompt", "paper"), ["prompt chat"], ["prompt paper"]),
         (("--set", "temperature=0.5"), ["temperature not set"], ["temperature 0.5"]),
         (("--model", "openai:n"), ["model openai:m"], ["model openai:n"]),
-        (("--fresh",), ["take 0"], ["take 1"]),
+        (("--fresh",), ["fresh 0"], ["fresh 1"]),
         (("--name", "renamed"), [], []),
     ],
 )

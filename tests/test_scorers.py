@@ -100,10 +100,15 @@ def test_wrong_values_are_refused_and_never_stored(returned, message):
     assert sql("SELECT * FROM scores") == []
 
 
-@pytest.mark.parametrize("name", ["human", "judge", ""])
-def test_it_cannot_pass_for_verdicts_or_go_unnamed(name):
+@pytest.mark.parametrize("name", ["human", "judge", "rouge_l_coverage", ""])
+def test_it_cannot_pass_for_another_kind_of_score_or_go_unnamed(name):
     with pytest.raises(InputError, match="`name`"):
         score(variant(name=name))
+
+
+def test_a_fault_in_a_scorer_names_the_scorer_and_the_item():
+    with pytest.raises(HarnessError, match="names_head failed on 'moon spoon': KeyError"):
+        score(variant(score=lambda self, item, outputs: item.meta["colour"]))
 
 
 def test_a_limited_run_sees_the_whole_split_even_after_its_file_is_gone(ask, cli, server):

@@ -5,11 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.api.stored import RunName, find_runs
+from harness.api.stored import NamedRuns, RunName
 from harness.core.progress import log
 from harness.judgement.model_judge import Judge
 from harness.models.names import API, BASELINE, LOCAL, ModelName
 from harness.runner.result import Judged, Result, with_extras
+from harness.runner.scoring import changed_signatures
 from harness.runner.settings import Settings
 from harness.store.workspace import Workspace
 
@@ -28,13 +29,16 @@ def judge(
 ) -> list[Judged]:
     """Have a model judge stored runs, as `harness annotate judge` does. Each run gains the score `judge`."""
     referee = Judge(model, options or {}, base_url, str(prompt) if prompt else None)
-    with Workspace(workspace) as store:
-        return referee.judge(store, [Result.load(store, run) for run in find_runs(store, runs)], concurrency)
+    named = NamedRuns.of(runs, workspace)
+    with Workspace(named.folder) as store:
+        return referee.judge(store, [Result.load(store, run) for run in named.find(store)], concurrency)
 
 
 def add_verdicts(store: Workspace, result: Result, referee: Judge, concurrency: int | None) -> Result:
     [judged] = referee.judge(store, [result], concurrency)
-    return with_extras(replace(result, scores=dict(store.scores(result.id))), judged=judged)
+    now = replace(result, scores=dict(store.scores(result.id)))
+    warnings = list(dict.fromkeys([*result.extras.warnings, *changed_signatures(result, now)]))
+    return with_extras(now, judged=judged, warnings=warnings)
 
 
 def judge_from_options(name: str, options: Mapping[str, Any], base_url: str | None) -> tuple[dict[str, Any], Judge]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.api.stored import RunName, find_runs
+from harness.api.stored import NamedRuns, RunName
 from harness.core.errors import InputError
 from harness.core.options import Options
 from harness.data.writing import csv_text, write_file
@@ -66,8 +66,9 @@ def count_overlap(
     for name, value in (("shards", shards), ("workers", workers)):
         if value is not None and value < 1:
             raise InputError(f"--{name} {value}: must be at least 1")
-    with Workspace(workspace) as store:
-        results = {run.id: Result.load(store, run) for run in find_runs(store, runs)}
+    named = NamedRuns.of(runs, workspace)
+    with Workspace(named.folder) as store:
+        results = {run.id: Result.load(store, run) for run in named.find(store)}
     if not results and not ngrams:
         raise InputError("give the runs to look up, or --ngrams FILE")
     for result in results.values():
@@ -78,7 +79,7 @@ def count_overlap(
     from_runs = sorted(set().union(*queries.values()))
     wanted, settings = {*from_runs, *(ngram for _, ngram in listed)}, ScanSettings(shards, seed, workers, cluster)
 
-    with Workspace(workspace, create=True) as store:
+    with Workspace(named.folder, create=True) as store:
         counts, scope = source.count(store, str(corpus), wanted, normalize, settings, Options(options))
         for run, own in queries.items():
             Counts(store).save_overlap(run, scope.key, asdict(scope), {ngram: counts[ngram] for ngram in own})

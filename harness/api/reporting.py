@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.api.stored import RunName, find_runs
+from harness.api.stored import NamedRuns, RunName
 from harness.report.comparison import Comparison, compare_runs
 from harness.report.scored_runs import load_scored_runs
 from harness.store.workspace import Workspace
@@ -18,8 +18,9 @@ def compare(
 ) -> Comparison:
     """Test whether two runs on the same items differ, as `harness compare` does. Differences are A minus B."""
     names = metrics.replace(",", " ").split() if isinstance(metrics, str) else list(metrics or ())
-    with Workspace(workspace) as store:
-        first, second = load_scored_runs(store, find_runs(store, [a, b]))
+    named = NamedRuns.of([a, b], workspace)
+    with Workspace(named.folder) as store:
+        first, second = load_scored_runs(store, named.find(store))
     return compare_runs(first, second, names, top)
 
 
@@ -33,5 +34,6 @@ def write_report(
     """Write the page, the tables and the figures into a folder, as `harness report` does. The default is all runs."""
     from harness.report.build import build_report
 
-    with Workspace(workspace) as store:
-        return build_report(store, Path(output), find_runs(store, runs), rank_by)
+    named = NamedRuns.of(runs, workspace)
+    with Workspace(named.folder) as store:
+        return build_report(store, Path(output), named.find(store), rank_by)

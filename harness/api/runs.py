@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.api.judging import add_verdicts, beside_model, judge_from_options
-from harness.api.stored import RunName, find_runs
+from harness.api.stored import NamedRuns, RunName
 from harness.core.errors import InputError
 from harness.judgement.studies import require_texts
 from harness.metrics.registry import Wanted, listed
@@ -72,13 +72,16 @@ def rescore(
         options, referee = judge_from_options(judge, options, base_url)
     elif base_url:
         raise InputError("--base-url is the judge's address here, so it needs --judge")
+    elif judges := [key for key in options if key.startswith("judge.")]:
+        raise InputError(f"--set {judges[0]} is a judge's setting, so it needs --judge")
     settings = RescoreSettings(
         None if metrics is None else listed(metrics), options, str(task) if task else None, data, verify
     )
     if referee and metrics is None and "reader" not in options:
         settings = replace(settings, metrics=())  # The user asked for verdicts alone.
-    with Workspace(workspace) as store:
-        found = find_runs(store, runs)
+    named = NamedRuns.of(runs, workspace)
+    with Workspace(named.folder) as store:
+        found = named.find(store)
         rescoring = Rescoring(store, found, settings)
         for each in found if referee else ():
             require_texts(Result.load(store, each), "judge")

@@ -1,8 +1,11 @@
 """Naming stored runs."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
+from harness.core.errors import InputError
+from harness.core.paths import workspace_dir
 from harness.core.runs import Run
 from harness.runner.result import Result
 from harness.store.workspace import Workspace
@@ -11,16 +14,33 @@ RunName = str | Result
 """A run's id, the start of its id, its name, or a result that another function returned."""
 
 
+@dataclass(frozen=True)
+class NamedRuns:
+    """The runs that a call names, and the one workspace that holds them."""
+
+    names: list[str]
+    folder: Path
+
+    @classmethod
+    def of(cls, runs: RunName | Iterable[RunName], workspace: str | Path | None) -> "NamedRuns":
+        """A Result brings its own workspace, since the same id may stand for other answers elsewhere."""
+        given = list(runs) if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
+        if wrong := [each for each in given if not isinstance(each, str | Result)]:
+            raise InputError(f"a run is given by its id, its name or its Result, not by a {type(wrong[0]).__name__}")
+        results = [each for each in given if isinstance(each, Result)]
+        folder = results[0].workspace if results and not workspace else workspace_dir(workspace)
+        for result in results:
+            if result.workspace != folder.resolve():
+                raise InputError(f"run {result.id} is in the workspace {result.workspace}, not in {folder}")
+        return cls([each.id if isinstance(each, Result) else each for each in given], folder)
+
+    def find(self, store: Workspace) -> list[Run]:
+        """In the order in which they were named."""
+        return [store.find_run(name) for name in self.names]
+
+
 def load_run(run: str, workspace: str | Path | None = None) -> Result:
     """A stored run, by its id, the start of its id, or its name."""
-    with Workspace(workspace) as store:
-        return Result.load(store, find_run(store, run))
-
-
-def find_run(store: Workspace, run: RunName) -> Run:
-    return store.find_run(run.id if isinstance(run, Result) else run)
-
-
-def find_runs(store: Workspace, runs: RunName | Iterable[RunName]) -> list[Run]:
-    """One run or several, in the order in which they are named."""
-    return [find_run(store, run) for run in ([runs] if isinstance(runs, str | Result) else runs)]
+    named = NamedRuns.of([run], workspace)
+    with Workspace(named.folder) as store:
+        return Result.load(store, named.find(store)[0])

@@ -24,7 +24,10 @@ Split = Annotated[str, typer.Option(metavar="NAME", help="train, dev or test.")]
 Data = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A data set, such as starter, or your own file.")]
 Metrics = Annotated[
     str | None,
-    typer.Option(metavar="A,B", help="meteor, rouge_l, bertscore (the default three), evaluate:NAME or none."),
+    typer.Option(
+        metavar="A,B",
+        help="meteor, rouge_l, bertscore (the default three), exact_match, evaluate:NAME, a .py file or none.",
+    ),
 ]
 Name = Annotated[str | None, typer.Option("--name", metavar="NAME", help="What to call the run.")]
 Verify = Annotated[bool, typer.Option("--verify", help="Re-score a sample with the defining libraries.")]

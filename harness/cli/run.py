@@ -78,7 +78,8 @@ def command(
     }
     if dry_run:
         estimate = runs.dry_run(task, model, **settings)
-        return Output(estimate.to_json(), _describe(estimate))
+        of_judge = "\nThe judge's requests come on top: one for each distinct text." if judge else ""
+        return Output(estimate.to_json(), _describe(estimate) + of_judge)
     try:
         return summarise(runs.run(task, model, **settings))
     except RunStoppedError as stopped:

@@ -142,7 +142,7 @@ def _options(run: Run) -> dict[str, Any]:
 def _fixed_settings(run: Run) -> dict[str, _Setting]:
     """The settings that every run of this kind has."""
     spec, prompting = run.spec, run.provenance.prompting
-    plain: dict[str, Any] = {"model": run.model, "take": run.take}
+    plain: dict[str, Any] = {"model": run.model, "fresh": run.take}
     named: dict[str, _Setting] = {}
     if isinstance(spec, GeneratedSpec | ProbeSpec):
         plain |= {key: value for key, value in spec.model.items() if key not in ("model", "provider")}

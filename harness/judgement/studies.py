@@ -32,8 +32,10 @@ class Design:
 
 
 def require_texts(result: Result, purpose: str) -> None:
-    if not result.complete or not result.outputs:
-        raise InputError(f"run {result.id} ({result.run.name}) is incomplete, or has no text to {purpose}")
+    if not result.complete:
+        raise InputError(f"run {result.id} ({result.run.name}) is incomplete; finish it first")
+    if not result.outputs:
+        raise InputError(f"run {result.id} ({result.run.name}) has no text to {purpose}")
 
 
 def unit_of(item: Item, text: str) -> Unit:

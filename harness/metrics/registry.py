@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError
@@ -21,7 +22,7 @@ _BUILT_IN = {
 }
 _EVALUATE = "evaluate:"
 
-Wanted = str | Scorer | Metric
+Wanted = str | Path | Scorer | Metric
 """A name or a path as --metrics takes it, or in Python an object."""
 
 
@@ -36,7 +37,8 @@ def listed(metrics: Iterable[Wanted] | Wanted) -> list[Wanted]:
     """--metrics as a list. One text may hold several names between commas."""
     if isinstance(metrics, str):
         return [name.strip() for name in metrics.split(",") if name.strip()]
-    return [metrics] if isinstance(metrics, Scorer | Metric) else list(metrics)
+    given = list(metrics) if isinstance(metrics, Iterable) else [metrics]
+    return [str(each) if isinstance(each, Path) else each for each in given]
 
 
 def load_scorers(wanted: Iterable[Wanted], options: Options) -> list[LoadedScorer]:
@@ -73,4 +75,6 @@ def _as_scorer(found: Any) -> Scorer:
         return MetricScorer(found)
     if found.name in (HUMAN, JUDGE):
         raise InputError(f"{type(found).__name__} needs another `name`: {found.name!r} is kept for verdicts")
+    if found.name.endswith("_coverage"):
+        raise InputError(f"{type(found).__name__} needs another `name`: the ending _coverage is kept for metrics")
     return found

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.core.errors import HarnessError
+from harness.core.errors import HarnessError, brief
 from harness.core.interfaces import Metric
 from harness.core.options import Options
 from harness.core.progress import progress
@@ -67,7 +67,12 @@ class Scorer(ABC):
 
 def _checked_values(scorer: Scorer, item: Item, texts: Sequence[str]) -> list[float]:
     written = [text for text in texts if text.strip()]
-    returned = scorer.score(item, written) if written else []
+    try:
+        returned = scorer.score(item, written) if written else []
+    except HarnessError:
+        raise
+    except Exception as error:
+        raise HarnessError(f"{scorer.name} failed on {item.input!r}: {type(error).__name__}: {brief(error)}") from error
     try:
         values = [float(value) for value in returned]
     except (TypeError, ValueError):

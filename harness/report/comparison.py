@@ -91,7 +91,11 @@ def compare_runs(a: ScoredRun, b: ScoredRun, metrics: Sequence[str] = (), top: i
         skipped=skipped,
         leading_metric=lead,
         differ_most=_differ_most(a, b, *pairs[lead])[:top] if lead else [],
-        warnings=[*_task_notes(a, b), *(f"{each.run.name}: {text}" for each in (a, b) for text in each.run.warnings)],
+        warnings=[
+            *_task_notes(a, b),
+            *_older_scores(pairs, a, b),
+            *(f"{each.run.name}: {text}" for each in (a, b) for text in each.run.warnings),
+        ],
     )
 
 
@@ -113,6 +117,16 @@ def _task_notes(a: ScoredRun, b: ScoredRun) -> list[str]:
     if one == other:
         return []
     return [f"the runs have the same items, but A is on {one} and B is on {other}, which may explain a difference"]
+
+
+def _older_scores(pairs: Mapping[str, tuple[Score, Score]], a: ScoredRun, b: ScoredRun) -> list[str]:
+    return [
+        f"{name} is compared under the signature that both runs have, {score.signature}. "
+        f"`harness show` gives a newer {name} score for {each.run.name}"
+        for name, (score, _) in pairs.items()
+        for each in (a, b)
+        if not score.coverage_of and each.newest_scores[name].signature != score.signature
+    ]
 
 
 def _like_for_like(name: str, a: ScoredRun, b: ScoredRun) -> tuple[Score, Score]:

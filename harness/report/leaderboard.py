@@ -166,6 +166,8 @@ def _notes(board: Board) -> list[str]:
             f"Ranked by {', then (for runs without it) by '.join(keys)}. Brackets hold 95% intervals over items.",
             f"≈ Not significantly different from the next rank (paired permutation test, Holm-corrected, p ≥ {ALPHA}).",
         ]
+        if any(row.rank is None and row.scored.result.outputs for row in board.rows):
+            notes.append(f"A run without {keys[-1]} has no rank. The command harness rescore adds a score to a run.")
     if any(row.not_above_baseline for row in board.rows) and board.baseline:
         notes.append(f"† No better than {board.baseline.run.model}, which understands nothing.")
     if board.coverage_of:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -101,6 +101,8 @@ def _board(runs: list[ScoredRun], rank_by: str | None) -> Board:
     baseline = next((row for row in whole if row.run.is_baseline), None)
     names = [name for name in signatures if name not in coverage_of and any(name in row.scores for row in whole)]
     automatic = [name for name in names if name != HUMAN]
+    # A score that only the baseline has would leave every other run without a rank.
+    automatic.sort(key=lambda name: not any(name in row.scores for row in whole if row is not baseline))
     keys = [rank_by] if rank_by in names else [name for name in names if name == HUMAN] + automatic[:1]
     ranked = _rank(whole, keys)
     for row in whole:
@@ -168,8 +170,22 @@ def _without_duplicates(rows: list[BoardRow]) -> list[BoardRow]:
         first = kept.setdefault(key := _content(row), row)
         if HUMAN in row.scores and HUMAN not in first.scores:
             kept[key], row = row, first
-        kept[key].scores = row.scores | kept[key].scores
+        borrowed = {name: _for_row(score, row, kept[key]) for name, score in row.scores.items()}
+        kept[key].scores = borrowed | kept[key].scores
     return list(kept.values())
+
+
+def _for_row(score: Score, owner: BoardRow, row: BoardRow) -> Score:
+    """The owner's score with a match for each of the row's samples, which have the same texts in another number."""
+    if owner is row or not score.matches:
+        return score
+    match_of = {
+        (item.id, text): match
+        for item, texts in owner.scored.result.outputs
+        for text, match in zip(texts, score.matches.get(item.id, ()), strict=False)
+    }
+    outputs = [(item.id, texts) for item, texts in row.scored.result.outputs if item.id in score.matches]
+    return replace(score, matches={item: [match_of[item, text] for text in texts] for item, texts in outputs})
 
 
 def _content(row: BoardRow) -> Hashable:

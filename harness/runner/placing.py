@@ -20,11 +20,17 @@ _Texts = dict[tuple[str, int], tuple[str | None, str]]
 
 def choose_take(store: Workspace, run: Run, requests: Sequence[Request], fresh: bool) -> Run:
     """The newest take of this run, or with `fresh` a new one. A fresh take that was not finished is resumed."""
-    take = max((each.take for each in store.runs(run.family)), default=0)
-    if fresh and Answers(store).is_open_take(run.family, take):
-        log.info("Resuming an unfinished run. Once it is complete, --fresh asks everything again.")
+    answers, family = Answers(store), store.runs(run.family)
+    *earlier, take = sorted({each.take for each in family}) or [0]
+    if not answers.is_open_take(run.family, take):
+        take = max(take, answers.unused_take(request.key for request in requests)) if fresh else take
     elif fresh:
-        take = max(take, Answers(store).unused_take(request.key for request in requests))
+        log.info("Resuming an unfinished run. Once it is complete, --fresh asks everything again.")
+    elif earlier and not any(_texts(store.samples(each.id)) for each in family if each.take == take):
+        log.warning("the last --fresh got no answer, so this is the run from before it. Add --fresh to ask again")
+        take = earlier[-1]
+    elif earlier:
+        log.info("Resuming the run that --fresh began. `harness list` shows the earlier one too.")
     return replace(run, take=take)
 
 

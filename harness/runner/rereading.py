@@ -30,6 +30,9 @@ def reread(store: Workspace, source: Result, reader: Reader) -> Result:
     asked = replace(source.run, spec=replace(spec, reader=reader.name, reading=1), created="")
     run = choose_reading(store, asked, samples, more_to_come=False)
     warnings = reading_warnings(store, asked, run)
+    if (now := reader.task.version) != (then := run.exam.task_version):
+        note = f"the answers are from version {then} of the task, and version {now} read them"
+        run = replace(run, warnings=list(dict.fromkeys([*run.warnings, note])))
     if run.name != run.model:  # A name that the user gave must go on naming one run.
         run = replace(run, name=f"{run.name}/{reader.name}")
     with store.db.transaction():

@@ -17,7 +17,7 @@ from harness.reading.readers import READERS, Reader
 from harness.runner.reloading import RecordedDataset, reload_data, reload_task
 from harness.runner.rereading import generated_spec, reread
 from harness.runner.result import Result, Tokens, with_extras
-from harness.runner.scoring import score_run
+from harness.runner.scoring import changed_signatures, score_run
 from harness.store.workspace import Workspace
 
 
@@ -77,7 +77,7 @@ class Rescoring:
                 try:
                     scorers += self._load_recorded(own[name], run)
                 except InputError as error:
-                    warnings.append(f"{name} was not computed again; name its file in --metrics. Cause: {error}")
+                    warnings.append(f"{name} was not computed again; give it in --metrics. Cause: {error}")
         return _Job(run, reader, scorers, warnings)
 
     def _load_recorded(self, source: str | None, run: Run) -> list[LoadedScorer]:
@@ -115,7 +115,12 @@ class Rescoring:
             source = Result.load(store, store.find_run(job.run.id))
             result = reread(store, source, job.reader) if job.reader else source
             result = score_run(store, result, job.scorers, check=self.settings.verify)
-        warnings = [*result.extras.warnings, *job.warnings, *_unscored(job, result), *_unlike(source, result)]
+        warnings = [
+            *result.extras.warnings,
+            *job.warnings,
+            *_unscored(job, result),
+            *changed_signatures(source, result),
+        ]
         return with_extras(result, bought=Tokens(), baselines=self._baselines(result.run, job), warnings=warnings)
 
     def _baselines(self, run: Run, job: _Job) -> dict[str, Result]:
@@ -142,17 +147,4 @@ def _unscored(job: _Job, result: Result) -> list[str]:
         if result.outputs and scorer.name not in result.scores:
             cause = "no item has references" if isinstance(scorer, MetricScorer) else "it applies to no item"
             warnings.append(f"{scorer.name} gives no score for run {result.id}, since {cause}")
-    return warnings
-
-
-def _unlike(source: Result, result: Result) -> list[str]:
-    """A warning for each score whose signature has changed, and with it the runs that it can be compared with."""
-    warnings = []
-    for name, old in source.scores.items():
-        new = result.scores.get(name)
-        if new and new.signature != old.signature and not old.coverage_of:
-            warnings.append(
-                f"{name} now has the signature {new.signature}, where run {source.id} had {old.signature}. "
-                "Only scores with equal signatures are compared; --set gives a metric its earlier settings"
-            )
     return warnings

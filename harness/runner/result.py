@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypedDict
 
 from harness.core.errors import HarnessError
@@ -84,6 +85,8 @@ class Result:
     """Under each name, the score that was saved last."""
     replies: Mapping[str, Reply] = field(repr=False)
     """The stored answers, by the key of their request."""
+    workspace: Path = field(repr=False, compare=False)
+    """The folder that holds the run. Another workspace may have the same id with other answers."""
     extras: Extras = field(default_factory=Extras, repr=False)
 
     @classmethod
@@ -91,7 +94,7 @@ class Result:
         samples = store.samples(run.id)
         keys = {sample.request for sample in samples if sample.request}
         replies = Answers(store).replies(keys, run.take)
-        return cls(run, store.items(run.id), samples, dict(store.scores(run.id)), replies)
+        return cls(run, store.items(run.id), samples, dict(store.scores(run.id)), replies, store.db.folder.resolve())
 
     @property
     def id(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from harness.core.errors import InputError
+from harness.core.errors import InputError, listing
 from harness.core.interfaces import Model, Task
 from harness.core.options import Options, is_taken
 from harness.core.plugins import load_any_task
@@ -78,7 +78,12 @@ def _check_before_downloads(model: Model, settings: Settings) -> None:
 
 def _generate_and_score(setup: Setup, generation: Generation, settings: Settings) -> Result:
     with Workspace(settings.workspace, create=True) as store, store.working_on(generation.run.family):
-        return _score(store, setup, generation.carry_out(store, settings), settings)
+        scored_before = {run.id: store.scorer_sources(run.id) for run in store.runs(generation.run.family)}
+        result = _score(store, setup, generation.carry_out(store, settings), settings)
+    if dropped := [name for name in scored_before.get(result.id, ()) if name not in result.scores]:
+        warning = f"the scores {listing(dropped)} covered only the earlier answers. `harness rescore` adds them again"
+        return with_extras(result, warnings=[*result.extras.warnings, warning])
+    return result
 
 
 def _score(store: Workspace, setup: Setup, result: Result, settings: Settings) -> Result:

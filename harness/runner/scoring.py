@@ -33,7 +33,9 @@ def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer],
         store.save_scores(result.id, known if len(known) == len(keys) else measure(scorer, outputs), loaded.source)
     extras = replace(result.extras, verified=verified if check else None)
     scored = replace(result, scores=dict(store.scores(result.id)), extras=extras)
-    run = replace(result.run, warnings=list(dict.fromkeys([*result.run.warnings, *_left_out(scored)])))
+    run = replace(
+        result.run, warnings=list(dict.fromkeys([*result.run.warnings, *_left_out(scored), *_too_high(scored)]))
+    )
     store.save_run(run)
     return replace(scored, run=run)
 
@@ -51,3 +53,22 @@ def _left_out(result: Result) -> list[str]:
         else:
             warnings.append(f"{name} does not apply to {len(left_out)} items, which have no part in that score")
     return warnings
+
+
+def _too_high(result: Result) -> list[str]:
+    """A Scorer's value above 1 is refused. A Metric's is only flagged, since an error rate may rightly exceed 1."""
+    return [
+        f"{name} is {score.value:.4g}, on a scale that ends at 100. A metric's `pair` should return 0 to 1"
+        for name, score in result.scores.items()
+        if round(score.value, 2) > 100 and not score.lower_is_better and not score.coverage_of
+    ]
+
+
+def changed_signatures(before: Result, after: Result) -> list[str]:
+    """A warning for each score whose signature has changed, and with it the runs that it can be compared with."""
+    return [
+        f"{name} now has the signature {new.signature}, where run {before.id} had {old.signature}. "
+        "Only scores with equal signatures are compared"
+        for name, old in before.scores.items()
+        if (new := after.scores.get(name)) and new.signature != old.signature and not old.coverage_of
+    ]

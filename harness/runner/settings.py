@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError
+from harness.core.progress import log
 from harness.metrics.registry import Wanted
 
 MOST_SAMPLES = 10_000
@@ -37,6 +39,14 @@ class Settings:
     workspace: str | Path | None = None
 
     def __post_init__(self) -> None:
+        for name in ("task", "model"):
+            if isinstance(value := getattr(self, name), Path):
+                object.__setattr__(self, name, str(value))
+        for name in ("limit", "seed", "samples", "shots", "concurrency"):
+            if isinstance(value := getattr(self, name), Integral) and not isinstance(value, int):  # as numpy's are
+                object.__setattr__(self, name, int(value))
+        if not isinstance(self.seed, int):  # It is not converted, since answers may be stored under it.
+            log.warning("seed=%r is not an int, so it shares no answers with a run whose seed is one", self.seed)
         if isinstance(self.samples, str) and self.samples != "refs":
             if not self.samples.isdecimal():
                 raise InputError(f"--samples {self.samples}: expected a whole number or 'refs'")

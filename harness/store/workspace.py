@@ -13,7 +13,7 @@ from harness.core.errors import HarnessError, InputError, listing
 from harness.core.paths import workspace_dir
 from harness.core.progress import log
 from harness.core.records import Dataset, Item, Sample, Score
-from harness.core.runs import Run
+from harness.core.runs import Run, differences
 from harness.store.database import Database
 
 
@@ -91,7 +91,7 @@ class Workspace:
         if not found:
             raise InputError(f"no run {reference!r} in {self.db.folder}. `harness list` shows the runs")
         if len(found) > 1:
-            choices = listing(f"{run.id} ({run.task})" for run in found)
+            choices = listing(f"{run.id} ({_in_brief(run, found)})" for run in found)
             raise InputError(f"{reference!r} fits {len(found)} runs. Give one id: {choices}")
         return found[0]
 
@@ -198,6 +198,11 @@ class Workspace:
         """For each score apart from coverage, what --metrics takes to load its scorer, if anything does."""
         sql = "SELECT name, scorer_source FROM scores WHERE run = ? AND coverage_of IS NULL ORDER BY rowid"
         return dict(self.db.query(sql, (run,)))
+
+
+def _in_brief(run: Run, namesakes: Sequence[Run]) -> str:
+    limit = [f"{run.exam.limit} items only"] if run.exam.limit else []
+    return ", ".join([run.task, *limit, *differences(run, namesakes)])
 
 
 def _sample_row(run: str, sample: Sample) -> dict[str, Any]:

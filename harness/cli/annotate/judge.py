@@ -20,7 +20,6 @@ def command(
 ) -> Output:
     """Have a model judge runs. The score is model-labelled, and never counts as Human."""
     from harness.api.judging import judge
-    from harness.api.stored import find_runs
     from harness.core.options import parse_pairs
     from harness.judgement.model_judge import Judge
     from harness.runner.result import Result
@@ -30,7 +29,7 @@ def command(
     if dry_run:
         referee = Judge(model, values, base_url, prompt)
         with Workspace(workspace) as store:
-            cost = referee.estimate(store, [Result.load(store, run) for run in find_runs(store, runs)])
+            cost = referee.estimate(store, [Result.load(store, run) for run in map(store.find_run, runs)])
         text = f"{cost.to_buy:,} requests to buy, of about {cost.prompt_tokens:,} prompt tokens in all."
         return Output({"dry_run": True, **asdict(cost)}, text)
     judged = judge(
