@@ -15,8 +15,9 @@ demo: install
 	$(BIN)/harness run $(DEMO) --model hf:HuggingFaceTB/SmolLM2-135M-Instruct --samples 3 --shots 5
 	$(BIN)/harness report --workspace runs/demo --output runs/demo/report
 
+# Two processes share the tests, and each keeps torch to one thread.
 test: install
-	$(BIN)/pytest -m 'not slow'
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'not slow' --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
