@@ -12,7 +12,7 @@ from harness.metrics.registry import Wanted
 
 MOST_SAMPLES = 10_000
 MOST_REQUESTS = 1_000_000
-"""A run's requests are all held in memory, which takes about a gigabyte at this limit."""
+"""A run's requests are all held in memory, which takes about 650 MB at this limit."""
 
 
 @dataclass(frozen=True, kw_only=True)
