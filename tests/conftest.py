@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -104,3 +105,12 @@ def study(cli, scored):
     scored("good", perfect)
     scored("bad", poor)
     return cli("annotate", "create", "good", "bad", "--compounds", 12, "--name", "main", "--json").json
+
+
+@pytest.fixture
+def count(cli):
+    def run(corpus, *ngrams, more=(), code=0):
+        Path("q.txt").write_text("\n".join(ngrams), encoding="utf-8")
+        return cli("overlap", "--ngrams", "q.txt", "--corpus", corpus, "--workers", 1, "--json", *more, code=code)
+
+    return run

@@ -1,29 +1,21 @@
-"""The counter equals a naive one, whatever the corpus, its form, or the interruptions."""
+"""The counter equals a naive one, whatever the corpus or its form."""
 
 import gzip
-import json
 import os
-import select
-import subprocess
-import sys
-import threading
-import time
 from collections import Counter
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from harness.data import download, shards
+from harness.data import shards
 from harness.data.corpus import open_corpus
-from harness.overlap import infinigram, queries
+from harness.overlap import queries
 from harness.overlap.counter import scan_shard
 from harness.overlap.queries import Queries, words
-from harness.store.workspace import Workspace
-from tests.helpers import free_port, read_csv, spawn, wait_until, write_csv
+from tests.helpers import read_csv
+from tests.shards import lines, scanned
 
 SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace()]
 WORDS = [
@@ -50,10 +42,6 @@ WORDS += ["12345678", "123456789", "abcdefgh1abcdefgh", "abcdefgh2abcdefgh", "x"
 DOCUMENT = st.lists(st.sampled_from(WORDS + SPACES + [" "] * 25 + ["a ", "b "] * 10), max_size=60).map("".join)
 
 
-def lines(documents, **options):
-    return "".join(json.dumps({"url": "a b", "text": text}, **options) + "\n" for text in documents).encode()
-
-
 def naive(documents, normalize=False):
     split = [words(text, normalize) for text in documents]
     return Counter(" ".join(w[at : at + n]) for w in split for n in range(1, 14) for at in range(len(w) - n + 1))
@@ -72,15 +60,6 @@ def test_fast_path_equals_a_naive_counter(monkeypatch, documents, normalize, esc
     assert result.counts.tolist() == [expected[ngram] for ngram in asked.ngrams()]
     assert result.documents == len(documents)
     assert normalize or result.bytes == sum(len(text.encode()) for text in documents)
-
-
-@pytest.fixture
-def count(cli):
-    def run(corpus, *ngrams, more=(), code=0):
-        Path("q.txt").write_text("\n".join(ngrams), encoding="utf-8")
-        return cli("overlap", "--ngrams", "q.txt", "--corpus", corpus, "--workers", 1, "--json", *more, code=code)
-
-    return run
 
 
 def test_the_known_traps(count):
@@ -136,11 +115,6 @@ def test_a_bad_shard_is_named_and_the_totals_are_partial(count, data, cause):
     assert "no shard could be counted" in count("bad.json.gz", "a b", code=1).err
 
 
-def scanned():
-    with Workspace() as store:
-        return store.db.query("SELECT count(*) FROM shard_counts")[0][0]
-
-
 def test_old_counts_answer_only_the_same_shard_and_query(count):
     Path("c.jsonl").write_bytes(lines(["a b c"]))
     count("c.jsonl", "a b", "b c")
@@ -156,165 +130,3 @@ def test_oversized_queries_are_refused(count, monkeypatch):
     assert "line 2: has 14 words" in count("c4", "a b", "w " * 14, code=2).err
     monkeypatch.setattr(queries, "MOST_QUERIES", 2)
     assert "limit of 2" in count("c4", "a b", "b c", "c d", code=2).err
-
-
-@contextmanager
-def serving(respond):
-    """`respond(handler)` gives a status, a body, and how many of its bytes are really sent."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, body, sent = respond(self)
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body[:sent])
-
-        do_POST = do_GET
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.handle_error = lambda *_: None
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def shard_of(handler):
-    """The loopback hub's shard i holds "a b" 2**i times."""
-    index = int(handler.path.rpartition(".0")[2][:4])
-    return index, gzip.compress(lines([f"a b {n}" for n in range(2**index)]), mtime=0)
-
-
-def test_streaming_survives_faults_and_names_a_refusal(count, monkeypatch):
-    monkeypatch.setattr(download, "FIRST_BACKOFF", 0.001)
-    tries, forbidden = Counter(), {5}
-
-    def respond(handler):
-        assert "/datasets/allenai/c4/resolve/1588ec45" in handler.path
-        index, body = shard_of(handler)
-        tries[index] += 1
-        if index in forbidden or tries[index] == 1:
-            return (403 if index in forbidden else 503), b"", None
-        if index % 2 and handler.headers["Range"]:  # the other shards' server ignores ranges
-            return 206, body[int(handler.headers["Range"][6:-1]) :], None
-        return 200, body, len(body) // 2 if tries[index] == 2 else None
-
-    with serving(respond) as url:
-        monkeypatch.setenv("HF_ENDPOINT", url)
-        run = count("c4:validation", "a b", code=1)
-        assert "c4-validation.00005-of-00008.json.gz: HTTP 403" in run.err
-        assert run.json["counts"] == {"a b": 255 - 32}
-        forbidden.clear()
-        assert count("c4:validation", "a b").json["counts"] == {"a b": 255}
-        assert set(tries.values()) == {3}
-
-        sample = count("c4:validation", "a b", more=["--shards", 3, "--output", "out.csv"]).json
-        assert sample["counts"]["a b"].bit_count() == 3
-        assert "only a zero in that part" in sample["scope"]["caveats"][0]
-        assert "only a zero in that part" in read_csv("out.csv")[0]["note"]
-
-    with serving(lambda handler: (403, b"", None)) as url:
-        monkeypatch.setenv("HF_ENDPOINT", url)
-        assert count("c4", "a b", code=1).err.startswith("c4:en:train is a download of over 300 GB")
-
-
-def test_killed_twice_gives_the_counts_of_one_pass(count, monkeypatch):
-    served, gate = [], threading.Semaphore(0)
-
-    def respond(handler):
-        while not gate.acquire(timeout=0.05):
-            if select.select([handler.connection], [], [], 0)[0]:  # the client has gone
-                return 500, b"", None
-        served.append(shard_of(handler)[0])
-        return 200, shard_of(handler)[1], None
-
-    Path("q.txt").write_text("a b")
-    with serving(respond) as url:
-        monkeypatch.setenv("HF_ENDPOINT", url)
-        for done in (2, 5):
-            process = spawn("overlap", "--ngrams", "q.txt", "--corpus", "c4:validation", "--workers", 2)
-            gate.release(done - len(served))
-            wait_until(lambda: scanned() == done)  # noqa: B023
-            process.kill()
-            process.communicate(timeout=60)  # returns only when the workers, which share the pipes, are gone too
-            time.sleep(0.3)
-        gate.release(3)
-        assert count("c4:validation", "a b").json["counts"] == {"a b": 255}
-    assert sorted(served) == list(range(8))
-
-
-@pytest.mark.slow
-def test_dask_with_a_worker_killed_midway(count, monkeypatch):
-    address, asked, killed = f"tcp://127.0.0.1:{free_port()}", [], threading.Event()
-
-    def start(*arguments):
-        return subprocess.Popen([sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"])
-
-    def worker():
-        return start("worker", address, "--nthreads", "1", "--no-nanny", "--dashboard-address", "127.0.0.1:0")
-
-    def respond(handler):
-        asked.append(shard_of(handler)[0])
-        if len(asked) == 3:
-            processes[1].kill()
-            processes.append(worker())
-            killed.set()
-        return 200, shard_of(handler)[1], None
-
-    processes = [
-        start("scheduler", "--port", address.rpartition(":")[2], "--dashboard-address", "127.0.0.1:0"),
-        worker(),
-    ]
-    try:
-        with serving(respond) as url:
-            monkeypatch.setenv("HF_ENDPOINT", url)
-            assert count("c4:validation", "a b", more=["--cluster", address]).json["counts"] == {"a b": 255}
-        assert killed.is_set()
-        assert asked.count(asked[2]) == 2
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
-
-
-def test_infini_gram_is_cached_labelled_and_honest(count, monkeypatch):
-    monkeypatch.setattr(infinigram, "PAUSE", 0)
-    asked = []
-
-    def respond(handler):
-        body = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))
-        asked.append(body)
-        answer = {"error": "busy"} if body["query"] == "bad one" else {"count": 7 * ("z" not in body["query"])}
-        return 200, json.dumps(answer).encode(), None
-
-    with serving(respond) as url:
-        for _ in range(2):
-            run = count("infini-gram", "a b", "z z", "z z top", "this OR that", more=["--set", f"url={url}"]).json
-        assert run["counts"] == {"a b": 7, "z z": 0, "z z top": 0, "this OR that": None}
-        assert asked == [{"index": "v4_c4train_llama", "query_type": "count", "query": q} for q in ("a b", "z z")]
-        assert "Token-based" in run["scope"]["caveats"][0]
-        assert "busy" in count("infini-gram", "bad one", more=["--set", f"url={url}"], code=1).err
-
-
-def test_a_runs_shares_spans_compounds_and_verdicts(cli):
-    write_csv("data.csv", [("olive oil", "oil of olives"), ("moon soup", "soup of the moon")])
-    write_csv("out.csv", [("olive oil", "oil made from ripe olives"), ("moon soup", "soup that moons like")])
-    Path("c.txt").write_text("oil made from\n" * 6 + "made from ripe olives\nolive oil of olives\n")
-    cli("score", "--task", "nci", "--data", "data.csv", "--predictions", "out.csv", "--metrics", "none", "--name", "m")
-    [run] = cli("overlap", "m", "--corpus", "c.txt", "--json").json["runs"]
-    assert run["groups"]["all"]["shares"]["3"] == {"ngrams": 5, "0": 40, "1-5": 40, ">5": 20}
-    assert run["groups"]["references"]["found_whole"] == 50
-    assert [row["longest_span"] for row in run["paraphrases"]] == ["made from ripe olives", ""]
-    assert run["compounds"] == {"olive oil": 1, "moon soup": 0}
-
-    cli("annotate", "create", "m", "--votes", 1)
-    cli("annotate", "export", "--output", "sheet.csv")
-    write_csv("v.csv", [(row["id"], "oil" in row["compound"]) for row in read_csv("sheet.csv")], ("id", "annotator"))
-    cli("annotate", "import", "v.csv")
-    sections = cli("report", "--output", "site", "--json").json["sections"]
-    [run] = next(section for name, section in sections.items() if name.startswith("overlap"))["runs"]
-    assert [run["groups"][group]["shares"]["3"]["0"] for group in ("correct", "incorrect")] == [0, 100]
-    assert "m, judged incorrect" in Path("site/index.html").read_text()

@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -45,7 +46,7 @@ def _describe(manifest: "Manifest", fetch: bool) -> dict[str, Any]:
     paths = {split: manifest.fetch(split) if fetch else manifest.find(split) for split in manifest.files}
     described = {key: getattr(manifest, key) for key in ("name", "description", "licence", "citation")}
     described["files"] = {
-        split: {**vars(manifest.files[split]), "path": path and str(path)} for split, path in paths.items()
+        split: {**asdict(manifest.files[split]), "path": path and str(path)} for split, path in paths.items()
     }
     described["available"] = all(paths.values())
     return described | (audit(manifest) if described["available"] and manifest.kind == "compounds" else {})
