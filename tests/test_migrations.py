@@ -130,3 +130,15 @@ def test_the_oldest_sqlite_gives_the_same_results():
     chosen = ("test_migrations.py", "test_rereading.py", "test_resuming.py", "test_studies.py")
     tests = python("-m", "pytest", "-m", "not slow", "-p", "no:cacheprovider", *(f"tests/{name}" for name in chosen))
     assert tests.returncode == 0, tests.stdout
+
+
+def test_fresh_finishes_a_run_that_format_1_left_incomplete():
+    restore("store-format-1")
+    [(run, request)] = sql("SELECT run, request FROM samples JOIN runs ON run = id WHERE name = 'api' LIMIT 1")
+    sql(f"DELETE FROM samples WHERE run = '{run}' AND request = '{request}'")
+    sql(f"DELETE FROM answers WHERE request = '{request}'")
+    settings = {"data": "starter", "metrics": "none", "limit": 2, "samples": 2, "base_url": scenario.URL, "fresh": True}
+    with scenario.endpoint() as server:
+        assert (harness.run("nci", "openai:m", **settings).id, len(server.requests)) == (run, 1)
+        assert harness.run("nci", "openai:m", **settings).id != run
+    assert len(server.requests) == 1 + 4
