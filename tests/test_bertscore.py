@@ -7,6 +7,7 @@ import pytest
 from harness import Item, Options
 from harness.metrics.bertscore import BertScore
 from tests.pairs import METEOR, ROUGE, WORDS, assert_equals_library, fast, values
+from tests.tiny import tiny_folder
 
 
 @pytest.fixture(scope="module")
@@ -39,3 +40,12 @@ def test_blanks_score_zero(bert):
     for metric in (METEOR, ROUGE, bert):
         assert set(values([(Item("i", ("oil",)), ["", " "])], metric).values()) == {0}
     assert values([(Item("i", ("oil",)), ["", "oil"])], bert)["bertscore"] == pytest.approx(50, abs=1e-4)
+
+
+def test_a_deberta_that_states_no_length_is_verified():
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained("google-bert/bert-base-uncased", model_max_length=int(1e30))
+    folder = tiny_folder("deberta-v2", "AutoModel", tokenizer=tokenizer, vocab_size=len(tokenizer))
+    metric = BertScore(Options({"bertscore.model": folder, "bertscore.layer": 2}))
+    assert_equals_library(metric, ["oil made from olives", "oil " * 300], ["olive oil"])

@@ -16,7 +16,8 @@ from harness.core.interfaces import Group, Metric
 from harness.core.options import Options
 from harness.core.progress import progress
 from harness.core.stats import Floats
-from harness.models.checkpoints import Checkpoint, choose_device, quiet_transformers
+from harness.models.checkpoints import Checkpoint, quiet_transformers
+from harness.models.devices import choose_device, load_network
 from harness.store.cache import BlobCache
 
 _MODELS = {"en": "roberta-large", "zh": "bert-base-chinese"}
@@ -59,7 +60,10 @@ class BertScore(Metric):
         with quiet_transformers():
             from bert_score import BERTScorer
 
-            return BERTScorer(self.checkpoint.name, self.layer, device=choose_device(self.device))
+            scorer = BERTScorer(self.checkpoint.name, self.layer, device=choose_device(self.device))
+        scorer._tokenizer.model_max_length = _longest(scorer._tokenizer, scorer._model.config)
+        scorer._model.float()  # The library takes the checkpoint's precision, which may be half.
+        return scorer
 
     def matrices(self, groups: Sequence[Group]) -> Iterator[Floats]:
         with BlobCache("bertscore", self.signature) as cache:
@@ -79,14 +83,14 @@ class BertScore(Metric):
         if config.is_encoder_decoder or self.layer > config.num_hidden_layers:
             raise InputError(f"BERTScore needs an encoder of {self.layer} layers or more; {self.model} is none")
         config.num_hidden_layers = self.layer  # the layers above are never loaded
-        network = self.checkpoint.load("AutoModel", config=config, dtype="float32")
-        return tokenizer, network.to(choose_device(self.device)).eval()
+        device = choose_device(self.device)  # This small network is never spread over several GPUs.
+        return tokenizer, load_network(self.checkpoint, "AutoModel", device, "float32", config=config)
 
     def _encode(self, texts: list[str], cache: BlobCache) -> None:
         import torch
 
         tokenizer, network = self._encoder
-        longest = min(tokenizer.model_max_length, getattr(network.config, "max_position_embeddings", 512))
+        longest = _longest(tokenizer, network.config)
         encoded = tokenizer(texts, truncation=True, max_length=longest)["input_ids"]
         unweighted = [tokenizer.cls_token_id, tokenizer.sep_token_id]
         by_length = sorted(zip(texts, encoded, strict=True), key=lambda row: len(row[1]))
@@ -100,6 +104,11 @@ class BertScore(Metric):
                     weights = ~np.isin(ids, unweighted)
                     cache.put(zip(names, map(_pack, vectors, weights), strict=True))
                     bar.update(length * len(ids))
+
+
+def _longest(tokenizer: Any, config: Any) -> int:
+    """The most tokens of a text that count. A tokenizer that states no length gives a number too large to use."""
+    return int(min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512)))
 
 
 def _tuned_layer(model: str) -> int:

@@ -3,13 +3,15 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError, brief
 from harness.core.hashing import digest, file_sha256
+from harness.core.progress import log
 
 CARD = "harness.json"
 """What `harness train` leaves in a checkpoint: its prompt, its decoding, and the inputs that it has seen."""
@@ -26,6 +28,9 @@ _MOVED = {
     "openai-community": ("gpt2", "gpt2-medium", "gpt2-large", "gpt2-xl"),
 }
 _MODEL_FILES = (".safetensors", ".bin", ".json", ".model", ".txt", ".jinja")
+_ADAPTER = "adapter_config.json"
+_HUB_PATIENCE = 5.0
+"""Seconds that a cached model waits for the hub to say whether it has a file."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,10 @@ class Checkpoint:
     def find(cls, name: str, revision: str | None = None) -> "Checkpoint":
         """A hub model stays at the commit that is in the local cache, so a resumed run needs no network."""
         if (folder := Path(name).expanduser()).is_dir():
-            if not (folder / "config.json").is_file():
+            is_whole = (folder / "config.json").is_file()
+            if (folder / _ADAPTER).is_file() and not (is_whole and find_spec("peft")):
+                raise _adapter_error(name)
+            if not is_whole:
                 raise InputError(f"{name}: no config.json, so this folder holds no finished model")
             files = sorted(path for path in folder.iterdir() if path.suffix in _MODEL_FILES and path.is_file())
             return cls(str(folder), digest([(path.name, file_sha256(path)) for path in files]), True)
@@ -51,6 +59,9 @@ class Checkpoint:
             if not isinstance(config, str):
                 config = hf_hub_download(name, "config.json", revision=revision)
         except Exception as error:
+            with suppress(OSError):
+                if _is_missing(error) and _fetch(name, _ADAPTER, revision):
+                    raise _adapter_error(name) from error
             raise InputError(
                 f"{name}: not a folder, and could not be fetched from the Hugging Face hub: {brief(error)}"
             ) from error
@@ -62,6 +73,18 @@ class Checkpoint:
         return {"model": "folder" if self.is_folder else self.name, "revision": self.revision}
 
     def card(self) -> dict[str, Any]:
+        try:
+            if not self.is_folder:
+                _fetch(self.name, CARD, self.revision)
+        except OSError as error:
+            if self.config().get("is_encoder_decoder"):  # `harness train` makes no other kind.
+                log.warning(
+                    "The hub could not be asked whether %s has a %s (%s). If `harness train` made the model, "
+                    "its prompt and its list of training inputs are missing from this run",
+                    self.name,
+                    CARD,
+                    error,
+                )
         return self._json(CARD)
 
     def config(self) -> dict[str, Any]:
@@ -94,6 +117,38 @@ class Checkpoint:
                 raise HarnessError(f"{self.name}: transformers could not load it: {brief(error)}") from error
 
 
+def _fetch(name: str, file: str, revision: str | None) -> bool:
+    """Whether the hub's model has this file, which is then in the cache. Raises OSError if the hub does not say."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    if (known := try_to_load_from_cache(name, file, revision=revision)) is not None:
+        return isinstance(known, str)
+    try:
+        # A download retries for long when there is no network, so one short request goes first.
+        with suppress(RemoteEntryNotFoundError):
+            get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=_HUB_PATIENCE)
+        hf_hub_download(name, file, revision=revision)  # The cache also notes a file that does not exist.
+    except Exception as error:
+        if _is_missing(error):
+            return False
+        raise OSError(brief(error)) from error
+    return True
+
+
+def _is_missing(error: Exception) -> bool:
+    """Whether the hub answered 404. A mirror's answer may come as the cause of another error."""
+    return any(getattr(getattr(each, "response", None), "status_code", 0) == 404 for each in (error, error.__cause__))
+
+
+def _adapter_error(name: str) -> InputError:
+    return InputError(
+        f"{name} holds a PEFT adapter, which must be merged into its base model first. With peft installed, run "
+        f'AutoPeftModelForCausalLM.from_pretrained("{name}").merge_and_unload().save_pretrained("merged"), '
+        "or the same with AutoPeftModelForSeq2SeqLM. Save the tokenizer there too, and use --model merged"
+    )
+
+
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
@@ -107,18 +162,6 @@ def quiet_transformers() -> Iterator[None]:
     finally:
         logging.set_verbosity(level)
         logging.set_tqdm_hook(hook)
-
-
-def choose_device(wanted: str | None) -> str:
-    import torch
-
-    if wanted is None:
-        return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        torch.zeros(1, device=wanted)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"--set device={wanted}: {brief(error)}") from error
-    return wanted
 
 
 def lossy(tokenizer: Any, texts: list[str]) -> list[str]:

@@ -2,19 +2,30 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
+from typing import Any
 
 from harness.core.errors import HarnessError, InputError, listing
 from harness.core.interfaces import Model, ModelSpec
+from harness.core.progress import log
 from harness.core.records import Item, Prompt, Reply, Request
-from harness.models.checkpoints import Checkpoint, choose_device, lossy
+from harness.models import architectures, devices
+from harness.models.chat import Chat, open_thought
+from harness.models.checkpoints import Checkpoint, lossy
+from harness.models.drafts import Draft, Transcriber
+from harness.models.endings import split_endings, splits_like_separate_texts
 from harness.models.protocols import Likelihoods, likeliest
-from harness.reading.paraphrases import first_line
+from harness.reading.stopping import is_complete
 
 _INSTRUCTION_TUNED = re.compile(r"flan|/m?t0|lm-adapt", re.IGNORECASE)
 """Seq2seq families that follow a few-shot prompt. The others get the bare input."""
 _WORD_TOKENS, _LINE_TOKENS, _THINKING_TOKENS = 6, 64, 2048
+_REVISED = {"decoding_version": 2}
+"""Joins the keys of the requests that version 1 answered wrongly, so that those answers are not used again."""
 
 
 class Local(Model):
@@ -24,76 +35,96 @@ class Local(Model):
         self.checkpoint = Checkpoint.find(spec.name, option.get("revision", str))
         self.name = f"hf:{self.checkpoint.name}"
         self.config = self.checkpoint.load("AutoConfig")
+        self._auto_class = architectures.writer_class(self.checkpoint.name, self.config)
         self.tokenizer = self.checkpoint.load("AutoTokenizer")
+        self._text = Transcriber(self.tokenizer)
         self.seq2seq = bool(self.config.is_encoder_decoder)
+        config = self.config if self.seq2seq else self.config.get_text_config()
+        self.window = int(getattr(config, "max_position_embeddings", None) or self.tokenizer.model_max_length)
         card = self.checkpoint.card()
         self.template, self.seen = card.get("prompt"), card.get("seen", ())
+        self._chat = Chat(self.name, self.tokenizer, option.get("thinking", bool))
         if option.get("chat", bool, bool(self.tokenizer.chat_template) and not self.seq2seq):
             if not self.tokenizer.chat_template:
                 raise InputError(f"--set chat=true: {spec.name} has no chat template")
             self.style = "chat"
         elif self.seq2seq and not _INSTRUCTION_TUNED.search(self.checkpoint.name):
             self.style = "seq2seq"
-        self._refuse_encoders()
 
-        self.device = choose_device(option.get("device", str))
+        self._wanted_device = option.get("device", str)
+        self.device = devices.choose_device(self._wanted_device)
         self.batch_size = option.get("batch_size", int, 64 if self.seq2seq else 32, within=(1, math.inf))
-        self.dtype = option.choice("dtype", ("float32", "bfloat16", "float16"), self._default_dtype())
-        if self.dtype == "float16" and "t5" in self.config.model_type:
+        self._has_default_dtype = option.get("dtype", str) is None
+        usual_dtype = devices.default_dtype(self.config, self.device)
+        self.dtype = option.choice("dtype", ("float32", "bfloat16", "float16"), usual_dtype)
+        if self.dtype == "float16" and devices.overflows_in_float16(self.config):
             raise InputError("--set dtype=float16: T5 overflows in float16; use bfloat16 or float32")
         chat = self.style == "chat"
         self.identity = {"provider": "hf", **self.checkpoint.identity, "dtype": self.dtype, "chat": chat}
-        thinks = chat and "<think>" in str(self.tokenizer.chat_template)
-        usual = {
-            "temperature": 1.0,
-            "top_p": 0.92 if self.seq2seq else 1.0,
-            "max_tokens": _THINKING_TOKENS if thinks else _LINE_TOKENS,
-        }
-        usual |= {**spec.decoding, **card.get("decoding", {})}
-        if spec.one_word:
-            needs_room = usual["max_tokens"] > _LINE_TOKENS  # A model that thinks keeps its room to do so.
-            usual |= {"temperature": 0.0, "max_tokens": usual["max_tokens"] if needs_room else _WORD_TOKENS}
+
         self.by_likelihood = option.choice("choose", ("likelihood", "letter"), "likelihood") == "likelihood"
+        self._one_word, self._thinks = spec.one_word, chat and self._chat.thinks
+        self._thinking_room = _THINKING_TOKENS if self.window > _THINKING_TOKENS else self.window // 2
+        usual = self._usual_decoding(spec, card)
         self.params = {
             "temperature": option.get("temperature", float, usual["temperature"], within=(0, math.inf)),
             "top_p": option.get("top_p", float, usual["top_p"], within=(0, 1)),
             "max_tokens": option.get("max_tokens", int, int(usual["max_tokens"]), within=(1, math.inf)),
             "one_line": spec.one_line,
+            **self._further_params(),
         }
+        self._has_usual_limit = self.params["max_tokens"] == usual["max_tokens"]
+        self._was_surprised = False
 
-    def _refuse_encoders(self) -> None:
-        names = self.config.architectures or []
-        if not self.seq2seq and names and all(name.endswith("ForMaskedLM") for name in names):
-            raise InputError(f"{self.checkpoint.name} is an encoder and cannot write text")
+    def _usual_decoding(self, spec: ModelSpec, card: Mapping[str, Any]) -> dict[str, Any]:
+        # A template that names <think> gets room even if it turns thinking off, since stored keys hold that limit.
+        names_think = self.style == "chat" and self._chat.thinking is None and "<think>" in self._chat.source
+        limit = self._thinking_room if self._thinks or names_think else _WORD_TOKENS if spec.one_word else _LINE_TOKENS
+        usual = {"temperature": 1.0, "top_p": 0.92 if self.seq2seq else 1.0, "max_tokens": limit}
+        usual |= {**spec.decoding, **card.get("decoding", {})}
+        if self._thinks and (self._chat.thinking or not self._chat.thinks_in_plain_sight):
+            usual["max_tokens"] = max(usual["max_tokens"], limit)  # A task's own limit is meant for the answer.
+        if spec.one_word:
+            usual |= {"temperature": 0.0} | ({} if usual["max_tokens"] > _LINE_TOKENS else {"max_tokens": limit})
+        return usual
 
-    def _default_dtype(self) -> str:
-        """Full precision keeps answers independent of batching. A GPU may use the checkpoint's bfloat16."""
-        import torch
+    def _further_params(self) -> dict[str, Any]:
+        """Each is left out where it makes no difference, so that stored answers keep their keys."""
+        params: dict[str, Any] = {}
+        if (thinking := self._chat.thinking) is not None:
+            if self.style == "chat" and self._chat.obeys_setting:
+                params["thinking"] = thinking
+            else:
+                log.warning("--set thinking has no effect: %s is not prompted as a chat model that thinks", self.name)
+        if architectures.was_miswritten(self.config) or (self._thinks and not self._chat.thinks_in_plain_sight):
+            params |= _REVISED
+        return params
 
-        on_gpu = self.device.startswith("cuda") and torch.cuda.is_bf16_supported()
-        return "bfloat16" if on_gpu and self.config.dtype == torch.bfloat16 else "float32"
+    def likelihood_identity(self) -> dict[str, Any]:
+        was_right = self.seq2seq or splits_like_separate_texts(self.tokenizer)
+        return self.identity | ({} if was_right and not architectures.was_misscored(self.config) else _REVISED)
+
+    def keep_stored_defaults(self, has_answers: Callable[[Mapping[str, Any]], bool]) -> None:
+        dtype = devices.earlier_dtype(self.config, self.device)
+        earlier = self.identity | {"dtype": dtype}
+        if self._has_default_dtype and not has_answers(self.identity) and has_answers(earlier):
+            log.info(
+                "%s stays in %s, like its stored answers. --set dtype=%s changes that.", self.name, dtype, self.dtype
+            )
+            self.dtype, self.identity = dtype, earlier
 
     def encode(self, prompt: Prompt) -> list[int]:
-        if isinstance(prompt, str):
-            return list(self.tokenizer(prompt, verbose=False)["input_ids"])
-        import jinja2
+        is_plain = isinstance(prompt, str)
+        return list(self.tokenizer(self._render(prompt), add_special_tokens=is_plain, verbose=False)["input_ids"])
 
-        try:
-            text = self.tokenizer.apply_chat_template(prompt, add_generation_prompt=True, tokenize=False)
-        except jinja2.TemplateError as error:
-            if prompt[0]["role"] != "system":
-                raise HarnessError(f"{self.name}: its chat template rejects the prompt: {error}") from error
-            joined = f"{prompt[0]['content']}\n\n{prompt[1]['content']}"  # some templates have no system role
-            return self.encode([{"role": "user", "content": joined}, *prompt[2:]])
-        return list(self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+    def _render(self, prompt: Prompt) -> str:
+        return prompt if isinstance(prompt, str) else self._chat.render(prompt)
 
     def count_tokens(self, prompt: Prompt) -> int:
         return len(self.encode(prompt))
 
     def fits(self, prompt: Prompt) -> bool:
-        config = self.config if self.seq2seq else self.config.get_text_config()
-        window = getattr(config, "max_position_embeddings", None) or self.tokenizer.model_max_length
-        return bool(self.count_tokens(prompt) + (0 if self.seq2seq else self.params["max_tokens"]) <= window)
+        return bool(self.count_tokens(prompt) + (0 if self.seq2seq else self.params["max_tokens"]) <= self.window)
 
     def warnings(self, items: Sequence[Item]) -> list[str]:
         if lost := lossy(self.tokenizer, [item.input for item in items]):
@@ -101,52 +132,91 @@ class Local(Model):
         return []
 
     def load(self) -> None:
-        auto_class = "AutoModelForSeq2SeqLM" if self.seq2seq else "AutoModelForCausalLM"
-        self.network = self.checkpoint.load(auto_class, dtype=self.dtype).to(self.device).eval()
+        self.network = devices.load_network(self.checkpoint, self._auto_class, self._wanted_device, self.dtype)
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
         replies = []
-        for _, alike in groupby(requests, key=lambda request: {**request.params, "seed": None}):
-            batch = list(alike)
-            replies += [likeliest(self, each) for each in batch] if batch[0].by_likelihood else self._write(batch)
+        with self._memory_explained():
+            for _, alike in groupby(requests, key=lambda request: {**request.params, "seed": None}):
+                batch = list(alike)
+                replies += [likeliest(self, each) for each in batch] if batch[0].by_likelihood else self._write(batch)
         return replies
+
+    @contextmanager
+    def _memory_explained(self) -> Iterator[None]:
+        import torch
+
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            raise HarnessError(
+                f"out of memory on {self.device}: lower --set batch_size=N, or use all GPUs with --set device=auto"
+            ) from error
 
     def _write(self, requests: Sequence[Request]) -> list[Reply]:
         """The replies to requests that share their decoding."""
-        import torch
+        import numpy as np
 
-        from harness.models.decoding import Decoder, Sampling
+        from harness.models.decoding import Decoder, PlainDecoder, Row, Sampling
 
         prompts = {repr(request.prompt): request.prompt for request in requests}
         position = {key: at for at, key in enumerate(prompts)}
         encoded = [self.encode(prompt) for prompt in prompts.values()]
-        rows = [(position[repr(request.prompt)], request.params["seed"]) for request in requests]
-        params = requests[0].params
-        sampling = Sampling(params["temperature"], params["top_p"], params["max_tokens"])
+        opened = [open_thought(self._render(prompt)) for prompt in prompts.values()]
+        params, rows, drafts = requests[0].params, [], []
+        limits = [self._limit_once_thinking(params["max_tokens"], len(tokens)) for tokens in encoded]
+        for request in requests:
+            at = position[repr(request.prompt)]
+            may_explain = self.style == "chat" and bool(self._one_word or request.choices)
+            stop_rule = partial(is_complete, may_explain=may_explain) if params["one_line"] else None
+            drafts.append(Draft(self._text, opened[at], params["max_tokens"], limits[at], stop_rule))
+            rows.append(Row(at, np.random.default_rng(request.params["seed"]), drafts[-1]))
 
-        def answered(tokens: list[int]) -> bool:
-            return bool(params["one_line"]) and first_line(self._text(tokens)).ended
-
-        try:
-            outputs = Decoder(self.network, self.tokenizer, sampling, answered).decode(encoded, rows, self.batch_size)
-        except torch.OutOfMemoryError as error:
-            raise HarnessError(f"out of memory on {self.device}: lower --set batch_size=N") from error
+        longest = max(map(len, encoded)) + params["max_tokens"]
+        kind = Decoder if architectures.writes_in_batches(self.config, longest) else PlainDecoder
+        sampling = Sampling(params["temperature"], params["top_p"], max(limits))
+        kind(self.network, self.tokenizer, sampling, self.batch_size).decode(encoded, rows)
+        self._note_thoughts(drafts)
         return [
-            Reply(self._text(tokens), "stop" if ended else "length", len(encoded[at]), len(tokens))
-            for (at, _), (tokens, ended) in zip(rows, outputs, strict=True)
+            Reply(draft.text(row.tokens), row.finish or "length", len(encoded[row.prompt]), len(row.tokens))
+            for row, draft in zip(rows, drafts, strict=True)
         ]
 
+    def _limit_once_thinking(self, limit: int, prompt_tokens: int) -> int:
+        """A thought that the template did not announce gets room too, unless the user has changed the limit."""
+        if self._thinks or self.seq2seq or not self._has_usual_limit:
+            return limit
+        return max(limit, min(self._thinking_room, self.window - prompt_tokens))
+
+    def _note_thoughts(self, drafts: Sequence[Draft]) -> None:
+        expected = self._thinks or self.style != "chat" or "thinking" in self.params
+        if not (expected or self._was_surprised) and any(draft.thought for draft in drafts):
+            self._was_surprised = True
+            log.warning(
+                "%s thinks, although its chat template does not show it. --set thinking=true records that, and "
+                "replaces any answers that an earlier version cut short",
+                self.name,
+            )
+
     def log_likelihoods(self, prompt: Prompt, endings: Sequence[str]) -> Likelihoods:
-        from harness.models.decoding import Decoder, Sampling
+        from harness.models.decoding import Decoder, PlainDecoder, Sampling
 
-        start = self.encode(prompt)
-        spaced = [text if self.seq2seq else f" {text}" for text in endings]
-        encoded = self.tokenizer(spaced, add_special_tokens=False)["input_ids"]
-        decoder = Decoder(self.network, self.tokenizer, Sampling(0, 1, 0), lambda _: False)
-        return Likelihoods(decoder.log_likelihoods(start, encoded), len(start), sum(map(len, encoded)))
-
-    def _text(self, tokens: list[int]) -> str:
-        return str(self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+        if self.seq2seq:
+            scored = self.tokenizer(list(endings), add_special_tokens=False)["input_ids"]
+            parts = [(self.encode(prompt), tokens) for tokens in scored]
+        else:
+            parts = split_endings(self.tokenizer, self._render(prompt), endings)
+        longest = max(len(given) + len(tokens) for given, tokens in parts)
+        kind = Decoder if architectures.scores_from_cache(self.config, longest) else PlainDecoder
+        decoder = kind(self.network, self.tokenizer, Sampling(0, 1, 0))
+        sharing = defaultdict(list)
+        totals: dict[int, float] = {}
+        for at, (given, _) in enumerate(parts):
+            sharing[tuple(given)].append(at)
+        for start, group in sharing.items():
+            totals.update(zip(group, decoder.log_likelihoods(list(start), [parts[at][1] for at in group]), strict=True))
+        ending_tokens = sum(len(tokens) for _, tokens in parts)
+        return Likelihoods([totals[at] for at in range(len(parts))], max(map(len, sharing)), ending_tokens)
 
 
 MODEL = Local

@@ -1,9 +1,10 @@
 """What a model can offer: writing text, scoring given endings, and encoding spans of text as vectors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+from harness.core.interfaces import Model
 from harness.core.records import Prompt, Reply, Request
 
 if TYPE_CHECKING:
@@ -35,6 +36,28 @@ class ScoresEndings(Protocol):
 class Encodes(Protocol):
     def encode(self, spans: Sequence["Span"], layers: Sequence[int]) -> Iterator[list[tuple["Span", int, Any]]]:
         """Batches that hold each span with its number of tokens and an array [layer, dimension]."""
+
+
+@runtime_checkable
+class Revised(Protocol):
+    """A model whose workings or defaults have changed since answers were first stored under its identity."""
+
+    def likelihood_identity(self) -> dict[str, Any]:
+        """The identity of its choices by likelihood, which may have been revised apart from its text."""
+
+    def keep_stored_defaults(self, has_answers: Callable[[Mapping[str, Any]], bool]) -> None:
+        """Go back to an earlier default if only that one has answers. `has_answers` takes an identity."""
+
+
+def request_identity(model: Model, by_likelihood: bool) -> dict[str, Any]:
+    """The identity under which the model's answers and runs are stored."""
+    return model.likelihood_identity() if by_likelihood and isinstance(model, Revised) else model.identity
+
+
+def keep_stored_defaults(model: Model, has_answers: Callable[[Mapping[str, Any]], bool]) -> None:
+    """Call this before the model's identity is read, so that a new default buys nothing again."""
+    if isinstance(model, Revised):
+        model.keep_stored_defaults(has_answers)
 
 
 def likeliest(model: ScoresEndings, request: Request) -> Reply:

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from harness.core.errors import InputError
+from harness.core.errors import InputError, brief
 from harness.core.progress import progress
-from harness.models.checkpoints import Checkpoint, choose_device
+from harness.models.checkpoints import Checkpoint
+from harness.models.devices import load_network
 from harness.probes.contexts import Span
 
 _BATCH_TOKENS = 1024
 _SENTENCES_AT_ONCE = 20_000
+_OTHER_MODEL = "Probe another model, such as bert-base-uncased"
 
 
 class _DeepEnoughError(Exception):
@@ -32,9 +34,8 @@ class _Window:
 class Encoder:
     def __init__(self, checkpoint: Checkpoint, special_tokens: bool, bos: bool, device: str | None) -> None:
         self.tokenizer = checkpoint.load("AutoTokenizer")
-        network = checkpoint.load("AutoModel", dtype="float32")
-        network = network.get_encoder() if network.config.is_encoder_decoder else network
-        self.network = network.to(choose_device(device)).eval()
+        network = load_network(checkpoint, "AutoModel", device, "float32")
+        self.network = network = network.get_encoder() if network.config.is_encoder_decoder else network
         self.network.config.use_cache = False
         self.before, self.after = self._special_tokens() if special_tokens else ([], [])
         if bos and not self.before:
@@ -43,23 +44,43 @@ class Encoder:
             self.before = [self.tokenizer.bos_token_id]
         limits = (self.tokenizer.model_max_length, getattr(network.config, "max_position_embeddings", None) or 512)
         self.room = min(limits) - len(self.before) - len(self.after)
-        self.blocks = self._find_blocks()
+        self._stream = getattr(network.config.get_text_config(), "altup_active_idx", None)
+        self.blocks = self._find_blocks(self._trial(checkpoint.name))
 
     def _special_tokens(self) -> tuple[list[int], list[int]]:
         whole, bare = (self.tokenizer("a", add_special_tokens=add)["input_ids"] for add in (True, False))
         at = whole.index(bare[0])
         return whole[:at], whole[at + len(bare) :]
 
-    def _find_blocks(self) -> Any:
-        """The list of layers, if what goes into each is the hidden state that transformers reports."""
+    def _trial(self, name: str) -> tuple[Any, list[Any]]:
+        """A short input and its hidden states, which must hold one vector for each token."""
         ids = torch.tensor([self.tokenizer("a small test")["input_ids"]], device=self.network.device)
+        try:
+            with torch.inference_mode():
+                states = self._reported(ids, torch.ones_like(ids))
+        except Exception as error:
+            raise InputError(f"{name} gives no hidden states for text ({brief(error)}). {_OTHER_MODEL}") from error
+        if any(state.shape[:-1] != ids.shape for state in states):
+            raise InputError(f"{name} does not keep one vector for each token in every layer. {_OTHER_MODEL}")
+        return ids, states
+
+    def _reported(self, ids: Any, mask: Any) -> list[Any]:
+        states = self.network(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+        return [self._main_stream(state) for state in states]
+
+    def _main_stream(self, state: Any) -> Any:
+        """Gemma 3n carries several streams through its layers, and the layers work on one of them."""
+        return state[self._stream] if self._stream is not None and state.ndim == 4 else state
+
+    def _find_blocks(self, trial: tuple[Any, list[Any]]) -> Any:
+        """The list of layers, if what goes into each is the hidden state that transformers reports."""
+        ids, expected = trial
         with torch.inference_mode():
-            expected = self.network(input_ids=ids, output_hidden_states=True).hidden_states
             for blocks in self.network.modules():
                 if isinstance(blocks, torch.nn.ModuleList) and len(blocks) == len(expected) - 1:
                     seen = self._tapped(blocks, ids, torch.ones_like(ids), len(blocks))
                     if len(seen) == len(expected) and all(
-                        a.shape == b.shape and torch.allclose(a, b, atol=1e-4)
+                        a.shape == b.shape and torch.allclose(a.cpu(), b.cpu(), atol=1e-4)
                         for a, b in zip(seen, expected, strict=True)
                     ):
                         return blocks
@@ -131,10 +152,10 @@ class Encoder:
         ids, mask = ids.to(self.network.device), mask.to(self.network.device)
         with torch.inference_mode():
             if self.blocks is None:
-                states = self.network(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+                states = self._reported(ids, mask)
             else:
                 states = self._tapped(self.blocks, ids, mask, max(layers))
-            stacked = torch.stack([states[layer] for layer in layers], dim=2)
+            stacked = torch.stack([states[layer].to(ids.device) for layer in layers], dim=2)
             wanted = [(row, span, chosen) for row, window in enumerate(windows) for span, chosen in window.spans]
             means = torch.stack([stacked[row, chosen].mean(dim=0) for row, _, chosen in wanted]).cpu().numpy()
         return [(span, len(chosen), np.asarray(mean)) for (_, span, chosen), mean in zip(wanted, means, strict=True)]

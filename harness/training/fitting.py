@@ -18,6 +18,7 @@ from transformers import (
 
 from harness.core.errors import HarnessError
 from harness.core.progress import log, progress
+from harness.models.devices import has_bfloat16
 from harness.training.examples import Example, LengthBatches, lengths
 from harness.training.objective import TokenCrossEntropy
 from harness.training.recipes import Recipe
@@ -81,7 +82,7 @@ def make_trainer(
         lr_scheduler_type=recipe.schedule,
         warmup_steps=0.05 if recipe.schedule == "linear" else 0,
         max_grad_norm=recipe.clip,
-        bf16=gpu and torch.cuda.is_bf16_supported(),  # never fp16, in which T5 overflows
+        bf16=gpu and has_bfloat16("cuda"),  # never fp16, in which T5 overflows
         use_cpu=not gpu and not torch.backends.mps.is_available(),
         dataloader_pin_memory=gpu,
         eval_strategy="steps",
@@ -108,6 +109,8 @@ def make_trainer(
         callbacks=[_Progress(), *stopping],
     )
     trainer.remove_callback(PrinterCallback)
+    if trainer.is_world_process_zero():
+        log.info("Training on %s in %s.", arguments.device, "mixed bfloat16" if arguments.bf16 else "float32")
     return trainer
 
 
