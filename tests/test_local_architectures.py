@@ -173,3 +173,10 @@ def test_probes_read_unusual_architectures(kind, auto_class):
 def test_probes_refuse_a_model_without_one_vector_for_each_token():
     with pytest.raises(InputError, match="one vector for each token"):
         Embedder(tiny_folder("deepseek_v4")).vectors([Span("the olive oil", 4, 9)])
+
+
+def test_probes_refuse_layers_of_different_sizes_together():
+    embedder, spans = Embedder(tiny_folder("opt", word_embed_proj_dim=16)), [Span("the olive oil", 4, 9)]
+    with pytest.raises(InputError, match="different sizes"):
+        embedder.vectors(spans)
+    assert embedder.vectors(spans, [0, 1]).shape == (1, 2, 32)

@@ -155,6 +155,11 @@ class Encoder:
                 states = self._reported(ids, mask)
             else:
                 states = self._tapped(self.blocks, ids, mask, max(layers))
+            if len(widths := {states[layer].shape[-1] for layer in layers}) > 1:
+                raise InputError(
+                    f"these layers have vectors of different sizes ({' and '.join(map(str, sorted(widths)))}), so they "
+                    "cannot be read together. Choose layers of one size, or probe another model"
+                )
             stacked = torch.stack([states[layer].to(ids.device) for layer in layers], dim=2)
             wanted = [(row, span, chosen) for row, window in enumerate(windows) for span, chosen in window.spans]
             means = torch.stack([stacked[row, chosen].mean(dim=0) for row, _, chosen in wanted]).cpu().numpy()
