@@ -7,12 +7,13 @@ from harness.core.interfaces import Task
 from harness.core.options import Options
 from harness.core.prompts import Template
 from harness.core.records import Dataset, Item, Request
+from harness.core.specs import DEFAULT_READER
 from harness.core.stats import exact_mean
 from harness.metrics.registry import load_scorers
 from harness.metrics.scorer import measure, prepare
 from harness.models.local import Local
 from harness.models.protocols import Generates
-from harness.reading.readers import DEFAULT_READER, Reader
+from harness.reading.readers import Reader
 from harness.training.recipes import Recipe
 
 _SAMPLES = 560
@@ -56,4 +57,4 @@ def _sample(
     for index in range(count):
         params = model.request_params(derive_seed(seed, item.input, index)) | {"temperature": temperature}
         requests.append(Request({}, prompt, params, index, item))
-    return [Reader(DEFAULT_READER, task).read(reply)[0] for reply in model.generate(requests)]
+    return [Reader(DEFAULT_READER, task).read(reply, item).text for reply in model.generate(requests)]
