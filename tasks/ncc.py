@@ -18,6 +18,7 @@ class Conceptualisation(Task):
     metrics = ("meteor", "rouge_l", "bertscore")
     baselines = ("baseline:template",)
     columns = ("compound", "paraphrase")
+    paraphrases = True
     detail_labels = {  # noqa: RUF012
         "both_nouns": ("Names both nouns", "names both nouns {}%"),
         "echo": ("Echo", "echoes the compound {}%"),

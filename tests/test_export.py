@@ -10,7 +10,7 @@ from tests.scripted import reply
 def test_export_is_safe_in_a_spreadsheet_and_scores_the_same(ask, cli, server):
     odd = ['=1+1, "flour"', "- flour of acorns", "'=x", "", "None", "\x1b[2J 🌰"]
     server.script = lambda body: reply(odd[body["seed"] % len(odd)])
-    run = ask()
+    run = ask("--set", "reader=first-line")
     cli("export", run.json["run"], "--output", "out.csv")
     assert not any(row["paraphrase"].startswith(("=", "-")) for row in read_csv("out.csv"))
     again = cli(

@@ -57,7 +57,7 @@ def test_every_row_stays_and_every_view_is_the_releases(fixture):
         "report": ("report", "--output", "site"),
     }
     for name, command in views.items():
-        assert scenario.steady(scenario.harness(*command)) == RELEASED[name], name
+        scenario.assert_as_released(scenario.steady(scenario.harness(*command)), RELEASED[name])
     assert contents(columns)[1] == before
     assert sql("PRAGMA user_version") == [(FORMAT,)]
 
@@ -113,7 +113,8 @@ def test_two_processes_may_upgrade_at_once():
     restore("store-format-1-scenario")
     processes = [spawn("list", "--json") for _ in range(2)]
     listed = [scenario.steady(json.loads(process.communicate(timeout=120)[0])) for process in processes]
-    assert [each["runs"] for each in listed] == [RELEASED["list"]["runs"]] * 2
+    released = [RELEASED["list"]["runs"]] * 2
+    assert scenario.narrowed([each["runs"] for each in listed], released) == released
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ def test_a_judge_is_cached_labelled_and_never_human(cli, server, study):
     command = ("annotate", "judge", "good", "bad", "--model", "openai:j", "--base-url", server.url, "--json")
     assert cli(*command, "--dry-run").json["to_buy"] == 120
     good, bad = cli(*command).json["runs"]
-    assert (good["judge"]["value"], bad["judge"]["value"], bad["unclear"]) == (100, 50, 2)
+    assert (good["judge"]["value"], bad["judge"]["value"], bad["unclear"]) == pytest.approx((290 / 3, 145 / 3, 2))
     cli(*command)
     assert len(server.requests) == 120
     assert status(cli)["votes"]["cast"] == 0

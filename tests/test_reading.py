@@ -2,8 +2,7 @@
 
 import pytest
 
-from harness.reading.letters import chosen
-from harness.reading.paraphrases import first_line
+from harness.reading.lines import chosen, first_line
 from tests.helpers import texts
 from tests.scripted import reply
 
@@ -17,6 +16,7 @@ from tests.scripted import reply
         (reply(None, "content_filter"), {"refused"}, ""),
         (reply("flour made", "length"), {"truncated"}, "flour made"),
         (reply("<think>flour of acorns", "length"), {"truncated", "empty"}, ""),
+        (reply("I'm sorry, but I can't help with that."), {"refused"}, ""),
         (reply("flour", usage=False), set(), "flour"),
         (reply([{"type": "text", "text": "flour"}]), set(), "flour"),
         (reply("flour \ud83d"), set(), "flour \ufffd"),

@@ -70,7 +70,14 @@ def test_second_run_gives_the_same_distinct_answers_and_sends_nothing(ask, serve
     assert len(server.requests) == 6
     assert first.json["run"] == second.json["run"]
     assert [len(set(outputs)) for outputs in texts(second).values()] == [3, 3]
-    assert second.json["tokens"] == {"requests": 6, "prompt": 60, "completion": 18, "unreported": 0}
+    assert second.json["tokens"] == {
+        "requests": 6,
+        "prompt": 60,
+        "completion": 18,
+        "unreported": 0,
+        "cached": 0,
+        "reasoning": 0,
+    }
     assert second.json["bought"]["requests"] == 0
     assert second.json["served"] == [{"model": "served-name", "fingerprint": "fp_1"}]
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness.models import executor
+from harness.models import pacing
 from tests.helpers import free_port
 from tests.scripted import error, question
 
@@ -46,7 +46,7 @@ def test_rate_limit_waits_lowers_concurrency_and_completes(ask, server):
 
 
 def test_a_rate_limit_without_end_stops(ask, server, monkeypatch):
-    monkeypatch.setattr(executor, "PATIENCE", 0.3)
+    monkeypatch.setattr(pacing, "PATIENCE", 0.3)
     server.script = lambda body: error(429)
     assert "rate limited" in ask(code=1).err
 

@@ -9,6 +9,7 @@ from harness.api.stored import NamedRuns, RunName
 from harness.core.progress import log
 from harness.judgement.model_judge import Judge
 from harness.models.names import API, BASELINE, LOCAL, ModelName
+from harness.models.registry import resolve
 from harness.runner.result import Judged, Result, with_extras
 from harness.runner.scoring import changed_signatures
 from harness.runner.settings import Settings
@@ -70,8 +71,21 @@ def beside_model(settings: Settings, name: str | None) -> tuple[Settings, Judge 
             judge_url = None
             if referee.guessed:
                 _warn_local(name)
-    options, referee_model = judge_from_options(name, settings.options, judge_url)
+    options, referee_model = judge_from_options(name, _for_both(settings, model_url, judge_url, name), judge_url)
     return replace(settings, base_url=model_url, options=options), referee_model
+
+
+def _for_both(settings: Settings, model_url: str | None, judge_url: str | None, judge_name: str) -> dict[str, Any]:
+    """The options, in which a judge on the model's own server has the model's key and provider by default."""
+    options = dict(settings.options)
+    if (
+        model_url == judge_url
+        and f"{_PREFIX}base_url" not in options
+        and resolve(judge_name, judge_url).provider == API
+    ):
+        for key in options.keys() & {"api_key_env", "provider"}:
+            options.setdefault(f"{_PREFIX}{key}", options[key])
+    return options
 
 
 def _warn_local(name: str) -> None:

@@ -7,6 +7,7 @@ import logging
 import sys
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -137,4 +138,5 @@ def _failure(error: BaseException) -> Output:
 
 
 def _tell(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    with suppress(OSError):  # A terminal that has hung up must not stop answers from being stored.
+        print(printable(message), file=sys.stderr, flush=True)

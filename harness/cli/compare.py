@@ -8,6 +8,7 @@ from harness.cli.terminal import interval, table
 
 if TYPE_CHECKING:
     from harness.report.comparison import Comparison
+    from harness.runner.result import Result
 
 
 def command(
@@ -29,9 +30,8 @@ def _text(comparison: "Comparison") -> str:
     for name, gap in comparison.metrics.items():
         difference = interval(gap.difference, gap.low, gap.high, gap.items, gap.digits)
         rows.append([name, f"{gap.a:.{gap.digits}f}", f"{gap.b:.{gap.digits}f}", difference, f"{gap.p_value:.4f}"])
-    a, b = comparison.a.run, comparison.b.run
     parts = [
-        f"A: {a.name} ({a.id})\nB: {b.name} ({b.id})",
+        f"A: {_named(comparison.a)}\nB: {_named(comparison.b)}",
         table(rows),
         "Paired bootstrap and permutation test over items; p is not corrected for the number of metrics.",
         "\n".join(f"Left out {name}: {reason}." for name, reason in comparison.skipped.items()),
@@ -42,3 +42,8 @@ def _text(comparison: "Comparison") -> str:
             rows.append([f"{item.difference:+.1f}", item.input, "".join(item.a[:1])[:45], "".join(item.b[:1])[:45]])
         parts.append(table(rows))
     return "\n\n".join(filter(None, parts))
+
+
+def _named(result: "Result") -> str:
+    suspect = f", {result.counts['suspect']:,} suspect outputs" if result.counts_suspects else ""
+    return f"{result.run.name} ({result.id}){suspect}"

@@ -19,12 +19,17 @@ def command(workspace: common.WorkspaceDir = None) -> Output:
         results = [Result.load(store, run) for run in store.runs()]
         if not results:
             return Output({"runs": []}, f"No runs in {store.db.folder}. `harness run` makes one.")
-    rows = [["run", "task", "data", "name", "samples", "state", "scores"]]
+    rows = [["run", "task", "data", "name", "samples", "suspect", "state", "scores"]]
     for result in results:
         run, samples = result.run, str(result.counts["samples"])
-        scores = [f"{name} {score.value:.4g}" for name, score in result.scores.items() if not score.coverage_of]
+        suspect = str(result.counts["suspect"]) if result.counts_suspects else "-"
+        scores = [
+            f"{name} {score.value:.4g}" + (f" ({score.caveat})" if score.caveat else "")
+            for name, score in result.scores.items()
+            if not score.coverage_of
+        ]
         data = f"{run.provenance.data.name}/{run.exam.split}"
-        rows.append([run.id, run.task, data, run.name, samples, _state(result), ", ".join(scores[:4])])
+        rows.append([run.id, run.task, data, run.name, samples, suspect, _state(result), ", ".join(scores[:4])])
     whole = [result.to_json() for result in results]
     return Output({"runs": [{field: each[field] for field in _FIELDS} for each in whole]}, table(rows))
 

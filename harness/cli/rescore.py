@@ -20,7 +20,7 @@ def command(
         typer.Option(
             "--set",
             metavar="KEY=VALUE",
-            help="reader=first-line or reader=whole reads the answers again. Also a metric's or the judge's settings.",
+            help="reader=answer-1, first-line or whole reads the answers again. Also metrics' and judges' settings.",
         ),
     ] = None,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="The judge's OpenAI-compatible endpoint.")] = None,

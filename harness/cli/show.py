@@ -1,5 +1,5 @@
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -7,17 +7,57 @@ from harness.cli import common
 from harness.cli.common import Output
 from harness.cli.summary import summarise
 from harness.cli.terminal import table
+from harness.core.specs import DEFAULT_READER
+
+if TYPE_CHECKING:
+    from harness.runner.result import Result
+
+_LONGEST_REPLY = 1200
 
 
 def command(
     run: common.RunName,
     examples: Annotated[int, typer.Option(metavar="N", min=0, help="Items to show with their outputs.")] = 5,
+    suspect: Annotated[
+        bool, typer.Option("--suspect", help="List the replies in which the reader had to guess, beside their texts.")
+    ] = False,
     workspace: common.WorkspaceDir = None,
 ) -> Output:
     """Show a run's scores, some outputs, and all that it recorded."""
     from harness.api.stored import load_run
 
-    summary = summarise(load_run(run, workspace), examples)
+    result = load_run(run, workspace)
+    if suspect:
+        return _suspects(result)
+    summary = summarise(result, examples)
     recorded = {**summary.data["settings"], "served": summary.data["served"], **summary.data["provenance"]}
     rows = [(key, json.dumps(value, ensure_ascii=False)) for key, value in recorded.items() if value or value == 0]
     return Output(summary.data, f"{summary.text}\n\n{table(rows)}", summary.exit_code)
+
+
+def _suspects(result: "Result") -> Output:
+    found = [(item, sample) for item, samples in result.answered for sample in samples if sample.suspect]
+    blocks = [
+        f"{item.input}, sample {sample.index + 1}: {sample.suspect}\n"
+        f"  scored: {sample.text or '(empty)'}\n  reply:  {_indented(sample.raw)}"
+        for item, sample in found
+    ]
+    if not found and not result.counts_suspects:
+        blocks.append(
+            "Only the default reader marks its guesses, and this run's texts did not come from it. "
+            f"For a model's run, `harness rescore {result.id} --set reader={DEFAULT_READER}` reads the replies again."
+        )
+    rows = [
+        {"input": item.input, "index": sample.index, "raw": sample.raw, "text": sample.text, "reason": sample.suspect}
+        for item, sample in found
+    ]
+    summary = summarise(result, examples=0)
+    return Output({**summary.data, "suspect": rows}, "\n\n".join([summary.text, *blocks]), summary.exit_code)
+
+
+def _indented(reply: str) -> str:
+    """A long reply is shown by its two ends. --json has all of it."""
+    if (left_out := len(reply) - _LONGEST_REPLY) > 0:
+        half = _LONGEST_REPLY // 2
+        reply = f"{reply[:half]}\n[... {left_out:,} more characters ...]\n{reply[-half:]}"
+    return "\n          ".join(reply.strip().splitlines())

@@ -41,7 +41,8 @@ def _head(result: "Result") -> str:
     if run.exam.limit:
         scope.append(f"{run.exam.limit} items only")
     scope += run.reading_labels
-    even_if_zero = () if isinstance(spec, ProbeSpec) else result.counts.keys() - {"missing"}
+    only_if_any = {"missing"} if result.counts_suspects else {"missing", "suspect"}
+    even_if_zero = () if isinstance(spec, ProbeSpec) else result.counts.keys() - only_if_any
     lines = [
         f"Run {run.id}{name}: {run.model} on {run.task} ({', '.join(scope)})",
         ", ".join(f"{count:,} {key}" for key, count in result.counts.items() if count or key in even_if_zero),
@@ -97,7 +98,8 @@ def _without_coverage(result: "Result", names: list[str]) -> str:
             for model, run in (result.extras.baselines or {}).items()
             if (other := run.scores.get(name)) and other.signature == score.signature
         ]
-        rows.append(["judge (model-labelled)" if name == JUDGE else name, _interval(score, digits), ", ".join(theirs)])
+        beside = ", ".join(filter(None, [score.caveat, *theirs]))
+        rows.append(["judge (model-labelled)" if name == JUDGE else name, _interval(score, digits), beside])
     return table(rows)
 
 
@@ -121,14 +123,18 @@ def _tail(result: "Result") -> str:
 
     lines, tokens = [], result.tokens
     if tokens.requests:
-        line = f"Tokens: {tokens.prompt:,} prompt, {tokens.completion:,} completion"
+        cached = f" ({tokens.cached:,} cached)" if tokens.cached else ""
+        reasoning = f" ({tokens.reasoning:,} reasoning)" if tokens.reasoning else ""
+        line = f"Tokens: {tokens.prompt:,} prompt{cached}, {tokens.completion:,} completion{reasoning}"
         if tokens.unreported:
             line += f" ({tokens.unreported:,} replies reported none)"
         if bought := result.extras.bought:
             line += f". {bought.requests:,} of {tokens.requests:,} answers are new"
         lines.append(line + ".")
     if judged := result.extras.judged:
-        lines.append(f"Judge: {judged.bought.requests:,} new requests, {judged.unclear:,} unclear verdicts left out.")
+        lines.append(
+            f"Judge: {judged.bought.requests:,} new requests, {judged.unclear:,} unclear verdicts counted as no."
+        )
     lines += [f"Failed {count:,} times: {error}" for error, count in result.errors.most_common(3)]
     if not result.complete:
         generated = isinstance(result.run.spec, GeneratedSpec)

@@ -31,5 +31,5 @@ def interval(value: float, low: float, high: float, items: int, digits: int = 2)
 
 def plain_table(source: "ReportTable") -> str:
     """One of the report's tables."""
-    rows = [[f"{c.text}{c.symbol} {c.interval or (c.note and f'({c.note})')}" for c in row] for row in source.rows]
+    rows = [[f"{c.text}{c.symbol} {c.interval} {c.note and f'({c.note})'}" for c in row] for row in source.rows]
     return "\n".join([source.caption, table([source.header, *rows]), *source.notes])

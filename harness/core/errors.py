@@ -31,6 +31,21 @@ class RequestError(HarnessError):
         self.retry, self.wait, self.fatal = retry, wait, fatal
 
 
+class UnavailableError(RequestError):
+    """The server may be away for a while, as behind a gateway's 502."""
+
+
+class NoConnectionError(UnavailableError):
+    """Nothing answers at the address. That is a wrong URL, unless the server has answered before."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, fatal=True)
+
+
+class TimedOutError(RequestError):
+    """The reply came too late. It may have been paid for all the same."""
+
+
 def listing(names: Iterable[str], most: int = 8) -> str:
     """Names for a message: 'a, b, c and 5 more'."""
     names = list(names)

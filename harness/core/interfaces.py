@@ -9,7 +9,7 @@ from typing import Any, Literal
 from harness.core.errors import InputError
 from harness.core.options import Options
 from harness.core.records import Dataset, Item, Prompt, Reply, Request
-from harness.reading.paraphrases import first_line
+from harness.reading.lines import first_line
 
 Style = Literal["text", "chat", "seq2seq"]
 Group = tuple[Sequence[str], Sequence[str]]
@@ -57,6 +57,8 @@ class Task(AnyTask):
     shots: int = 10
     one_line: bool = True
     """An answer is one line, so a local model can stop at its end."""
+    paraphrases: bool = False
+    """An answer is a phrase about the input, so quotes, list marks, the restated input and a full stop are dropped."""
 
     def training_data(self, data: str) -> Dataset:
         """Where examples come from when `data` is being evaluated."""
@@ -67,7 +69,7 @@ class Task(AnyTask):
         return ()
 
     def clean(self, raw: str) -> str:
-        """The part of a reply that is scored, unless --set reader=NAME names another reader."""
+        """The part of a reply that the reader first-line scores. Overriding it makes that reader the default."""
         return first_line(raw).text if self.one_line else raw.strip()
 
     def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:

@@ -88,6 +88,13 @@ class Template:
         return _PLACEHOLDER.sub(value, text)
 
 
+def without_system_role(prompt: Prompt) -> Prompt:
+    """The prompt with its instruction at the start of the first user message, for models that have no system role."""
+    if isinstance(prompt, str) or prompt[0]["role"] != "system":
+        return prompt
+    return [{"role": "user", "content": f"{prompt[0]['content']}\n\n{prompt[1]['content']}"}, *prompt[2:]]
+
+
 def as_text(prompt: Prompt) -> str:
     """A prompt as a person reads it."""
     if isinstance(prompt, str):

@@ -13,6 +13,8 @@ from harness.core.text import has_chinese
 
 HUMAN, JUDGE = "human", "judge"
 """The names of the scores that come from people's votes and from a model's verdicts."""
+LEFT_OUT = "unclear_left_out"
+"""Among a score's counts, this marks a judge score from store format 1, in which unclear verdicts have no part."""
 
 Prompt = str | list[dict[str, str]]
 """Plain text, or chat messages with `role` and `content`."""
@@ -105,6 +107,10 @@ class Reply:
     completion_tokens: int | None = None
     served_model: str | None = None
     fingerprint: str | None = None
+    cached_tokens: int | None = None
+    """The part of `prompt_tokens` that the server had in its cache."""
+    reasoning_tokens: int | None = None
+    """The part of `completion_tokens` that went into reasoning."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +130,8 @@ class Sample:
     """The key of the stored answer, if there is one."""
     error: str | None = None
     """Why the request failed. A failed sample has no text."""
+    suspect: str | None = None
+    """Why the reader had to guess at the text, if it did."""
 
 
 @dataclass(frozen=True)
@@ -144,3 +152,10 @@ class Score:
     lower_is_better: bool = False
     coverage_of: str | None = None
     """If this is a metric's coverage, the name of that metric's best-match score."""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """What the scorer could not read, such as a judge's unclear verdicts. It is shown wherever the score is."""
+
+    @property
+    def caveat(self) -> str:
+        """The counts in words, such as "2 unclear". It is empty if all are 0."""
+        return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in self.counts.items() if count)

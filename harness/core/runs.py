@@ -8,7 +8,17 @@ from typing import Any
 
 from harness.core.hashing import digest
 from harness.core.provenance import Provenance
-from harness.core.specs import FIRST_READER, Exam, FileSpec, GeneratedSpec, ProbeSpec, Spec, spec_from_stored
+from harness.core.secrets import masked
+from harness.core.specs import (
+    DEFAULT_READER,
+    FIRST_READER,
+    Exam,
+    FileSpec,
+    GeneratedSpec,
+    ProbeSpec,
+    Spec,
+    spec_from_stored,
+)
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,9 @@ class Run:
         """How the replies were read, where that is not the usual way."""
         if not isinstance(spec := self.spec, GeneratedSpec):
             return []
-        labels = [f"reader {spec.reader}"] if spec.reader != FIRST_READER else []
+        needs_no_reading = spec.by_likelihood or spec.model.get("provider") == "baseline"
+        usual = FIRST_READER if needs_no_reading else DEFAULT_READER
+        labels = [f"reader {spec.reader}"] if spec.reader != usual else []
         return labels + ([f"reading {spec.reading}"] if spec.reading > 1 else [])
 
     def to_stored(self) -> dict[str, Any]:
@@ -135,7 +147,7 @@ class _Setting:
 
 def _options(run: Run) -> dict[str, Any]:
     """The settings that a run has only where the user, the task or the model set them."""
-    decoding = run.spec.decoding if isinstance(run.spec, GeneratedSpec) else {}
+    decoding = masked(run.spec.decoding) if isinstance(run.spec, GeneratedSpec) else {}
     return {**run.exam.task_settings, **decoding}
 
 

@@ -13,6 +13,8 @@ Samples = int | str
 
 FIRST_READER = "first-line"
 """The reader of a stored run that names none."""
+DEFAULT_READER = "answer-1"
+"""The reader of a new run."""
 
 
 @dataclass(frozen=True)

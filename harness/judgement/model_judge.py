@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError
@@ -12,14 +12,17 @@ from harness.core.options import Options
 from harness.core.paths import content
 from harness.core.prompts import Template
 from harness.core.records import JUDGE, Item, Outputs, Reply, Request, Score
+from harness.core.specs import DEFAULT_READER
 from harness.data.tables import read_table
 from harness.judgement.studies import require_texts, unit_of
 from harness.judgement.tally import share_score
 from harness.metrics.scorer import Scorer, measure
 from harness.models.capabilities import Capabilities
 from harness.models.executor import Executor, Results
+from harness.models.protocols import keep_stored_defaults
 from harness.models.registry import load_model
-from harness.reading.verdicts import UNCLEAR, read_verdict
+from harness.reading.readers import VERDICT_READERS, read_verdict
+from harness.reading.verdicts import UNCLEAR
 from harness.runner.result import Judged, Result, Tokens
 from harness.store.answers import Answers
 from harness.store.votes import Ballots, Study, Unit, Vote
@@ -45,6 +48,7 @@ class Judge:
         if not (can.follows_prompts and can.cacheable):
             raise InputError(f"{name} cannot judge")
         shots = chosen.get("shots", int, 0, within=(0, 10))
+        self.reader = chosen.choice("reader", VERDICT_READERS, DEFAULT_READER)
         chosen.refuse_unknown()
         self.template = Template.load(prompt or str(content("annotation") / "judge.txt"))
         if "{paraphrase}" not in self.template.question:
@@ -52,14 +56,18 @@ class Judge:
         rows = read_table(content("annotation") / "checks.csv", ["compound"]).rows
         rows = tuple(sorted(rows[:shots], key=lambda row: derive_seed(row.text("paraphrase"))))
         self.examples = [(_item(row.text("compound"), row.text("paraphrase")), row.text("answer")) for row in rows]
+
+    @property
+    def signature(self) -> str:
         examples = [(item.id, answer) for item, answer in self.examples]
         settings = digest(self.model.identity, self.model.params, self.template.text, examples, length=10)
-        self.signature = f"judge|model-labelled|{self.model.name}|settings:{settings}"
+        return f"judge|model-labelled|{self.model.name}|settings:{settings}|reader:{self.reader}|unclear:no"
 
     def judge(self, store: Workspace, results: Sequence[Result], concurrency: int | None = None) -> list[Judged]:
         """Store each run's `judge` score."""
         for result in results:
             require_texts(result, "judge")
+        keep_stored_defaults(self.model, Answers(store).has_any_from)
         judged = []
         for result in results:
             scorer = _JudgeScorer(self, store, result.run.name, concurrency)
@@ -71,6 +79,7 @@ class Judge:
     def estimate(self, store: Workspace, results: Sequence[Result]) -> JudgeEstimate:
         for result in results:
             require_texts(result, "judge")
+        keep_stored_defaults(self.model, Answers(store).has_any_from)
         requests = self.requests(_units([output for result in results for output in result.outputs]))
         known = Answers(store).replies((request.key for request in requests), 0)
         tokens = [self.model.count_tokens(request.prompt) for request in requests if request.key not in known]
@@ -99,25 +108,28 @@ class Judge:
         def deliver(results: Results) -> None:
             for request, reply in results:
                 if isinstance(reply, Reply):
-                    answers[unit_ids[request.key]] = read_verdict(reply)
+                    answers[unit_ids[request.key]] = read_verdict(reply, self.reader)
                 else:
                     errors.append(str(reply))
 
         executor = Executor(self.model, store, concurrency=concurrency)
-        with store.working_on(digest(self.signature)):
-            executor.execute(requests, deliver)
+        executor.execute(requests, deliver)
         if errors:
             raise HarnessError(f"the judge failed {len(errors)} times ({errors[-1]}). Repeat the command to go on")
-        ballots = Ballots(store)
-        known = ballots.model_verdicts(self.signature)
-        if new := [unit for unit in units if unit.id not in known]:
-            votes = [Vote(unit.id, self.signature, answers[unit.id], "model", human=False) for unit in new]
-            ballots.cast(Study("model", self.template.text, "", 1, 0, new), lambda _: votes)
+        ballots, signature = Ballots(store), self.signature
+        with store.db.transaction():
+            known = ballots.model_verdicts(signature)
+            if new := [unit for unit in units if unit.id not in known]:
+                votes = [Vote(unit.id, signature, answers[unit.id], "model", human=False) for unit in new]
+                ballots.cast(Study("model", self.template.text, "", 1, 0, new), lambda _: votes)
         return answers, Tokens.of(executor.bought)
 
 
 class _JudgeScorer(Scorer):
-    """A judge at work on one run. A blank is unacceptable, and an unclear verdict is counted and left out."""
+    """A judge at work on one run. A blank is unacceptable. So is an unclear verdict, which is also counted.
+
+    Judges explain their rejections more than their approvals, so leaving those verdicts out would raise the score.
+    """
 
     name = JUDGE
 
@@ -142,17 +154,20 @@ class _JudgeScorer(Scorer):
         if 2 * sum(answer == UNCLEAR for answer in answers.values()) > len(answers):
             raise HarnessError(
                 f"{self.judge.model.name} said neither yes nor no for most of {self.run_name}'s outputs, so there is "
-                "no score. Try --set shots=4, another --prompt, or another model"
+                "no score. Try a higher max_tokens or shots=4 among its settings, another prompt, or another model"
             )
         by_item = defaultdict(list)
         for item, texts in outputs:
             for text in texts:
                 answer = answers[unit_of(item, text).id] if text.strip() else "no"
-                if answer == UNCLEAR:
-                    self.unclear += 1
-                else:
-                    by_item[item.id].append(float(answer == "yes"))
-        return {self.name: share_score(by_item, self.signature)}
+                self.unclear += answer == UNCLEAR
+                by_item[item.id].append(float(answer == "yes"))
+        return {self.name: replace(share_score(by_item, self.signature), counts={UNCLEAR: self.unclear})}
+
+
+def judge_name(signature: str) -> str:
+    """The model behind a `judge` score."""
+    return signature.removeprefix("judge|model-labelled|").partition("|settings:")[0]
 
 
 def _units(outputs: Outputs) -> list[Unit]:

@@ -1,9 +1,10 @@
 """All that a study's votes say: progress, acceptability, agreement, and how metrics and judges compare."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from typing import Any
 
-from harness.core.records import JUDGE
+from harness.core.records import JUDGE, Score
 from harness.core.stats import exact_mean
 from harness.judgement.agreement import agreement, auc, fleiss_kappa
 from harness.judgement.estimates import FEWEST_LABELLED, prediction_powered
@@ -17,7 +18,8 @@ from harness.store.workspace import Workspace
 _AS_NUMBER = {"yes": 1.0, "no": 0.0}
 
 
-def study_status(store: Workspace, study: Study) -> dict[str, Any]:
+def study_status(store: Workspace, study: Study, judges: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """`judges` gives, by run, the signature of the judge to show if the run has that one."""
     tally, gives_verdicts = Tally(store, study), question_of(study).gives_verdicts
     real = [unit.id for unit in study.units if not unit.expected]
     agreed = agreement([tally.labels[unit] for unit in real], study.votes)
@@ -38,13 +40,14 @@ def study_status(store: Workspace, study: Study) -> dict[str, Any]:
     if not gives_verdicts:
         return status
     results = [Result.load(store, store.find_run(run)) for run in tally.runs]
+    judged = _judge_scores(store, results, judges or {})
     runs = [
         {
             **{"run": result.id, "name": result.run.name, "task": result.run.task, "model": result.run.model},
             "data": result.run.provenance.data.name,
             "human": score_json(score) if (score := tally.score(result.id)) else None,
             **tally.counts(result.id),
-            "judge": _judge(store, tally, result),
+            "judge": _judge(store, tally, result, judged[result.id]) if result.id in judged else None,
         }
         for result in results
     ]
@@ -92,10 +95,19 @@ def _metric_power(tally: Tally, results: list[Result]) -> list[dict[str, Any]]:
     ]
 
 
-def _judge(store: Workspace, tally: Tally, result: Result) -> dict[str, Any] | None:
+def _judge_scores(store: Workspace, results: list[Result], preferred: Mapping[str, str]) -> dict[str, Score]:
+    """For each run that was judged, the score of the judge that most runs share, or of the newest of those."""
+    stored = {each.id: [score for name, score in store.scores(each.id) if name == JUDGE] for each in results}
+    runs_of = Counter(score.signature for scores in stored.values() for score in scores)
+    return {
+        run: max(reversed(scores), key=lambda score: (score.signature == preferred.get(run), runs_of[score.signature]))
+        for run, scores in stored.items()
+        if scores
+    }
+
+
+def _judge(store: Workspace, tally: Tally, result: Result, score: Score) -> dict[str, Any]:
     """The run's model judge beside people, and the estimate that corrects its bias."""
-    if (score := result.scores.get(JUDGE)) is None:
-        return None
     answers = Ballots(store).model_verdicts(score.signature)
 
     def guess(unit: str | None) -> float:

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from harness.core.errors import HarnessError
+from harness.core.prompts import without_system_role
 from harness.core.records import Prompt
 from harness.reading.reasoning import THOUGHT_TAGS
 
@@ -95,5 +96,4 @@ class Chat:
         except jinja2.TemplateError as error:
             if prompt[0]["role"] != "system":
                 raise HarnessError(f"{self.name}: its chat template rejects the prompt: {error}") from error
-            joined = f"{prompt[0]['content']}\n\n{prompt[1]['content']}"  # Some templates have no system role.
-            return self._render([{"role": "user", "content": joined}, *prompt[2:]], thinking)
+            return self._render(without_system_role(prompt), thinking)  # Some templates have no system role.

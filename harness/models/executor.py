@@ -1,38 +1,35 @@
-"""Buys the answers that the store lacks, and commits each as it arrives.
+"""Buys the answers that the store lacks, and commits them as they arrive.
 
-Worker threads only call the model. One loop decides what is sent and commits what comes back, and it sends
-nothing new until it has committed, so a kill loses at most the requests in flight.
+Worker threads only call the model. One loop decides what is sent, and commits all that has come back in one
+transaction. It sends nothing in their place until then, so a kill loses at most the requests in flight.
 """
 
 import heapq
 import queue
-import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from harness.core.errors import HarnessError, RequestError
 from harness.core.interfaces import Model
-from harness.core.progress import log, progress
+from harness.core.progress import progress
 from harness.core.records import Reply, Request
+from harness.core.signals import gentle_interrupt
 from harness.core.text import well_formed
 from harness.models.capabilities import Capabilities
-from harness.store import rescue
-from harness.store.answers import Answers
+from harness.models.pacing import Next, Pacer, backoff
+from harness.models.protocols import as_recorded
+from harness.store.answers import Answer, Answers
+from harness.store.claims import claimed
+from harness.store.rescue import Rescue
 from harness.store.workspace import Workspace
 
-DELIVERY_INTERVAL = 0.3
-"""Answers are committed one by one; what is derived from them can wait this many seconds."""
-ATTEMPTS = 4
-FIRST_BACKOFF = 0.5
-PATIENCE = 600.0
-"""Seconds of rate limiting without one answer, after which the run stops."""
-FAILING_ITEMS = 10
-"""Items that fail in a row before the endpoint counts as down."""
+DELIVERY_INTERVAL = 1.0
+"""Answers are committed at once; what is derived from them can wait this many seconds."""
 
 Results = list[tuple[Request, Reply | RequestError]]
 Deliver = Callable[[Results], None]
@@ -45,21 +42,21 @@ class _Job:
     attempts: int = field(default=0, compare=False)
 
 
+_Finished = tuple[_Job, list[Reply] | Exception]
+
+
 class Executor:
     def __init__(self, model: Model, store: Workspace, take: int = 0, concurrency: int | None = None) -> None:
         self.model, self.store, self.take = model, store, take
         self.bought: list[Reply] = []
-        self._answers = Answers(store)
+        self._answers, self._rescue = Answers(store), Rescue(store)
         self._cacheable = Capabilities.of(model).cacheable
-        self._most = (concurrency or model.concurrency) if model.concurrency else 1
-        self._window = float(self._most)
+        self._pacer = Pacer((concurrency or model.concurrency) if model.concurrency else 1)
         self._waiting: deque[_Job] = deque()
         self._retries: list[_Job] = []
-        self._finished: queue.SimpleQueue[tuple[_Job, list[Reply] | Exception]] = queue.SimpleQueue()
-        self._in_flight = 0
-        self._paused_until = 0.0
-        self._limited_since: float | None = None
-        self._failing: set[str] = set()
+        self._sent: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._finished: queue.SimpleQueue[_Finished] = queue.SimpleQueue()
+        self._workers = self._in_flight = 0
         self._stop: BaseException | None = None
 
     def stored(self, requests: Sequence[Request]) -> dict[str, Reply]:
@@ -67,63 +64,70 @@ class Executor:
 
     def execute(self, requests: Sequence[Request], deliver: Deliver) -> None:
         """Call `deliver` with every reply, stored or bought, and with every request that failed for good."""
-        rescue.recover(self.store)
+        missing = self._deliver_stored(requests, deliver)
+        with ExitStack() as held:
+            if missing and self._cacheable:
+                self.store.db.check_room()
+                held.enter_context(claimed(self.store, {f"{self.take}:{request.key}" for request in missing}))
+                missing = self._deliver_stored(missing, deliver)  # Another process may have bought some meanwhile.
+            if missing:
+                self.model.check()
+                self.model.load()
+                self._buy(missing, len(requests), deliver)
+        if self._stop:
+            raise self._stop
+
+    def _deliver_stored(self, requests: Sequence[Request], deliver: Deliver) -> list[Request]:
+        """Returns the requests that have no stored answer."""
+        self._rescue.recover()
         known = self.stored(requests)
-        deliver([(request, known[request.key]) for request in requests if request.key in known])
-        missing = [request for request in requests if not known or request.key not in known]
-        if not missing:
-            return
-        self.model.check()
-        self.model.load()
+        deliver([(request, known[request.key]) for request in requests if known and request.key in known])
+        return [request for request in requests if not known or request.key not in known]
+
+    def _buy(self, missing: Sequence[Request], total: int, deliver: Deliver) -> None:
         self._waiting.extend(_Job(0.0, batch) for batch in _batches(missing, self.model.batch_size))
-        with progress(self.model.name, len(requests), "request", len(known)) as bar, self._gentle_interrupt():
+        bar = progress(self.model.name, total, "request", total - len(missing))
+        with bar, gentle_interrupt(lambda: self._halt(KeyboardInterrupt())):
             while self._busy():
                 results, until = [], time.monotonic() + DELIVERY_INTERVAL
                 while self._busy() and time.monotonic() < until:
-                    results += self._step()
+                    self._send()
+                    results += self._take_in()
                 try:
                     deliver(results)
-                except Exception as error:  # what is in flight is paid for, so it is still collected
-                    self._stop = self._stop or error
-                bar.update(len(results))
-        if self._stop:
-            raise self._stop
+                    bar.update(len(results))
+                except Exception as error:  # What is in flight is paid for, so it is still collected.
+                    self._halt(error)
+        for _ in range(self._workers):
+            self._sent.put(None)
+
+    def _halt(self, cause: BaseException | None) -> None:
+        """Send nothing more. The first cause is the one that is reported."""
+        self._stop = self._stop or cause
 
     def _busy(self) -> bool:
         return bool(self._in_flight or ((self._waiting or self._retries) and not self._stop))
 
-    def _step(self) -> Results:
-        """Take in one finished job or, if there is none, send one."""
-        now = time.monotonic()
-        free = self._in_flight < int(self._window) and now >= self._paused_until and not self._stop
-        if free and self._finished.empty():
-            if self._retries and self._retries[0].ready <= now:
-                return self._send(heapq.heappop(self._retries))
-            if self._waiting:
-                return self._send(self._waiting.popleft())
-        try:
-            job, result = self._finished.get(timeout=0.05)
-        except queue.Empty:
-            return []
-        self._in_flight -= 1
-        if isinstance(result, RequestError):
-            return self._failed(job, result)
-        if isinstance(result, Exception):
-            self._stop = self._stop or result
-            return []
-        return self._answered(job, result)
-
-    def _send(self, job: _Job) -> Results:
-        known = self.stored(job.requests)  # another run may have bought some meanwhile
-        results: Results = [(r, known[r.key]) for r in job.requests if r.key in known] if known else []
-        job.requests = [request for request in job.requests if not known or request.key not in known]
-        if job.requests:
+    def _send(self) -> None:
+        while not self._stop and self._pacer.may_send(self._in_flight) and (job := self._next_job()):
             self._in_flight += 1
-            if self.model.concurrency:
-                threading.Thread(target=self._call, args=(job,), daemon=True).start()
-            else:
+            if not self.model.concurrency:
                 self._call(job)
-        return results
+                continue
+            if self._workers < self._in_flight:
+                self._workers += 1
+                threading.Thread(target=self._work, daemon=True).start()
+            self._sent.put(job)
+
+    def _next_job(self) -> _Job | None:
+        if self._retries and self._retries[0].ready <= time.monotonic():
+            return heapq.heappop(self._retries)
+        is_held_back = self._retries and self._pacer.retries_come_first
+        return self._waiting.popleft() if self._waiting and not is_held_back else None
+
+    def _work(self) -> None:
+        while job := self._sent.get():
+            self._call(job)
 
     def _call(self, job: _Job) -> None:
         try:
@@ -134,71 +138,59 @@ class Executor:
         except Exception as error:
             self._finished.put((job, error))
 
-    def _answered(self, job: _Job, replies: list[Reply]) -> Results:
-        if self._cacheable:
-            answers = list(zip(job.requests, replies, strict=True))
-            try:
+    def _take_in(self) -> Results:
+        """Wait briefly for a job to finish, and settle all that have."""
+        try:
+            finished = [self._finished.get(timeout=0.05)]
+        except queue.Empty:
+            return []
+        finished += [self._finished.get() for _ in range(self._finished.qsize())]
+        self._in_flight -= len(finished)
+        answered: list[tuple[Request, Reply]] = []
+        failures: Results = []
+        for job, result in finished:
+            if isinstance(result, RequestError):
+                failures += self._failed(job, result)
+            elif isinstance(result, Exception):
+                self._halt(result)
+            else:
+                self._pacer.answered()
+                answered += zip(job.requests, result, strict=True)
+        return [*(self._commit(answered) if answered and self._cacheable else answered), *failures]
+
+    def _commit(self, answered: list[tuple[Request, Reply]]) -> list[tuple[Request, Reply]]:
+        answers = []
+        for request, reply in answered:
+            sent = as_recorded(self.model, request)
+            answers.append(Answer(request.key, dict(sent.model), sent.prompt, sent.params, sent.index, reply))
+        try:
+            with self.store.db.transaction():
                 self._answers.add(answers, self.take)
-            except HarnessError as error:
-                rescue.put_aside(self.store, answers, self.take)
-                self._stop = self._stop or error
-                return []
-            self.bought += replies
-            first = self.stored(job.requests)  # if two runs bought one answer, both use the first
-            replies = [first[request.key] for request in job.requests]
-        self._failing.clear()
-        self._limited_since = None
-        self._window = min(self._most, self._window + 1 / self._window)
-        return list(zip(job.requests, replies, strict=True))
+                # Where locks do not work and two runs bought one answer, both use the first.
+                first = self.stored([request for request, _ in answered])
+        except HarnessError as error:
+            self._rescue.put_aside(answers, self.take)
+            self._halt(error)
+            return []
+        self.bought += [reply for _, reply in answered]
+        try:
+            self.store.db.check_room()
+        except HarnessError as error:
+            self._halt(error if self._waiting or self._retries else None)
+        return [(request, first[request.key]) for request, _ in answered]
 
     def _failed(self, job: _Job, error: RequestError) -> Results:
-        if error.wait is not None:
-            self._slow_down(error)
-            self._waiting.appendleft(job)
-            return []
-        job.attempts += 1
-        if error.retry and job.attempts < ATTEMPTS:
-            job.ready = time.monotonic() + FIRST_BACKOFF * 2 ** (job.attempts - 1)
+        step = self._pacer.failed([request.item.id for request in job.requests], job.attempts + 1, error)
+        self._halt(self._pacer.stop)
+        if step is Next.WAIT:
+            # It goes to the back, so that a request which fails by its own fault does not hold up the others.
+            job.attempts = max(job.attempts, error.wait is None)
+            self._waiting.append(job)
+        elif step is Next.RETRY:
+            job.attempts += 1
+            job.ready = time.monotonic() + backoff(job.attempts)
             heapq.heappush(self._retries, job)
-            return []
-        self._failing.update(request.item.id for request in job.requests)
-        if error.fatal:
-            self._stop = self._stop or HarnessError(str(error))
-        elif len(self._failing) >= FAILING_ITEMS:
-            self._stop = self._stop or HarnessError(f"{FAILING_ITEMS} items in a row failed: {error}")
-        return [(request, error) for request in job.requests]
-
-    def _slow_down(self, error: RequestError) -> None:
-        """Pause everything and halve the concurrency, once for each burst of refusals."""
-        now = time.monotonic()
-        self._limited_since = self._limited_since or now
-        wait = error.wait or min(60.0, max(FIRST_BACKOFF, now - self._limited_since))
-        if now + wait - self._limited_since > PATIENCE:
-            self._stop = self._stop or HarnessError(f"rate limited for over {PATIENCE:g} s: {error}")
-        elif now >= self._paused_until:
-            self._window = max(1.0, self._window / 2)
-            log.info("Rate limited: waiting %.1f s, then sending %d at a time.", wait, self._window)
-        self._paused_until = max(self._paused_until, now + wait)
-
-    @contextmanager
-    def _gentle_interrupt(self) -> Iterator[None]:
-        """The first Ctrl-C lets the requests in flight finish, since they are paid for. The second quits."""
-
-        def interrupt(*_: object) -> None:
-            if isinstance(self._stop, KeyboardInterrupt):
-                raise KeyboardInterrupt
-            self._stop = KeyboardInterrupt()
-            log.info("Stopping once the answers in flight are stored. Ctrl-C again drops them.")
-
-        if threading.current_thread() is not threading.main_thread():
-            yield
-            return
-        before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        return [(request, error) for request in job.requests] if step is Next.GIVE_UP else []
 
 
 def _batches(requests: Sequence[Request], size: int) -> list[list[Request]]:

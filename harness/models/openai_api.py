@@ -1,24 +1,41 @@
 """OpenAI, and any server that speaks its chat or completions API."""
 
-import json
 import math
 import os
 import re
-import time
 from collections.abc import Sequence
-from email.utils import parsedate_to_datetime
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from harness.core.errors import HarnessError, InputError, RequestError, listing
+from harness.core.errors import HarnessError, InputError, NoConnectionError, RequestError, UnavailableError, listing
 from harness.core.interfaces import Model, ModelSpec
-from harness.core.records import Reply, Request
+from harness.core.progress import log
+from harness.core.prompts import without_system_role
+from harness.core.records import Item, Reply, Request
+from harness.core.secrets import Redactor, secrets_in
+from harness.models.api_errors import Cause, cause_of, rejected_fields
+from harness.models.api_replies import Complaint
+from harness.models.providers import OPENAI_KEY, PROVIDERS, provider_at
 
 OPENAI_URL = "https://api.openai.com/v1"
 _ALIASES = {"gpt-3.5": "gpt-3.5-turbo"}
 _REASONING_ROOM = 2048
-_FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")
-_SECRET_NAME = re.compile(r"api.?key|authorization|password|secret", re.IGNORECASE)
+_LIMIT_FIELDS = ("max_completion_tokens", "max_tokens")
+_SET_ELSEWHERE = re.compile(r"^(?:model|messages|prompt|n|stream|seed)$|api.?key|authorization|password|secret", re.I)
+_REMEDIES = {
+    Cause.OVER_RATE_LIMIT: "one request is larger than the account's rate limit allows, so waiting cannot help: "
+    "lower --shots, or --set max_tokens=N",
+    Cause.TOO_LONG: "the prompt does not fit: lower --shots, or --set max_tokens=N",
+    Cause.NO_QUOTA: "the account has no quota left (insufficient_quota). Repeat the command once it has",
+    Cause.RESPONSES_ONLY: "{model} has only the Responses API, and the harness speaks only the chat and completions "
+    "APIs. Choose another model, or a gateway that translates between them",
+    Cause.NO_CHAT: "{model} is not served as a chat model: add --set api=completions",
+    Cause.SYSTEM_ROLE: "{model} rejects the system role: add --set system_role=false, which puts the instruction "
+    "into the first user message",
+    Cause.BAD_KEY: "{endpoint} refused the key; check {key}",
+    Cause.FORBIDDEN: "{endpoint} forbids the request. If the message is about access, check {key}",
+}
 
 
 class Endpoint(Model):
@@ -33,14 +50,20 @@ class Endpoint(Model):
         super().__init__(spec)
         self.served = _ALIASES.get(spec.name, spec.name)
         self.name = f"openai:{self.served}"
-        self._set_url(spec.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL)
         option = spec.options
+        self._set_url(spec.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL)
+        self.provider = PROVIDERS[option.choice("provider", PROVIDERS, provider_at(self.endpoint))]
+        self._set_key(option.get("api_key_env", str))
         chat = option.choice("api", ("chat", "completions"), "chat") == "chat"
         self.style = "chat" if chat else "text"
         api = "chat" if chat else "completions"
         self.identity = {"provider": "openai", "endpoint": self.endpoint, "api": api, "model": self.served}
-        limits = ("max_completion_tokens", "max_tokens")
-        limit = option.choice("limit_field", limits, limits[not chat])
+        if not option.get("system_role", bool, True) and chat:
+            self.identity["system_role"] = False
+        limit = option.choice("limit_field", _LIMIT_FIELDS, _LIMIT_FIELDS[not chat])
+        # A provider's own name for the limit is only used in sending, so that stored answers keep their keys.
+        self._limit_is_named = not chat or option.get("limit_field", str) is not None
+        self._sent_limit = limit if self._limit_is_named else self.provider.limit_field
         params = {
             limit: option.get(
                 "max_tokens",
@@ -54,12 +77,13 @@ class Endpoint(Model):
         }
         extra = option.under("extra")
         for name in extra:
-            if name in ("model", "messages", "prompt", "n", "stream", "seed") or _SECRET_NAME.search(name):
-                raise InputError(f"--set extra.{name}: the harness sets this itself, or it would be stored")
+            if _SET_ELSEWHERE.search(name):
+                raise InputError(f"--set extra.{name}: the harness sets this itself. A key goes into {self._key_name}")
         self.params = {name: value for name, value in params.items() if value is not None} | extra
         if not option.get("send_seed", bool, True):
             self.params["seed"] = None
-        self._timeout = option.get("timeout", float, 120.0, within=(0.01, math.inf))
+        self._timeout = option.get("timeout", float, 120.0, within=(0.01, 86_400 * 365))
+        self._redactor = Redactor([self._key, *self._url_secrets, *secrets_in(extra)], self._login)
 
     def _set_url(self, url: str) -> None:
         try:
@@ -72,134 +96,126 @@ class Endpoint(Model):
         # Credentials and query strings can hold keys, so only the rest is stored or shown.
         self.endpoint = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")
         self._url, self._query = parts._replace(query="").geturl(), dict(parse_qsl(parts.query))
-        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
-        self._secrets = [s for s in (self._key, parts.password, *self._query.values()) if s and len(s) > 5]
+        self._url_secrets = [parts.password or parts.username, *self._query.values()]
+        self._login = (parts.username or "", parts.password or "") if "@" in parts.netloc else None
+
+    def _set_key(self, variable: str | None) -> None:
+        """The variable that the user named; or the provider's own, if it is set; or OpenAI's."""
+        if variable is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable) and variable not in os.environ:
+            raise InputError("--set api_key_env takes the name of an environment variable, such as MY_KEY, not a key")
+        own = self.provider.key_variable
+        falls_back = OPENAI_KEY in os.environ and not os.environ.get(own)
+        self._key_name = variable or (OPENAI_KEY if falls_back else own)
+        self._key, self._key_was_named = os.environ.get(self._key_name, "").strip(), bool(variable)
 
     def request_params(self, seed: int) -> dict[str, Any]:
         return {name: value for name, value in {"seed": seed, **self.params}.items() if value is not None}
 
+    def as_sent(self, request: Request) -> Request:
+        """The request in the provider's own terms."""
+        names = {"seed": self.provider.seed_field, "max_completion_tokens": self._sent_limit}
+        params = dict(request.params)
+        for name, sent_name in names.items():
+            if name in params and name != sent_name:
+                value = params.pop(name)
+                params = {sent_name: value, **params} if sent_name else params
+        keeps_roles = self.identity.get("system_role", True)
+        return replace(
+            request, params=params, prompt=request.prompt if keeps_roles else without_system_role(request.prompt)
+        )
+
+    def warnings(self, items: Sequence[Item]) -> list[str]:
+        if self.provider.seed_field or "seed" in self.params:
+            return []
+        return ["this provider takes no seed, so none is sent, and --seed only picks the examples"]
+
     def check(self) -> None:
+        if not self._key and self._key_was_named:
+            raise InputError(f"{self._key_name} is not set, and --set api_key_env names it as the key's variable")
         if not self._key and self.endpoint == OPENAI_URL:
             raise InputError(
                 "OPENAI_API_KEY is not set. To run without a key, use --base-url for a local server, "
                 "or --model hf:HuggingFaceTB/SmolLM2-360M-Instruct"
             )
         if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError("OPENAI_API_KEY holds a character that no key has; copy it again")
+            raise InputError(f"{self._key_name} holds a character that no key has; copy it again")
 
     def load(self) -> None:
-        import openai
+        from harness.models.api_client import Client
 
-        # The executor does the retrying: the SDK's own would repeat a quota error.
-        self._client = openai.OpenAI(
-            api_key=self._key or "none",
-            base_url=self._url,
-            default_query=self._query,
-            max_retries=0,
-            timeout=self._timeout,
-        )
+        self._client = Client(self._url, self._query, self._key, self._timeout, self._redactor)
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
         return [self._ask(request) for request in requests]
 
     def _ask(self, request: Request) -> Reply:
-        import openai
-
         path, field = ("/chat/completions", "messages") if self.style == "chat" else ("/completions", "prompt")
-        body = {"model": self.served, field: request.prompt, **request.params}
-        # The SDK's errors can quote the key, so none is kept as a cause for --debug to print.
+        sent = self.as_sent(request)
         try:
-            return _reply(self._client.post(path, body=body, cast_to=bytes))
-        except openai.APIStatusError as error:
-            if error.status_code == 400 and error.code in _FILTERED:
-                return Reply(self._redact(error.message), "refusal")
-            raise self._explain(error) from None
-        except openai.APITimeoutError:
-            raise RequestError(f"no reply within {self._timeout:g} s (see --set timeout=SECONDS)") from None
-        except openai.APIConnectionError as error:
-            cause = error.__cause__ or error
-            unreachable = type(cause).__name__ in ("ConnectError", "ProxyError")
-            message = f"no connection to {self.endpoint}: {self._redact(str(cause))}"
-            raise RequestError(message, fatal=unreachable) from None
+            response = self._client.post(path, {"model": self.served, field: sent.prompt, **sent.params})
+        except NoConnectionError as error:
+            raise NoConnectionError(f"no connection to {self.endpoint}: {error}") from None
+        if isinstance(response, Reply):
+            return response
+        cause = cause_of(response)
+        if cause is Cause.MODERATED:
+            return Reply(self._redact(response.message), "refusal")
+        rejected = rejected_fields(response, sent.params) if cause is Cause.BAD_REQUEST else []
+        if "max_completion_tokens" in rejected and not self._limit_is_named and _is_unknown_field(response):
+            if self._sent_limit != "max_tokens":
+                log.info("The server rejects max_completion_tokens, so the limit is sent as max_tokens.")
+            self._sent_limit = "max_tokens"
+            return self._ask(request)
+        raise self._explain(response, cause, rejected)
 
-    def _explain(self, error: Any) -> HarnessError:
-        status, kind = error.status_code, f"{error.code} {error.type}"
-        said = error.body.get("message") if isinstance(error.body, dict) else None
-        cause = f"HTTP {status}: {self._redact(str(said or error.message))}"
-        if "insufficient_quota" in kind or status == 402:
-            return HarnessError(f"the account has no quota left (insufficient_quota). {cause}")
-        if status == 404 or "model_not_found" in kind:
-            return HarnessError(self._not_found(cause))
-        if status in (401, 403):
-            return HarnessError(f"{self.endpoint} refused the request; check OPENAI_API_KEY. {cause}")
-        if status == 429:
-            return RequestError(cause, wait=_retry_after(error.response.headers))
-        if status >= 500 or status in (408, 409):
-            return RequestError(cause)
-        if re.search(r"context.(length|size|window)", f"{kind} {cause}", re.IGNORECASE):
-            return HarnessError(f"the prompt does not fit: lower --shots, or --set max_tokens=N. {cause}")
-        if error.param not in (None, "messages", "prompt") or "unsupported" in kind:
-            return HarnessError(f"{self.served} rejects a parameter (docs/models.md lists them). {cause}")
-        return RequestError(cause, retry=False)
+    def _explain(self, complaint: Complaint, cause: Cause, rejected: Sequence[str]) -> HarnessError:
+        """A RequestError concerns one request or passes. Any other error stops the run."""
+        said = f"HTTP {complaint.status}: {self._redact(complaint.message) or 'no message'}"
+        if cause in _REMEDIES:
+            remedy = _REMEDIES[cause].format(model=self.served, endpoint=self.endpoint, key=self._key_name)
+            return HarnessError(f"{remedy}. {said}")
+        if cause is Cause.UNKNOWN_MODEL:
+            return HarnessError(self._not_found(said))
+        if cause is Cause.RATE_LIMITED or (complaint.wait is not None and complaint.status > 500):
+            return RequestError(said, wait=complaint.wait or 0.0)
+        if cause is not Cause.BAD_REQUEST:
+            return UnavailableError(said) if cause is Cause.UNAVAILABLE else RequestError(said)
+        if rejected:
+            return HarnessError(f"{self.served} rejects {listing(rejected)}: {_remedy(rejected[0])}. {said}")
+        if complaint.param not in ("", "prompt") and not complaint.param.startswith("messages"):
+            return HarnessError(f"{self.served} rejects a parameter (docs/models.md lists them). {said}")
+        if re.search(r"unsupported_(?:parameter|value)", complaint.details):
+            return HarnessError(f"{self.served} rejects a part of the request. {said}")
+        return RequestError(said, retry=False)
 
     def _not_found(self, cause: str) -> str:
         message = f"{self.endpoint} does not serve {self.served} on its {self.identity['api']} API. {cause}"
         if self.served.startswith("gpt-3.5-turbo"):
             message += "\n  OpenAI announced the shutdown of gpt-3.5-turbo for 2026-10-23."
-        try:
-            names = sorted(model.id for model in self._client.models.list().data)
-        except Exception:
+        if not (names := self._client.model_names()):
             return f"{message}\n  It lists no models either: check that the base URL ends as it should (/v1)."
         names.sort(key=lambda name: not name.startswith("gpt-"))
         return f"{message}\n  It lists {self._redact(listing(names, 20))}. Choose one as --model openai:NAME."
 
     def _redact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[key]")
-        return " ".join(re.sub(r"\bsk-[\w*.-]+", "[key]", text).split())[:600]
+        return " ".join(self._redactor(text).split())[:600]
 
 
-def _reply(payload: bytes) -> Reply:
-    try:
-        body = json.loads(payload)
-        choice = body["choices"][0]
-        message = choice["message"] if "text" not in choice or "message" in choice else {"content": choice["text"]}
-        content, refusal = message.get("content") or "", message.get("refusal")
-        if isinstance(content, list):
-            content = "".join(part["text"] for part in content if part.get("type") == "text")
-        if not isinstance(content, str) or choice.get("finish_reason") == "error":
-            raise TypeError
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise RequestError("HTTP 200 without an answer in `choices`") from None
-    finish: Literal["stop", "length", "refusal"] = "stop"
-    if refusal or choice.get("finish_reason") == "content_filter":
-        content, finish = str(refusal or content), "refusal"
-    elif choice.get("finish_reason") == "length":
-        finish = "length"
-    usage = body.get("usage")
-    tokens = (_field(usage, "prompt_tokens", int), _field(usage, "completion_tokens", int))
-    return Reply(content, finish, *tokens, _field(body, "model", str), _field(body, "system_fingerprint", str))
-
-
-def _field(record: Any, name: str, kind: type) -> Any:
-    """An odd extra field must not cost the answer that came with it."""
-    value = record.get(name) if isinstance(record, dict) else None
-    return value if isinstance(value, kind) else None
-
-
-def _retry_after(headers: Any) -> float:
-    """Seconds or a date (RFC 9110, 10.2.3), or OpenAI's milliseconds."""
-    readings = (
-        lambda: float(headers["retry-after-ms"]) / 1000,
-        lambda: float(headers["retry-after"]),
-        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
+def _is_unknown_field(complaint: Complaint) -> bool:
+    """Whether the server objects to a field's name, and not to its value."""
+    return bool(
+        re.search(r"(?i)unknown|unrecogni|unexpected|extra|unsupported|not (?:supp|perm|allow)", complaint.message)
     )
-    for reading in readings:
-        try:
-            return max(0.0, reading())  # type: ignore[no-untyped-call]
-        except (KeyError, ValueError):
-            continue
-    return 0.0
+
+
+def _remedy(field: str) -> str:
+    if field in ("seed", "random_seed"):
+        return "add --set send_seed=false"
+    if field in _LIMIT_FIELDS:
+        other = _LIMIT_FIELDS[field == _LIMIT_FIELDS[0]]
+        return f"lower --set max_tokens=N, or send the limit under its other name with --set limit_field={other}"
+    setting = field if field in ("temperature", "top_p", "reasoning_effort") else f"extra.{field}"
+    return f"change --set {setting}, or leave it out"
 
 
 MODEL = Endpoint

@@ -1,11 +1,12 @@
 """What a model can offer: writing text, scoring given endings, and encoding spans of text as vectors."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from harness.core.interfaces import Model
 from harness.core.records import Prompt, Reply, Request
+from harness.core.secrets import masked
 
 if TYPE_CHECKING:
     from harness.probes.contexts import Span
@@ -47,6 +48,20 @@ class Revised(Protocol):
 
     def keep_stored_defaults(self, has_answers: Callable[[Mapping[str, Any]], bool]) -> None:
         """Go back to an earlier default if only that one has answers. `has_answers` takes an identity."""
+
+
+@runtime_checkable
+class Translates(Protocol):
+    """A model that rewrites a request for its server. The request's key is that of the original."""
+
+    def as_sent(self, request: Request) -> Request:
+        """The request as it goes out."""
+
+
+def as_recorded(model: Model, request: Request) -> Request:
+    """The request as it was sent, with any key among its parameters hidden."""
+    sent = model.as_sent(request) if isinstance(model, Translates) else request
+    return replace(sent, params=masked(sent.params))
 
 
 def request_identity(model: Model, by_likelihood: bool) -> dict[str, Any]:

@@ -1,22 +1,139 @@
-"""Find the option that a reply to a multiple-choice question picks."""
+"""Step 4 for multiple choice: find the option that a reply picks."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
 from string import ascii_uppercase
 
 from harness.core.text import match_key
+from harness.reading import layout, remarks, sentences
+from harness.reading.found import REFUSED, UNFINISHED, UNMARKED_THOUGHT, Found
+from harness.reading.reasoning import Said
+from harness.reading.sentences import Role, Sentence, bare
 
-# A bare "A" or "I" opens many a sentence, so a letter counts only when punctuation or the end follows it.
-_LETTER = re.compile(
-    r"(?i:(?:the )?(?:correct |best )?(?:answer|option|choice)(?: is)?\W+|答案是?\W*)?\W*([A-Za-z])(?:[^\w\s']|\s*$)"
+
+class _Force(IntEnum):
+    """How plainly a sentence picks an option."""
+
+    MENTIONED = 0
+    OPENS = 1
+    """The sentence opens with the letter, as each line of a repeated list of options does too."""
+    ALONE = 2
+    STATED = 3
+    FINAL = 4
+
+
+@dataclass(frozen=True)
+class _Pick:
+    position: int
+    force: _Force
+    suspect: str = ""
+
+
+# "A" and "I" are words too, and so is any small letter, so these need more evidence than the other capitals.
+_LETTER = (
+    r"(?i:(?:option|choice|letter|选项)\s*)?[\s(\[\"“'$]*"
+    r"([B-HJ-Z](?![A-Za-z0-9]|['’-]\w)"
+    r"|[AI](?=\s*$|[^\w\s'’]|['’](?!\w)|\s+[^\w\s]|\s*[^\x00-\x7f’]|\s+(?:because|since|as|is|fits|or|and)\b)"
+    r"|[a-z](?=\s*$|[).\]:](?:\s|$)))[)\]\"”'$]*"
 )
+_OPENING = re.compile(rf"{_LETTER}(?P<rest>.*)")
+_INTRODUCED = re.compile(
+    r"(?i:\b(?:answer|option|choice|one|phrase|paraphrase|meaning|match|fit|letter)\b[^.:]{0,50}?"
+    r"\b(?:is|be)(?: \w+ly| therefore| thus)?|\b(?:choose|chose|pick|select|go with|going with|say|opt for|leaves)"
+    r"|\bit(?:['’]s| is| must be)|\banswer\s*[-=—–]?|^(?:so|thus|therefore|hence),?"
+    rf"|(?:答案|选项)(?:应该?)?[是为]?|(?<!不)选择?)(?!(?<=[a-z])[A-Za-z])\s*:?\s*{_LETTER}(?P<rest>.*)"
+)
+_GIVEN_AS_TEXT = re.compile(
+    r"(?i)(?:(?:the |my )?(?:final |correct |right |best )?(?:answer|option|choice) is|答案是) ?(.+)"
+)
+_PRAISED = re.compile(
+    rf"(?<!\w){_LETTER}(?P<rest>(?: \([^()]*\)|,? \"[^\"]*\",?)?\s*(?:(?:is|seems|would be) (?:\w+ly )?(?:the )?"
+    r"(?:correct|right|best|answer|closest|most)|fits|best|is what|是?正确|最))"
+)
+_REJECTED = re.compile(r"\b(?:not|no|wrong|incorrect|unlikely|implausible)\b|n['’]t\b|[✗❌]|不|错", re.IGNORECASE)
+_AGAINST = re.compile(r"(?:\b(?:not|never|wrong|incorrect|worst|tempting)|n['’]t|错误的?)\s*(?:\w+ )?$", re.IGNORECASE)
+_SECOND_LETTER = re.compile(r"\s*(?:or|and|/|&|,|或者?|和|、)\s*\(?[A-Z]\)?(?![\w'’]| [a-z]+ [a-z]+)")
+_ANY_LETTER = re.compile(rf"(?<![A-Za-z0-9'’.]){_LETTER}")
+_NEXT_QUESTION = re.compile(r"(?<=\S)\s*\n[^\n]*[?？]\s*\nA[.)] ")
+_NO_CHOICE = Found("", ended=False, suspect="it picks no single option")
 
 
-def chosen(answer: str, choices: Sequence[str]) -> str:
-    """The option that an answer names by its text or its letter. Empty if it names none."""
-    by_text = {match_key(choice): choice for choice in choices}
-    if (key := match_key(answer).strip("\"'*.。")) in by_text:
-        return by_text[key]
-    found = _LETTER.match(answer)
-    position = ascii_uppercase.index(found[1].upper()) if found else len(choices)
-    return choices[position] if position < len(choices) else ""
+def find_choice(said: Said, options: Sequence[str], *, cut: bool) -> Found:
+    """The text of the option that the reply picks by its letter or by its text."""
+    by_text = {_key(option): position for position, option in enumerate(options)}
+    if _key(said.text) in by_text:
+        return Found(options[by_text[_key(said.text)]], said.went_on)
+    text = unicodedata.normalize("NFKC", said.text)
+    if not (parts := sentences.split(layout.parse(_NEXT_QUESTION.split(text)[0]))):
+        return UNFINISHED
+    thinks = remarks.opens_a_thought(text) or remarks.has_second_thoughts(text)
+    if cut and thinks and not (said.had_thought or said.went_on or len(bare(parts[0].text)) == 1):
+        return UNMARKED_THOUGHT
+    picks = [pick for part in parts for pick in _picks(part, by_text) if pick.position < len(options)]
+    force = max((pick.force for pick in picks), default=_Force.MENTIONED)
+    best = [pick for pick in picks if pick.force == force]
+    if force is _Force.MENTIONED and remarks.gives_up(text):
+        return REFUSED
+    if force <= _Force.OPENS and (len({pick.position for pick in best}) != 1 or (cut and force is _Force.MENTIONED)):
+        return _NO_CHOICE
+    differ = len({pick.position for pick in picks if pick.force >= _Force.ALONE}) > 1 and force is not _Force.FINAL
+    suspect = "it picks several options, and the last was taken" if differ else best[-1].suspect
+    return Found(options[best[-1].position], len(parts) > 1 or parts[0].closed or said.went_on, suspect)
+
+
+def _picks(sentence: Sentence, by_text: dict[str, int]) -> Iterator[_Pick]:
+    role, text = sentence.role, bare(sentence.text)
+    if len(sentence.label) == 1 and not (sentence.label == "A" and (_is_a_letter(text) or _key(text) in by_text)):
+        role, text = None, sentence.whole  # In "B: the text", the label is the letter.
+    is_keyed = sentence.line.kind == "field" and sentence.label.lower() in ("letter", "option", "label", "selected")
+    labelled = role in (Role.FINAL, Role.ANSWER, Role.GLOSS) or is_keyed or _INTRODUCED.search(f"{sentence.label} B")
+    stated = _Force.FINAL if role is Role.FINAL or re.search(r"(?i)\bfinal\b|最终", text) else _Force.STATED
+    spoken = remarks.without_interjection(text)
+    opening = _OPENING.match(spoken)
+    if _key(spoken) in by_text:
+        yield _Pick(by_text[_key(spoken)], stated if labelled else _Force.ALONE)
+    elif (given := _GIVEN_AS_TEXT.match(spoken)) and _key(given[1]) in by_text:
+        yield _Pick(by_text[_key(given[1])], stated)
+    elif opening and (labelled or not opening["rest"].strip(" .!")):
+        yield from _lettered(opening, stated if labelled else _Force.ALONE, by_text)
+    elif found := _INTRODUCED.search(text) or _PRAISED.search(text):
+        if not _AGAINST.search(text[: found.start()]) and not text.endswith("?"):
+            yield from _lettered(found, _Force.OPENS if role is Role.ASIDE else stated, by_text)
+    elif opening and not _rejects(opening["rest"], by_text):
+        yield from _lettered(opening, _Force.OPENS, by_text)
+    elif not _rejects(text, by_text):
+        guess = "it only mentions an option"
+        named = [key for key in by_text if len(key) > 1 and key in match_key(text)]
+        longest = [key for key in named if not any(key != other and key in other for other in named)]
+        yield from (_Pick(by_text[key], _Force.MENTIONED, guess) for key in longest)
+        yield from (_Pick(_position(letter), _Force.MENTIONED, guess) for letter in _ANY_LETTER.findall(text))
+
+
+def _lettered(found: re.Match[str], force: _Force, by_text: dict[str, int]) -> Iterator[_Pick]:
+    position, rest = _position(found[1]), found["rest"]
+    if not _SECOND_LETTER.match(rest):
+        mismatched = by_text.get(_key(rest.lstrip(" .):-—–")), position) != position
+        yield _Pick(position, force, "its letter and its text name different options" if mismatched else "")
+
+
+def _rejects(text: str, by_text: dict[str, int]) -> bool:
+    """Whether the text speaks against an option. A "not" in an option's own words, or in a reason, does not."""
+    text = re.split(r"\b(?:because|since)\b|因为", match_key(text))[0]
+    for option in by_text:
+        text = text.replace(option, "") if len(option) > 1 else text
+    return bool(_REJECTED.search(text))
+
+
+def _is_a_letter(text: str) -> bool:
+    return bool(_OPENING.match(text))
+
+
+def _position(letter: str) -> int:
+    return ascii_uppercase.index(letter.upper())
+
+
+def _key(text: str) -> str:
+    return match_key(bare(unicodedata.normalize("NFKC", text)))

@@ -1,44 +1,251 @@
-"""Find a written answer, such as a paraphrase, in a reply."""
+"""Step 4 for a paraphrase: weigh each sentence as an answer, and take the best."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
 
-from harness.reading.reasoning import without_reasoning
+from harness.reading import layout, remarks, sentences
+from harness.reading.found import REFUSED, UNFINISHED, UNMARKED_THOUGHT, Found
+from harness.reading.reasoning import Said
+from harness.reading.sentences import Role, Sentence, bare
+from harness.reading.subject import Subject
 
-_ANSWER_LABEL = re.compile(r"\A\s*A[:：]")
-_NEXT_QUESTION = re.compile(r"(?<!\S)Q[:：]")
+
+class Standing(IntEnum):
+    """How much a sentence looks like the answer."""
+
+    REMARK = 0
+    """It speaks to the user, or about the question."""
+    ECHO = 1
+    CLAUSE = 2
+    """A full sentence, as explanations are."""
+    HEADING = 3
+    PHRASE = 4
+    """A phrase that stands alone, or that a sentence gives as the compound's meaning."""
+    LABELLED = 5
+    FINAL = 6
 
 
-class Answer(NamedTuple):
+@dataclass(frozen=True)
+class Candidate:
     text: str
-    ended: bool
-    """Whether the reply went on past the answer, so that a token limit cannot have cut the answer short."""
+    standing: Standing
+    sentence: Sentence
+    defines: bool = False
+    """Whether it came from a sentence such as "X is P"."""
+
+    @property
+    def set_off(self) -> bool:
+        line = self.sentence.line
+        return line.kind in ("code", "quote") or any(bare(part) == self.text for part in line.stressed)
 
 
-def first_line(raw: str) -> Answer:
-    """The first line that holds an answer. Lead-in lines, which end in a colon, are passed over."""
-    body, next_question_began = _own_turn(raw)
-    lead_in = ""
-    for line in body.splitlines(keepends=True):
-        text = _unlabelled(line)
-        if text.endswith((":", "：")):
-            lead_in = lead_in or text
-        elif text:
-            return Answer(text, next_question_began or line.splitlines()[0] != line)
-    return Answer(lead_in, next_question_began)
+_MANY = r"(?:a few|a couple of|a number of|more than one|several|two|three|many|multiple|various|different|possible)"
+_ABOUT_LANGUAGE = re.compile(
+    r"\b(?:noun compounds?|compound (?:nouns?|words?)|head noun|paraphras\w+|ambiguous"
+    r"|(?:this|that|the) (?:compound|phrase|term|expression)\b(?! of| in)"
+    rf"|{_MANY} (?:\w+ )?(?:meanings?|interpretations|readings|senses|possibilities)"
+    rf"|^{_MANY} (?:\w+ )?(?:things?|ways)(?:$|,| depending)"
+    r"|^an? (?:\w+,? ){1,3}(?:one|compound|term|phrase|expression)$)"
+    r"|复合词|(?:几|多|两)种(?:\w{0,3})(?:意思|含义|解释|理解)",
+    re.IGNORECASE,
+)
+_SUBORDINATES = r"\b(?:that|which|who|whom|whose|where|when|while|what|how|why|if|because|as|you|they|it|one|people)\b"
+_VERBS = (
+    r"\b(?:is|are|was|were|has|have|means|refers|describes|modifies|tells|comes|depends|could|would"
+    r"|can (?:be|mean|have))\b"
+)
+_CLAUSE = re.compile(
+    r"(?:this|that|these|those|it|there|here|they|you)\b"
+    rf"|(?:(?!{_SUBORDINATES})[^,;(])*?{_VERBS}(?! of\b| by\b| for\b| to \w+ \w+$|$)",
+    re.IGNORECASE,
+)
+"""A full sentence opens with a pronoun, or has a verb that stands in no subordinate clause."""
+_IT_IS = re.compile(r"(?:it|this|that)(?: is|['’]s| would be) (?=an? |the )", re.IGNORECASE)
+_QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|「([^」]+)」')
+_ANNOUNCES = re.compile(r'\b(?:is|be|as|like|about|try|say) ["“]?$')
+_OPENS_AS_A_PHRASE = re.compile(r"[a-z]|(?:An?|The) ")
+_COMMENT = re.compile(r"[.,]?\s*(?:[—–(（]|--?\s)")
+_WORD_COUNT = re.compile(r" ?[(\[]\d+ words?[)\]]\.?$")
+_MOST_WORDS = 40
+_LONG_THOUGHT = 150
+"""The words beyond which a reply that was cut off, and opens with no plain answer, counts as a thought."""
 
 
-def all_lines(raw: str) -> Answer:
-    """Every line of the answer, joined by spaces."""
-    body, next_question_began = _own_turn(raw)
-    return Answer(_unlabelled(body), next_question_began)
+def find_paraphrase(said: Said, subject: Subject, *, cut: bool) -> Found:
+    """`cut` says that the token limit ended the reply."""
+    found = candidates(said.text, subject)
+    cut = cut and not said.went_on
+    if not found:
+        lead_in = "" if cut else " ".join(said.text.split())
+        return Found(lead_in, suspect="it holds no answer") if any(map(str.isalnum, lead_in)) else UNFINISHED
+    best = choose(found, subject)
+    if cut and not said.had_thought and _is_thought(said.text, found[0], best):
+        return UNMARKED_THOUGHT
+    if (remarks.gives_up(found[0].sentence.whole) or remarks.refuses(said.text)) and not _answers(best, found, subject):
+        return REFUSED
+    if cut and best.standing is Standing.REMARK:
+        return UNFINISHED
+    return Found(best.text, best.sentence.closed or said.went_on, _doubt(best, found, subject))
 
 
-def _own_turn(raw: str) -> tuple[str, bool]:
-    """The reply after its reasoning and before a next "Q:", and whether there is such a question."""
-    body, *next_question = _NEXT_QUESTION.split(without_reasoning(raw), maxsplit=1)
-    return body, bool(next_question)
+def candidates(text: str, subject: Subject) -> list[Candidate]:
+    found: list[Candidate] = []
+    for sentence in sentences.split(layout.parse(text)):
+        answered = any(each.standing >= Standing.PHRASE for each in found)
+        if answered and sentence.role is Role.QUESTION and not subject.is_named_in(sentence.text):
+            break  # The model goes on with an example of its own.
+        if any(map(str.isalnum, sentence.text)):
+            found.append(_weigh(sentence, subject))
+    return found
 
 
-def _unlabelled(text: str) -> str:
-    return " ".join(_ANSWER_LABEL.sub("", text).split())
+def choose(found: Sequence[Candidate], subject: Subject) -> Candidate:
+    """The first of the best standing, with the exceptions that are noted below."""
+    top = max(each.standing for each in found)
+    first, *others = [each for each in found if each.standing == top]
+    if top is Standing.FINAL:
+        return [first, *others][-1]
+    if top is Standing.LABELLED:
+        opening = found[0]
+        is_plain = opening.standing is Standing.PHRASE and not opening.defines and not _may_be_chatter(opening, subject)
+        # A base model answers first, and then writes labelled examples about other compounds.
+        return opening if is_plain and not subject.shares_a_noun(first.text) else first
+    if top is Standing.PHRASE and (first.defines or _may_be_chatter(first, subject)):
+        for other in others:
+            on_subject = subject.shares_a_noun(other.text)
+            if (other.set_off and on_subject) or (not first.defines and (other.set_off or on_subject)):
+                return first if first.set_off and first.defines else other
+    return first
+
+
+def _weigh(sentence: Sentence, subject: Subject) -> Candidate:
+    role, text = sentence.role, bare(_WORD_COUNT.sub("", sentence.text))
+    if role in (Role.OTHER, Role.ASIDE) and _colon_is_part_of_it(sentence, subject):
+        role, text = None, bare(sentence.whole)
+    if subject.is_all_of(text):
+        return Candidate(text, Standing.ECHO, sentence)
+    if role in (Role.ASIDE, Role.QUESTION) and not subject.is_named_in(sentence.label):
+        return Candidate(text, Standing.REMARK, sentence)
+    spoken = bare(remarks.without_interjection(text))
+    definition = bare(subject.definition(spoken))
+    span = _set_off_part(definition or spoken, sentence, subject)
+    text = span or definition or spoken or text
+    if not (span or definition) and remarks.is_remark(spoken):
+        standing = Standing.REMARK
+    elif role is Role.FINAL:
+        standing = Standing.FINAL
+    elif _is_about_language(text, subject):
+        standing = Standing.REMARK
+    elif role is Role.ANSWER:
+        standing = Standing.LABELLED
+    elif span or definition:
+        standing = Standing.PHRASE
+    elif sentence.line.kind == "heading":
+        standing = Standing.REMARK if subject.is_named_in(text) else Standing.HEADING
+    elif (
+        (it_is := _IT_IS.match(text)) or (_CLAUSE.match(text) and role is not Role.GLOSS) or text.endswith(("!", "！"))
+    ):
+        text, standing = text[it_is.end() if it_is else 0 :], Standing.CLAUSE
+    else:
+        standing = Standing.PHRASE
+    return Candidate(text, standing, sentence, bool(definition))
+
+
+def _colon_is_part_of_it(sentence: Sentence, subject: Subject) -> bool:
+    """True of "oil from one fruit: the olive", where the words before the colon are no label."""
+    label, line = sentence.label, sentence.line
+    if sentence.whole not in line.text or any(label in part for part in line.stressed) or remarks.is_remark(label):
+        return False
+    if definition := subject.definition(label):
+        return not _is_about_language(definition, subject) and subject.shares_a_noun(definition)
+    is_a_phrase = len(label.split()) > 2 and not (_CLAUSE.match(label) or subject.is_named_in(label))
+    return is_a_phrase and subject.shares_a_noun(label)
+
+
+def _set_off_part(text: str, sentence: Sentence, subject: Subject) -> str:
+    """The answer in `**P** - a comment`, or in a sentence that quotes or stresses one phrase."""
+    quoted = ["".join(groups) for groups in _QUOTED.findall(text)]
+    parts = [bare(part) for part in (*sentence.line.stressed, *quoted) if bare(part) in text]
+    parts = [part for part in dict.fromkeys(parts) if " " in part or not part.isascii()]
+    parts = [part for part in parts if not subject.is_all_of(part)]
+    if not parts:
+        return ""
+    before, _, after = text.partition(parts[0])
+    if not before.strip('"“「'):
+        return parts[0] if _COMMENT.match(after.lstrip('."”」')) else ""
+    announced = _ANNOUNCES.search(before) and not after.strip('."”」') and not subject.shares_a_noun(before)
+    talks = announced or remarks.is_remark(text) or _CLAUSE.match(text) or _is_about_language(before, subject)
+    return parts[0] if talks and len(parts) == 1 and subject.shares_a_noun(parts[0]) else ""
+
+
+def _is_about_language(text: str, subject: Subject) -> bool:
+    found = _ABOUT_LANGUAGE.search(text)
+    return bool(found) and not subject.shares_a_noun(found[0] if found else "")
+
+
+def _may_be_chatter(candidate: Candidate, subject: Subject) -> bool:
+    """True of a title, or a few words such as "Easy enough.", that have nothing to do with the compound."""
+    sentence = candidate.sentence
+    if sentence.label or sentence.line.kind != "text" or subject.shares_a_noun(candidate.text):
+        return False
+    return not _OPENS_AS_A_PHRASE.match(candidate.text) and (
+        sentence.text.endswith((".", "。", "…")) or candidate.set_off
+    )
+
+
+def _answers(best: Candidate, found: Sequence[Candidate], subject: Subject) -> bool:
+    """Whether a reply that apologises or declines gives an answer all the same."""
+    if best.standing < Standing.PHRASE:
+        return best.standing is Standing.CLAUSE and subject.shares_a_noun(best.text) and not remarks.gives_up(best.text)
+    opens_the_reply = best is found[0] and bool(_OPENS_AS_A_PHRASE.match(best.text))
+    return best.standing > Standing.PHRASE or best.defines or opens_the_reply or subject.shares_a_noun(best.text)
+
+
+def _is_plain_phrase(candidate: Candidate, subject: Subject) -> bool:
+    """Whether it starts with one of the compound's nouns, as no remark does."""
+    starts_with_a_noun = subject.shares_a_noun(" ".join(candidate.text.split()[:1]))
+    return starts_with_a_noun and not (candidate.sentence.label or subject.is_named_in(candidate.text))
+
+
+def _is_thought(text: str, first: Candidate, best: Candidate) -> bool:
+    """Whether a reply that was cut off is reasoning, whose opening tag stood in the prompt."""
+    is_plain = (
+        first.standing >= Standing.PHRASE and not first.defines and first.sentence.text == first.sentence.line.text
+    )
+    if is_plain and len(first.text.split()) <= _MOST_WORDS and not remarks.opens_a_thought(text):
+        return False
+    if remarks.has_second_thoughts(text) or len(text.split()) > _LONG_THOUGHT:
+        return True
+    muses = first.standing < Standing.PHRASE and first.sentence.closed and not (best.set_off or best.sentence.label)
+    return best.standing < Standing.LABELLED and (remarks.opens_a_thought(text) or (muses and not best.sentence.closed))
+
+
+def _doubt(best: Candidate, found: Sequence[Candidate], subject: Subject) -> str:
+    """Why the choice is a guess, or nothing."""
+    others = [each for each in found if each.text != best.text and each.standing >= Standing.CLAUSE]
+    label = best.sentence.label
+    if best.standing is Standing.REMARK and not (len(found) == 1 and _is_plain_phrase(best, subject)):
+        return "no part of it looks like an answer"
+    if best.standing < Standing.PHRASE and len(found) > 1:
+        return "no part of it is marked as the answer"
+    if (
+        any(each.standing >= min(best.standing, Standing.LABELLED) for each in others)
+        and best.standing != Standing.FINAL
+    ):
+        return "it holds several possible answers"
+    if best.standing is Standing.PHRASE and others:
+        goes_on = any(each.sentence.line is best.sentence.line for each in others)
+        if goes_on or not (best.set_off or best.defines or subject.shares_a_noun(best.text)):
+            return "other sentences were left out"
+    is_explained = subject.is_named_in(label) or remarks.is_remark(label) or subject.shares_a_noun(best.text)
+    if best.sentence.role is Role.OTHER and label not in best.text and not is_explained:
+        return "the words before a colon were left out"
+    if subject.opens(best.text) or (best.standing is Standing.CLAUSE and subject.is_named_in(best.text)):
+        return "it repeats the compound, and was kept whole"
+    if len(best.text.split()) > _MOST_WORDS:
+        return "it is too long for a paraphrase"
+    if re.search(r"[{}`]|</\w+>|\\\w+|^[#|\[]", best.text):
+        return "it still holds markup"
+    return ""

@@ -1,15 +1,100 @@
-"""Find a judge's verdict in its reply."""
+"""Step 4 for a judge: find its yes or no."""
 
 import re
+import unicodedata
 
-from harness.core.records import Reply
-from harness.reading.paraphrases import first_line
+from harness.reading import layout, remarks, sentences
+from harness.reading.reasoning import Said
+from harness.reading.sentences import Role, Sentence, bare
 
-UNCLEAR = "unclear"
-_VERDICT = re.compile(r"\W*(?:answer\W+)?(yes|no)\b(?!\W*(?:or|/)\W*(?:yes|no)\b)", re.IGNORECASE)
+YES, NO, UNCLEAR = "yes", "no", "unclear"
+
+_WORDS = {
+    YES: ("yes", "true", "acceptable", "accept", "accepted", "correct", "valid", "是", "是的", "可以接受", "可接受"),
+    NO: (
+        *("no", "false", "unacceptable", "not acceptable", "reject", "rejected", "incorrect", "invalid"),
+        *("否", "不是", "不", "不可以接受", "不可接受"),
+    ),
+}
+_MEANING_OF = {word: verdict for verdict, words in _WORDS.items() for word in words}
+_BOTH = re.compile(r"\W?\b(?:yes|no)\W* ?(?:or|and|nor|/) ?\W*(?:yes|no)\b")
+# "No" also opens "no doubt" and "no sense", so it is a verdict only where its clause ends or a new one begins.
+_ENDS = r"(?=[\"”']?(?:\s*(?:$|[,.;!(—–])|\s+-|\s+(?:it|this|that|the|because|since|as|but)\b))"
+_OPENING = re.compile(rf"\W*(yes\b(?!\?)|no{_ENDS}|(?:是的?|否|不是?)(?=$|[,。]))")
+_STATED = re.compile(
+    r"\b(?:(?:answer|verdict|judge?ment|decision|conclusion)(?: here)? (?:is|(?:would|must|has to) be|-|=)"
+    rf"|(?:i|i['’]d|i['’]ll|would|must|to) (?:say|answer|go with|vote))(?: a)?(?: \w+ly| clear)? [\"“']?(yes|no){_ENDS}"
+)
+_CLOSING = re.compile(r"(?:[,;—–…]|\.\.\.|\s-|\b(?:so|thus|therefore|hence|overall|a))\s*[\"“']?(yes|no)\W*$")
+_DESCRIBED = re.compile(
+    r"\b(?:paraphrase|it|this|that)(?: is|['’]s| seems|(?P<short> isn['’]t)) ?(?:\w+ly |therefore |thus )?"
+    r"(?P<negated>not )?(?:an? )?(?P<prefix>un|in)?(?:acceptable|valid)\b"
+)
+_WITHHELD = re.compile(r"\b(?:not|if|cannot|tempt\w+)\b|n['’]t")
+_CONTRAST = re.compile(r"\b(?:but|however|although|though|yet)\b|但")
+_NEXT_EXAMPLE = re.compile(r"(?<=\S)\s*\n\s*Compound:")
 
 
-def read_verdict(reply: Reply) -> str:
-    """The word yes or no if the answer opens with it, and otherwise UNCLEAR."""
-    found = _VERDICT.match(first_line(reply.text).text)
-    return found[1].lower() if found and reply.finish != "refusal" else UNCLEAR
+def find_verdict(said: Said, *, cut: bool) -> str:
+    """YES, NO, or UNCLEAR where the reply gives neither or contradicts itself."""
+    text = unicodedata.normalize("NFKC", said.text)
+    own_turn, *next_example = _NEXT_EXAMPLE.split(text, maxsplit=1)
+    is_answered = next_example and _OPENING.match(own_turn.lower().strip())
+    parts = sentences.split(layout.parse(own_turn if is_answered else text))
+    cut = cut and not (said.went_on or is_answered)
+    if not parts or (cut and not said.had_thought and remarks.opens_a_thought(text)):
+        return UNCLEAR
+    if stated := [(part.role is Role.FINAL, verdict) for part in parts if (verdict := _stated(part))]:
+        return ([verdict for is_final, verdict in stated if is_final] or [stated[-1][1]])[-1]
+    opening = _opening(parts[0])
+    if cut:  # The verdict might have come later, so only one that opens the reply and is not taken back counts.
+        return opening if opening and not (opening == YES and _CONTRAST.search(text.lower())) else UNCLEAR
+    closing = _closing(parts[-1])
+    if closing and (not opening or _CONTRAST.search(text.lower()) or remarks.has_second_thoughts(text)):
+        return closing
+    described = {verdict for part in parts if (verdict := _described(part))}
+    if opening == NO and closing != YES:
+        return NO
+    found = {opening, closing, *described} - {""} or {_opening(part) for part in parts if not part.label} - {""}
+    return found.pop() if len(found) == 1 else UNCLEAR
+
+
+def _words(sentence: Sentence) -> str:
+    return _BOTH.sub(" both ", bare(sentence.text).lower())
+
+
+def _stated(sentence: Sentence) -> str:
+    """A verdict that the judge calls its answer."""
+    names_the_question = re.fullmatch(r"(?i)(?:is[ _]?)?(?:acceptable|valid)\??|label|acceptability", sentence.label)
+    if (sentence.role in (Role.FINAL, Role.ANSWER) or names_the_question) and (verdict := _opening(sentence)):
+        return verdict
+    words = _words(sentence)
+    found = _STATED.search(words)
+    return found[1] if found and not _WITHHELD.search(words[: found.start()].rpartition(",")[2]) else ""
+
+
+def _opening(sentence: Sentence) -> str:
+    words = _words(sentence)
+    if sentence.label.lower() in (YES, NO):  # as in "No: the nouns are swapped"
+        return sentence.label.lower()
+    if found := _OPENING.match(words) or _OPENING.match(remarks.without_interjection(words)):
+        return _MEANING_OF[found[1]]
+    return _MEANING_OF.get(re.split(r"[,;!(—–]| - ", words)[0].strip(), "")
+
+
+def _closing(sentence: Sentence) -> str:
+    """A verdict that ends the reply."""
+    words = _words(sentence)
+    if found := _CLOSING.search(words):
+        return found[1]
+    return _MEANING_OF.get(words.strip("! "), "")
+
+
+def _described(sentence: Sentence) -> str:
+    """The verdict of a sentence such as "The paraphrase is not acceptable"."""
+    words = _words(sentence)
+    found = _DESCRIBED.search(words)
+    if not found or words.endswith("?") or re.search(r"\b(?:if|whether|unless)\b", words):
+        return ""
+    doubted = re.search(r"\b(?:not|doubt)\b|n['’]t", words[: found.start()].rpartition(",")[2])
+    return NO if found["short"] or found["negated"] or found["prefix"] or doubted else YES

@@ -52,8 +52,8 @@ class Comparison:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "a": {"run": self.a.id, "name": self.a.run.name},
-            "b": {"run": self.b.id, "name": self.b.run.name},
+            "a": {"run": self.a.id, "name": self.a.run.name, "counts": self.a.counts},
+            "b": {"run": self.b.id, "name": self.b.run.name, "counts": self.b.counts},
             "task": self.a.run.task,
             "items": len(self.a.wanted),
             "metrics": {name: asdict(difference) for name, difference in self.metrics.items()},
@@ -94,7 +94,8 @@ def compare_runs(a: ScoredRun, b: ScoredRun, metrics: Sequence[str] = (), top: i
         warnings=[
             *_task_notes(a, b),
             *_older_scores(pairs, a, b),
-            *(f"{each.run.name}: {text}" for each in (a, b) for text in each.run.warnings),
+            *(f"{each.run.name}: {text}" for each in (a, b) for text in each.result.warnings),
+            *_unread(pairs, a, b),
         ],
     )
 
@@ -126,6 +127,15 @@ def _older_scores(pairs: Mapping[str, tuple[Score, Score]], a: ScoredRun, b: Sco
         for name, (score, _) in pairs.items()
         for each in (a, b)
         if not score.coverage_of and each.newest_scores[name].signature != score.signature
+    ]
+
+
+def _unread(pairs: Mapping[str, tuple[Score, Score]], a: ScoredRun, b: ScoredRun) -> list[str]:
+    return [
+        f"{each.run.name}: the {name} score has {score.caveat}"
+        for name, pair in pairs.items()
+        for each, score in zip((a, b), pair, strict=True)
+        if score.caveat
     ]
 
 

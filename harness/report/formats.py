@@ -57,7 +57,7 @@ def latex(table: ReportTable) -> str:
     def line(row: Sequence[Cell]) -> str:
         cells = []
         for column, cell in enumerate(row):
-            text, below = _tex(cell.text + cell.symbol), _tex(cell.interval or cell.note)
+            text, below = _tex(cell.text + cell.symbol), _tex(f"{cell.interval} {cell.note}".strip())
             side = "r" if table.numeric(column) else "l"
             stacked = rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{text}\\{{\scriptsize {below}}}\end{{tabular}}"
             cells.append(stacked if below else text)

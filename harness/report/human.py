@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from harness.core.records import JUDGE
+from harness.core.records import JUDGE, LEFT_OUT
+from harness.judgement.model_judge import judge_name
 from harness.judgement.status import study_status
 from harness.report.parts import Cell, ReportTable, Section
 from harness.report.ranking import Board
@@ -16,11 +17,12 @@ from harness.store.workspace import Workspace
 def human_sections(store: Workspace, boards: Sequence[Board]) -> list[Section]:
     """Annotators' names are left out, since reports get published."""
     on_boards = {row.run.id for board in boards for row in board.all_rows}
+    judges = {row.run.id: board.signatures.get(JUDGE, "") for board in boards for row in board.all_rows}
     sections = []
     for study in Ballots(store).studies():
         if on_boards.isdisjoint(sample.run for sample in study.drawn):
             continue
-        status = study_status(store, study)
+        status = study_status(store, study, judges)
         status["runs"] = [run for run in status["runs"] if run["run"] in on_boards]
         status["annotators"] = [{**each, "name": f"A{at}"} for at, each in enumerate(status["annotators"], 1)]
         if status["votes"]["cast"]:
@@ -49,7 +51,7 @@ def study_tables(status: dict[str, Any]) -> list[ReportTable]:
     tables = [
         _acceptability(stem, runs),
         _by_task(stem, runs),
-        _judges(stem, runs),
+        *_judges(stem, runs),
         _metrics(stem, status.get("metrics", [])),
         _annotators(stem, status["annotators"]),
     ]
@@ -100,22 +102,37 @@ def _by_task(stem: str, runs: list[dict[str, Any]]) -> ReportTable:
     return ReportTable(f"{stem}-by-task", "Acceptability by task (%)", header, rows, ["Runs of one name share a row."])
 
 
-def _judges(stem: str, runs: list[dict[str, Any]]) -> ReportTable:
+def _judges(stem: str, runs: list[dict[str, Any]]) -> list[ReportTable]:
+    """One table for each judge."""
+    by_judge = defaultdict(list)
+    for run in runs:
+        if run["judge"]:
+            by_judge[run["judge"]["signature"]].append(run)
+    return [
+        _judge(f"{stem}-judge" + (f"-{number}" if number > 1 else ""), signature, judged)
+        for number, (signature, judged) in enumerate(by_judge.items(), 1)
+    ]
+
+
+def _judge(name: str, signature: str, runs: list[dict[str, Any]]) -> ReportTable:
     rows = [
         [
-            *(Cell(run["name"], note=run["task"]), _share(judge), Cell.number(judge["compared"], 0)),
+            *(Cell(run["name"], note=run["task"]), _share(judge)),
+            *(Cell.number(judge.get("unclear", judge.get(LEFT_OUT)), 0), Cell.number(judge["compared"], 0)),
             *(Cell.number(judge["agreement"], 3), Cell.number(judge["kappa"], 3), _share(judge["corrected"])),
         ]
         for run in runs
         if (judge := run["judge"])
     ]
-    header = ["Run", label(JUDGE), "Compared", "Agreement", "Kappa", "Corrected"]
+    header = ["Run", label(JUDGE), "Unclear", "Compared", "Agreement", "Kappa", "Corrected"]
+    treatment = "have no part in its score" if LEFT_OUT in runs[0]["judge"] else "count as no"
     notes = [
+        f"Unclear: outputs for which the judge said neither yes nor no. They {treatment}.",
         "Corrected: a prediction-powered estimate of what people would say of the whole run, made from the "
         "judge's verdicts and people's votes. It needs settled votes on 10 compounds or more.",
-        *dict.fromkeys(f"Signature: {run['judge']['signature']}" for run in runs if run["judge"]),
+        f"Signature: {signature}",
     ]
-    return ReportTable(f"{stem}-judge", "The model judge beside people", header, rows, notes)
+    return ReportTable(name, f"The model judge {judge_name(signature)} beside people", header, rows, notes)
 
 
 def _metrics(stem: str, metrics: list[dict[str, Any]]) -> ReportTable:

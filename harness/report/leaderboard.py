@@ -1,10 +1,12 @@
 """A board as a section of the report."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
+from harness.core.records import JUDGE
+from harness.judgement.model_judge import judge_name
 from harness.report.details import breakdowns
 from harness.report.parts import Cell, Figure, ReportTable, Section
 from harness.report.ranking import ALPHA, Board, BoardRow
@@ -73,6 +75,10 @@ def _record(board: Board, row: BoardRow) -> dict[str, Any]:
         score = row.scores.get(name)
         values = (score.value, score.low, score.high, score.signature) if score else (None,) * 4
         record |= zip((name, f"{name}_low", f"{name}_high", f"{name}_signature"), values, strict=True)
+        counted = dict.fromkeys(
+            key for each in board.all_rows if name in each.scores for key in each.scores[name].counts
+        )
+        record |= {f"{name}_{key}": score.counts.get(key) if score else None for key in counted}
     record |= {"ranked_by": row.ranked_by, "p_next": row.p_next, "unranked": row.why_unranked}
     record |= {"not_above_baseline": " ".join(row.not_above_baseline), "warnings": "; ".join(result.warnings)}
     record |= {key: value for key, value in result.details.items() if isinstance(value, int | float)}
@@ -91,7 +97,7 @@ def _table(board: Board, rows: list[BoardRow], ranked: bool) -> ReportTable:
     details = list(dict.fromkeys(numbers)) if generated and not board.coverage_of else []
     declared = {key: heading for row in rows for key, (heading, _) in row.run.provenance.task.detail_labels.items()}
     header = ["Rank", "Run", *map(board.heading, names), *(declared.get(key) or label(key) for key in details)]
-    header += ["Samples", "Failed", "Empty", "Cut", "Refused", "Tokens"] if generated else []
+    header += ["Samples", "Failed", "Empty", "Cut", "Refused", "Suspect", "Tokens"] if generated else []
     cells = []
     for row in rows:
         result = row.scored.result
@@ -102,6 +108,7 @@ def _table(board: Board, rows: list[BoardRow], ranked: bool) -> ReportTable:
             counts = [
                 Cell.number(n, 0) for n in (found["failed"], found["empty"], found["truncated"], found["refused"])
             ]
+            counts.append(Cell.number(found["suspect"] if result.counts_suspects else None, 0))
             reported = tokens.requests > tokens.unreported
             total = Cell.number(tokens.prompt + tokens.completion if reported else None, 0)
             cells[-1] += [Cell(row.scored.samples), *counts, total]
@@ -144,7 +151,8 @@ def _score(board: Board, row: BoardRow, name: str) -> Cell:
         return Cell("–", note="other signature")
     if name in board.coverage_of:
         return Cell.score(row.scores.get(name), group=row.scored.sampling)
-    return Cell.score(row.scores.get(name), symbol="†" if name in row.not_above_baseline else "")
+    cell = Cell.score(score := row.scores.get(name), symbol="†" if name in row.not_above_baseline else "")
+    return replace(cell, note=score.caveat) if score else cell
 
 
 def _cited(paper: Mapping[str, Any], names: list[str], width: int) -> list[Cell]:
@@ -172,6 +180,10 @@ def _notes(board: Board) -> list[str]:
         notes.append(f"† No better than {board.baseline.run.model}, which understands nothing.")
     if board.coverage_of:
         notes.append("Coverage grows with the samples an item: compare it only where Samples is equal.")
+    if any(row.scored.result.counts["suspect"] for row in board.rows):
+        notes.append("Suspect: replies in which the harness had to guess which part is the answer.")
+    if JUDGE in board.signatures:
+        notes.append(f"The judge is {judge_name(board.signatures[JUDGE])}.")
     notes += [f"Published rows: {citation}." for citation in dict.fromkeys(p["citation"] for p in board.published)]
     return notes + [f"Signature: {board.signatures[name]}" for name in board.main_scores]
 

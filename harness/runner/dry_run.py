@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.core.records import Prompt
+from harness.models.protocols import as_recorded
 from harness.runner.generation import distinct
 from harness.runner.running import plan_generation
 from harness.runner.settings import Settings
@@ -55,7 +56,7 @@ def estimate(settings: Settings) -> DryRun:
     missing = [request for request in distinct(plan.requests) if request.key not in known]
     prompts = {request.item.id: request.prompt for request in missing}
     tokens = {item: generation.model.count_tokens(prompt) for item, prompt in prompts.items()}
-    first = (missing or plan.requests)[0]
+    first = as_recorded(generation.model, (missing or plan.requests)[0])
     limit = first.params.get("max_completion_tokens") or first.params.get("max_tokens")
     return DryRun(
         id=run.id,

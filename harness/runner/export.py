@@ -42,6 +42,7 @@ def _records(store: Workspace, result: Result) -> list[dict[str, Any]]:
             record |= {
                 "raw": sample.raw,
                 "outcome": sample.outcome,
+                "suspect": sample.suspect,
                 "run": result.id,
                 "model": result.run.model,
             }

@@ -9,28 +9,34 @@ from harness.core.interfaces import Model
 from harness.core.provenance import Prompting
 from harness.core.records import Reply, Request, Sample
 from harness.core.runs import Run
-from harness.core.specs import LIKELIHOOD_DECODING, GeneratedSpec
+from harness.core.secrets import masked
+from harness.core.specs import DEFAULT_READER, FIRST_READER, LIKELIHOOD_DECODING, GeneratedSpec
 from harness.core.text import match_key
 from harness.models.capabilities import Capabilities
 from harness.models.executor import Deliver, Executor, Results
-from harness.reading.readers import Reader
-from harness.runner.placing import choose_reading, choose_take, reading_warnings, register
+from harness.models.names import BASELINE
+from harness.models.protocols import request_identity
+from harness.reading.readers import Reader, has_own_cleaning
+from harness.runner.placing import choose_reading, choose_take, judged_before_upgrade, reading_warnings, register
 from harness.runner.plan import Plan
 from harness.runner.result import Result, RunStoppedError, Tokens, with_extras
 from harness.runner.settings import Settings
 from harness.runner.setup import Setup
-from harness.store import rescue
 from harness.store.answers import Answers
+from harness.store.rescue import Rescue
 from harness.store.workspace import Workspace
 
 
 class Generation:
     """One model on one plan. `run` is the record that it would make in an empty workspace."""
 
-    def __init__(self, setup: Setup, model: Model, plan: Plan, reader: Reader) -> None:
-        self.model, self.plan, self.reader = model, plan, reader
+    def __init__(self, setup: Setup, model: Model, plan: Plan, reader_name: str | None = None) -> None:
+        """Without `reader_name`, the default reader is taken."""
+        self.model, self.plan, self.reader_was_named = model, plan, bool(reader_name)
+        self.reader = Reader(reader_name or _default_reader(setup, model, plan), setup.task)
+        self._notes: list[str] = []
         self.cacheable = Capabilities.of(model).cacheable
-        self.run = _planned_run(setup, model, plan, reader.name)
+        self.run = _planned_run(setup, model, plan, self.reader.name)
 
     def locate(self, store: Workspace, fresh: bool) -> tuple[Run, dict[str, Reply]]:
         """The run that the command continues or starts, and its stored answers by key. Nothing is written."""
@@ -38,15 +44,33 @@ class Generation:
         known = Executor(self.model, store, run.take).stored(requests)
         samples = [self._sample(request, known[request.key]) for request in requests if known and request.key in known]
         more_to_come = self.cacheable and len(samples) < len(requests)
-        return choose_reading(store, run, samples, more_to_come=more_to_come), known
+        chosen = choose_reading(store, run, samples, more_to_come=more_to_come)
+        is_new_reading = self.reader.name == DEFAULT_READER and not self.reader_was_named and not store.run(chosen.id)
+        if is_new_reading and (judged := judged_before_upgrade(store, run)):
+            self._keep_first_reader(store, judged, samples)
+            return self.locate(store, fresh)
+        return chosen, known
+
+    def _keep_first_reader(self, store: Workspace, judged: Run, samples: Sequence[Sample]) -> None:
+        """New texts would need new verdicts, and a command that is repeated after an upgrade must buy nothing."""
+        stored = {(sample.item, sample.index): sample.text for sample in store.samples(judged.id)}
+        changed = sum(stored.get((sample.item, sample.index)) != sample.text for sample in samples)
+        self._notes.append(
+            f"run {judged.id} keeps the reader {FIRST_READER}, because a model has judged its texts. The default "
+            f"reader would change {changed:,} of them: add --set reader={DEFAULT_READER} for that run, whose new "
+            "texts a judge must be asked about"
+        )
+        assert isinstance(self.run.spec, GeneratedSpec)
+        self.reader = replace(self.reader, name=FIRST_READER)
+        self.run = replace(self.run, spec=replace(self.run.spec, reader=FIRST_READER))
 
     def carry_out(self, store: Workspace, settings: Settings) -> Result:
         """The stored run, not yet scored. Raises RunStoppedError if the model cannot go on."""
-        rescue.recover(store)
+        Rescue(store).recover()
         run, _ = self.locate(store, settings.fresh)
         executor = Executor(self.model, store, run.take, settings.concurrency)
         if self.cacheable:
-            warnings = reading_warnings(store, self.run, run)
+            warnings = self._warnings(store, run)
             run = self._register(store, run, settings)
             fault = self._execute(executor, self._saver(store, run))
         else:
@@ -55,7 +79,7 @@ class Generation:
             fault = self._execute(executor, results.extend)
             samples = [self._sample(request, reply) for request, reply in results]
             run = choose_reading(store, replace(self.run, take=run.take), samples, more_to_come=False)
-            warnings = reading_warnings(store, self.run, run)
+            warnings = self._warnings(store, run)
             with store.db.transaction():
                 run = self._register(store, run, settings)
                 store.save_samples(run.id, samples)
@@ -63,6 +87,9 @@ class Generation:
         if fault:
             raise RunStoppedError(str(fault), result) from fault
         return result
+
+    def _warnings(self, store: Workspace, run: Run) -> list[str]:
+        return [*self._notes, *reading_warnings(store, self.run, run, reader_was_named=self.reader_was_named)]
 
     def _register(self, store: Workspace, run: Run, settings: Settings) -> Run:
         with store.db.transaction():
@@ -96,9 +123,9 @@ class Generation:
     def _sample(self, request: Request, reply: Reply | RequestError) -> Sample:
         if isinstance(reply, RequestError):
             return Sample(request.item.id, request.index, "", "", "failed", error=str(reply))
-        text, outcome = self.reader.read(reply, request.choices, by_likelihood=request.by_likelihood)
+        read = self.reader.read(reply, request.item, request.choices, by_likelihood=request.by_likelihood)
         key = request.key if self.cacheable else None
-        return Sample(request.item.id, request.index, reply.text, text, outcome, key)
+        return Sample(request.item.id, request.index, reply.text, read.text, read.outcome, key, suspect=read.suspect)
 
 
 def distinct(requests: Sequence[Request]) -> list[Request]:
@@ -107,6 +134,12 @@ def distinct(requests: Sequence[Request]) -> list[Request]:
     for request in requests:
         first.setdefault(request.key, request)
     return list(first.values())
+
+
+def _default_reader(setup: Setup, model: Model, plan: Plan) -> str:
+    """A baseline's text and a likeliest option need no reading, and a task's own `clean` has the last word."""
+    is_baseline = model.identity.get("provider") == BASELINE
+    return FIRST_READER if is_baseline or plan.by_likelihood or has_own_cleaning(setup.task) else DEFAULT_READER
 
 
 def _planned_run(setup: Setup, model: Model, plan: Plan, reader: str) -> Run:
@@ -122,8 +155,8 @@ def _planned_run(setup: Setup, model: Model, plan: Plan, reader: str) -> Run:
         warnings.append(f"the model was trained or selected on {len(trained_on)} of the items: {listing(trained_on)}")
     spec = GeneratedSpec(
         exam=setup.exam(items),
-        model=model.identity,
-        decoding=LIKELIHOOD_DECODING if plan.by_likelihood else model.params,
+        model=request_identity(model, plan.by_likelihood),
+        decoding=LIKELIHOOD_DECODING if plan.by_likelihood else masked(model.params),
         prompt=plan.template.text,
         shots=plan.shots,
         examples_hash=plan.pool.hash if plan.pool else None,

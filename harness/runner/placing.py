@@ -8,14 +8,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from harness.core.progress import log
-from harness.core.records import Item, Request, Sample
+from harness.core.records import LEFT_OUT, Item, Request, Sample
 from harness.core.runs import Run
 from harness.core.specs import GeneratedSpec
 from harness.store.answers import Answers
 from harness.store.workspace import Workspace
 
-_Texts = dict[tuple[str, int], tuple[str | None, str]]
-"""For each item and sample number: the key of the request, and the text."""
+_Texts = dict[tuple[str, int], tuple[str | None, str, str]]
+"""For each item and sample number: the key of the request, the text and the outcome."""
 
 
 def choose_take(store: Workspace, run: Run, requests: Sequence[Request], fresh: bool) -> Run:
@@ -57,16 +57,31 @@ def choose_reading(store: Workspace, run: Run, samples: Iterable[Sample], *, mor
     return replace(run, spec=replace(spec, reading=reading))
 
 
-def reading_warnings(store: Workspace, asked: Run, chosen: Run) -> list[str]:
+def judged_before_upgrade(store: Workspace, run: Run) -> Run | None:
+    """The run with these answers whose texts a model judged under store format 1, if there is one."""
+    for each in store.runs(run.family):
+        if each.take == run.take and any(LEFT_OUT in score.counts for _, score in store.scores(each.id)):
+            return each
+    return None
+
+
+def reading_warnings(store: Workspace, asked: Run, chosen: Run, *, reader_was_named: bool = True) -> list[str]:
     """What the user should be told of the run that `choose_reading` chose, before that run is stored."""
     assert isinstance(asked.spec, GeneratedSpec) and isinstance(chosen.spec, GeneratedSpec)
     if chosen.spec.reader != asked.spec.reader:
-        return [f"the reader {asked.spec.reader} gives the very texts of run {chosen.id}, so no new run was made"]
+        same = f"the reader {asked.spec.reader} gives the very texts of run {chosen.id}, so no new run was made"
+        return [same] if reader_was_named else []
     if chosen.spec.reading > 1 and not store.run(chosen.id):
         earlier = replace(chosen, spec=replace(chosen.spec, reading=chosen.spec.reading - 1))
         return [
             f"the texts differ from those of run {earlier.id}, perhaps because the task was edited. "
             "They make a new run, and that one stays as it is"
+        ]
+    earlier_runs = [each.id for each in store.runs(chosen.family) if each.take == chosen.take]
+    if earlier_runs and chosen.id not in earlier_runs and not reader_was_named:
+        return [
+            f"the default reader {chosen.spec.reader} reads the answers of run {earlier_runs[-1]} into a new run, "
+            "and that one stays as it is. Use --set reader=NAME to choose the reader"
         ]
     return []
 
@@ -80,4 +95,5 @@ def register(store: Workspace, run: Run, wanted: Sequence[tuple[Item, int]], nam
 
 
 def _texts(samples: Iterable[Sample]) -> _Texts:
-    return {(each.item, each.index): (each.request, each.text) for each in samples if each.outcome != "failed"}
+    replied = (each for each in samples if each.outcome != "failed")
+    return {(each.item, each.index): (each.request, each.text, each.outcome) for each in replied}

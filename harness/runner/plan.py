@@ -13,6 +13,7 @@ from harness.core.records import Dataset, Item, Prompt, Request
 from harness.core.specs import Samples
 from harness.core.text import tidy
 from harness.models.capabilities import Capabilities
+from harness.models.protocols import request_identity
 from harness.runner.examples import SELECTORS
 from harness.runner.settings import Settings
 from harness.runner.setup import Setup
@@ -51,7 +52,7 @@ def make_plan(setup: Setup, model: Model, items: Sequence[Item], settings: Setti
     samples = settings.samples or task.samples
     wanted = sample_counts(items, samples)
 
-    requests, dropped = [], {}
+    identity, requests, dropped = request_identity(model, by_likelihood), [], {}
     for item, count in wanted:
         examples = selector.select(item, shots, seed) if selector else []
         presented, options = _present(task, item, seed)
@@ -66,7 +67,7 @@ def make_plan(setup: Setup, model: Model, items: Sequence[Item], settings: Setti
                 params = {"choices": sorted(options)}
             else:
                 params = model.request_params(derive_seed(seed, item.input, index) if can.seeded else 0)
-            requests.append(Request(model.identity, prompt, params, index, item, options, by_likelihood))
+            requests.append(Request(identity, prompt, params, index, item, options, by_likelihood))
     return Plan(requests, wanted, template, samples, shots, seed, by_likelihood, pool, dropped)
 
 

@@ -41,22 +41,23 @@ def reread(store: Workspace, source: Result, reader: Reader) -> Result:
         new = [each for each in samples if (each.item, each.index) not in has_texts]
         if not stored:
             store.save_run(run, source.wanted)
-        store.save_samples(run.id, new)
+        store.save_samples(run.id, samples)
         result = Result.load(store, store.find_run(run.id))
         result = describe_run(store, result, reader.task) if new else result
     return with_extras(result, warnings=warnings)
 
 
 def _read_again(source: Result, spec: GeneratedSpec, reader: Reader) -> list[Sample]:
-    options = {item.id: choices.shuffled(item, reader.task.choices(item), spec.seed) for item, _ in source.wanted}
+    items = {item.id: item for item, _ in source.wanted}
+    options = {item.id: choices.shuffled(item, reader.task.choices(item), spec.seed) for item in items.values()}
     samples = []
     for sample in source.samples:
         if sample.outcome == "failed":
             samples.append(sample)
         else:
             reply = source.replies[sample.request] if sample.request else _reply_of(sample)
-            text, outcome = reader.read(reply, options[sample.item], by_likelihood=spec.by_likelihood)
-            samples.append(replace(sample, text=text, outcome=outcome))
+            read = reader.read(reply, items[sample.item], options[sample.item], by_likelihood=spec.by_likelihood)
+            samples.append(replace(sample, text=read.text, outcome=read.outcome, suspect=read.suspect))
     return samples
 
 

@@ -10,7 +10,10 @@ from typing import Any, TypedDict
 from harness.core.errors import HarnessError
 from harness.core.records import Item, Reply, Sample, Score
 from harness.core.runs import Run
+from harness.core.secrets import masked
+from harness.core.specs import DEFAULT_READER, GeneratedSpec
 from harness.metrics.aggregation import Verification
+from harness.runner.cautions import cautions
 from harness.store.answers import Answers
 from harness.store.workspace import Workspace
 
@@ -22,6 +25,8 @@ class Counts(TypedDict):
     empty: int
     truncated: int
     refused: int
+    suspect: int
+    """The replies in which the reader had to guess at the answer."""
     failed: int
     """The requests that got an error."""
     missing: int
@@ -35,6 +40,10 @@ class Tokens:
     completion: int = 0
     unreported: int = 0
     """The replies that came without counts, and add nothing to the sums."""
+    cached: int = 0
+    """The part of `prompt` that the server reported as cached."""
+    reasoning: int = 0
+    """The part of `completion` that the server reported as reasoning."""
 
     @classmethod
     def of(cls, replies: Sequence[Reply]) -> "Tokens":
@@ -43,6 +52,8 @@ class Tokens:
             prompt=sum(reply.prompt_tokens or 0 for reply in replies),
             completion=sum(reply.completion_tokens or 0 for reply in replies),
             unreported=sum(None in (reply.prompt_tokens, reply.completion_tokens) for reply in replies),
+            cached=sum(reply.cached_tokens or 0 for reply in replies),
+            reasoning=sum(reply.reasoning_tokens or 0 for reply in replies),
         )
 
 
@@ -54,7 +65,7 @@ class Judged:
     name: str
     score: Score
     unclear: int
-    """The outputs for which the judge said neither yes nor no. They have no part in the score."""
+    """The outputs for which the judge said neither yes nor no. They count as unacceptable."""
     bought: Tokens
 
     def to_json(self) -> dict[str, Any]:
@@ -124,9 +135,16 @@ class Result:
             empty=outcomes["empty"] + cut_to_nothing,
             truncated=outcomes["truncated"],
             refused=outcomes["refused"],
+            suspect=sum(bool(sample.suspect) for sample in self.samples),
             failed=outcomes["failed"],
             missing=sum(count for _, count in self.wanted) - len(self.samples),
         )
+
+    @property
+    def counts_suspects(self) -> bool:
+        """Whether a reader that reports its guesses has seen the replies, so that a count of 0 means something."""
+        spec = self.run.spec
+        return bool(self.counts["suspect"]) or (isinstance(spec, GeneratedSpec) and spec.reader == DEFAULT_READER)
 
     @property
     def complete(self) -> bool:
@@ -138,7 +156,7 @@ class Result:
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.run.warnings, *self.extras.warnings]
+        return [*self.run.warnings, *cautions(self), *self.extras.warnings]
 
     @property
     def tokens(self) -> Tokens:
@@ -169,7 +187,7 @@ class Result:
             "served": [{"model": name, "fingerprint": fingerprint} for name, fingerprint in sorted(served, key=str)],
             "errors": dict(self.errors),
             "warnings": self.warnings,
-            "settings": {**run.spec.to_stored(), "take": run.take},
+            "settings": {**_settings_json(run), "take": run.take},
             "provenance": provenance,
             **_extras_json(self.extras),
         }
@@ -189,11 +207,17 @@ def with_extras(result: Result, **changes: Any) -> Result:
 
 def score_json(score: Score) -> dict[str, Any]:
     figures = {"value": score.value, "low": score.low, "high": score.high}
-    return {**figures, "signature": score.signature, "items": len(score.per_item)}
+    return {**figures, "signature": score.signature, "items": len(score.per_item), **score.counts}
 
 
 def scores_json(scores: Mapping[str, Score]) -> dict[str, Any]:
     return {name: score_json(score) for name, score in scores.items()}
+
+
+def _settings_json(run: Run) -> dict[str, Any]:
+    """A run from store format 1 may hold a key among its parameters."""
+    settings = run.spec.to_stored()
+    return settings | ({"decoding": masked(settings["decoding"])} if "decoding" in settings else {})
 
 
 def _extras_json(extras: Extras) -> dict[str, Any]:

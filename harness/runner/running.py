@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 from harness.core.errors import InputError, listing
-from harness.core.interfaces import Model, Task
+from harness.core.interfaces import Task
 from harness.core.options import Options, is_taken
 from harness.core.plugins import load_any_task
 from harness.core.records import Item, Sample
 from harness.core.runs import Run
-from harness.core.specs import ProbeSpec
-from harness.reading.readers import DEFAULT_READER, READERS, Reader
+from harness.core.specs import FIRST_READER, ProbeSpec
+from harness.models.protocols import keep_stored_defaults
+from harness.reading.readers import READERS
 from harness.runner.examples import DEFAULT_SELECTOR, SELECTORS
 from harness.runner.generation import Generation
 from harness.runner.placing import register
@@ -41,18 +42,21 @@ def plan_generation(settings: Settings, *, check_model: bool) -> tuple[Setup, Ge
     if settings.corpus:
         raise InputError(f"--corpus is for probes and `harness overlap`, not for {setup.task.name}")
     model = setup.model(settings.model, setup.options, settings.base_url)
-    reader = _engine_choice(setup.options, "reader", READERS, DEFAULT_READER)
-    selector = _engine_choice(setup.options, "select", SELECTORS, DEFAULT_SELECTOR)
+    reader = _engine_choice(setup.options, "reader", READERS)
+    selector = _engine_choice(setup.options, "select", SELECTORS) or DEFAULT_SELECTOR
     setup.options.refuse_unknown()
-    if check_model:
-        _check_before_downloads(model, settings)
+    with Workspace(settings.workspace) as store:
+        has_answers = Answers(store).has_any_from
+        keep_stored_defaults(model, has_answers)
+        if check_model and not has_answers(model.identity):  # A run whose answers are all stored needs no key.
+            model.check()
     total = sum(count for _, count in sample_counts(setup.items, settings.samples or setup.task.samples))
     if total > MOST_REQUESTS:
         raise InputError(
             f"this run has {total:,} requests, and the limit is {MOST_REQUESTS:,}. Lower --samples, or use --limit"
         )
     plan = make_plan(setup, model, setup.items, settings, selector)
-    return setup, Generation(setup, model, plan, Reader(reader, setup.task))
+    return setup, Generation(setup, model, plan, reader)
 
 
 def store_and_score(setup: Setup, run: Run, wanted: Sequence[tuple[Item, int]], samples: Sequence[Sample]) -> Result:
@@ -65,15 +69,11 @@ def store_and_score(setup: Setup, run: Run, wanted: Sequence[tuple[Item, int]], 
     return _with_baselines(setup, result)
 
 
-def _engine_choice(options: Options, key: str, choices: Iterable[str], default: str) -> str:
-    """A plugin that has a setting of the same name keeps it, and the engine then takes its default."""
-    return default if is_taken(options, key) else options.choice(key, choices, default)
-
-
-def _check_before_downloads(model: Model, settings: Settings) -> None:
-    with Workspace(settings.workspace) as store:
-        if not Answers(store).has_any_from(model.identity):  # A run whose answers are all stored needs no key.
-            model.check()
+def _engine_choice(options: Options, key: str, choices: Iterable[str]) -> str | None:
+    """What the user chose, if anything. A plugin that has a setting of the same name keeps it."""
+    if is_taken(options, key) or options.get(key, str) is None:
+        return None
+    return options.choice(key, choices, "")
 
 
 def _generate_and_score(setup: Setup, generation: Generation, settings: Settings) -> Result:
@@ -103,6 +103,6 @@ def _with_baselines(setup: Setup, result: Result) -> Result:
         if name != result.run.model:
             model = setup.model(name, Options())
             plan = make_plan(setup, model, [item for item, _ in result.wanted], settings, DEFAULT_SELECTOR)
-            generation = Generation(setup, model, plan, Reader(DEFAULT_READER, setup.task))
+            generation = Generation(setup, model, plan, FIRST_READER)
             baselines[name] = _generate_and_score(setup, generation, settings)
     return with_extras(result, baselines=baselines)

@@ -41,7 +41,7 @@ def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer],
 
 
 def _left_out(result: Result) -> list[str]:
-    """A warning for the items that have texts and no part in a score. A judge reports its own unclear verdicts."""
+    """A warning for the items that have texts and no part in a score."""
     without_references = {item.id for item, _ in result.outputs if not item.references}
     warnings = []
     for name, score in result.scores.items():

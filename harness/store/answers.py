@@ -5,40 +5,57 @@ Answers are only ever added. Where two processes bought the same one, the first 
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from harness.core.hashing import digest
-from harness.core.records import Reply, Request
+from harness.core.records import Prompt, Reply
 from harness.core.runs import Run
+from harness.core.secrets import masked
 from harness.store.database import in_batches
 from harness.store.workspace import Workspace, dump, now
 
-_REPLY = "text, finish, prompt_tokens, completion_tokens, served_model, fingerprint"
+_REPLY = "text, finish, prompt_tokens, completion_tokens, served_model, fingerprint, cached_tokens, reasoning_tokens"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A reply with what was sent for it."""
+
+    key: str
+    """The key of the request as it was planned."""
+    model: Mapping[str, Any]
+    prompt: Prompt
+    params: Mapping[str, Any]
+    index: int
+    reply: Reply
 
 
 class Answers:
     def __init__(self, store: Workspace) -> None:
         self.db = store.db
 
-    def add(self, answers: Iterable[tuple[Request, Reply]], take: int) -> None:
+    def add(self, answers: Iterable[Answer], take: int) -> None:
         prompts, rows = {}, []
-        for request, reply in answers:
-            prompt_id = digest(request.prompt, length=32)
-            prompts[prompt_id] = {"id": prompt_id, "prompt": json.dumps(request.prompt)}
+        for answer in answers:
+            prompt_id, reply = digest(answer.prompt, length=32), answer.reply
+            prompts[prompt_id] = {"id": prompt_id, "prompt": json.dumps(answer.prompt)}
             rows.append(
                 {
-                    "request": request.key,
+                    "request": answer.key,
                     "take": take,
-                    "model": dump(request.model),
+                    "model": dump(answer.model),
                     "prompt": prompt_id,
-                    "params": dump(request.params),
-                    "position": request.index,
+                    "params": dump(answer.params),
+                    "position": answer.index,
                     "text": reply.text,
                     "finish": reply.finish,
                     "prompt_tokens": reply.prompt_tokens,
                     "completion_tokens": reply.completion_tokens,
                     "served_model": reply.served_model,
                     "fingerprint": reply.fingerprint,
+                    "cached_tokens": reply.cached_tokens,
+                    "reasoning_tokens": reply.reasoning_tokens,
                     "created": now(),
                 }
             )
@@ -62,7 +79,8 @@ class Answers:
                 f"WHERE request IN ({slots}) AND take = ?",
                 (*batch, take),
             )
-            found |= {key: {"prompt": json.loads(text), "params": json.loads(params)} for key, text, params in rows}
+            for key, text, params in rows:  # An answer from store format 1 may hold a key among its parameters.
+                found[key] = {"prompt": json.loads(text), "params": masked(json.loads(params))}
         return found
 
     def has_any_from(self, model: Mapping[str, Any]) -> bool:

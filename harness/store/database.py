@@ -4,6 +4,7 @@ It keeps SQLite's rollback journal. WAL would be quicker, but fails on the netwo
 and leaves committed answers in a second file.
 """
 
+import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,9 @@ FILE_NAME = "harness.sqlite"
 APPLICATION_ID = 0x4E434852  # "NCHR"
 _MOST_VALUES = 900
 """Before version 3.32, SQLite takes no more than 999 values in one statement."""
+
+SPARE_BYTES = 16 * 2**20
+"""The room that must be left on the disk for more answers to be bought."""
 
 _FAULTS = {
     "SQLITE_FULL": "the disk is full. Free some space and repeat the command; what was stored is kept",
@@ -59,6 +63,18 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+    def check_room(self) -> None:
+        """Raise if the disk is nearly full. Some network file systems report no size, and none reports a quota."""
+        try:
+            usage = shutil.disk_usage(self.folder)
+        except OSError:  # The next write will name the fault.
+            return
+        if usage.total and usage.free < SPARE_BYTES:
+            raise HarnessError(
+                f"{self.folder}: the disk is nearly full ({usage.free / 2**20:.1f} MB free), so nothing more is "
+                "bought. Free some space or move the workspace, and repeat the command; what was stored is kept"
+            )
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         with self._explained():

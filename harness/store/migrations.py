@@ -83,14 +83,22 @@ _FORMAT_2 = """
         WHERE (SELECT count(*) FROM samples WHERE run = runs.id AND outcome != 'failed')
             < (SELECT sum(wanted) FROM run_items WHERE run = runs.id);
 
-    -- The rest is reserved, so that planned features need no further format. Nothing writes to it yet.
-    -- An answer's cached and reasoning tokens, and JSON for what else a server gives, such as probabilities.
+    -- An answer's cached and reasoning tokens, and why a reader had to guess at a text.
     ALTER TABLE answers ADD COLUMN cached_tokens INTEGER;
     ALTER TABLE answers ADD COLUMN reasoning_tokens INTEGER;
-    ALTER TABLE answers ADD COLUMN details TEXT;
-    -- Why a reader had to guess at a text, and JSON for what a scorer left unread.
     ALTER TABLE samples ADD COLUMN suspect TEXT;
+
+    -- JSON for what a scorer could not read. Format 1's judge scores left their unclear verdicts out.
     ALTER TABLE scores ADD COLUMN counts TEXT;
+    UPDATE scores SET counts = '{"unclear_left_out": ' || (
+        SELECT count(*) FROM samples JOIN items ON items.id = samples.item
+        WHERE samples.run = scores.run AND (items.input, samples.text) IN
+            (SELECT input, text FROM votes WHERE annotator = scores.signature AND answer = 'unclear')
+    ) || '}' WHERE name = 'judge';
+
+    -- The rest is reserved, so that planned features need no further format. Nothing writes to it yet.
+    -- JSON for what else a server gives, such as probabilities.
+    ALTER TABLE answers ADD COLUMN details TEXT;
     -- Runs that lists and reports leave out, and JSON for the further columns of a user's file.
     ALTER TABLE runs ADD COLUMN hidden INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE run_items ADD COLUMN user_columns TEXT;

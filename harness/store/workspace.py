@@ -14,6 +14,7 @@ from harness.core.paths import workspace_dir
 from harness.core.progress import log
 from harness.core.records import Dataset, Item, Sample, Score
 from harness.core.runs import Run, differences
+from harness.core.specs import DEFAULT_READER, GeneratedSpec
 from harness.store.database import Database
 
 
@@ -86,7 +87,7 @@ class Workspace:
         if run := self.run(reference):
             return run
         runs = self.runs()
-        found = [run for run in runs if run.name == reference]
+        found = _usual_reading([run for run in runs if run.name == reference])
         found = found or [run for run in runs if reference and run.id.startswith(reference)]
         if not found:
             raise InputError(f"no run {reference!r} in {self.db.folder}. `harness list` shows the runs")
@@ -124,7 +125,8 @@ class Workspace:
         """
         replace_failure = (
             "(run, item, position) DO UPDATE SET raw = excluded.raw, text = excluded.text, "
-            "outcome = excluded.outcome, request = excluded.request, error = excluded.error "
+            "outcome = excluded.outcome, request = excluded.request, error = excluded.error, "
+            "suspect = excluded.suspect "
             "WHERE samples.outcome = 'failed'"
         )
         failures = [_sample_row(run, sample) for sample in samples if sample.outcome == "failed"]
@@ -133,9 +135,16 @@ class Workspace:
             self.db.insert("samples", failures, replace_failure)
             if self.db.insert("samples", texts, replace_failure):
                 db.execute("DELETE FROM scores WHERE run = ?", (run,))
+            # A reader that finds a run's very texts makes no new run, so its doubts are noted here.
+            db.executemany(
+                "UPDATE samples SET suspect = :suspect "
+                "WHERE run = :run AND item = :item AND position = :position AND text = :text AND suspect IS NULL",
+                [row for row in texts if row["suspect"]],
+            )
 
     def samples(self, run: str) -> list[Sample]:
-        sql = "SELECT item, position, raw, text, outcome, request, error FROM samples WHERE run = ? ORDER BY 1, 2"
+        columns = "item, position, raw, text, outcome, request, error, suspect"
+        sql = f"SELECT {columns} FROM samples WHERE run = ? ORDER BY 1, 2"
         return [Sample(*row) for row in self.db.query(sql, (run,))]
 
     def save_records(self, run: str, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -166,6 +175,7 @@ class Workspace:
                 "lower_is_better": score.lower_is_better,
                 "coverage_of": score.coverage_of,
                 "scorer_source": scorer_source,
+                "counts": dump(score.counts),
             }
             for name, score in scores.items()
         ]
@@ -189,6 +199,7 @@ class Workspace:
                     matches=json.loads(row["matches"]),
                     lower_is_better=bool(row["lower_is_better"]),
                     coverage_of=row["coverage_of"],
+                    counts=json.loads(row["counts"] or "{}"),
                 ),
             )
             for row in self.db.rows("SELECT * FROM scores WHERE run = ? ORDER BY rowid", (run,))
@@ -198,6 +209,12 @@ class Workspace:
         """For each score apart from coverage, what --metrics takes to load its scorer, if anything does."""
         sql = "SELECT name, scorer_source FROM scores WHERE run = ? AND coverage_of IS NULL ORDER BY rowid"
         return dict(self.db.query(sql, (run,)))
+
+
+def _usual_reading(namesakes: list[Run]) -> list[Run]:
+    """Where the runs of one name only read the same answers differently, the name means the default reader's."""
+    usual = [run for run in namesakes if isinstance(run.spec, GeneratedSpec) and run.spec.reader == DEFAULT_READER]
+    return usual if usual and len({(run.family, run.take) for run in namesakes}) == 1 else namesakes
 
 
 def _in_brief(run: Run, namesakes: Sequence[Run]) -> str:
@@ -215,6 +232,7 @@ def _sample_row(run: str, sample: Sample) -> dict[str, Any]:
         "outcome": sample.outcome,
         "request": sample.request,
         "error": sample.error,
+        "suspect": sample.suspect,
     }
 
 

@@ -21,15 +21,16 @@ FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 
 
 def record(commit):
+    reader = () if commit == "2514850" else scenario.FIRST_LINE  # That release had no other reader.
     recorded = {"names": surface.public_names(), "flags": surface.flags()}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         os.environ.update(HARNESS_WORKSPACE="workspace", HARNESS_CACHE="cache")
         with scenario.endpoint():
-            recorded["commands"] = scenario.play()
+            recorded["commands"] = scenario.play(*reader)
         with closing(sqlite3.connect("workspace/harness.sqlite")) as store:
             [(version,)] = store.execute("PRAGMA user_version")
         packed = gzip.compress(Path("workspace/harness.sqlite").read_bytes(), mtime=0)
-        recorded["local"] = scenario.play_local()
+        recorded["local"] = scenario.play_local(*reader)
     (FIXTURES / f"store-format-{version}-scenario.sqlite.gz").write_bytes(packed)
     if commit:
         (FIXTURES / f"release-{commit}.json").write_text(json.dumps(recorded, indent=1) + "\n")

@@ -102,11 +102,14 @@ def vote(study, answer):
     return harness("annotate", "import", study, write_csv("votes.csv", rows, ("id", "annotator ann")))
 
 
-def play():
-    """The JSON of each command, played in the current folder."""
+FIRST_LINE = ("--set", "reader=first-line")
+
+
+def play(*reader):
+    """The JSON of each command, played in the current folder. `reader` holds flags for the models' runs."""
     write_inputs()
     api = ("run", "--task", "nci", "--data", "starter", "--model", "openai:m", "--base-url", URL, "--samples", 2)
-    api += ("--metrics", "rouge_l,gap.py", "--concurrency", 1)
+    api += ("--metrics", "rouge_l,gap.py", "--concurrency", 1, *reader)
     file = ("score", "--task", "nci", "--data", "data.csv", "--metrics", "rouge_l", "--predictions")
     out = {}
     out["generated"] = harness(*api, "--name", "api")
@@ -138,14 +141,14 @@ def play():
     return steady(out)
 
 
-def play_local():
+def play_local(*reader):
     """What decides the requests of a local model, which must keep finding its stored answers."""
     options = {"correct": {"label": "FOR", "paraphrase": "bed for dogs"}, "incorrect": [{"paraphrase": "bed of dogs"}]}
     Path("choices.json").write_text(json.dumps([{"compound": "dog bed", **options}]))
     small = ("run", "--model", "distilbert/distilgpt2", "--limit", 1, "--samples", 1)
     choice = (*small, "--task", "relations", "--data", "choices.json")
     out = {"likelihood plan": harness(*choice, "--dry-run"), "likelihood": harness(*choice)}
-    out["plan"] = harness(*small, "--task", "ncc", "--data", "starter", "--shots", 1, "--dry-run")
+    out["plan"] = harness(*small, "--task", "ncc", "--data", "starter", "--shots", 1, "--dry-run", *reader)
     out["judge"] = harness("annotate", "judge", out["likelihood"]["run"], "--model", "google/flan-t5-small")
     return steady(out)
 
@@ -161,3 +164,31 @@ def steady(value, key=""):
     if isinstance(value, list):
         return [steady(each) for each in value]
     return round(value, 8) if isinstance(value, float) else value
+
+
+def narrowed(now, released):
+    """JSON without the keys that were added after the release."""
+    if isinstance(now, dict) and isinstance(released, dict):
+        return {key: narrowed(now[key], released[key]) for key in now if key in released}
+    if isinstance(now, list) and isinstance(released, list) and len(now) == len(released):
+        return list(map(narrowed, now, released))
+    return now
+
+
+def apart_from_unclear_verdicts(value):
+    """JSON without what the release got wrong: a judge's figures left its unclear verdicts out, with no warning."""
+    if isinstance(value, dict):
+        signature = value.get("signature", "")
+        if isinstance(signature, str) and signature.startswith("judge|"):
+            value = {key: each for key, each in value.items() if key not in ("value", "low", "high", "items")}
+        return {key: apart_from_unclear_verdicts(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [
+            apart_from_unclear_verdicts(each) for each in value if not (isinstance(each, str) and "unclear" in each)
+        ]
+    return value.removesuffix("|reader:answer-1|unclear:no") if isinstance(value, str) else value
+
+
+def assert_as_released(now, released):
+    now, released = map(apart_from_unclear_verdicts, (now, released))
+    assert narrowed(now, released) == released

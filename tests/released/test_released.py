@@ -12,13 +12,13 @@ RELEASED = json.loads((ROOT / "tests/fixtures/release-2514850.json").read_text()
 
 def test_every_kind_of_run_and_study_keeps_its_id_and_its_whole_json():
     with scenario.endpoint():
-        played = scenario.play()
+        played = scenario.play(*scenario.FIRST_LINE)
     for name, expected in RELEASED["commands"].items():
-        assert played[name] == expected, name
+        scenario.assert_as_released(played[name], expected)
 
 
 def test_local_models_keep_their_requests_and_signatures():
-    assert scenario.play_local() == RELEASED["local"]
+    scenario.assert_as_released(scenario.play_local(*scenario.FIRST_LINE), RELEASED["local"])
 
 
 def assert_takes_the_same_calls(now, released):

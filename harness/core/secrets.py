@@ -1,0 +1,77 @@
+"""Keeping keys out of the store, the logs and the reports."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+from urllib.parse import unquote
+
+HIDDEN = "[key]"
+_SECRET_NAME = re.compile(
+    r"(?:^|_)(?:(?:api|access|auth|secret|private)?_?(?:key|token)s?|secrets?|passw(?:or)?d|authorization|auth"
+    r"|credentials?|bearer|cookie|jwt|signature)$"
+)
+_HARMLESS_NAME = re.compile(r"(?:cache|routing)_key$|(?:bos|eos|pad|unk|sep|stop|end|start|special|bad)_tokens?$")
+_SECRET_VALUE = re.compile(r"\bsk-[\w*.-]+|\b(?:Bearer|Basic) (?=\S*[\d=+/_-]|\S{16})[\w+/=.~%-]{8,}")
+_SHORTEST = 6
+"""A shorter value, such as the "none" that local servers take as a key, is no secret and may be part of any message."""
+
+
+def masked(params: Mapping[str, Any]) -> dict[str, Any]:
+    """A request's parameters as they may be stored and shown. Keys are hidden at any depth."""
+    return {name: _masked(value, _is_secret(name)) for name, value in params.items()}
+
+
+def secrets_in(value: Any, under_secret_name: bool = False) -> Iterator[str]:
+    """The values that `masked` hides."""
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            yield from secrets_in(inner, under_secret_name or _is_secret(name))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from secrets_in(inner, under_secret_name)
+    elif _masked(value, under_secret_name) == HIDDEN:
+        yield str(value)
+
+
+def _masked(value: Any, under_secret_name: bool) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _masked(inner, under_secret_name or _is_secret(name)) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_masked(inner, under_secret_name) for inner in value]
+    if isinstance(value, str):
+        return HIDDEN if under_secret_name or _SECRET_VALUE.match(value) else value
+    is_long_number = type(value) is int and len(str(value)) >= 8  # A count of tokens is never as long.
+    return HIDDEN if under_secret_name and is_long_number else value
+
+
+def _is_secret(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower()
+    return bool(_SECRET_NAME.search(words)) and not _HARMLESS_NAME.search(words)
+
+
+class Redactor:
+    """Hides known keys in a server's message, also where the server has percent-encoded or escaped them."""
+
+    def __init__(self, secrets: Iterable[str | None], login: tuple[str, str] | None = None) -> None:
+        """`login` is a URL's user and password, which HTTP sends joined and in Base64."""
+        known = {form for secret in secrets if secret for form in (secret, unquote(secret))}
+        joined = [":".join(map(unquote, login))] if login else []
+        encoded = {base64.b64encode(text.encode()).decode().rstrip("=") for text in (*known, *joined)}
+        forms = {form for form in known if len(form) >= _SHORTEST} | {form for form in encoded if len(form) > 8}
+        patterns = [_any_spelling(form) for form in sorted(forms, key=len, reverse=True)]
+        self._pattern = re.compile("|".join([*patterns, _SECRET_VALUE.pattern]))
+
+    def __call__(self, text: str) -> str:
+        return self._pattern.sub(HIDDEN, text)
+
+
+def _any_spelling(secret: str) -> str:
+    def spellings(character: str) -> str:
+        percent = "".join(f"%(?:25)?{byte:02x}" for byte in character.encode())
+        escaped = re.escape(json.dumps(character)[1:-1])
+        space = r"|\+" if character == " " else ""
+        return rf"(?:\\?{re.escape(character)}|{escaped}|(?i:{percent}|\\u{ord(character):04x}){space})"
+
+    return "".join(map(spellings, secret))
