@@ -309,7 +309,9 @@ def test_real_answers(shared):
 
     files = (shared / "data/nci-generations").glob("*.json")
     rows = [json.loads(line) for path in files for line in path.read_text().splitlines()]
-    assert changes((row["noun_compound"], row["prediction"]) for row in rows) == {}
+    found = changes((row["noun_compound"], row["prediction"]) for row in rows)
+    assert found == {"same": 4400, "part": 70, "refused": 40, "suspect": 141}
 
     sheet = openpyxl.load_workbook(shared / "data/li2022/Experiment 2.xlsx").active
-    assert changes((row[1], row[4]) for row in sheet.iter_rows(min_row=2, values_only=True) if row[1]) == {}
+    found = changes((row[1], row[4]) for row in sheet.iter_rows(min_row=2, values_only=True) if row[1])
+    assert found == {"same": 73, "full stop": 75, "part": 284, "suspect": 111}

@@ -24,6 +24,9 @@ def command(
     split: common.Split = "test",
     data: common.Data = None,
     limit: Annotated[int | None, typer.Option(metavar="N", help="Only the first N items.")] = None,
+    limit_seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Draw the --limit items at random, with this seed.")
+    ] = None,
     seed: common.Seed = 0,
     samples: Annotated[
         str | None,
@@ -61,6 +64,7 @@ def command(
         "split": split,
         "data": data,
         "limit": limit,
+        "limit_seed": limit_seed,
         "seed": seed,
         "samples": samples,
         "shots": shots,

@@ -1,4 +1,4 @@
-"""What is particular to each provider of an OpenAI-compatible API. docs/providers.md gives the sources."""
+"""What is particular to each provider of an OpenAI-compatible API. docs/models.md gives the sources."""
 
 from dataclasses import dataclass
 from urllib.parse import urlsplit

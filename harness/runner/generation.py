@@ -17,6 +17,7 @@ from harness.models.executor import Deliver, Executor, Results
 from harness.models.names import BASELINE
 from harness.models.protocols import request_identity
 from harness.reading.readers import Reader, has_own_cleaning
+from harness.runner.limiting import limit_warnings
 from harness.runner.placing import choose_reading, choose_take, judged_before_upgrade, reading_warnings, register
 from harness.runner.plan import Plan
 from harness.runner.result import Result, RunStoppedError, Tokens, with_extras
@@ -146,6 +147,7 @@ def _planned_run(setup: Setup, model: Model, plan: Plan, reader: str) -> Run:
     items, seen = [item for item, _ in plan.wanted], set(map(match_key, model.seen))
     trained_on = [item.input for item in items if match_key(item.input) in seen]
     warnings = [*setup.dataset.warnings, *model.warnings(items)]
+    warnings += limit_warnings(setup.dataset.items, setup.settings.limit, setup.settings.limit_seed)
     if dropped := plan.examples_dropped:
         warnings.append(
             f"{len(dropped)} prompts hold fewer than {plan.shots} examples ({sum(dropped.values())} dropped): "

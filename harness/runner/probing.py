@@ -14,6 +14,7 @@ from harness.core.version import library_versions
 from harness.models.names import checkpoint_name
 from harness.probes.embedder import NEEDS_LAYERS, Embedder
 from harness.probes.interface import Findings, Probe, signature
+from harness.runner.limiting import limited
 from harness.runner.placing import register
 from harness.runner.result import Result
 from harness.runner.settings import Settings
@@ -32,7 +33,7 @@ def run_probe(probe: Probe, options: Options, settings: Settings) -> Result:
     field = options.get("field", str, "text")
     options.refuse_unknown()
     whole = checked(probe.load(str(settings.data or probe.data), settings.split))
-    dataset = replace(whole, items=whole.items[: settings.limit])
+    dataset = replace(whole, items=limited(whole.items, settings.limit, settings.limit_seed))
     embedder = Embedder(
         settings.model,
         settings.corpus or probe.corpus(dataset),

@@ -24,6 +24,7 @@ class Settings:
     split: str = "test"
     data: str | Path | None = None
     limit: int | None = None
+    limit_seed: int | None = None
     seed: int = 0
     samples: int | str | None = None
     shots: int | None = None
@@ -42,7 +43,7 @@ class Settings:
         for name in ("task", "model"):
             if isinstance(value := getattr(self, name), Path):
                 object.__setattr__(self, name, str(value))
-        for name in ("limit", "seed", "samples", "shots", "concurrency"):
+        for name in ("limit", "limit_seed", "seed", "samples", "shots", "concurrency"):
             if isinstance(value := getattr(self, name), Integral) and not isinstance(value, int):  # as numpy's are
                 object.__setattr__(self, name, int(value))
         if not isinstance(self.seed, int):  # It is not converted, since answers may be stored under it.
@@ -51,6 +52,8 @@ class Settings:
             if not self.samples.isdecimal():
                 raise InputError(f"--samples {self.samples}: expected a whole number or 'refs'")
             object.__setattr__(self, "samples", int(self.samples))
+        if self.limit_seed is not None and self.limit is None:
+            raise InputError("--limit-seed draws the items of --limit, so it needs --limit N")
         for name, least in (("limit", 1), ("samples", 1), ("shots", 0), ("concurrency", 1)):
             if isinstance(value := getattr(self, name), int) and value < least:
                 raise InputError(f"--{name} {value}: must be at least {least}")

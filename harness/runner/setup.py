@@ -16,6 +16,7 @@ from harness.core.version import library_versions
 from harness.metrics.registry import listed, load_scorers
 from harness.metrics.scorer import prepare
 from harness.models.registry import load_model
+from harness.runner.limiting import limited
 from harness.runner.settings import Settings
 
 
@@ -41,10 +42,10 @@ class Setup:
     def training_data(self) -> Dataset:
         return self.task.training_data(self.data)
 
-    @property
+    @cached_property
     def items(self) -> Sequence[Item]:
         """The items that --limit leaves."""
-        return self.dataset.items[: self.settings.limit]
+        return limited(self.dataset.items, self.settings.limit, self.settings.limit_seed)
 
     def model(self, name: str, options: Options, base_url: str | None = None) -> Model:
         task = self.task
