@@ -4,7 +4,7 @@ import csv
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -44,8 +44,8 @@ def bertscore(predictions: str) -> dict[str, float]:
     return {"bertscore": 100 * fmean(fmean(next(best) for _ in outputs) for outputs, _ in groups)}
 
 
-def sdk(base_url: str) -> dict[str, float]:
-    """550 requests of the same size as ours, 8 at a time. It neither stores nor scores."""
+def sdk(base_url: str, requests: str = "550", at_once: str = "8") -> dict[str, float]:
+    """Requests of the same size as ours. It neither stores nor scores."""
     from concurrent.futures import ThreadPoolExecutor
 
     from openai import OpenAI
@@ -57,9 +57,10 @@ def sdk(base_url: str) -> dict[str, float]:
         reply = client.chat.completions.create(model="m", messages=[{"role": "user", "content": prompt}], seed=seed)
         return reply.choices[0].message.content
 
-    with ThreadPoolExecutor(8) as pool:
-        return {"answers": len(list(pool.map(ask, range(550))))}
+    with ThreadPoolExecutor(int(at_once)) as pool:
+        return {"answers": len(list(pool.map(ask, range(int(requests)))))}
 
 
 if __name__ == "__main__":
-    print(json.dumps({"lexical": lexical, "bertscore": bertscore, "sdk": sdk}[sys.argv[1]](sys.argv[2])))
+    jobs: dict[str, Callable[..., dict[str, float]]] = {"lexical": lexical, "bertscore": bertscore, "sdk": sdk}
+    print(json.dumps(jobs[sys.argv[1]](*sys.argv[2:])))

@@ -18,9 +18,9 @@ SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STORE = Path("workspace/harness.sqlite")
 
 
-def spawn(*arguments):
+def spawn(*arguments, **options):
     command = [sys.executable, "-m", "harness", *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
 def wait_until(condition, seconds=120):

@@ -25,8 +25,8 @@ def question(body):
 
 
 class Scripted:
-    def __init__(self):
-        self.requests, self.headers = [], []
+    def __init__(self, port=0):
+        self.port, self.requests, self.headers = port, [], []
         self.script = self.usual
 
     def usual(self, body):
@@ -44,7 +44,12 @@ class Scripted:
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 outer.requests.append(body)
                 outer.headers.append({**{k.title(): v for k, v in self.headers.items()}, "path": self.path})
-                self.answer(*outer.script(body))
+                answer = outer.script(body)
+                if isinstance(answer, tuple):
+                    self.answer(*answer)
+                else:  # The script gives the bytes of the whole response, piece by piece.
+                    for piece in answer:
+                        self.wfile.write(piece)
 
             def do_GET(self):
                 self.answer(200, {"object": "list", "data": [{"id": "gpt-new"}, {"id": "other"}]}, {})
@@ -70,7 +75,8 @@ class Scripted:
             def handle_error(self, *_):  # clients are killed on purpose
                 pass
 
-        self._server = Server(("127.0.0.1", 0), Handler)
+        self._server = Server(("127.0.0.1", self.port), Handler)
+        self.port = self._server.server_port
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self

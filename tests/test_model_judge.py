@@ -47,3 +47,36 @@ def test_intervals_cover_the_truth_despite_a_biased_judge(rate, accuracy):
     assert 0.93 <= result.corrected_coverage <= 0.97
     assert 0.93 <= result.human_coverage <= 0.97
     assert result.votes_saved > (0.2 if accuracy > 0.5 else -0.03)
+
+
+def judged(cli, server, *runs, model="j", more=()):
+    return cli("annotate", "judge", *runs, "--model", f"openai:{model}", "--base-url", server.url, "--json", *more)
+
+
+@pytest.mark.parametrize(
+    ("rejection", "unclear"), [(reply("It names one noun only, so no."), 0), (reply("It names one", "length"), 30)]
+)
+def test_a_judge_that_explains_its_rejections_gives_50(cli, server, study, rejection, unclear):
+    server.script = lambda body: rejection if "number 0" in question(body) else reply("Yes")
+    [run] = judged(cli, server, "bad").json["runs"]
+    assert (run["judge"]["value"], run["judge"]["unclear"]) == (50, unclear)
+    cli("report", "--output", "site")
+    tables = [path.read_text() for path in Path("site").glob("nci-starter-test.*")]
+    shown = [cli("show", "bad").out, cli("list").out, Path("site/index.html").read_text()]
+    assert [f"{unclear} unclear" in text for text in shown] == [bool(unclear)] * 3
+    assert all("judge_unclear" in text or ("30 unclear" in text) == bool(unclear) for text in tables)
+    assert judged(cli, server, "bad", more=("--set", "reader=first-line")).json["runs"][0]["unclear"] == 30
+    assert len(server.requests) == 60
+
+
+def test_a_report_shows_one_judge_a_table_and_names_it(cli, server, study):
+    server.script = lambda body: reply("no" if body["model"] == "strict" and "number 0" in question(body) else "yes")
+    judged(cli, server, "good", "bad", model="strict")
+    judged(cli, server, "bad", model="lenient")
+    vote(cli, honest)
+    report = cli("report", "--output", "site", "--json").json
+    [on_board] = [row["scores"]["judge"] for row in report["tables"][0]["rows"] if row["name"] == "bad"]
+    [in_study] = [run["judge"] for run in report["sections"][f"human-{study['study']}"]["runs"] if run["name"] == "bad"]
+    assert on_board["value"] == in_study["value"] == 50
+    page = Path("site/index.html").read_text()
+    assert "The judge is openai:strict" in page and "The model judge openai:strict" in page and "lenient" not in page

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.helpers import loaded
+from tests.helpers import loaded, texts
 from tests.scripted import question, reply
 
 
@@ -72,3 +72,18 @@ def test_a_local_model_chooses_by_likelihood_whatever_the_seed(cli, choices):
         4,
         0,
     )
+
+
+def test_a_limit_on_sorted_data_warns_and_a_seeded_sample_does_not(ask):
+    entries = [
+        {"compound": f"thing{n} box", "correct": {"label": f"R{n // 10}", "paraphrase": "a"}, "incorrect": []}
+        for n in range(60)
+    ]
+    Path("sorted.json").write_text(json.dumps(entries))
+    task = ("--task", "relations", "--data", "sorted.json", "--metrics", "accuracy")
+    assert "cover only 1 of the 6 values of `relation`" in ask(*task, "--limit", 10).err
+    drawn = ask(*task, "--limit", 10, "--limit-seed", 0)
+    assert "cover only" not in drawn.err and len(drawn.json["details"]["by_relation"]) > 3
+    assert texts(drawn).keys() < texts(ask(*task, "--limit", 20, "--limit-seed", 0, "--seed", 1)).keys()
+    assert texts(drawn).keys() != texts(ask(*task, "--limit", 10, "--limit-seed", 1)).keys()
+    assert "needs --limit" in ask(*task, "--limit-seed", 0, code=2).err

@@ -1,10 +1,13 @@
 """From a reply to the text that is scored."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from harness.reading.lines import chosen, first_line
-from tests.helpers import texts
-from tests.scripted import reply
+from tests.helpers import ROOT, read_csv, restore, sql, texts
+from tests.scripted import question, reply
 
 
 @pytest.mark.parametrize(
@@ -66,3 +69,50 @@ def test_cleaning(raw, cleaned):
 )
 def test_reading_a_choice(answer, expected):
     assert chosen(answer, ["x", "y"]) == expected
+
+
+def test_suspect_outputs_are_counted_wherever_the_score_stands(ask, cli, server):
+    raw = "Two readings:\n1. flour of acorns\n2. flour for acorns"
+    server.script = lambda body: reply(raw if "acorn" in question(body) else "```\nthing\n```")
+    run = ask("--name", "mine")
+    assert run.json["counts"]["suspect"] == 5
+    assert "5 of 150 outputs (3%) are suspect" in run.err
+    assert cli("list", "--json").json["runs"][0]["counts"]["suspect"] == 5
+    assert "5 suspect outputs" in cli("compare", "mine", "baseline:template").out
+    shown = cli("show", "mine", "--suspect").out
+    assert "5 suspect" in shown and shown.count("scored: flour of acorns\n  reply:  Two readings:\n") == 5
+    assert {row["raw"] for row in cli("show", "mine", "--suspect", "--json").json["suspect"]} == {raw}
+    cli("report", "--output", "site")
+    assert [row["n_suspect"] for row in read_csv("site/nci-starter-test.csv") if row["name"] == "mine"] == ["5"]
+    assert "Suspect" in Path("site/nci-starter-test.md").read_text()
+
+
+def test_after_an_upgrade_the_answers_are_read_again_for_nothing(ask, cli, server):
+    server.script = lambda body: reply("```\nflour made from acorns\n```")
+    before = ask("--limit", 1, "--name", "mine", "--set", "reader=first-line").json
+    after = ask("--limit", 1, "--name", "mine")
+    assert [run["scores"]["rouge_l"]["value"] for run in (before, after.json)] == [0, 100]
+    assert (len(server.requests), before["run"] in after.err) == (5, True)
+    assert cli("show", before["run"], "--json").json["scores"] == before["scores"]
+    assert cli("show", "mine", "--json").json["run"] == after.json["run"]
+
+
+def test_a_run_that_the_release_judged_keeps_its_texts_so_that_no_verdict_is_bought(ask, server):
+    server.script = lambda body: reply("yes" if body["model"] == "j" else "Flour of acorns.")
+    command = ("--limit", 1, "--judge", "openai:j")
+    before = ask(*command, "--set", "reader=first-line").json
+    sql("""UPDATE scores SET signature = 'old', counts = '{"unclear_left_out": 0}' WHERE name = 'judge'""")
+    after = ask(*command)
+    assert (after.json["run"], len(server.requests)) == (before["run"], 6)
+    assert "would change 5 of them" in after.err
+    switched = ask(*command, "--set", "reader=answer-1")
+    assert texts(switched) == {"acorn flour": ["Flour of acorns"] * 5}
+    assert ask(*command).json["run"] == switched.json["run"]
+
+
+def test_a_judge_score_from_format_1_says_how_many_verdicts_it_left_out(cli):
+    restore("store-format-1-scenario")
+    unclear = json.loads((ROOT / "tests/fixtures/release-2514850.json").read_text())["commands"]["judge"]["runs"][0]
+    shown = cli("show", "api")
+    assert f"{unclear['unclear']} unclear left out" in shown.out
+    assert "may have raised it" in shown.err

@@ -49,7 +49,7 @@ class Executor:
     def __init__(self, model: Model, store: Workspace, take: int = 0, concurrency: int | None = None) -> None:
         self.model, self.store, self.take = model, store, take
         self.bought: list[Reply] = []
-        self._answers, self._rescue = Answers(store), Rescue(store)
+        self._answers = Answers(store)
         self._cacheable = Capabilities.of(model).cacheable
         self._pacer = Pacer((concurrency or model.concurrency) if model.concurrency else 1)
         self._waiting: deque[_Job] = deque()
@@ -64,6 +64,7 @@ class Executor:
 
     def execute(self, requests: Sequence[Request], deliver: Deliver) -> None:
         """Call `deliver` with every reply, stored or bought, and with every request that failed for good."""
+        self._rescue = Rescue(self.store)  # Not earlier: it knows a workspace by its first run, which may be this one.
         missing = self._deliver_stored(requests, deliver)
         with ExitStack() as held:
             if missing and self._cacheable:
