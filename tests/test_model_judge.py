@@ -1,5 +1,6 @@
 """A model as judge. Every vote here is made up by a test."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,9 @@ def test_a_judge_that_explains_its_rejections_gives_50(cli, server, study, rejec
     shown = [cli("show", "bad").out, cli("list").out, Path("site/index.html").read_text()]
     assert [f"{unclear} unclear" in text for text in shown] == [bool(unclear)] * 3
     assert all("judge_unclear" in text or ("30 unclear" in text) == bool(unclear) for text in tables)
+    cli("export", "bad", "--output", "out.jsonl")
+    first = json.loads(Path("out.jsonl").read_text().splitlines()[0])["judge"]
+    assert first == {"verdict": "unclear" if unclear else "no", "raw": rejection[1]["choices"][0]["message"]["content"]}
     assert judged(cli, server, "bad", more=("--set", "reader=first-line")).json["runs"][0]["unclear"] == 30
     assert len(server.requests) == 60
 

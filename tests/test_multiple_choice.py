@@ -84,6 +84,7 @@ def test_a_limit_on_sorted_data_warns_and_a_seeded_sample_does_not(ask):
     assert "cover only 1 of the 6 values of `relation`" in ask(*task, "--limit", 10).err
     drawn = ask(*task, "--limit", 10, "--limit-seed", 0)
     assert "cover only" not in drawn.err and len(drawn.json["details"]["by_relation"]) > 3
+    assert drawn.json["provenance"]["limit_seed"] == 0
     assert texts(drawn).keys() < texts(ask(*task, "--limit", 20, "--limit-seed", 0, "--seed", 1)).keys()
     assert texts(drawn).keys() != texts(ask(*task, "--limit", 10, "--limit-seed", 1)).keys()
     assert "needs --limit" in ask(*task, "--limit-seed", 0, code=2).err

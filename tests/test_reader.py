@@ -52,6 +52,10 @@ SURE = [
     f"<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>{P}<|return|>",
     f"Here is my thought process:\nOlives are fruit.\nHere is my response:\n{P}",
     f"Sorry for the confusion! Olive oil is {P}.",
+    *(f"{P} (Note: I left out the stop.)", f"{P} [1][2]", f"{P} — let me know if you need more", f"assistant\n\n{P}"),
+    *(f"When people say olive oil, they mean {P}.", f"<details><summary>Hm</summary>oil</details>\n{P}"),
+    f"| Field | Value |\n|---|---|\n| Head | oil |\n| Meaning | {P} |",
+    f"* **Olive:** a fruit\n* **Oil:** a fat\n\nTherefore, olive oil is **{P}**.",
 ]
 GUESSED = [
     f"Olive oil can mean a few things.\n\n1. {P}\n2. oil for olives",
@@ -60,6 +64,8 @@ GUESSED = [
     f"Olive oil is {P}. It is used in cooking.",
     f"Easy enough.\n\n{P}",
     f"{P}\noil for olives",
+    f"oil for olives\n\nWait, that is wrong. Let me correct that:\n\n{P}",
+    f"Thinking Process:\n\n1. **Draft:** oil of olive\n2. **Check:** no full stop.\n\n{P}",
 ]
 
 
@@ -80,7 +86,7 @@ def test_a_guess_says_so(raw):
         *(("olive oil", text) for text in ("An oil of olives", "the oil of olives", "olive oil", "oil from <noun1>")),
         *(("olive oil", text) for text in ("oil from one fruit: the olive", "2*3*4 olives & oil", "oil, fat, etc.")),
         ("olive oil", "'extra' oil from 'olives'"),
-        ("olive oil", "oil of olives (note: pressed cold)"),
+        ("olive oil", "oil of olives (from Italy: pressed cold)"),
         ("data analysis", "analysis of data"),
         ("final exam", "final test of a course"),
         ("answer sheet", "sheet for the answer to a question"),
@@ -135,6 +141,8 @@ def test_a_refusal_in_words(raw):
         "analysisThe phrase is",
         "<|channel|>analysis<|message|>oil\n",
         "Sure! Here is",
+        "To determine the meaning of olive oil, we first need to",
+        "## Olive oil\n\n**Head noun:** oil\n**Modifier:** ol",
         "```json\n{",
     ],
 )
@@ -188,6 +196,11 @@ def test_no_text_makes_the_reader_fail(pieces, cut):
     assert read_verdict(Reply(raw, finish)) in ("yes", "no", "unclear")
 
 
+@pytest.mark.parametrize("loop", ["olive oil is ", "<answer>", "[", "Wait. "])
+def test_a_model_that_loops_is_read_as_suspect(loop):
+    assert read(loop * 50_000 + "x").suspect
+
+
 def test_a_plain_line_ends_a_local_reply_at_once():
     assert is_complete(f" {P}\n")
     assert not any(map(is_complete, (P, "Sure!\n", "```\n", "<think>\noil\n", "# Olive oil\n")))
@@ -203,6 +216,7 @@ FORM = "* cake ( x _ 4 ) ; eat . agent ( x _ 1 , Emma ) AND * dog ( x _ 2 )"
     [
         *("{}", "```\n{}\n```", "Sure!\n\nOutput: `{}`", "[THINK]x[/THINK]**{}**", '{{"output": "{}"}}'),
         *("The verb has two roles.\n\n**Answer:**\n```prolog\n{}\n```", "{}\nQ: next\nA: other"),
+        *("OUT: {}", "The output is `{}`."),
     ],
 )
 def test_every_character_of_an_exact_answer_stays(wrap):
@@ -227,6 +241,9 @@ def test_a_task_that_wants_no_paraphrase_keeps_its_punctuation(text):
         *("A is wrong, and so is C. The best choice is (B).", "The correct option is:\n\n**B) box made of wood**"),
         *("<think>A</think>B", "B\n\nWhich phrase gives the meaning of x?\nA. y\nB. z\nAnswer: A"),
         *("B, because it is not a box for wood.", "It is not A. It's B.", "A: B"),
+        *("While C is tempting, B captures it.", "Many would answer C, but that is a mistake. B is the one."),
+        *("B\n\nIf it held wood, the answer would be A.", "The answer is B. The second-best answer is C."),
+        *("A. box for wood ❌\nB. box made of wood ✅", "正确选项为 B，C 不对。"),
     ],
 )
 def test_a_letter(raw):
@@ -247,7 +264,12 @@ def test_letters_that_are_words_and_choices_that_are_guessed():
         *[OPTIONS[0]] * 2,
         OPTIONS[8],
     ]
-    for raw in ("Answer: A\nWait, the answer is B.", "B. box for wood", "Probably B, I guess"):
+    for raw in (
+        "Answer: A\nWait, the answer is B.",
+        "C\n\nWait, it should be B.",
+        "B. box for wood",
+        "Probably B, I guess",
+    ):
         found = read(raw, choices=OPTIONS)
         assert (found.text, bool(found.suspect)) == (OPTIONS[1], True)
     assert read("Okay, maybe the answer is B. Or", "length", choices=OPTIONS).text == ""
@@ -270,6 +292,8 @@ VERDICTS = {
         ),
         *("No. Saying yes would be wrong.", "I would say no, since it is odd.", "No: the nouns are swapped"),
         *("It reverses the roles.\n\n**Answer:** No", "Not acceptable", "I don't think it is acceptable."),
+        *('No. If it said "of", the answer would be yes.', "Yes.\n\nActually, on second thought, no.", "Nope."),
+        "Yes, both nouns appear, but the relation is wrong, so the paraphrase is unacceptable.",
     ],
     "unclear": ["", "yes or no", "Yes and no.", "Hard to say", "It makes no sense to me", "Nobody knows", "Yes/No"],
 }

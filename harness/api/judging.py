@@ -10,6 +10,7 @@ from harness.core.progress import log
 from harness.judgement.model_judge import Judge
 from harness.models.names import API, BASELINE, LOCAL, ModelName
 from harness.models.registry import resolve
+from harness.runner.cautions import unclear_verdicts
 from harness.runner.result import Judged, Result, with_extras
 from harness.runner.scoring import changed_signatures
 from harness.runner.settings import Settings
@@ -32,7 +33,13 @@ def judge(
     referee = Judge(model, options or {}, base_url, str(prompt) if prompt else None)
     named = NamedRuns.of(runs, workspace)
     with Workspace(named.folder) as store:
-        return referee.judge(store, [Result.load(store, run) for run in named.find(store)], concurrency)
+        results = [Result.load(store, run) for run in named.find(store)]
+        judged = referee.judge(store, results, concurrency)
+        for before in results:
+            now = replace(before, scores=dict(store.scores(before.id)))
+            for warning in (*changed_signatures(before, now), *unclear_verdicts(now)):
+                log.warning("%s: %s", before.run.name, warning)
+        return judged
 
 
 def add_verdicts(store: Workspace, result: Result, referee: Judge, concurrency: int | None) -> Result:

@@ -5,6 +5,7 @@ from harness.cli.common import Output
 from harness.cli.terminal import table
 
 if TYPE_CHECKING:
+    from harness.core.records import Score
     from harness.runner.result import Result
 
 _FIELDS = ("run", "name", "task", "model", "data", "split", "created", "complete", "counts", "scores")
@@ -23,11 +24,7 @@ def command(workspace: common.WorkspaceDir = None) -> Output:
     for result in results:
         run, samples = result.run, str(result.counts["samples"])
         suspect = str(result.counts["suspect"]) if result.counts_suspects else "-"
-        scores = [
-            f"{name} {score.value:.4g}" + (f" ({score.caveat})" if score.caveat else "")
-            for name, score in result.scores.items()
-            if not score.coverage_of
-        ]
+        scores = [_score(name, score) for name, score in result.scores.items() if not score.coverage_of]
         data = f"{run.provenance.data.name}/{run.exam.split}"
         rows.append([run.id, run.task, data, run.name, samples, suspect, _state(result), ", ".join(scores[:4])])
     whole = [result.to_json() for result in results]
@@ -37,5 +34,14 @@ def command(workspace: common.WorkspaceDir = None) -> Output:
 def _state(result: "Result") -> str:
     run, states = result.run, ["complete" if result.complete else "INCOMPLETE"]
     states += [f"limit {run.exam.limit}"] if run.exam.limit else []
+    states += [f"limit seed {seed}"] if run.exam.limit and (seed := run.provenance.limit_seed) is not None else []
     states += [f"fresh {run.take}"] if run.take else []
     return ", ".join([*states, *run.reading_labels])
+
+
+def _score(name: str, score: "Score") -> str:
+    from harness.core.records import JUDGE
+    from harness.judgement.model_judge import judge_name
+
+    notes = ", ".join(filter(None, [judge_name(score.signature) if name == JUDGE else "", score.caveat]))
+    return f"{name} {score.value:.4g}" + (f" ({notes})" if notes else "")

@@ -39,7 +39,7 @@ def _head(result: "Result") -> str:
     name = "" if run.name == run.model else f" ({run.name})"
     scope = [run.provenance.data.name, run.exam.split]
     if run.exam.limit:
-        scope.append(f"{run.exam.limit} items only")
+        scope.append(run.limit_label)
     scope += run.reading_labels
     only_if_any = {"missing"} if result.counts_suspects else {"missing", "suspect"}
     even_if_zero = () if isinstance(spec, ProbeSpec) else result.counts.keys() - only_if_any

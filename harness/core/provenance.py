@@ -72,6 +72,8 @@ class Provenance:
     """For a run from a file."""
     corpora: Sequence[str] | None = None
     """For a probe: the names of the corpora that its sentences came from."""
+    limit_seed: int | None = None
+    """The seed with which the items of --limit were drawn, if they are not the first ones."""
 
     def repeated(self, now: "Provenance") -> "Provenance":
         """The provenance after a command has come to the same run again, perhaps through copies of its files.
@@ -108,6 +110,8 @@ class Provenance:
             stored |= asdict(self.predictions)
         if self.corpora is not None:
             stored |= {"corpora": list(self.corpora), "probe": True}
+        if self.limit_seed is not None:
+            stored["limit_seed"] = self.limit_seed
         stored["versions"] = dict(self.versions)
         if self.later_versions:
             stored["later_versions"] = dict(self.later_versions)
@@ -128,6 +132,7 @@ class Provenance:
             prompting=_part(Prompting, stored),
             predictions=_part(PredictionsFile, stored),
             corpora=stored.get("corpora"),
+            limit_seed=stored.get("limit_seed"),
         )
 
 

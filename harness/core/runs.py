@@ -73,6 +73,12 @@ class Run:
         return self.model in self.provenance.task.baselines[:1]
 
     @property
+    def limit_label(self) -> str:
+        """Which part of the split the run covers. It is empty for the whole."""
+        drawn = "" if (seed := self.provenance.limit_seed) is None else f", drawn with seed {seed}"
+        return f"{self.exam.limit} items only{drawn}" if self.exam.limit else ""
+
+    @property
     def reading_labels(self) -> list[str]:
         """How the replies were read, where that is not the usual way."""
         if not isinstance(spec := self.spec, GeneratedSpec):

@@ -25,7 +25,7 @@ from harness.reading.readers import VERDICT_READERS, read_verdict
 from harness.reading.verdicts import UNCLEAR
 from harness.runner.result import Judged, Result, Tokens
 from harness.store.answers import Answers
-from harness.store.votes import Ballots, Study, Unit, Vote
+from harness.store.votes import MODEL_SOURCE, Ballots, Study, Unit, Vote
 from harness.store.workspace import Workspace
 
 
@@ -120,7 +120,8 @@ class Judge:
         with store.db.transaction():
             known = ballots.model_verdicts(signature)
             if new := [unit for unit in units if unit.id not in known]:
-                votes = [Vote(unit.id, signature, answers[unit.id], "model", human=False) for unit in new]
+                sources = {unit: f"{MODEL_SOURCE}{key}" for key, unit in unit_ids.items()}
+                votes = [Vote(unit.id, signature, answers[unit.id], sources[unit.id], human=False) for unit in new]
                 ballots.cast(Study("model", self.template.text, "", 1, 0, new), lambda _: votes)
         return answers, Tokens.of(executor.bought)
 

@@ -10,9 +10,10 @@ from harness.reading.found import REFUSED, UNFINISHED, UNMARKED_THOUGHT, Found
 from harness.reading.reasoning import Said
 
 _NAMES = r"(?:final[ _])?(?:answer|output|result|response)"
-_LABEL = re.compile(rf"(?:#+ )?\**(?:A|(?i:{_NAMES}))\**[:：](?:\*\*)?\s*")
+_LABEL = re.compile(rf"(?:#+ )?\*{{0,3}}(?:A|OUT|(?i:{_NAMES}))\**[:：](?:\*\*)?\s*")
 _FENCE = re.compile(r"(?:```|~~~)[\w+-]*")
 _WRAPPED = re.compile(r"(\*\*|`+)(.+?)\1\.?")
+_ANNOUNCED = re.compile(r"[A-Z][^`*]* (?:is|be|get|gives|becomes):? (\*\*|`+)([^`]+?)\1\.?")
 _INTRODUCES = re.compile(r".*[:：]\**|#+ .*")
 
 
@@ -23,7 +24,7 @@ def find_exact(said: Said, *, cut: bool) -> Found:
     if len(answers) == 1:
         return Found(answers[0].text, answers[0].closed)
     lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
-    content = [at for at, line in enumerate(lines) if not _FENCE.fullmatch(line) and _LABEL.sub("", line, 1)]
+    content = [at for at, line in enumerate(lines) if not _FENCE.fullmatch(line) and not _LABEL.fullmatch(line)]
     if not content:
         return UNFINISHED
     if remarks.refuses(lines[0]):
@@ -36,9 +37,11 @@ def find_exact(said: Said, *, cut: bool) -> Found:
     # A first line without a full stop is the answer itself: a base model goes on with labelled examples.
     opens_with_prose = bool(plain) and lines[plain[0]].endswith((".", "!", "。"))
     at = (marked if marked and opens_with_prose else plain or content)[0]
+    if opens_with_prose and not (marked or cut or said.went_on) and not re.search(r"[.!。]$|: ", lines[plain[-1]]):
+        at = plain[-1]  # Sentences of working lead up to it.
     label = _LABEL.match(lines[at])
-    answer = lines[at][label.end() if label else 0 :]
-    wrapped = _WRAPPED.fullmatch(answer)
+    answer = lines[at][label.end() if label else 0 :].replace("\\_", "_")
+    wrapped = _WRAPPED.fullmatch(answer) or _ANNOUNCED.fullmatch(answer)
     ended = said.went_on or at < len(lines) - 1 or "\n" in text[len(text.rstrip()) :]
     is_a_guess = len(marked) > 1 if at in marked else len(plain) != 1 and not said.went_on and len(lines) > 1
     return Found(wrapped[2] if wrapped else answer, ended, "it holds several possible answers" if is_a_guess else "")

@@ -42,8 +42,8 @@ def parse(text: str) -> list[Line]:
     if len(text) > _LONGEST:
         text = f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}"
     text = text.translate(_INVISIBLE)
-    if (marked := marked_answer(text)) is not None:
-        return parse(marked)
+    text = marked_answer(text) or text
+    text = marked_answer(text) or text  # A box may stand inside a tag.
     if found := json_fields(text):
         start, fields, end = found
         return [*_markdown(text[:start] + "\n"), *fields, *_markdown(text[end:].replace("```", ""))]

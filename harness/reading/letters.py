@@ -34,16 +34,17 @@ class _Pick:
 
 # "A" and "I" are words too, and so is any small letter, so these need more evidence than the other capitals.
 _LETTER = (
-    r"(?i:(?:option|choice|letter|选项)\s*)?[\s(\[\"“'$]*"
+    r"(?i:(?:option|choice|letter|选项)\s*)?[\s(\[\"“'$]{0,6}"
     r"([B-HJ-Z](?![A-Za-z0-9]|['’-]\w)"
-    r"|[AI](?=\s*$|[^\w\s'’]|['’](?!\w)|\s+[^\w\s]|\s*[^\x00-\x7f’]|\s+(?:because|since|as|is|fits|or|and)\b)"
+    r"|[AI](?=\s*$|[^\w\s'’]|['’](?!\w)|\s+[^\w\s]|\s*[^\x00-\x7f’]|\s+(?:because|since|as|is|fits|or|and|over|rather)\b)"
     r"|[a-z](?=\s*$|[).\]:](?:\s|$)))[)\]\"”'$]*"
 )
 _OPENING = re.compile(rf"{_LETTER}(?P<rest>.*)")
 _INTRODUCED = re.compile(
     r"(?i:\b(?:answer|option|choice|one|phrase|paraphrase|meaning|match|fit|letter)\b[^.:]{0,50}?"
-    r"\b(?:is|be)(?: \w+ly| therefore| thus)?|\b(?:choose|chose|pick|select|go with|going with|say|opt for|leaves)"
-    r"|\bit(?:['’]s| is| must be)|\banswer\s*[-=—–]?|^(?:so|thus|therefore|hence),?"
+    r"\b(?:is|be)(?: \w+ly| therefore| thus)?"
+    r"|\b(?:choose|chose|pick|select|go with|going with|say|opt for|prefer|leaves)"
+    r"|\bit(?:['’]s| is| must be| should be)|\banswer\s*[-=—–]?|^(?:so|thus|therefore|hence),?"
     rf"|(?:答案|选项)(?:应该?)?[是为]?|(?<!不)选择?)(?!(?<=[a-z])[A-Za-z])\s*:?\s*{_LETTER}(?P<rest>.*)"
 )
 _GIVEN_AS_TEXT = re.compile(
@@ -51,11 +52,19 @@ _GIVEN_AS_TEXT = re.compile(
 )
 _PRAISED = re.compile(
     rf"(?<!\w){_LETTER}(?P<rest>(?: \([^()]*\)|,? \"[^\"]*\",?)?\s*(?:(?:is|seems|would be) (?:\w+ly )?(?:the )?"
-    r"(?:correct|right|best|answer|closest|most)|fits|best|is what|是?正确|最))"
+    r"(?:correct|right|best|better|answer|one|closest|most)|fits|best|captures|is what|是?正确|最))"
 )
 _REJECTED = re.compile(r"\b(?:not|no|wrong|incorrect|unlikely|implausible)\b|n['’]t\b|[✗❌]|不|错", re.IGNORECASE)
-_AGAINST = re.compile(r"(?:\b(?:not|never|wrong|incorrect|worst|tempting)|n['’]t|错误的?)\s*(?:\w+ )?$", re.IGNORECASE)
-_SECOND_LETTER = re.compile(r"\s*(?:or|and|/|&|,|或者?|和|、)\s*\(?[A-Z]\)?(?![\w'’]| [a-z]+ [a-z]+)")
+_AGAINST = re.compile(
+    r"(?:\b(?:not|never|wrong|incorrect|worst|tempting|second|next)|n['’]t|错误的?)[\s-]*(?:\w+ )?$", re.IGNORECASE
+)
+_SECOND_LETTER = re.compile(r"\s*(?:or|and|/|&|,|或者?|和|、)\s*\(?[A-Z]\)?(?![\w'’]| [a-z]+ [a-z]+| ?[不错])")
+_CONCESSION = re.compile(
+    r"(?:while|although|though|even though)\b[^,]*, "
+    r"|[^,]*\b(?:many|some|might|could|may|initially|at first|tempt\w+|seems?|possible|plausible)\b.*?, (?:but|yet) ",
+    re.IGNORECASE,
+)
+"""The start of a sentence that grants an option only to set it aside."""
 _ANY_LETTER = re.compile(rf"(?<![A-Za-z0-9'’.]){_LETTER}")
 _NEXT_QUESTION = re.compile(r"(?<=\S)\s*\n[^\n]*[?？]\s*\nA[.)] ")
 _NO_CHOICE = Found("", ended=False, suspect="it picks no single option")
@@ -77,8 +86,10 @@ def find_choice(said: Said, options: Sequence[str], *, cut: bool) -> Found:
     best = [pick for pick in picks if pick.force == force]
     if force is _Force.MENTIONED and remarks.gives_up(text):
         return REFUSED
-    if force <= _Force.OPENS and (len({pick.position for pick in best}) != 1 or (cut and force is _Force.MENTIONED)):
+    if len({pick.position for pick in best}) != 1 and (force <= _Force.OPENS or parts[-1].line.kind == "field"):
         return _NO_CHOICE
+    if cut and force < _Force.STATED and not _OPENING.match(parts[0].whole):
+        return _NO_CHOICE  # It may have been going through the options.
     differ = len({pick.position for pick in picks if pick.force >= _Force.ALONE}) > 1 and force is not _Force.FINAL
     suspect = "it picks several options, and the last was taken" if differ else best[-1].suspect
     return Found(options[best[-1].position], len(parts) > 1 or parts[0].closed or said.went_on, suspect)
@@ -86,9 +97,14 @@ def find_choice(said: Said, options: Sequence[str], *, cut: bool) -> Found:
 
 def _picks(sentence: Sentence, by_text: dict[str, int]) -> Iterator[_Pick]:
     role, text = sentence.role, bare(sentence.text)
+    if remarks.supposes(text):
+        return
+    if concession := _CONCESSION.match(text):
+        text = text[concession.end() :]
     if len(sentence.label) == 1 and not (sentence.label == "A" and (_is_a_letter(text) or _key(text) in by_text)):
         role, text = None, sentence.whole  # In "B: the text", the label is the letter.
     is_keyed = sentence.line.kind == "field" and sentence.label.lower() in ("letter", "option", "label", "selected")
+    is_keyed = is_keyed or remarks.corrects(sentence.label) or bool(re.search("[✅✓✔]", sentence.text))
     labelled = role in (Role.FINAL, Role.ANSWER, Role.GLOSS) or is_keyed or _INTRODUCED.search(f"{sentence.label} B")
     stated = _Force.FINAL if role is Role.FINAL or re.search(r"(?i)\bfinal\b|最终", text) else _Force.STATED
     spoken = remarks.without_interjection(text)

@@ -36,6 +36,11 @@ class Candidate:
     """Whether it came from a sentence such as "X is P"."""
 
     @property
+    def stands_alone(self) -> bool:
+        """Whether it is a whole line of its own, and no item of a list."""
+        return self.sentence.text == self.sentence.line.text and self.sentence.line.kind != "item"
+
+    @property
     def set_off(self) -> bool:
         line = self.sentence.line
         return line.kind in ("code", "quote") or any(bare(part) == self.text for part in line.stressed)
@@ -67,7 +72,14 @@ _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|「([^」]+)」')
 _ANNOUNCES = re.compile(r'\b(?:is|be|as|like|about|try|say) ["“]?$')
 _OPENS_AS_A_PHRASE = re.compile(r"[a-z]|(?:An?|The) ")
 _COMMENT = re.compile(r"[.,]?\s*(?:[—–(（]|--?\s)")
-_WORD_COUNT = re.compile(r" ?[(\[]\d+ words?[)\]]\.?$")
+_TRAILER = re.compile(
+    r" ?[(\[]\d+ words?[)\]]|(?: ?\[\d+\])+"
+    r"| ?[(（](?:(?:note|relation(?:ship)?|type|confidence):[^()]*|\w{1,6}关系)[)）]"
+    r"| ?[—–(-] ?(?:let me know|hope th|I hope|I |feel free).*",
+    re.IGNORECASE,
+)
+"""What a model adds after its answer on the same line: a word count, a citation, a note or a pleasantry."""
+_SPEAKS_OF_IT = re.compile(r"[\"“]|\b(?:means?|is|are|refers)\b")
 _MOST_WORDS = 40
 _LONG_THOUGHT = 150
 """The words beyond which a reply that was cut off, and opens with no plain answer, counts as a thought."""
@@ -85,7 +97,8 @@ def find_paraphrase(said: Said, subject: Subject, *, cut: bool) -> Found:
         return UNMARKED_THOUGHT
     if (remarks.gives_up(found[0].sentence.whole) or remarks.refuses(said.text)) and not _answers(best, found, subject):
         return REFUSED
-    if cut and best.standing is Standing.REMARK:
+    is_passed_over = best.standing in (Standing.ECHO, Standing.HEADING) and best.sentence.closed and len(found) > 1
+    if cut and (best.standing is Standing.REMARK or is_passed_over):
         return UNFINISHED
     return Found(best.text, best.sentence.closed or said.went_on, _doubt(best, found, subject))
 
@@ -103,31 +116,42 @@ def candidates(text: str, subject: Subject) -> list[Candidate]:
 
 def choose(found: Sequence[Candidate], subject: Subject) -> Candidate:
     """The first of the best standing, with the exceptions that are noted below."""
+    for at, each in reversed(list(enumerate(found))):
+        if at and remarks.corrects(each.sentence.whole) and any(c.standing >= Standing.PHRASE for c in found[at:]):
+            found = found[at:]  # What came before has been taken back.
+            break
     top = max(each.standing for each in found)
-    first, *others = [each for each in found if each.standing == top]
+    tied = [each for each in found if each.standing == top]
     if top is Standing.FINAL:
-        return [first, *others][-1]
+        return tied[-1]
+    opening, first, last = found[0], tied[0], found[-1]
+    is_plain = opening.standing is Standing.PHRASE and not opening.defines and not _may_be_chatter(opening, subject)
     if top is Standing.LABELLED:
-        opening = found[0]
-        is_plain = opening.standing is Standing.PHRASE and not opening.defines and not _may_be_chatter(opening, subject)
         # A base model answers first, and then writes labelled examples about other compounds.
         return opening if is_plain and not subject.shares_a_noun(first.text) else first
-    if top is Standing.PHRASE and (first.defines or _may_be_chatter(first, subject)):
-        for other in others:
-            on_subject = subject.shares_a_noun(other.text)
-            if (other.set_off and on_subject) or (not first.defines and (other.set_off or on_subject)):
-                return first if first.set_off and first.defines else other
+    if top is not Standing.PHRASE or is_plain:
+        return first
+    has_reasoned = opening.sentence.role is Role.ASIDE or remarks.opens_a_thought(opening.sentence.whole)
+    if has_reasoned and last.standing is top and last.stands_alone and subject.shares_a_noun(last.text):
+        return last
+    if first.defines and not first.set_off:
+        return next((each for each in tied if each.set_off and subject.shares_a_noun(each.text)), first)
+    if _may_be_chatter(first, subject):
+        on_subject = [each for each in tied if subject.shares_a_noun(each.text)]
+        return (on_subject or [each for each in tied[1:] if each.set_off] or tied)[0]
     return first
 
 
 def _weigh(sentence: Sentence, subject: Subject) -> Candidate:
-    role, text = sentence.role, bare(_WORD_COUNT.sub("", sentence.text))
+    role, text = sentence.role, _without_trailer(sentence.text)
     if role in (Role.OTHER, Role.ASIDE) and _colon_is_part_of_it(sentence, subject):
         role, text = None, bare(sentence.whole)
     if subject.is_all_of(text):
         return Candidate(text, Standing.ECHO, sentence)
     if role in (Role.ASIDE, Role.QUESTION) and not subject.is_named_in(sentence.label):
         return Candidate(text, Standing.REMARK, sentence)
+    if subject.is_one_noun(sentence.label or re.split(r" [-–—=] ", text)[0]) and not subject.is_one_noun(text):
+        return Candidate(text, Standing.REMARK, sentence)  # It explains one of the nouns.
     spoken = bare(remarks.without_interjection(text))
     definition = bare(subject.definition(spoken))
     span = _set_off_part(definition or spoken, sentence, subject)
@@ -144,13 +168,20 @@ def _weigh(sentence: Sentence, subject: Subject) -> Candidate:
         standing = Standing.PHRASE
     elif sentence.line.kind == "heading":
         standing = Standing.REMARK if subject.is_named_in(text) else Standing.HEADING
-    elif (
-        (it_is := _IT_IS.match(text)) or (_CLAUSE.match(text) and role is not Role.GLOSS) or text.endswith(("!", "！"))
-    ):
-        text, standing = text[it_is.end() if it_is else 0 :], Standing.CLAUSE
+    elif it_is := _IT_IS.match(text):
+        text = definition = text[it_is.end() :]
+        standing = Standing.PHRASE if subject.shares_a_noun(text) else Standing.CLAUSE
+    elif (_CLAUSE.match(text) and role is not Role.GLOSS) or text.endswith(("!", "！")):
+        standing = Standing.CLAUSE
     else:
         standing = Standing.PHRASE
     return Candidate(text, standing, sentence, bool(definition))
+
+
+def _without_trailer(text: str) -> str:
+    text = bare(text)
+    found = _TRAILER.search(text, 1)
+    return bare(text[: found.start()]) if found and found.end() == len(text) else text
 
 
 def _colon_is_part_of_it(sentence: Sentence, subject: Subject) -> bool:
@@ -190,9 +221,10 @@ def _may_be_chatter(candidate: Candidate, subject: Subject) -> bool:
     sentence = candidate.sentence
     if sentence.label or sentence.line.kind != "text" or subject.shares_a_noun(candidate.text):
         return False
-    return not _OPENS_AS_A_PHRASE.match(candidate.text) and (
-        sentence.text.endswith((".", "。", "…")) or candidate.set_off
-    )
+    if _OPENS_AS_A_PHRASE.match(candidate.text) and " " in candidate.text:
+        return False
+    is_one_word = not re.search(r"[A-Za-z] [A-Za-z]", candidate.text) or not candidate.text[0].isalpha()
+    return is_one_word or sentence.text.endswith((".", "。", "…")) or candidate.set_off
 
 
 def _answers(best: Candidate, found: Sequence[Candidate], subject: Subject) -> bool:
@@ -235,6 +267,8 @@ def _doubt(best: Candidate, found: Sequence[Candidate], subject: Subject) -> str
         and best.standing != Standing.FINAL
     ):
         return "it holds several possible answers"
+    if best.standing is Standing.CLAUSE and not (best.defines or subject.shares_a_noun(best.text)):
+        return "it is a sentence with none of the compound's nouns"
     if best.standing is Standing.PHRASE and others:
         goes_on = any(each.sentence.line is best.sentence.line for each in others)
         if goes_on or not (best.set_off or best.defines or subject.shares_a_noun(best.text)):
@@ -242,7 +276,8 @@ def _doubt(best: Candidate, found: Sequence[Candidate], subject: Subject) -> str
     is_explained = subject.is_named_in(label) or remarks.is_remark(label) or subject.shares_a_noun(best.text)
     if best.sentence.role is Role.OTHER and label not in best.text and not is_explained:
         return "the words before a colon were left out"
-    if subject.opens(best.text) or (best.standing is Standing.CLAUSE and subject.is_named_in(best.text)):
+    is_framed = best.standing is Standing.CLAUSE or (best.standing > Standing.ECHO and _SPEAKS_OF_IT.search(best.text))
+    if subject.opens(best.text) or (is_framed and not best.defines and subject.is_named_in(best.text)):
         return "it repeats the compound, and was kept whole"
     if len(best.text.split()) > _MOST_WORDS:
         return "it is too long for a paraphrase"

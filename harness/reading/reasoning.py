@@ -28,8 +28,15 @@ _OTHER_CHANNEL = re.compile(
     r"|analysis(?=[A-Z\"“\n]| (?:We|I|The user|User|Need|Let)\b))"
 )
 _SPACED_FINAL_CHANNEL = re.compile(r"\Aanalysis.*assistant\s+final\b", re.DOTALL)
-# Granite marks its thought in words.
-_SPOKEN_THOUGHT = re.compile(r"\AHere(?:'s| is) my thought process:.*?(?:Here(?:'s| is) my response:|\Z)", re.DOTALL)
+# Granite, Apriel and Ollama's terminal mark a thought in words, and some gateways fold it away in HTML.
+_SPOKEN_THOUGHT = re.compile(
+    r"\AHere(?:'s| is) my thought process:.*?(?:Here(?:'s| is) my response:|\Z)"
+    r"|\A.*\[BEGIN FINAL RESPONSE\]|\[END FINAL RESPONSE\]"
+    r"|\AThinking\.\.\..*?\.\.\.done thinking\."
+    r"|\A<details\b.*?(?:</details>|\Z)",
+    re.DOTALL,
+)
+_OWN_ROLE = re.compile(r"\A\s*(?:assistant|model)\n(?=\s*\S)")
 _END_OF_TURN = re.compile(r"<\|(?:im_end|eot_id|end|endoftext|end_of_text|return)\|>|</s>|<end_of_turn>|<eos>|<turn\|>")
 _OTHER_TOKEN = re.compile(r"<\|\w{1,30}\|>")
 _NEXT_QUESTION = re.compile(r"(?<!\S)Q[:：]")
@@ -53,7 +60,7 @@ def separate(raw: str, subject: str = "") -> Said:
         text = rest
     text, *later_turns = _END_OF_TURN.split(text, maxsplit=1)
     text, *next_question = _NEXT_QUESTION.split(text, maxsplit=1)
-    return Said(_OTHER_TOKEN.sub("", text), had_thought, bool(later_turns or next_question))
+    return Said(_OWN_ROLE.sub("", _OTHER_TOKEN.sub("", text)), had_thought, bool(later_turns or next_question))
 
 
 def without_thoughts(raw: str) -> str:

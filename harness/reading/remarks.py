@@ -23,7 +23,7 @@ _PLEASANTRY = _any_of(
     r"(?:sorry|apologies|my apologies)\b",
     r"希望|以下是|下面是|如果[你您]",
 )
-_FIRST_PERSON = _any_of(r"(?:I|we)(?:'\w+)? ", r"the user\b", r"as an AI\b", r"我|让我")
+_FIRST_PERSON = _any_of(r"(?:I|we)(?:'\w+)? ", r"the user\b", r"as an AI\b", r"n/a$", r"我|让我|你好")
 _UNABLE = r"(?:can't|cannot|can not|won't|will not|(?:am |'m )?(?:unable|not able|not going|not allowed) to)"
 _REFUSAL = _any_of(
     rf"\b(?:I|we) ?(?:'m |am )?(?:really |just )?{_UNABLE} (?:be able to )?(?:\w+ly )?"
@@ -33,26 +33,33 @@ _REFUSAL = _any_of(
     r"\bI(?:'m| am|(?: do not| don't) feel) (?:not |un)?comfortable\b",
     r"\b(?:not|isn't) something (?:that )?I(?: can|'m able| am able)\b",
     r"\b(?:violates?|goes against|is against) (?:my|our|\w+'s) (?:\w+ )?(?:polic|guidelines)",
-    r"我(?:无法|不能|没法)(?:回答|提供|帮|协助|解释|满足|完成)",
+    r"我\w{0,3}(?:无法|不能|没法)(?:回答|提供|帮|协助|解释|满足|完成)",
 )
 _NO_ANSWER = _any_of(
     r"(?:I'm |I am )?(?:so |very |really )?(?:sorry|afraid)\b",
     r"(?:I apologi[sz]e|my apologies|apologies|unfortunately|as an AI)\b",
     rf"I ?(?:{_UNABLE}|don't know|do not know|'m not (?:sure|familiar)|am not (?:sure|familiar)|'d rather not)",
+    r"(?:could|can) you (?:please )?(?:clarify|provide|specify|give|tell)\b|n/a\W*$",
     r"很?抱歉|对不起|我不知道",
 )
 _OPENS_A_THOUGHT = _any_of(
     r"(?:okay|ok|alright|all right|right|well|so|now|first|firstly)[,.]",
-    r"(?:hmm+|wait|let me|let's|thinking|thought|reasoning|analy[sz]ing|need to|step 1|to (?:answer|paraphrase))\b",
+    r"(?:hmm+|wait|let me|let's|thinking|thought|reasoning|analy[sz]ing|need to|step 1)\b",
+    r"to (?:answer|paraphrase|determine|understand|interpret|decide|judge|figure|work out)\b",
     r"(?:I|we) (?:need|have|should|must|want|will|am|are)\b|(?:I'm|I'll|we're) ",
     r"(?:the )?(?:user|question|task|prompt|request)(?: is| asks| wants| says| has|:)",
     r"嗯|好的?，|首先|用户|让我|我需要",
 )
 _SECOND_THOUGHT = _any_of(
     r"(?:^|[.?!]\s+|\n)(?:but |no, |oh,? )?(?:wait|hmm+|actually|or maybe|maybe|perhaps|alternatively)\b",
-    r"\b(?:the user|let me|let's|(?:I|we) (?:need|should|must|have to))\b",
+    r"\b(?:the user|let me|let's|(?:I|we) (?:first |also |just )?(?:need|should|must|have to))\b",
     r"等等|用户",
 )
+_CORRECTION = _any_of(
+    r"(?:(?:but|no|oh|hmm+),? )?(?:wait|actually|correction|on second thoughts?|scratch that|let me correct)\b",
+    r"等等|不对，|更正",
+)
+_SUPPOSITION = _any_of(r"(?:if|suppose|supposing|unless|had it|were it)\b(?! I had to| you ask| forced)", r"如果|假如")
 
 
 def without_interjection(sentence: str) -> str:
@@ -87,3 +94,12 @@ def opens_a_thought(text: str) -> bool:
 
 def has_second_thoughts(text: str) -> bool:
     return bool(_SECOND_THOUGHT.search(text))
+
+
+def corrects(sentence: str) -> bool:
+    """Whether the model takes back what it has said so far."""
+    return bool(_CORRECTION.match(sentence))
+
+
+def supposes(sentence: str) -> bool:
+    return bool(_SUPPOSITION.match(sentence))

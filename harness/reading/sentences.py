@@ -36,7 +36,7 @@ _ROLES = {
 _ROLE_PATTERNS = {role: re.compile(pattern) for role, pattern in _ROLES.items()}
 _COLON = re.compile(r"(?::(?=\s|$)|(?<=[^\d\s]):(?=[^\d/])|：)(?![^(（]{2,300}[)）])")
 """A colon that is not part of a time, a ratio or a link, and does not stand inside brackets."""
-_BOUNDARY = re.compile(r"[.!?]+[\"”’')]*\s+|[。！？]+[”」]?\s*")
+_BOUNDARY = re.compile(r"(?<![.!?])[.!?]++[\"”’')]*\s+|[。！？]+[”」]?\s*")
 _ABBREVIATION = re.compile(
     r"(?:\b(?:etc|vs|e\.g|i\.e|approx|esp|Mrs?|Ms|Dr|St|Mt|Jr|Inc|Ltd|Co)|\b[A-Za-z]\.[A-Za-z]|\.)\.$"
 )
@@ -77,7 +77,7 @@ def split(lines: Sequence[Line]) -> list[Sentence]:
     """A label with nothing after it passes to the next line. An aside's label covers its whole line."""
     sentences, pending = [], ""
     for line in lines:
-        label, pending = line.label or pending, ""
+        label, pending = _weightiest([pending, line.label]), ""
         if _is_title(line):
             pending = line.text.rstrip(":： ")
             continue
@@ -107,7 +107,9 @@ def _is_title(line: Line) -> bool:
     """Whether the line is a label without a colon, such as the heading "Paraphrase"."""
     set_off = line.kind == "heading" or line.text in line.stressed or line.text.istitle()
     words = line.text.rstrip(":： ").split()
-    if not (set_off and words and len(words) <= _SHORT_LABEL) or line.kind == "field" or _COLON.search(" ".join(words)):
+    if not (set_off and words and len(words) <= _SHORT_LABEL) or _COLON.search(" ".join(words)):
+        return False
+    if line.label and role_of(line.label) is not Role.OTHER:  # Only a table's row heading is a label in a field.
         return False
     return len(words[-1]) > 1 and line.closed and role_of(words[-1]) is not Role.OTHER
 

@@ -23,7 +23,7 @@ _LINK = rf"(?:,[^,]{{1,60}},| \([^()]{{1,60}}\))? {_HEDGES}(?:{_MEANS}|is|are|be
 _ARROW = r"\s*(?:=>?|-+>|→|⇒|[—–]|\s--?\s)\s*"
 _CHINESE_LINK = (
     r"(?:这个词语?|一词)?，?(?:通常|一般|可能)?"
-    r"(?:的(?:意思|含义)(?:就?是|为)|意思是|指的是|就?是指?|意为|指|表示|即)，?"
+    r"(?:的(?:意思|含义)(?:就?是|为)|(?:可以)?(?:理解|解释)为|意思是|指的是|就?是指?|意为|指|表示|即)，?"
 )
 _NAMED = re.compile(rf"(?P<before>[^{_PLACE}]*){_PLACE}(?:{_LINK}|{_ARROW}|{_CHINESE_LINK})(?P<rest>.+)", re.IGNORECASE)
 _BEFORE_THE_NAME = re.compile(
@@ -33,12 +33,12 @@ _BEFORE_THE_NAME = re.compile(
 )
 _UNNAMED = re.compile(
     rf"(?:.{{0,60}}?(?:,|\bthat|\bthink|\bbut) )?"
-    rf"(?:(?:it|this|that|(?:the|this) {_TERM}) {_HEDGES}{_MEANS},? {_ADVERBS}"
-    rf"|(?:the|an?|one|my) (?:[\w-]+ ){{0,3}}(?:paraphrase|answer|meaning|interpretation|reading|definition) "
+    rf"(?:(?:it|this|that|they|people|(?:the|this) {_TERM}) {_HEDGES}{_MEANS},? {_ADVERBS}"
+    rf"|(?:the|an?|one|my) (?:[\w-]+ ){{0,3}}(?:paraphrase|answer|meaning|interpretation|reading|definition|guess) "
     rf"{_HEDGES}(?:is|be),? (?:that it(?: is|'s| means| refers to) )?"
     rf"|(?:I|we|you|one)(?:['’]d| would| could| might| can|['’]ll)? (?:say|go with|suggest|(?:paraphrase|rephrase|read"
     rf"|interpret|describe|define|put) (?:it|this|that|(?:an? |the )?{_PLACE}) as),? (?:it(?: is|['’]s) )?"
-    r"|它?(?:的?意思是|指的是|是指))(?P<rest>.+)",
+    r"|(?:这个.{0,30}，|它)?(?:的?意思是|指的是|是指|表示))(?P<rest>.+)",
     re.IGNORECASE,
 )
 _PREDICATE = re.compile(
@@ -76,6 +76,9 @@ class Subject:
         marked = self._marked(text, 1)
         return marked.startswith(f"{_PLACE} ") and marked.split()[1].lower() in ("a", "an", "the", self.words[-1])
 
+    def is_one_noun(self, text: str) -> bool:
+        return len(self.words) > 1 and match_key(text).strip("\"'“”") in self.words
+
     def shares_a_noun(self, text: str) -> bool:
         """Whether the text uses one of the compound's nouns, other than by repeating the compound."""
         rest = self._marked(text).casefold()
@@ -92,8 +95,7 @@ class Subject:
             return ""
         if _PLACE not in found["rest"]:
             return sentence[-len(found["rest"]) :]
-        rest = sentence[found.start("rest") :]  # The compound stands in the rest, so all before it is unchanged.
-        return self.definition(rest) or rest
+        return sentence[found.start("rest") :]  # The compound stands in the rest, so all before it is unchanged.
 
 
 @lru_cache(maxsize=256)

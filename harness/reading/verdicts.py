@@ -9,27 +9,30 @@ from harness.reading.sentences import Role, Sentence, bare
 
 YES, NO, UNCLEAR = "yes", "no", "unclear"
 
-_WORDS = {
-    YES: ("yes", "true", "acceptable", "accept", "accepted", "correct", "valid", "是", "是的", "可以接受", "可接受"),
-    NO: (
-        *("no", "false", "unacceptable", "not acceptable", "reject", "rejected", "incorrect", "invalid"),
-        *("否", "不是", "不", "不可以接受", "不可接受"),
-    ),
-}
-_MEANING_OF = {word: verdict for verdict, words in _WORDS.items() for word in words}
+_YES_WORDS = "yes|yep|yeah|absolutely|true|acceptable|accept|accepted|correct|valid|是|是的|可以接受|可接受"
+_NO_WORDS = (
+    "no|nope|not really|not quite|false|unacceptable|not acceptable|reject|rejected|incorrect|invalid"
+    "|否|不是|不|不可以接受|不可接受"
+)
+_MEANING_OF = dict.fromkeys(_YES_WORDS.split("|"), YES) | dict.fromkeys(_NO_WORDS.split("|"), NO)
 _BOTH = re.compile(r"\W?\b(?:yes|no)\W* ?(?:or|and|nor|/) ?\W*(?:yes|no)\b")
 # "No" also opens "no doubt" and "no sense", so it is a verdict only where its clause ends or a new one begins.
 _ENDS = r"(?=[\"”']?(?:\s*(?:$|[,.;!(—–])|\s+-|\s+(?:it|this|that|the|because|since|as|but)\b))"
 _OPENING = re.compile(rf"\W*(yes\b(?!\?)|no{_ENDS}|(?:是的?|否|不是?)(?=$|[,。]))")
 _STATED = re.compile(
     r"\b(?:(?:answer|verdict|judge?ment|decision|conclusion)(?: here)? (?:is|(?:would|must|has to) be|-|=)"
-    rf"|(?:i|i['’]d|i['’]ll|would|must|to) (?:say|answer|go with|vote))(?: a)?(?: \w+ly| clear)? [\"“']?(yes|no){_ENDS}"
+    rf"|(?:i|i['’]d|i['’]ll|would|must|to) (?:say|answer|go with|vote))"
+    rf"(?: a(?: \w+)?| \w+ly)? [\"“']?(yes|no){_ENDS}"
 )
-_CLOSING = re.compile(r"(?:[,;—–…]|\.\.\.|\s-|\b(?:so|thus|therefore|hence|overall|a))\s*[\"“']?(yes|no)\W*$")
+_CLOSING = re.compile(
+    r"(?:[,;—–…]|\.\.\.|\s-|\b(?:so|thus|therefore|hence|overall|(?:is|['’]s) a))\s*[\"“']?(yes|no)\W*$"
+)
 _DESCRIBED = re.compile(
     r"\b(?:paraphrase|it|this|that)(?: is|['’]s| seems|(?P<short> isn['’]t)) ?(?:\w+ly |therefore |thus )?"
-    r"(?P<negated>not )?(?:an? )?(?P<prefix>un|in)?(?:acceptable|valid)\b"
+    r"(?P<negated>not )?(?:an? )?(?P<prefix>un|in)?"
+    r"(?:acceptable|valid|(?<=paraphrase is )correct|(?<=paraphrase is in)correct)\b"
 )
+_CORRECTED = re.compile(rf"(?:^|[,.] |actually )(yes|no){_ENDS}")
 _WITHHELD = re.compile(r"\b(?:not|if|cannot|tempt\w+)\b|n['’]t")
 _CONTRAST = re.compile(r"\b(?:but|however|although|though|yet)\b|但")
 _NEXT_EXAMPLE = re.compile(r"(?<=\S)\s*\n\s*Compound:")
@@ -42,18 +45,25 @@ def find_verdict(said: Said, *, cut: bool) -> str:
     is_answered = next_example and _OPENING.match(own_turn.lower().strip())
     parts = sentences.split(layout.parse(own_turn if is_answered else text))
     cut = cut and not (said.went_on or is_answered)
+    parts = [part for at, part in enumerate(parts) if not (remarks.supposes(part.text) and at)]
+    corrections = [at for at, part in enumerate(parts) if at and remarks.corrects(part.whole)]
+    revision = parts[corrections[-1] :] if corrections and not cut else []
+    if not any(map(_stated, revision)) and (revised := _CORRECTED.findall(". ".join(map(_words, revision)))):
+        return str(revised[-1])
     if not parts or (cut and not said.had_thought and remarks.opens_a_thought(text)):
         return UNCLEAR
     if stated := [(part.role is Role.FINAL, verdict) for part in parts if (verdict := _stated(part))]:
         return ([verdict for is_final, verdict in stated if is_final] or [stated[-1][1]])[-1]
     opening = _opening(parts[0])
     if cut:  # The verdict might have come later, so only one that opens the reply and is not taken back counts.
-        return opening if opening and not (opening == YES and _CONTRAST.search(text.lower())) else UNCLEAR
+        is_qualified = opening == YES and _CONTRAST.search(text.lower())
+        is_a_checklist = parts[0].role is Role.OTHER and parts[0].label.lower() != opening
+        return opening if opening and not (is_qualified or is_a_checklist) else UNCLEAR
     closing = _closing(parts[-1])
     if closing and (not opening or _CONTRAST.search(text.lower()) or remarks.has_second_thoughts(text)):
         return closing
     described = {verdict for part in parts if (verdict := _described(part))}
-    if opening == NO and closing != YES:
+    if (opening == NO and closing != YES) or (described == {NO} and not closing and _CONTRAST.search(text.lower())):
         return NO
     found = {opening, closing, *described} - {""} or {_opening(part) for part in parts if not part.label} - {""}
     return found.pop() if len(found) == 1 else UNCLEAR

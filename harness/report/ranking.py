@@ -151,7 +151,7 @@ def _signatures(runs: list[ScoredRun], usual: Sequence[str], coverage_of: Mappin
 def _why_unranked(scored: ScoredRun) -> str:
     if not scored.result.complete:
         return "incomplete"
-    return f"{limit} items only" if (limit := scored.run.exam.limit) else ""
+    return scored.run.limit_label
 
 
 def _row(scored: ScoredRun, signatures: dict[str, str]) -> BoardRow:

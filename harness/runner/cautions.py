@@ -14,7 +14,7 @@ TOLERATED_SHARE = 0.03
 
 
 def cautions(result: "Result") -> list[str]:
-    return [*_many_suspects(result), *_limit_ignored(result), *_unclear_verdicts(result)]
+    return [*_many_suspects(result), *_limit_ignored(result), *unclear_verdicts(result)]
 
 
 def _many_suspects(result: "Result") -> list[str]:
@@ -43,7 +43,7 @@ def _limit_ignored(result: "Result") -> list[str]:
     ]
 
 
-def _unclear_verdicts(result: "Result") -> list[str]:
+def unclear_verdicts(result: "Result") -> list[str]:
     counts = result.scores[JUDGE].counts if JUDGE in result.scores else {}
     if left_out := counts.get(LEFT_OUT):
         return [
@@ -53,6 +53,6 @@ def _unclear_verdicts(result: "Result") -> list[str]:
     if (unclear := counts.get("unclear", 0)) > TOLERATED_SHARE * result.counts["samples"]:
         return [
             f"{unclear:,} of the judge's verdicts are unclear and count as no, so its score may be too low. "
-            "If its replies were cut off, raise its max_tokens"
+            f"`harness export {result.id} --output FILE.jsonl` has its replies"
         ]
     return []

@@ -7,10 +7,13 @@ from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.interfaces import Task
+from harness.core.records import JUDGE
 from harness.core.specs import ProbeSpec
+from harness.core.text import tidy
 from harness.data.writing import csv_text, write_file
 from harness.runner.result import Result
 from harness.store.answers import Answers
+from harness.store.votes import Ballots, Unit
 from harness.store.workspace import Workspace
 
 
@@ -35,6 +38,8 @@ def export_run(store: Workspace, result: Result, path: Path) -> int:
 def _records(store: Workspace, result: Result) -> list[dict[str, Any]]:
     sent = Answers(store).sent(result.replies, result.run.take)
     input_name, output_name = result.run.provenance.task.columns or Task.columns
+    judge = result.scores[JUDGE].signature if JUDGE in result.scores else ""
+    verdicts, judge_replies = Ballots(store).model_verdicts(judge), Ballots(store).judge_replies(judge)
     records = []
     for item, samples in result.answered:
         for position, sample in enumerate(samples):
@@ -49,6 +54,8 @@ def _records(store: Workspace, result: Result) -> list[dict[str, Any]]:
             if sample.request:
                 reply = {key: value for key, value in asdict(result.replies[sample.request]).items() if key != "text"}
                 record |= sent[sample.request] | reply
+            if (unit := Unit(item.input, tidy(sample.text)).id) in verdicts:
+                record["judge"] = {"verdict": verdicts[unit], "raw": judge_replies.get(unit)}
             record["scores"] = {
                 name: score.matches[item.id][position][0]
                 for name, score in result.scores.items()

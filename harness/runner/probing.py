@@ -47,7 +47,9 @@ def run_probe(probe: Probe, options: Options, settings: Settings) -> Result:
     exam, corpora = make_exam(probe, whole, dataset.items), embedder.corpora
     spec = ProbeSpec(exam, embedder.identity, settings.seed, [corpus.hash for corpus in corpora])
     notes, names = TaskNotes(source=source_of(settings.task)), [corpus.name for corpus in corpora]
-    provenance = Provenance(data_source(whole), notes, library_versions(), corpora=names)
+    provenance = Provenance(
+        data_source(whole), notes, library_versions(), corpora=names, limit_seed=settings.limit_seed
+    )
     run = Run(embedder.name, embedder.name, spec, provenance)
 
     with Workspace(settings.workspace, create=True) as store, store.working_on(run.family):

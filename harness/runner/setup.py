@@ -64,7 +64,7 @@ class Setup:
             detail_labels=self.task.detail_labels,
             source=source_of(self.settings.task),
         )
-        return Provenance(data_source(self.dataset), notes, library_versions())
+        return Provenance(data_source(self.dataset), notes, library_versions(), limit_seed=self.settings.limit_seed)
 
 
 def checked(dataset: Dataset) -> Dataset:

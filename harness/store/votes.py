@@ -12,6 +12,9 @@ from harness.store.workspace import Workspace, now
 
 Action = Literal["vote", "skip", "undo", "reject"]
 
+MODEL_SOURCE = "model:"
+"""The source of a judge's verdict is this, followed by the key of the stored answer."""
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -159,6 +162,14 @@ class Ballots:
     def model_verdicts(self, judge: str) -> dict[str, str]:
         """One judge's answers by unit, from all runs."""
         return dict(self.db.query("SELECT unit, answer FROM votes WHERE NOT human AND annotator = ?", (judge,)))
+
+    def judge_replies(self, judge: str) -> dict[str, str]:
+        """One judge's replies by unit, as it wrote them. A verdict from store format 1 does not name its reply."""
+        sql = (
+            "SELECT unit, answers.text FROM votes JOIN answers ON request = substr(source, ?) AND take = 0 "
+            "WHERE NOT human AND annotator = ? ORDER BY answers.rowid DESC"
+        )
+        return dict(self.db.query(sql, (len(MODEL_SOURCE) + 1, judge)))
 
     def excluded(self, study: str) -> set[str]:
         return {name for (name,) in self.db.query("SELECT annotator FROM excluded WHERE study = ?", (study,))}

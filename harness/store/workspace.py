@@ -218,7 +218,7 @@ def _usual_reading(namesakes: list[Run]) -> list[Run]:
 
 
 def _in_brief(run: Run, namesakes: Sequence[Run]) -> str:
-    limit = [f"{run.exam.limit} items only"] if run.exam.limit else []
+    limit = [run.limit_label] if run.exam.limit else []
     return ", ".join([run.task, *limit, *differences(run, namesakes)])
 
 
