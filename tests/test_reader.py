@@ -243,7 +243,7 @@ def test_a_task_that_wants_no_paraphrase_keeps_its_punctuation(text):
         *("B, because it is not a box for wood.", "It is not A. It's B.", "A: B"),
         *("While C is tempting, B captures it.", "Many would answer C, but that is a mistake. B is the one."),
         *("B\n\nIf it held wood, the answer would be A.", "The answer is B. The second-best answer is C."),
-        *("A. box for wood ❌\nB. box made of wood ✅", "正确选项为 B，C 不对。"),
+        *("A. box for wood ❌\nB. box made of wood ✅", "正确选项为 B，C 不对。", "选项C不正确，应该选 B。"),
     ],
 )
 def test_a_letter(raw):
@@ -293,6 +293,7 @@ VERDICTS = {
         *("No. Saying yes would be wrong.", "I would say no, since it is odd.", "No: the nouns are swapped"),
         *("It reverses the roles.\n\n**Answer:** No", "Not acceptable", "I don't think it is acceptable."),
         *('No. If it said "of", the answer would be yes.', "Yes.\n\nActually, on second thought, no.", "Nope."),
+        *("Unfortunately, no.", "1. Both nouns: yes\n2. Relation: no\n\n**Overall: no**"),
         "Yes, both nouns appear, but the relation is wrong, so the paraphrase is unacceptable.",
     ],
     "unclear": ["", "yes or no", "Yes and no.", "Hard to say", "It makes no sense to me", "Nobody knows", "Yes/No"],
@@ -334,8 +335,8 @@ def test_real_answers(shared):
     files = (shared / "data/nci-generations").glob("*.json")
     rows = [json.loads(line) for path in files for line in path.read_text().splitlines()]
     found = changes((row["noun_compound"], row["prediction"]) for row in rows)
-    assert found == {"same": 4400, "part": 70, "refused": 40, "suspect": 141}
+    assert found == {"same": 4399, "part": 71, "refused": 40, "suspect": 142}
 
     sheet = openpyxl.load_workbook(shared / "data/li2022/Experiment 2.xlsx").active
     found = changes((row[1], row[4]) for row in sheet.iter_rows(min_row=2, values_only=True) if row[1])
-    assert found == {"same": 73, "full stop": 75, "part": 284, "suspect": 111}
+    assert found == {"same": 73, "full stop": 75, "part": 284, "suspect": 113}

@@ -45,7 +45,7 @@ _INTRODUCED = re.compile(
     r"\b(?:is|be)(?: \w+ly| therefore| thus)?"
     r"|\b(?:choose|chose|pick|select|go with|going with|say|opt for|prefer|leaves)"
     r"|\bit(?:['’]s| is| must be| should be)|\banswer\s*[-=—–]?|^(?:so|thus|therefore|hence),?"
-    rf"|(?:答案|选项)(?:应该?)?[是为]?|(?<!不)选择?)(?!(?<=[a-z])[A-Za-z])\s*:?\s*{_LETTER}(?P<rest>.*)"
+    rf"|答案(?:应该?)?[是为]?|选项(?:应该?)?[是为]|(?<!不)选(?!项)择?)(?!(?<=[a-z])[A-Za-z])\s*:?\s*{_LETTER}(?P<rest>.*)"
 )
 _GIVEN_AS_TEXT = re.compile(
     r"(?i)(?:(?:the |my )?(?:final |correct |right |best )?(?:answer|option|choice) is|答案是) ?(.+)"

@@ -52,7 +52,7 @@ _ABOUT_LANGUAGE = re.compile(
     r"|(?:this|that|the) (?:compound|phrase|term|expression)\b(?! of| in)"
     rf"|{_MANY} (?:\w+ )?(?:meanings?|interpretations|readings|senses|possibilities)"
     rf"|^{_MANY} (?:\w+ )?(?:things?|ways)(?:$|,| depending)"
-    r"|^an? (?:\w+,? ){1,3}(?:one|compound|term|phrase|expression)$)"
+    r"|^an? (?:\w+,? ){1,3}(?:one|compound|term|phrase|expression)(?:$| based on)|^an? (?:\w+ )?(?:idiom|metaphor)$)"
     r"|复合词|(?:几|多|两)种(?:\w{0,3})(?:意思|含义|解释|理解)",
     re.IGNORECASE,
 )

@@ -10,7 +10,8 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 _INTERJECTIONS = (
     "sure(?: thing)?|certainly|of course|absolutely|definitely|okay|ok|alright|all right|got it|understood|no problem|"
     "gladly|with pleasure|hello|hi(?: there)?|hey|hmm+|ah|oh|well|yes|so|thus|therefore|hence|in short|in brief|"
-    "in other words|in summary|simply put|put simply|basically|essentially|好的|当然(?:可以)?|没问题"
+    "in other words|in summary|simply put|put simply|basically|essentially|unfortunately|sadly|"
+    "好的|当然(?:可以)?|没问题"
 )
 _INTERJECTION = re.compile(rf"(?:(?:{_INTERJECTIONS})(?:\s*[,，!！—–…]+|\s+-\s|[.。]+(?=\s|$)|$)\s*)+", re.IGNORECASE)
 _PLEASANTRY = _any_of(

@@ -25,7 +25,7 @@ _ROLES = {
     r"|(?:^|[ (])(?:explanations?|reasoning|reasons?|rationale|justification|analysis|thoughts?|thinking|process"
     r"|notes?|examples?|usage|context|breakdown|head(?: noun)?|modifier|relation(?:ship)?(?: type)?|confidence|why"
     r"|step \d+|word count|language|id)\)?$|^(?:分析|理由|原因|说明|注意?|备注|例如|例句|思考)$",
-    Role.FINAL: r"\bfinal\b|\bconclusion$|最终|结论",
+    Role.FINAL: r"\bfinal\b|\b(?:conclusion|overall)$|最终|结论",
     Role.ANSWER: r"\b(?:answers?|paraphrase[sd]?|verdict|judge?ment|decision|choice)\b"
     r"|^(?:a|assistant|答)$|答案|回答|改写",
     Role.GLOSS: r"\b(?:meanings?|means|interpretations?|definition|output|response|result|rephras\w+|reading|gloss"

@@ -20,7 +20,8 @@ _BOTH = re.compile(r"\W?\b(?:yes|no)\W* ?(?:or|and|nor|/) ?\W*(?:yes|no)\b")
 _ENDS = r"(?=[\"”']?(?:\s*(?:$|[,.;!(—–])|\s+-|\s+(?:it|this|that|the|because|since|as|but)\b))"
 _OPENING = re.compile(rf"\W*(yes\b(?!\?)|no{_ENDS}|(?:是的?|否|不是?)(?=$|[,。]))")
 _STATED = re.compile(
-    r"\b(?:(?:answer|verdict|judge?ment|decision|conclusion)(?: here)? (?:is|(?:would|must|has to) be|-|=)"
+    r"\b(?:(?:answer|verdict|judge?ment|decision|conclusion)(?: here)? "
+    r"(?:is|(?:would|must|has to|would have to) be|-|=)"
     rf"|(?:i|i['’]d|i['’]ll|would|must|to) (?:say|answer|go with|vote))"
     rf"(?: a(?: \w+)?| \w+ly)? [\"“']?(yes|no){_ENDS}"
 )
