@@ -14,10 +14,11 @@ import pytest
 
 from harness.core.errors import HarnessError
 from harness.core.hashing import digest
+from harness.runner import generation
 from harness.store import database
 from harness.store.answers import Answers
 from tests.helpers import STORE, spawn, sql, wait_until
-from tests.scripted import error, question
+from tests.scripted import error, question, reply
 
 
 def test_overlapping_runs_buy_each_answer_once_and_others_do_not_wait(server):
@@ -139,3 +140,20 @@ def test_no_spelling_of_a_key_is_stored_or_shown(ask, cli, server, monkeypatch):
     )
     for text in (run.out, run.err, ask(*command, "--dry-run").out, written.decode(errors="replace")):
         assert "hush" not in text and login not in text
+
+
+def test_a_key_in_broken_json_or_in_an_answer_is_not_stored(ask, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "hush-0123456789")
+    server.script = lambda body: reply("Error: invalid key hush-0123456789")
+    ask("--limit", 1, "--set", "extra.route={'api_key': 'hush-two'")
+    assert b"hush" not in STORE.read_bytes()
+
+
+def test_a_run_that_format_1_stored_with_a_key_is_continued_and_hides_it(ask, server, monkeypatch):
+    command = ("--limit", 1, "--set", "extra.access_token=hush-three")
+    with monkeypatch.context() as patch:
+        patch.setattr(generation, "masked", dict)
+        before = ask(*command).json["run"]
+    after = ask(*command)
+    assert (after.json["run"], len(server.requests)) == (before, 5)
+    assert "revoke it" in after.err and "hush" not in after.out

@@ -159,3 +159,14 @@ def test_a_model_and_a_judge_take_their_keys_from_different_variables(ask, serve
     ask(*command, "--judge", "openai:k")
     assert [each["Authorization"][7:] for each in server.headers] == ["first-key", "second-key", "first-key"]
     assert "abc-123" not in ask("--set", "api_key_env=abc-123", code=2).err
+
+
+def test_a_judges_error_names_the_judges_setting(ask, server):
+    def script(body):
+        rejects = body["model"] == "j" and body["messages"][0]["role"] == "system"
+        return error(400, "System role not supported") if rejects else reply("yes")
+
+    server.script = script
+    command = ("--limit", 1, "--judge", "openai:j")
+    assert "--set judge.system_role=false" in ask(*command, code=1).err
+    assert ask(*command, "--set", "judge.system_role=false").json["bought"]["requests"] == 0

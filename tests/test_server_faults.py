@@ -132,7 +132,7 @@ def test_a_wait_that_the_server_asks_for_is_kept(ask, server, fault):
     assert len(server.requests) <= 150 + 8
 
 
-@pytest.mark.parametrize("fault", [(502, b"<html>Bad Gateway</html>", {}), error(503), []])
+@pytest.mark.parametrize("fault", [(502, b"<html>Bad Gateway</html>", {}), error(503), error(404), []])
 def test_a_gateway_that_fails_in_mid_run_is_waited_for(ask, server, fault):
     after(server, 20, for_a_while(server, 1, fault))
     run = ask()
@@ -242,3 +242,16 @@ def test_a_huge_reply_is_refused(ask, server, status, packed):
     server.script = lambda body: answer
     assert "limit of 8 MB" in str(ask("--limit", 1, "--samples", 1, code=1).json["errors"])
     assert len(server.requests) == 1
+
+
+def test_a_server_that_is_still_loading_is_waited_for(ask, server):
+    server.script = for_a_while(server, 0.5, error(503, "Loading model"))
+    assert ask("--limit", 12).json["complete"]
+
+
+def test_a_reply_for_which_the_model_never_ran_fails_and_an_absurd_count_costs_no_answer(ask, server):
+    nothing = {"choices": [{"message": {"content": None}, "finish_reason": None}], "usage": {"completion_tokens": 0}}
+    server.script = lambda body: (200, nothing, {})
+    assert ask("--limit", 1, code=1).json["counts"]["failed"] == 5
+    server.script = lambda body: (200, {**reply("flour")[1], "usage": {"prompt_tokens": 10**30}}, {})
+    assert ask("--limit", 1).json["tokens"]["unreported"] == 5

@@ -1,11 +1,13 @@
 """Having a model judge runs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness.api.stored import NamedRuns, RunName
+from harness.core.errors import HarnessError
 from harness.core.progress import log
 from harness.judgement.model_judge import Judge
 from harness.models.names import API, BASELINE, LOCAL, ModelName
@@ -43,7 +45,8 @@ def judge(
 
 
 def add_verdicts(store: Workspace, result: Result, referee: Judge, concurrency: int | None) -> Result:
-    [judged] = referee.judge(store, [result], concurrency)
+    with _naming_the_judges_settings():
+        [judged] = referee.judge(store, [result], concurrency)
     now = replace(result, scores=dict(store.scores(result.id)))
     warnings = list(dict.fromkeys([*result.extras.warnings, *changed_signatures(result, now)]))
     return with_extras(now, judged=judged, warnings=warnings)
@@ -54,7 +57,19 @@ def judge_from_options(name: str, options: Mapping[str, Any], base_url: str | No
     own = {key.removeprefix(_PREFIX): value for key, value in options.items() if key.startswith(_PREFIX)}
     others = {key: value for key, value in options.items() if not key.startswith(_PREFIX)}
     url, prompt = own.pop("base_url", base_url), own.pop("prompt", None)
-    return others, Judge(name, own, url, str(prompt) if prompt else None)
+    with _naming_the_judges_settings():
+        return others, Judge(name, own, url, str(prompt) if prompt else None)
+
+
+@contextmanager
+def _naming_the_judges_settings() -> Iterator[None]:
+    """A remedy must name `judge.KEY`: the bare key would change the model, and buy its answers again."""
+    try:
+        yield
+    except HarnessError as error:
+        message = str(error).replace("--shots", "--set shots=N").replace("--set ", f"--set {_PREFIX}")
+        error.args = (message if message.startswith("the judge") else f"the judge: {message}",)
+        raise
 
 
 def beside_model(settings: Settings, name: str | None) -> tuple[Settings, Judge | None]:

@@ -129,7 +129,7 @@ def _tail(result: "Result") -> str:
         if tokens.unreported:
             line += f" ({tokens.unreported:,} replies reported none)"
         if bought := result.extras.bought:
-            line += f". {bought.requests:,} of {tokens.requests:,} answers are new"
+            line += f". {bought.requests:,} of {max(tokens.requests, bought.requests):,} answers are new"
         lines.append(line + ".")
     if judged := result.extras.judged:
         lines.append(

@@ -41,9 +41,14 @@ def _masked(value: Any, under_secret_name: bool) -> Any:
     if isinstance(value, list):
         return [_masked(inner, under_secret_name) for inner in value]
     if isinstance(value, str):
-        return HIDDEN if under_secret_name or _SECRET_VALUE.match(value) else value
+        return HIDDEN if under_secret_name or _holds_a_secret(value) else value
     is_long_number = type(value) is int and len(str(value)) >= 8  # A count of tokens is never as long.
     return HIDDEN if under_secret_name and is_long_number else value
+
+
+def _holds_a_secret(text: str) -> bool:
+    """True of a key, and of a text that names one, as JSON with a typing error may."""
+    return bool(_SECRET_VALUE.match(text)) or any(map(_is_secret, re.findall(r"""([\w-]{1,40})["']? ?[:=]""", text)))
 
 
 def _is_secret(name: str) -> bool:
@@ -62,9 +67,16 @@ class Redactor:
         forms = {form for form in known if len(form) >= _SHORTEST} | {form for form in encoded if len(form) > 8}
         patterns = [_any_spelling(form) for form in sorted(forms, key=len, reverse=True)]
         self._pattern = re.compile("|".join([*patterns, _SECRET_VALUE.pattern]))
+        self._unmistakable = [form for form in known if len(form) >= 12 and not form.isalpha()]
 
     def __call__(self, text: str) -> str:
         return self._pattern.sub(HIDDEN, text)
+
+    def in_answer(self, text: str) -> str:
+        """An answer is changed only where it holds a whole key that cannot be an ordinary word."""
+        for secret in self._unmistakable:
+            text = text.replace(secret, HIDDEN)
+        return text
 
 
 def _any_spelling(secret: str) -> str:

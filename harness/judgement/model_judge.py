@@ -129,7 +129,7 @@ class Judge:
 class _JudgeScorer(Scorer):
     """A judge at work on one run. A blank is unacceptable. So is an unclear verdict, which is also counted.
 
-    Judges explain their rejections more than their approvals, so leaving those verdicts out would raise the score.
+    Leaving those verdicts out would raise the score of a judge that explains only its rejections.
     """
 
     name = JUDGE
@@ -155,7 +155,7 @@ class _JudgeScorer(Scorer):
         if 2 * sum(answer == UNCLEAR for answer in answers.values()) > len(answers):
             raise HarnessError(
                 f"{self.judge.model.name} said neither yes nor no for most of {self.run_name}'s outputs, so there is "
-                "no score. Try a higher max_tokens or shots=4 among its settings, another prompt, or another model"
+                "no score. Try a higher --set max_tokens=N, --set shots=4, another prompt, or another model"
             )
         by_item = defaultdict(list)
         for item, texts in outputs:

@@ -45,23 +45,33 @@ class _Bounded(httpx2.SyncByteStream):
 class Client:
     def __init__(self, url: str, query: Mapping[str, str], key: str, timeout: float, redact: Redactor) -> None:
         self._timeout, self._redact = timeout, redact
-        # The executor does the retrying: the SDK's own would repeat a quota error.
-        self._sdk = openai.OpenAI(
-            api_key=key or "none",
-            base_url=url,
-            default_query=query,
-            max_retries=0,
-            timeout=httpx2.Timeout(timeout, connect=min(_CONNECT_SECONDS, timeout * 0.9)),
-            http_client=openai.DefaultHttpxClient(event_hooks={"response": [self._bound]}),
-        )
+        self._settings: dict[str, Any] = {"api_key": key or "none", "base_url": url, "default_query": query}
+        self._certificates = httpx2.create_ssl_context()
+        self._of_thread = threading.local()
+
+    @property
+    def _sdk(self) -> openai.OpenAI:
+        """Each calling thread has its own client: a shared pool checks all its connections on every request."""
+        if not hasattr(self._of_thread, "sdk"):
+            self._of_thread.sdk = openai.OpenAI(
+                **self._settings,
+                max_retries=0,  # The executor does the retrying: the SDK's own would repeat a quota error.
+                timeout=httpx2.Timeout(self._timeout, connect=min(_CONNECT_SECONDS, self._timeout * 0.9)),
+                http_client=openai.DefaultHttpxClient(
+                    verify=self._certificates, event_hooks={"response": [self._bound]}
+                ),
+            )
+        sdk: openai.OpenAI = self._of_thread.sdk
+        return sdk
 
     def post(self, path: str, body: Mapping[str, Any]) -> Reply | Complaint:
         """The SDK's timeout starts anew with every byte, so the exchange gets a thread that can be left behind."""
         outcome: queue.SimpleQueue[Reply | Complaint | Exception] = queue.SimpleQueue()
+        sdk = self._sdk
 
         def exchange() -> None:
             try:
-                outcome.put(self._exchange(path, body))
+                outcome.put(self._exchange(sdk, path, body))
             except Exception as error:
                 outcome.put(error)
 
@@ -84,9 +94,9 @@ class Client:
     def _bound(self, response: httpx2.Response) -> None:
         response.stream = _Bounded(response.stream, self._timeout)
 
-    def _exchange(self, path: str, body: Mapping[str, Any]) -> Reply | Complaint | RequestError:
+    def _exchange(self, sdk: openai.OpenAI, path: str, body: Mapping[str, Any]) -> Reply | Complaint | RequestError:
         try:
-            response = self._sdk.post(path, body=body, cast_to=httpx2.Response)
+            response = sdk.post(path, body=body, cast_to=httpx2.Response)
         except openai.APIStatusError as error:
             response = error.response
         except (openai.APIConnectionError, _TooLargeError) as error:

@@ -31,7 +31,7 @@ _RULES = [
     (
         Cause.MODERATED,
         {200, 400, 403, 451},
-        r"content_filter|content_policy|invalid_prompt|flagged|requires moderation|content (?:management )?policy"
+        r"content_filter(?!_error|ing)|content_policy|invalid_prompt|flagged|requires moderation|content (?:management )?policy"
         r"|content exists risk|prohibited_content",
     ),
     (Cause.OVER_RATE_LIMIT, {413, 429}, r"request too large"),
@@ -58,17 +58,24 @@ _RULES = [
         r"|roles must alternate|only user and assistant roles",
     ),
     (Cause.BAD_KEY, {401}, ""),
-    (Cause.BAD_KEY, {400, 403}, r"api.key"),
+    (
+        Cause.BAD_KEY,
+        {400, 403},
+        r"(?:valid|incorrect|missing|no) api.key|api.key.(?:is )?(?:not valid|invalid|expired)",
+    ),
     (Cause.UNKNOWN_MODEL, {404}, ""),
     (
         Cause.UNKNOWN_MODEL,
         {200, *_REFUSED},
-        r"model_not_(?:found|available)|not a valid model|invalid.model|model not exist",
+        r"model_not_(?:found|available)|not a valid model|invalid.model|model not exist|decommissioned",
     ),
     (Cause.FORBIDDEN, {403}, ""),
+    (Cause.FORBIDDEN, {400}, r"location is not supported"),
     (Cause.TOO_LONG, {413}, ""),
+    (Cause.RATE_LIMITED, {503}, r"\bloading\b|starting up|warming up"),
     (Cause.RATE_LIMITED, {429}, ""),
-    (Cause.UNAVAILABLE, {502, 503, 504, *range(520, 531)}, ""),
+    (Cause.UNAVAILABLE, {498, 502, 503, 504, *range(520, 531)}, ""),
+    (Cause.PASSING, {400}, r"content_filter_error"),
     (Cause.PASSING, {200, 408, 409, *range(500, 600)}, ""),
 ]
 """Each cause with its statuses and the words of its error. The first rule that fits decides."""

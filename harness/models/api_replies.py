@@ -19,6 +19,7 @@ _BROKEN_OFF = re.compile(r"abort|cancel|error|fail|insufficient|time_?out|interr
 _STATUS_OF_KIND = {"rate.?limit|resource.exhausted|too.many": 429, "overload|unavailable": 503, "invalid.api.key": 401}
 _WAIT_IN_WORDS = re.compile(r"""(?:retryDelay": "|(?:retry|try again) in )(\d+(?:\.\d+)?) ?s""")
 _LONGEST_ERROR = 20_000
+_MOST_TOKENS = 10**12
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ def _reply(body: Any, choice: Any) -> Reply | None:
         return None
     usage = _field(body, "usage", dict)
     completion, reasoning = _completion_tokens(usage)
+    if not (content or refusal or reason) and completion == 0:  # The model never ran.
+        return None
     return Reply(
         text=str(refusal or content),
         finish=finish,
@@ -93,8 +96,9 @@ def _part(usage: Any, group: str, *names: str) -> int | None:
 
 def _field(record: Any, name: str, kind: type) -> Any:
     """An odd extra field must not cost the answer that came with it."""
-    value = record.get(name) if isinstance(record, dict) else None
-    return value if isinstance(value, kind) else None
+    value: Any = record.get(name) if isinstance(record, dict) else None
+    is_absurd = isinstance(value, int) and not 0 <= value < _MOST_TOKENS
+    return value if isinstance(value, kind) and not is_absurd else None
 
 
 def _no_answer(body: Any, choice: Any, headers: Mapping[str, str]) -> Complaint:

@@ -22,12 +22,13 @@ OPENAI_URL = "https://api.openai.com/v1"
 _ALIASES = {"gpt-3.5": "gpt-3.5-turbo"}
 _REASONING_ROOM = 2048
 _LIMIT_FIELDS = ("max_completion_tokens", "max_tokens")
-_SET_ELSEWHERE = re.compile(r"^(?:model|messages|prompt|n|stream|seed)$|api.?key|authorization|password|secret", re.I)
+_OWN_FIELDS = ("model", "messages", "prompt", "n", "stream", "seed")
+_LOGIN_FIELD = re.compile(r"api.?key|authorization|password|secret", re.IGNORECASE)
 _REMEDIES = {
     Cause.OVER_RATE_LIMIT: "one request is larger than the account's rate limit allows, so waiting cannot help: "
     "lower --shots, or --set max_tokens=N",
     Cause.TOO_LONG: "the prompt does not fit: lower --shots, or --set max_tokens=N",
-    Cause.NO_QUOTA: "the account has no quota left (insufficient_quota). Repeat the command once it has",
+    Cause.NO_QUOTA: "the account has no quota left for this request. Repeat the command once it has",
     Cause.RESPONSES_ONLY: "{model} has only the Responses API, and the harness speaks only the chat and completions "
     "APIs. Choose another model, or a gateway that translates between them",
     Cause.NO_CHAT: "{model} is not served as a chat model: add --set api=completions",
@@ -77,8 +78,10 @@ class Endpoint(Model):
         }
         extra = option.under("extra")
         for name in extra:
-            if _SET_ELSEWHERE.search(name):
-                raise InputError(f"--set extra.{name}: the harness sets this itself. A key goes into {self._key_name}")
+            if name in _OWN_FIELDS:
+                raise InputError(f"--set extra.{name}: the harness sets this field itself")
+            if _LOGIN_FIELD.search(name):
+                raise InputError(f"--set extra.{name}: put the key into {self._key_name}, or see --set api_key_env")
         self.params = {name: value for name, value in params.items() if value is not None} | extra
         if not option.get("send_seed", bool, True):
             self.params["seed"] = None
@@ -144,6 +147,7 @@ class Endpoint(Model):
         from harness.models.api_client import Client
 
         self._client = Client(self._url, self._query, self._key, self._timeout, self._redactor)
+        self._has_answered = False
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
         return [self._ask(request) for request in requests]
@@ -156,7 +160,8 @@ class Endpoint(Model):
         except NoConnectionError as error:
             raise NoConnectionError(f"no connection to {self.endpoint}: {error}") from None
         if isinstance(response, Reply):
-            return response
+            self._has_answered = True
+            return replace(response, text=self._redactor.in_answer(response.text))
         cause = cause_of(response)
         if cause is Cause.MODERATED:
             return Reply(self._redact(response.message), "refusal")
@@ -171,9 +176,12 @@ class Endpoint(Model):
     def _explain(self, complaint: Complaint, cause: Cause, rejected: Sequence[str]) -> HarnessError:
         """A RequestError concerns one request or passes. Any other error stops the run."""
         said = f"HTTP {complaint.status}: {self._redact(complaint.message) or 'no message'}"
+        said += " (insufficient_quota)" if "insufficient_quota" in complaint.details else ""
         if cause in _REMEDIES:
             remedy = _REMEDIES[cause].format(model=self.served, endpoint=self.endpoint, key=self._key_name)
             return HarnessError(f"{remedy}. {said}")
+        if cause is Cause.UNKNOWN_MODEL and self._has_answered and complaint.status == 404:
+            return UnavailableError(said)  # A tunnel or a proxy has lost the server behind it.
         if cause is Cause.UNKNOWN_MODEL:
             return HarnessError(self._not_found(said))
         if cause is Cause.RATE_LIMITED or (complaint.wait is not None and complaint.status > 500):

@@ -58,7 +58,7 @@ class Pacer:
         return len(self._stumbling) >= FAILING_ITEMS
 
     def answered(self) -> None:
-        if self._is_away:
+        if self._is_away and time.monotonic() >= self._paused_until:  # An earlier answer was already on its way.
             log.info("The server is back.")
         self._has_answered = True
         self._window = min(self._most, self._window + 1 / self._window)

@@ -41,6 +41,7 @@ class Generation:
 
     def locate(self, store: Workspace, fresh: bool) -> tuple[Run, dict[str, Reply]]:
         """The run that the command continues or starts, and its stored answers by key. Nothing is written."""
+        self._continue_a_run_that_holds_a_key(store)
         run, requests = choose_take(store, self.run, self.plan.requests, fresh), self.plan.requests
         known = Executor(self.model, store, run.take).stored(requests)
         samples = [self._sample(request, known[request.key]) for request in requests if known and request.key in known]
@@ -51,6 +52,18 @@ class Generation:
             self._keep_first_reader(store, judged, samples)
             return self.locate(store, fresh)
         return chosen, known
+
+    def _continue_a_run_that_holds_a_key(self, store: Workspace) -> None:
+        """Store format 1 kept a key in `extra` as it was, and the key is part of such a run's id."""
+        spec = self.run.spec
+        assert isinstance(spec, GeneratedSpec)
+        unmasked = replace(self.run, spec=replace(spec, decoding=self.model.params))
+        if not spec.by_likelihood and unmasked.family != self.run.family and store.runs(unmasked.family):
+            self.run = unmasked
+            self._notes.append(
+                "an earlier release stored a key from --set extra in this workspace. It is hidden in all output, but "
+                "revoke it before you share the workspace's file"
+            )
 
     def _keep_first_reader(self, store: Workspace, judged: Run, samples: Sequence[Sample]) -> None:
         """New texts would need new verdicts, and a command that is repeated after an upgrade must buy nothing."""

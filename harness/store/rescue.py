@@ -5,6 +5,7 @@ import os
 import uuid
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ class Rescue:
                 file.flush()
                 os.fsync(file.fileno())
             partial.rename(partial.with_suffix(".json"))
+            log.info("%d answers wait in %s, and the next run takes them in.", len(answers), self._folders[0])
         except OSError:
             for answer in answers:
                 log.warning("could not be stored anywhere: request %s: %r", answer.key, answer.reply.text)
@@ -46,7 +48,7 @@ class Rescue:
             except FileNotFoundError:  # Another process has taken it.
                 continue
             except (OSError, ValueError, LookupError, TypeError) as error:
-                log.warning("%s holds no readable answers, and is skipped. You can delete it (%s)", path, brief(error))
+                _warn_once(f"{path} holds no readable answers, and is skipped. You can delete it ({brief(error)})")
                 continue
             known = Answers(self._store).replies((answer.key for answer in answers), take)
             if new := [answer for answer in answers if answer.key not in known]:
@@ -65,3 +67,8 @@ class Rescue:
             for model, prompt, params, index, reply in rows
         ]
         return self._path, take, answers
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)

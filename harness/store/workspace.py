@@ -214,7 +214,10 @@ class Workspace:
 def _usual_reading(namesakes: list[Run]) -> list[Run]:
     """Where the runs of one name only read the same answers differently, the name means the default reader's."""
     usual = [run for run in namesakes if isinstance(run.spec, GeneratedSpec) and run.spec.reader == DEFAULT_READER]
-    return usual if usual and len({(run.family, run.take) for run in namesakes}) == 1 else namesakes
+    if len(namesakes) < 2 or len(usual) != 1 or len({(run.family, run.take) for run in namesakes}) > 1:
+        return namesakes
+    log.info("Several readings of the same answers have this name. It means %s, by the default reader.", usual[0].id)
+    return usual
 
 
 def _in_brief(run: Run, namesakes: Sequence[Run]) -> str:
