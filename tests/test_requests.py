@@ -54,3 +54,13 @@ def test_dry_run_counts_what_is_not_yet_bought(ask, server):
     assert after["requests"] == {"total": 150, "stored": 15, "to_buy": 135}
     assert 0 < after["estimated_tokens"]["prompt"] < before["estimated_tokens"]["prompt"]
     assert before["prompt"] in [body["messages"] for body in server.requests]
+
+
+def test_the_variables_of_openais_sdk_become_headers(ask, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "k")
+    monkeypatch.setenv("OPENAI_ORG_ID", "org")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "project")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Lab: ours")
+    ask("--limit", 1, "--samples", 1)
+    names = ("Authorization", "Openai-Organization", "Openai-Project", "X-Lab", "Content-Type")
+    assert [server.headers[0][name] for name in names] == ["Bearer k", "org", "project", "ours", "application/json"]

@@ -31,8 +31,8 @@ _RULES = [
     (
         Cause.MODERATED,
         {200, 400, 403, 451},
-        r"content_filter(?!_error|ing)|content_policy|invalid_prompt|flagged|requires moderation|content (?:management )?policy"
-        r"|content exists risk|prohibited_content",
+        r"content_filter(?!_error|ing)|content_policy|invalid_prompt|flagged|requires moderation"
+        r"|content (?:management )?policy|content exists risk|prohibited_content",
     ),
     (Cause.OVER_RATE_LIMIT, {413, 429}, r"request too large"),
     (
@@ -61,7 +61,7 @@ _RULES = [
     (
         Cause.BAD_KEY,
         {400, 403},
-        r"(?:valid|incorrect|missing|no) api.key|api.key.(?:is )?(?:not valid|invalid|expired)",
+        r"(?:valid|incorrect|missing|no) api.key|api.key.(?:is )?(?:not |in)valid|key expired",
     ),
     (Cause.UNKNOWN_MODEL, {404}, ""),
     (
