@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from harness.api.judging import judge
     from harness.api.overlap import count_overlap
     from harness.api.reporting import compare, write_report
-    from harness.api.runs import dry_run, rescore, run, score
+    from harness.api.runs import dry_run, import_runs, rescore, run, score
     from harness.api.stored import load_run
+    from harness.api.validating import validate
     from harness.core.errors import HarnessError, InputError, RequestError
     from harness.core.interfaces import Metric, Model, ModelSpec, Task
     from harness.core.options import Options
@@ -57,6 +58,7 @@ __all__ = [
     "count_overlap",
     "data_file",
     "dry_run",
+    "import_runs",
     "judge",
     "load_compounds",
     "load_run",
@@ -66,6 +68,7 @@ __all__ = [
     "rescore",
     "run",
     "score",
+    "validate",
     "write_report",
 ]
 
@@ -74,8 +77,9 @@ _HOMES = {
     "api.judging": ("judge",),
     "api.overlap": ("count_overlap",),
     "api.reporting": ("compare", "write_report"),
-    "api.runs": ("dry_run", "rescore", "run", "score"),
+    "api.runs": ("dry_run", "import_runs", "rescore", "run", "score"),
     "api.stored": ("load_run",),
+    "api.validating": ("validate",),
     "core.errors": ("HarnessError", "InputError", "RequestError"),
     "core.interfaces": ("Metric", "Model", "ModelSpec", "Task"),
     "core.options": ("Options",),

@@ -16,7 +16,7 @@ class Interpretation(Task):
     version = 1
     data = "nci"
     prompts = {"text": "paper", "chat": "chat", "seq2seq": "bare"}  # noqa: RUF012
-    metrics = ("meteor", "rouge_l", "bertscore")
+    metrics = ("meaning", "meteor", "rouge_l", "bertscore")
     baselines = ("baseline:template",)
     columns = ("compound", "paraphrase")
     paraphrases = True

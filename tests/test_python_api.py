@@ -14,6 +14,7 @@ from tests.released.scenario import METRIC
 from tests.scripted import error, question, reply
 
 ADDED_SINCE_THE_RELEASE = {"Scorer", "compare", "count_overlap", "dry_run", "judge", "rescore", "write_report"}
+ADDED_SINCE_THE_RELEASE |= {"import_runs", "validate"}
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.api.judging import add_verdicts, beside_model, judge_from_options
+from harness.api.judging import add_verdicts, beside_model, optional_judge
 from harness.api.stored import NamedRuns, RunName
-from harness.core.errors import InputError
 from harness.judgement.studies import require_texts
 from harness.metrics.registry import Wanted, listed
 from harness.runner.dry_run import DryRun, estimate
+from harness.runner.importing import import_published
 from harness.runner.predictions import read_predictions
 from harness.runner.rescoring import RescoreSettings, Rescoring
 from harness.runner.result import Result
@@ -28,7 +28,7 @@ def run(task: str, model: str, *, judge: str | None = None, **settings: Any) -> 
     run had to stop; if only some requests failed, the result is not `complete`.
     """
     chosen, referee = beside_model(Settings(task=task, model=model, **settings), judge)
-    result = run_model(chosen)
+    result = run_model(chosen, referee.signature if referee else None)
     if result.complete:
         with Workspace(chosen.workspace) as store:
             result = add_verdicts(store, result, referee, chosen.concurrency) if referee else result
@@ -49,6 +49,17 @@ def score(task: str, predictions: str | Path, **settings: Any) -> Result:
     return store_and_score(setup, *read_predictions(setup, Path(predictions)))
 
 
+def import_runs(
+    source: str,
+    *,
+    metrics: Iterable[Wanted] | Wanted | None = None,
+    options: Mapping[str, Any] | None = None,
+    workspace: str | Path | None = None,
+) -> list[Result]:
+    """Download a set of outputs that others have published, such as "nci-generations", and store and score each run."""
+    return import_published(str(source), None if metrics is None else listed(metrics), options or {}, workspace)
+
+
 def rescore(
     runs: RunName | Iterable[RunName],
     *,
@@ -67,13 +78,7 @@ def rescore(
     `metrics` and `judge` add scores to a run. `options={"reader": NAME}` reads the answers again, which makes a new
     run if any text changes.
     """
-    options, referee = dict(options or {}), None
-    if judge:
-        options, referee = judge_from_options(judge, options, base_url)
-    elif base_url:
-        raise InputError("--base-url is the judge's address here, so it needs --judge")
-    elif judges := [key for key in options if key.startswith("judge.")]:
-        raise InputError(f"--set {judges[0]} is a judge's setting, so it needs --judge")
+    options, referee = optional_judge(judge, options or {}, base_url)
     settings = RescoreSettings(
         None if metrics is None else listed(metrics), options, str(task) if task else None, data, verify
     )

@@ -27,7 +27,7 @@ Metrics = Annotated[
     str | None,
     typer.Option(
         metavar="A,B",
-        help="meteor, rouge_l, bertscore (the default three), exact_match, evaluate:NAME, a .py file or none.",
+        help="meaning, meteor, rouge_l, bertscore (the default four), exact_match, evaluate:NAME, a .py file or none.",
     ),
 ]
 Name = Annotated[str | None, typer.Option("--name", metavar="NAME", help="What to call the run.")]
@@ -44,7 +44,9 @@ RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the sta
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible endpoint.")]
 JudgeName = Annotated[
     str | None,
-    typer.Option("--judge", metavar="MODEL", help="Have this model judge the outputs; --set judge.KEY=VALUE."),
+    typer.Option(
+        "--judge", metavar="MODEL", help="A judge: local, a model, or several between commas; --set judge.KEY=VALUE."
+    ),
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seeds every random choice.")]
 

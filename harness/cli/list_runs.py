@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 from harness.cli import common
 from harness.cli.common import Output
 from harness.cli.terminal import table
+from harness.core.provenance import BY_OTHERS
 
 if TYPE_CHECKING:
     from harness.core.records import Score
@@ -24,7 +25,7 @@ def command(workspace: common.WorkspaceDir = None) -> Output:
     for result in results:
         run, samples = result.run, str(result.counts["samples"])
         suspect = str(result.counts["suspect"]) if result.counts_suspects else "-"
-        scores = [_score(name, score) for name, score in result.scores.items() if not score.coverage_of]
+        scores = [_score(name, s) for name, s in result.scores.items() if not (s.coverage_of or s.part_of)]
         data = f"{run.provenance.data.name}/{run.exam.split}"
         rows.append([run.id, run.task, data, run.name, samples, suspect, _state(result), ", ".join(scores[:4])])
     whole = [result.to_json() for result in results]
@@ -36,12 +37,13 @@ def _state(result: "Result") -> str:
     states += [f"limit {run.exam.limit}"] if run.exam.limit else []
     states += [f"limit seed {seed}"] if run.exam.limit and (seed := run.provenance.limit_seed) is not None else []
     states += [f"fresh {run.take}"] if run.take else []
+    states += [BY_OTHERS] if run.provenance.citation else []
     return ", ".join([*states, *run.reading_labels])
 
 
 def _score(name: str, score: "Score") -> str:
     from harness.core.records import JUDGE
-    from harness.judgement.model_judge import judge_name
+    from harness.judgement.judges import judge_name
 
     notes = ", ".join(filter(None, [judge_name(score.signature) if name == JUDGE else "", score.caveat]))
     return f"{name} {score.value:.4g}" + (f" ({notes})" if notes else "")

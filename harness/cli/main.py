@@ -9,6 +9,7 @@ from harness.cli import (
     compare,
     data,
     export,
+    import_runs,
     list_runs,
     overlap,
     plugins,
@@ -18,6 +19,7 @@ from harness.cli import (
     score,
     show,
     train,
+    validate,
 )
 from harness.cli.common import group, register
 from harness.core.version import __version__
@@ -43,6 +45,8 @@ def options(
 register(app, "run", run.command, reads_tables=True)
 register(app, "score", score.command, reads_tables=True)
 register(app, "rescore", rescore.command, reads_tables=True)
+register(app, "import", import_runs.command)
+register(app, "validate", validate.command, reads_tables=True)
 register(app, "train", train.command, reads_tables=True)
 register(app, "compare", compare.command)
 register(app, "report", report.command)

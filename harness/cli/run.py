@@ -82,7 +82,11 @@ def command(
     }
     if dry_run:
         estimate = runs.dry_run(task, model, **settings)
-        of_judge = "\nThe judge's requests come on top: one for each distinct text." if judge else ""
+        of_judge = (
+            "\nThe judge's requests come on top: one for each distinct text, and one for each item's baseline."
+            if judge
+            else ""
+        )
         return Output(estimate.to_json(), _describe(estimate) + of_judge)
     try:
         return summarise(runs.run(task, model, **settings))

@@ -19,6 +19,10 @@ class MissingSplitError(InputError):
     """The data set has no split of that name."""
 
 
+class ModelUnavailableError(HarnessError):
+    """A model that a scorer needs could be neither found nor downloaded."""
+
+
 class RequestError(HarnessError):
     """One request failed, and the others may still succeed. Any other error from a model stops the run.
 

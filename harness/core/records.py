@@ -13,6 +13,8 @@ from harness.core.text import has_chinese
 
 HUMAN, JUDGE = "human", "judge"
 """The names of the scores that come from people's votes and from a model's verdicts."""
+MEANING = "meaning"
+"""The name of the metric that ranks paraphrases where there are no votes."""
 LEFT_OUT = "unclear_left_out"
 """Among a score's counts, this marks a judge score from store format 1, in which unclear verdicts have no part."""
 
@@ -154,6 +156,8 @@ class Score:
     """If this is a metric's coverage, the name of that metric's best-match score."""
     counts: Mapping[str, int] = field(default_factory=dict)
     """What the scorer could not read, such as a judge's unclear verdicts. It is shown wherever the score is."""
+    part_of: str | None = None
+    """If this only explains another score, as entailment explains meaning, the name of that score."""
 
     @property
     def caveat(self) -> str:

@@ -16,6 +16,7 @@ from harness.core.specs import (
     FileSpec,
     GeneratedSpec,
     ProbeSpec,
+    PublishedSpec,
     Spec,
     spec_from_stored,
 )
@@ -172,6 +173,8 @@ def _fixed_settings(run: Run) -> dict[str, _Setting]:
         named["prompt"] = _Setting(spec.prompt, prompting.prompt_name)
         if spec.examples_hash:
             named["examples"] = _Setting(spec.examples_hash, ", ".join(prompting.example_files))
+    if isinstance(spec, PublishedSpec):
+        plain["shots"] = spec.shots
     if isinstance(spec, FileSpec):
         named["predictions"] = _Setting(spec.texts_hash, spec.file_name)
     if isinstance(spec, ProbeSpec):

@@ -117,6 +117,32 @@ class FileSpec:
 
 
 @dataclass(frozen=True)
+class PublishedSpec:
+    """Others ran the model, and published its texts."""
+
+    exam: Exam
+    source: str
+    """The name of the manifest that lists the run."""
+    model: str
+    shots: int
+    """The number of examples in their prompt."""
+    texts_hash: str
+    samples: Samples
+
+    def to_stored(self) -> dict[str, Any]:
+        return {
+            **self.exam.to_stored(),
+            "model": {"provider": PUBLISHED, "model": self.model, "source": self.source},
+            "shots": self.shots,
+            "predictions": self.texts_hash,
+            "samples": self.samples,
+        }
+
+
+PUBLISHED = "published"
+
+
+@dataclass(frozen=True)
 class WrittenSpec:
     """People wrote the texts in a study."""
 
@@ -147,7 +173,7 @@ class ProbeSpec:
         return {**self.exam.to_stored(), "model": dict(self.model), "seed": self.seed, "corpora": list(self.corpora)}
 
 
-Spec = GeneratedSpec | FileSpec | WrittenSpec | ProbeSpec
+Spec = GeneratedSpec | FileSpec | PublishedSpec | WrittenSpec | ProbeSpec
 
 
 def spec_from_stored(stored: Mapping[str, Any]) -> Spec:
@@ -168,6 +194,9 @@ def spec_from_stored(stored: Mapping[str, Any]) -> Spec:
             reader=stored.get("reader", FIRST_READER),
             reading=stored.get("reading", 1),
         )
+    if model["provider"] == PUBLISHED:
+        shots, samples = stored["shots"], stored["samples"]
+        return PublishedSpec(exam, model["source"], model["model"], shots, stored["predictions"], samples)
     if "study" in model:
         return WrittenSpec(exam, model["study"], stored["predictions"], stored["samples"])
     return FileSpec(exam, model["model"], stored["predictions"], stored["samples"])

@@ -28,14 +28,14 @@ def load_compounds(data: str, split: str = "test") -> Dataset:
 
 def _items(path: Path, header: Sequence[str] = ()) -> tuple[Item, ...]:
     entries = _word_list(path) or read_pairs(path, ("compound", "paraphrase"), "references", header)
-    items = []
-    for entry in entries.values():
-        modifier, head = entry.parts or entry.input.rpartition(" ")[::2]
-        if not modifier and has_chinese(head):  # the head is most often the last character; columns can say otherwise
-            modifier, head = head[:-1], head[-1]
-        references = tuple(text for text in entry.texts if text.strip())
-        items.append(Item(entry.input, references, {"modifier": modifier, "head": head}))
-    return tuple(items)
+    return tuple(compound_item(entry.input, entry.texts, entry.parts) for entry in entries.values())
+
+
+def compound_item(compound: str, references: Sequence[str] = (), parts: tuple[str, str] | None = None) -> Item:
+    modifier, head = parts or compound.rpartition(" ")[::2]
+    if not modifier and has_chinese(head):  # the head is most often the last character; columns can say otherwise
+        modifier, head = head[:-1], head[-1]
+    return Item(compound, tuple(text for text in references if text.strip()), {"modifier": modifier, "head": head})
 
 
 def _word_list(path: Path) -> dict[str, InputTexts]:

@@ -36,6 +36,8 @@ class Manifest:
     """For files that have no header."""
     published: Sequence[Mapping[str, Any]] = ()
     """Figures from the paper: each has a `task`, a `split`, a `system`, its `scores` and maybe a `note`."""
+    runs: Sequence[Mapping[str, Any]] = ()
+    """Published outputs: each has the `task`, the `model`, its `shots`, and the key of its `file`."""
     note: str = ""
     """Shown with every result on this set."""
     stand_in: str = ""

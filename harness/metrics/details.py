@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 
 from harness.core.records import Item
 from harness.core.stats import exact_mean
 from harness.core.text import tidy
+from harness.metrics.phrases import noun_forms
 from harness.metrics.rouge_l import words
 
 _FILLERS = frozenset(("a", "an", "the", "is", "are", "it", "means"))
@@ -20,7 +20,7 @@ def paraphrase_figures(outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[st
     """
     rows = []
     for item, texts in outputs:
-        nouns = [_forms(word) for word in words(item.input)]
+        nouns = [noun_forms(word) for word in words(item.input)]
         allowed = _FILLERS.union(*nouns)
         split = [words(text) for text in texts]
         named = [tokens for tokens in split if all(not forms.isdisjoint(tokens) for forms in nouns)]
@@ -41,14 +41,3 @@ def accuracy_by(key: str, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict
         right = set(map(tidy, item.references))
         groups[str(item.meta[key])].append(exact_mean([100.0 * (tidy(text) in right) for text in texts]))
     return {name: {"items": len(groups[name]), "accuracy": exact_mean(groups[name])} for name in sorted(groups)}
-
-
-@cache
-def _forms(noun: str) -> frozenset[str]:
-    """The noun, and what English spelling could make its plural or its singular."""
-    forms = {noun}
-    for one, many in (("", "s"), ("", "es"), ("y", "ies"), ("f", "ves"), ("fe", "ves"), ("man", "men")):
-        for old, new in ((one, many), (many, one)):
-            if noun.endswith(old):
-                forms.add(noun.removesuffix(old) + new)
-    return frozenset(forms)

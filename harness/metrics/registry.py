@@ -9,17 +9,19 @@ from typing import Any
 from harness.core.errors import InputError
 from harness.core.interfaces import Metric
 from harness.core.options import Options
-from harness.core.plugins import find_plugin, source_of
-from harness.core.records import HUMAN, JUDGE
+from harness.core.plugins import find_plugin, installed, source_of
+from harness.core.records import HUMAN, JUDGE, MEANING
 from harness.metrics.scorer import MetricScorer, Scorer
 
 _BUILT_IN = {
+    MEANING: "meaning.scorer.Meaning",
     "meteor": "meteor.Meteor",
     "rouge_l": "rouge_l.RougeL",
     "bertscore": "bertscore.BertScore",
     "exact_match": "exact_match.ExactMatch",
     "accuracy": "exact_match.Accuracy",
 }
+_COMES_WITH = {"entailment": MEANING, "specificity": MEANING}
 _EVALUATE = "evaluate:"
 
 Wanted = str | Path | Scorer | Metric
@@ -46,16 +48,20 @@ def load_scorers(wanted: Iterable[Wanted], options: Options) -> list[LoadedScore
     for each in wanted:
         if not isinstance(each, str):
             loaded.append(LoadedScorer(_as_scorer(each), None))
-        elif each != "none" and each not in names:
-            names.add(each)
-            source = each if each.startswith(_EVALUATE) else source_of(each)
-            loaded.append(LoadedScorer(_as_scorer(_load(each, options)), source))
+        elif (name := _meant_by(each)) != "none" and name not in names:
+            names.add(name)
+            source = name if name.startswith(_EVALUATE) else source_of(name)
+            loaded.append(LoadedScorer(_as_scorer(_load(name, options)), source))
     return loaded
+
+
+def _meant_by(name: str) -> str:
+    return name if name in installed("metric") else _COMES_WITH.get(name, name)
 
 
 def _load(name: str, options: Options) -> Any:
     if name in _BUILT_IN:
-        module, kind = _BUILT_IN[name].split(".")
+        module, _, kind = _BUILT_IN[name].rpartition(".")
         return getattr(import_module(f"harness.metrics.{module}"), kind)(options)
     if name.startswith(_EVALUATE):
         from harness.metrics.hf_evaluate import Evaluate

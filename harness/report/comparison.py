@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from harness.core.errors import InputError
-from harness.core.records import HUMAN, Score
+from harness.core.records import HUMAN, MEANING, Score
 from harness.core.stats import paired_interval, paired_p_value
 from harness.report.scored_runs import ScoredRun, digits
 from harness.runner.result import Result
@@ -64,13 +64,13 @@ class Comparison:
 
 
 def compare_runs(a: ScoredRun, b: ScoredRun, metrics: Sequence[str] = (), top: int = 5) -> Comparison:
-    """Refuses what would not be like for like. Naming a metric compares its coverage too."""
+    """Refuses what would not be like for like. Naming a metric compares its coverage and its parts too."""
     _check_items(a, b)
     if absent := [metric for metric in metrics if metric not in a.scores or metric not in b.scores]:
         raise InputError(f"--metrics {absent[0]}: not a score that both runs have")
     pairs, skipped = {}, {}
     for name, score in (a.newest_scores | b.newest_scores).items():
-        if metrics and name not in metrics and score.coverage_of not in metrics:
+        if metrics and {name, score.coverage_of, score.part_of}.isdisjoint(metrics):
             continue
         if name not in a.scores or name not in b.scores:
             skipped[name] = f"only {(a if name in a.scores else b).run.name} has it"
@@ -83,7 +83,8 @@ def compare_runs(a: ScoredRun, b: ScoredRun, metrics: Sequence[str] = (), top: i
     if not pairs:
         reasons = "".join(f"; {name}: {reason}" for name, reason in skipped.items())
         raise InputError(f"the two runs have no score in common{reasons}. `harness rescore` adds scores to a run")
-    lead = next((name for name in (HUMAN, *pairs) if name in pairs and pairs[name][0].aggregator == "mean"), None)
+    means = [name for name, (score, _) in pairs.items() if score.aggregator == "mean"]
+    lead = next((name for name in (HUMAN, MEANING, *means) if name in means), None)
     return Comparison(
         a=a.result,
         b=b.result,
@@ -126,7 +127,7 @@ def _older_scores(pairs: Mapping[str, tuple[Score, Score]], a: ScoredRun, b: Sco
         f"`harness show` gives a newer {name} score for {each.run.name}"
         for name, (score, _) in pairs.items()
         for each in (a, b)
-        if not score.coverage_of and each.newest_scores[name].signature != score.signature
+        if not (score.coverage_of or score.part_of) and each.newest_scores[name].signature != score.signature
     ]
 
 

@@ -13,7 +13,7 @@ def explorer_data(board: Board) -> dict[str, Any]:
     rows = [row for row in board.all_rows if row.scored.result.outputs]
     known = {item.id: item for row in rows for item, _ in row.scored.result.outputs}
     items = list(known.values())[:MOST_ITEMS]
-    metrics = [n for n in board.signatures if any(n in row.scores and row.scores[n].matches for row in rows)]
+    metrics = [n for n in board.main_scores if any(n in row.scores and row.scores[n].matches for row in rows)]
     runs = []
     for row in rows:
         texts = {item.id: outputs for item, outputs in row.scored.result.outputs}

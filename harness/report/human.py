@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from harness.core.records import JUDGE, LEFT_OUT
-from harness.judgement.model_judge import judge_name
+from harness.judgement.judges import judge_name
 from harness.judgement.status import study_status
 from harness.report.parts import Cell, ReportTable, Section
 from harness.report.ranking import Board

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-from harness.core.records import HUMAN, Score
+from harness.core.records import HUMAN, MEANING, Score
 from harness.core.runs import Run, differences
 from harness.core.stats import holm, paired_p_value
 from harness.data.manifests import manifests
@@ -47,6 +47,8 @@ class Board:
     """For each score, in the order of the columns, the signature that the board shows."""
     coverage_of: dict[str, str]
     """For each coverage score, the name of its metric."""
+    part_of: dict[str, str]
+    """For each score that only explains another, the name of that one."""
     rows: list[BoardRow]
     unranked: list[BoardRow]
     """The runs that are incomplete, or cover only a part of the split."""
@@ -60,8 +62,8 @@ class Board:
 
     @property
     def main_scores(self) -> list[str]:
-        """The names of the scores apart from coverage. These can rank the rows."""
-        return [name for name in self.signatures if name not in self.coverage_of]
+        """The names of the scores apart from coverage and parts. These can rank the rows."""
+        return [name for name in self.signatures if name not in self.coverage_of | self.part_of]
 
     @property
     def title(self) -> str:
@@ -93,17 +95,21 @@ def make_boards(runs: Sequence[ScoredRun], rank_by: str | None = None) -> list[B
 def _board(runs: list[ScoredRun], rank_by: str | None) -> Board:
     first = runs[0].run
     coverage_of = {name: s.coverage_of for each in runs for name, s in each.newest_scores.items() if s.coverage_of}
-    signatures = _signatures(runs, first.provenance.task.metrics, coverage_of)
+    part_of = {name: s.part_of for each in runs for name, s in each.newest_scores.items() if s.part_of}
+    signatures = _signatures(runs, first.provenance.task.metrics, coverage_of, part_of)
     rows = _without_duplicates([_row(each, signatures) for each in runs])
     _label_namesakes(rows)
 
     whole = [row for row in rows if not row.why_unranked]
     baseline = next((row for row in whole if row.run.is_baseline), None)
-    names = [name for name in signatures if name not in coverage_of and any(name in row.scores for row in whole)]
+    main = [name for name in signatures if name not in coverage_of | part_of]
+    names = [name for name in main if any(name in row.scores for row in whole)]
     automatic = [name for name in names if name != HUMAN]
     # A score that only the baseline has would leave every other run without a rank.
     automatic.sort(key=lambda name: not any(name in row.scores for row in whole if row is not baseline))
-    keys = [rank_by] if rank_by in names else [name for name in names if name == HUMAN] + automatic[:1]
+    # Runs that were scored without meaning keep their order by the next metric.
+    automatic = automatic[: 2 if automatic[:1] == [MEANING] else 1]
+    keys = [rank_by] if rank_by in names else [name for name in names if name == HUMAN] + automatic
     ranked = _rank(whole, keys)
     for row in whole:
         if baseline and row is not baseline:
@@ -116,6 +122,7 @@ def _board(runs: list[ScoredRun], rank_by: str | None) -> Board:
         split=first.exam.split,
         signatures=signatures,
         coverage_of=coverage_of,
+        part_of=part_of,
         rows=ranked + [row for row in whole if row.rank is None],
         unranked=[row for row in rows if row.why_unranked],
         baseline=baseline,
@@ -131,12 +138,14 @@ def _label_namesakes(rows: list[BoardRow]) -> None:
             row.differences = differences(row.run, namesakes)
 
 
-def _signatures(runs: list[ScoredRun], usual: Sequence[str], coverage_of: Mapping[str, str]) -> dict[str, str]:
+def _signatures(
+    runs: list[ScoredRun], usual: Sequence[str], coverage_of: Mapping[str, str], part_of: Mapping[str, str]
+) -> dict[str, str]:
     """For each score, the signature that most whole runs have; the newest of those that tie."""
-    order = [HUMAN, *usual]
+    order = [HUMAN, *usual] if MEANING in usual else [HUMAN, MEANING, *usual]
 
     def column(name: str) -> tuple[bool, int]:
-        metric = coverage_of.get(name, name)
+        metric = coverage_of.get(name) or part_of.get(name) or name
         return name in coverage_of, order.index(metric) if metric in order else len(order)
 
     signatures = {}

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from harness.core.records import JUDGE, LEFT_OUT
-from harness.core.specs import GeneratedSpec
+from harness.core.specs import GeneratedSpec, PublishedSpec
 from harness.models.names import API
 
 if TYPE_CHECKING:
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 TOLERATED_SHARE = 0.03
 """The share of suspect outputs, or of unclear verdicts, above which a run warns."""
+_GUESSED = "the reader had to guess at the answer"
 
 
 def cautions(result: "Result") -> list[str]:
@@ -21,9 +22,11 @@ def _many_suspects(result: "Result") -> list[str]:
     suspect, samples = result.counts["suspect"], result.counts["samples"]
     if suspect <= TOLERATED_SHARE * samples:
         return []
+    is_published = isinstance(result.run.spec, PublishedSpec)
+    cause = "they are not plain answers, and are scored as published" if is_published else _GUESSED
     return [
-        f"{suspect:,} of {samples:,} outputs ({suspect / samples:.0%}) are suspect: the reader had to guess at the "
-        f"answer. Check them with `harness show {result.id} --suspect`"
+        f"{suspect:,} of {samples:,} outputs ({suspect / samples:.0%}) are suspect: {cause}. "
+        f"Check them with `harness show {result.id} --suspect`"
     ]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from harness.core.errors import InputError
 from harness.core.options import Options
 from harness.core.progress import log
-from harness.core.records import JUDGE, Dataset, Item
+from harness.core.records import JUDGE, MEANING, Dataset, Item
 from harness.core.runs import Run
 from harness.core.specs import ProbeSpec, Samples
 from harness.metrics.registry import LoadedScorer, Wanted, load_scorers
@@ -125,16 +125,19 @@ class Rescoring:
 
     def _baselines(self, run: Run, job: _Job) -> dict[str, Result]:
         """Score the task's stored baselines too, so that each new score has theirs beside it."""
-        names, found = set(run.provenance.task.baselines) - {run.model}, {}
-        candidates = [each for each in self.store.runs() if each.model in names and each.exam == run.exam]
-        # The newest wins, unless an older one has the run's own number of samples.
-        for baseline in sorted(candidates, key=lambda each: _samples(each) == _samples(run)):
-            found[baseline.model] = baseline
         results = {}
-        for name, baseline in found.items():
+        for name, baseline in stored_baselines(self.store, run).items():
             with self.store.working_on(baseline.family):
                 results[name] = score_run(self.store, Result.load(self.store, baseline), job.scorers)
         return results
+
+
+def stored_baselines(store: Workspace, run: Run) -> dict[str, Run]:
+    """The stored runs of the task's baselines on the same items, by model."""
+    names = set(run.provenance.task.baselines) - {run.model}
+    candidates = [each for each in store.runs() if each.model in names and each.exam == run.exam]
+    # The newest wins, unless an older one has the run's own number of samples.
+    return {each.model: each for each in sorted(candidates, key=lambda each: _samples(each) == _samples(run))}
 
 
 def _samples(run: Run) -> Samples | None:
@@ -144,7 +147,8 @@ def _samples(run: Run) -> Samples | None:
 def _unscored(job: _Job, result: Result) -> list[str]:
     warnings = []
     for scorer in (loaded.scorer for loaded in job.scorers):
-        if result.outputs and scorer.name not in result.scores:
-            cause = "no item has references" if isinstance(scorer, MetricScorer) else "it applies to no item"
+        if result.outputs and not any(scorer.applies_to(item) for item, _ in result.outputs):
+            needs_references = isinstance(scorer, MetricScorer) or scorer.name == MEANING
+            cause = "no item has references" if needs_references else "it applies to no item"
             warnings.append(f"{scorer.name} gives no score for run {result.id}, since {cause}")
     return warnings

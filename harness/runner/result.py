@@ -11,7 +11,7 @@ from harness.core.errors import HarnessError
 from harness.core.records import Item, Reply, Sample, Score
 from harness.core.runs import Run
 from harness.core.secrets import masked
-from harness.core.specs import DEFAULT_READER, GeneratedSpec
+from harness.core.specs import DEFAULT_READER, GeneratedSpec, PublishedSpec
 from harness.metrics.aggregation import Verification
 from harness.runner.cautions import cautions
 from harness.store.answers import Answers
@@ -56,21 +56,50 @@ class Tokens:
             reasoning=sum(reply.reasoning_tokens or 0 for reply in replies),
         )
 
+    def __add__(self, other: "Tokens") -> "Tokens":
+        theirs = asdict(other)
+        return Tokens(**{name: count + theirs[name] for name, count in asdict(self).items()})
+
+
+@dataclass(frozen=True)
+class PanelAgreement:
+    """How far the judges of a panel agree. A figure is None where it is undefined, as when all say yes throughout."""
+
+    paraphrases: int
+    """The distinct paraphrases that have two clear verdicts or more."""
+    unanimous: float | None
+    """The share of those on which all the verdicts are the same."""
+    krippendorff_alpha: float | None
+    fleiss_kappa: float | None
+
 
 @dataclass(frozen=True)
 class Judged:
-    """What a model judge made of one run."""
+    """What a model judge, or a panel of them, made of one run."""
 
     run: str
     name: str
     score: Score
     unclear: int
-    """The outputs for which the judge said neither yes nor no. They count as unacceptable."""
+    """The verdicts that were neither yes nor no. They count as no."""
     bought: Tokens
+    """With the floor's requests."""
+    members: Mapping[str, Score] = field(default_factory=dict)
+    """For a panel, the score that each judge alone gives."""
+    agreement: PanelAgreement | None = None
+    floor: "Judged | None" = None
+    """What the same judge made of the task's baseline."""
 
     def to_json(self) -> dict[str, Any]:
-        figures = {"judge": score_json(self.score), "unclear": self.unclear, "bought": asdict(self.bought)}
-        return {"run": self.run, "name": self.name, **figures}
+        return {"run": self.run, "name": self.name, "judge": score_json(self.score), **self.beside_the_score()}
+
+    def beside_the_score(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"unclear": self.unclear, "bought": asdict(self.bought)}
+        if self.floor:
+            found["floor"] = {"run": self.floor.run, "name": self.floor.name, **score_json(self.floor.score)}
+        if self.agreement:
+            found["panel"] = {"judges": scores_json(self.members), "agreement": asdict(self.agreement)}
+        return found
 
 
 @dataclass(frozen=True)
@@ -144,11 +173,25 @@ class Result:
     def counts_suspects(self) -> bool:
         """Whether a reader that reports its guesses has seen the replies, so that a count of 0 means something."""
         spec = self.run.spec
-        return bool(self.counts["suspect"]) or (isinstance(spec, GeneratedSpec) and spec.reader == DEFAULT_READER)
+        was_read = isinstance(spec, GeneratedSpec) and spec.reader == DEFAULT_READER
+        return bool(self.counts["suspect"]) or was_read or isinstance(spec, PublishedSpec)
 
     @property
     def complete(self) -> bool:
         return not self.counts["failed"] and not self.counts["missing"]
+
+    @property
+    def how_to_get_a_score(self) -> str:
+        """The advice for a complete run of paraphrases that has no references and no verdicts. Else it is empty."""
+        is_paraphrasing = (self.run.provenance.task.columns or ())[1:] == ("paraphrase",)
+        if self.scores or not (is_paraphrasing and self.complete) or any(item.references for item, _ in self.wanted):
+            return ""
+        return (
+            "These compounds have no references, so the run has no score yet. A judge or people can give it one:\n"
+            f"  harness rescore {self.id} --judge local    a free screen that runs on this computer\n"
+            f"  harness rescore {self.id} --judge MODEL    any model that `run` takes, or several between commas\n"
+            f"  harness annotate create {self.id}          a study in which people vote"
+        )
 
     @property
     def details(self) -> dict[str, Any]:
@@ -189,6 +232,7 @@ class Result:
             "warnings": self.warnings,
             "settings": {**_settings_json(run), "take": run.take},
             "provenance": provenance,
+            **({"hint": self.how_to_get_a_score} if self.how_to_get_a_score else {}),
             **_extras_json(self.extras),
         }
 
@@ -232,5 +276,5 @@ def _extras_json(extras: Extras) -> dict[str, Any]:
             for name, baseline in extras.baselines.items()
         }
     if extras.judged:
-        found["judge"] = {"unclear": extras.judged.unclear, "bought": asdict(extras.judged.bought)}
+        found["judge"] = extras.judged.beside_the_score()
     return found

@@ -1,6 +1,6 @@
 """The way from settings to a stored and scored run, with the task's baselines beside it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Task
@@ -23,14 +23,19 @@ from harness.store.answers import Answers
 from harness.store.workspace import Workspace
 
 
-def run_model(settings: Settings) -> Result:
-    """Run a model on a task or a probe. Raises RunStoppedError if the model cannot go on."""
+def run_model(settings: Settings, check_language: Callable[[str], object] | None = None) -> Result:
+    """Run a model on a task or a probe. Raises RunStoppedError if the model cannot go on.
+
+    `check_language` gets the data's language before anything is bought, and may refuse it.
+    """
     options = Options(settings.options)
     if not isinstance(task := load_any_task(settings.task, options), Task):
         from harness.runner.probing import run_probe
 
         return run_probe(task, options, settings)  # type: ignore[arg-type]
     setup, generation = plan_generation(settings, check_model=True)
+    if check_language:
+        check_language(setup.dataset.language)
     return _with_baselines(setup, _generate_and_score(setup, generation, settings))
 
 

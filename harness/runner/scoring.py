@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from harness.core.errors import ModelUnavailableError
 from harness.core.interfaces import Task
-from harness.core.records import JUDGE
+from harness.core.records import JUDGE, Outputs, Score
 from harness.metrics.aggregation import verify
 from harness.metrics.registry import LoadedScorer
-from harness.metrics.scorer import MetricScorer, measure, signatures
+from harness.metrics.scorer import MetricScorer, Scorer, measure, signatures
 from harness.runner.result import Result
 from harness.store.workspace import Workspace
 
@@ -20,18 +21,23 @@ def describe_run(store: Workspace, result: Result, task: Task) -> Result:
 
 def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer], *, check: bool = False) -> Result:
     """The scorers have been prepared for the run's data. `check` is --verify."""
-    stored = {(name, score.signature): score for name, score in store.scores(result.id)}
-    verified = {}
+    verified, absent = {}, []
     for loaded in scorers:
         scorer = loaded.scorer
         if not (outputs := [(item, texts) for item, texts in result.outputs if scorer.applies_to(item)]):
             continue
         if check and isinstance(scorer, MetricScorer):
             verified[scorer.name] = verify(scorer.metric, outputs)
-        keys = signatures(scorer).items()
-        known = {name: stored[name, signature] for name, signature in keys if (name, signature) in stored}
-        store.save_scores(result.id, known if len(known) == len(keys) else measure(scorer, outputs), loaded.source)
-    extras = replace(result.extras, verified=verified if check else None)
+        try:
+            store.save_scores(result.id, _stored_or_measured(store, result, scorer, outputs), loaded.source)
+        except ModelUnavailableError as error:
+            if len(scorers) == 1:
+                raise
+            absent.append(
+                f"{scorer.name} was not computed, because its models are not available. Once they are, repeat the "
+                f"command, or use `harness rescore {result.id} --metrics {loaded.source}`. Cause: {error}"
+            )
+    extras = replace(result.extras, verified=verified if check else None, warnings=[*result.extras.warnings, *absent])
     scored = replace(result, scores=dict(store.scores(result.id)), extras=extras)
     run = replace(
         result.run, warnings=list(dict.fromkeys([*result.run.warnings, *_left_out(scored), *_too_high(scored)]))
@@ -40,13 +46,19 @@ def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer],
     return replace(scored, run=run)
 
 
+def _stored_or_measured(store: Workspace, result: Result, scorer: Scorer, outputs: Outputs) -> dict[str, Score]:
+    stored, keys = {(name, score.signature): score for name, score in store.scores(result.id)}, signatures(scorer)
+    known = {name: stored[name, signature] for name, signature in keys.items() if (name, signature) in stored}
+    return known if len(known) == len(keys) else measure(scorer, outputs)
+
+
 def _left_out(result: Result) -> list[str]:
     """A warning for the items that have texts and no part in a score."""
     without_references = {item.id for item, _ in result.outputs if not item.references}
     warnings = []
     for name, score in result.scores.items():
         left_out = {item.id for item, _ in result.outputs} - score.per_item.keys()
-        if not left_out or name == JUDGE:
+        if not left_out or name == JUDGE or score.part_of:
             continue
         if left_out == without_references:
             warnings.append(f"{len(left_out)} items have no references, and no part in the scores")
@@ -70,5 +82,5 @@ def changed_signatures(before: Result, after: Result) -> list[str]:
         f"{name} now has the signature {new.signature}, where run {before.id} had {old.signature}. "
         "Only scores with equal signatures are compared"
         for name, old in before.scores.items()
-        if (new := after.scores.get(name)) and new.signature != old.signature and not old.coverage_of
+        if (new := after.scores.get(name)) and new.signature != old.signature and not (old.coverage_of or old.part_of)
     ]

@@ -67,6 +67,7 @@ _FORMAT_2 = """
     -- A score's properties, and what --metrics takes to load its scorer again.
     ALTER TABLE scores ADD COLUMN lower_is_better INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE scores ADD COLUMN coverage_of TEXT;
+    ALTER TABLE scores ADD COLUMN part_of TEXT;
     ALTER TABLE scores ADD COLUMN scorer_source TEXT;
     UPDATE scores SET lower_is_better = 1 WHERE instr(signature, '|lower-is-better');
     UPDATE scores SET coverage_of = substr(name, 1, length(name) - length('_coverage'))

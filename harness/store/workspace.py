@@ -174,6 +174,7 @@ class Workspace:
                 "matches": dump(score.matches),
                 "lower_is_better": score.lower_is_better,
                 "coverage_of": score.coverage_of,
+                "part_of": score.part_of,
                 "scorer_source": scorer_source,
                 "counts": dump(score.counts),
             }
@@ -200,14 +201,18 @@ class Workspace:
                     lower_is_better=bool(row["lower_is_better"]),
                     coverage_of=row["coverage_of"],
                     counts=json.loads(row["counts"] or "{}"),
+                    part_of=row["part_of"],
                 ),
             )
             for row in self.db.rows("SELECT * FROM scores WHERE run = ? ORDER BY rowid", (run,))
         ]
 
     def scorer_sources(self, run: str) -> dict[str, str | None]:
-        """For each score apart from coverage, what --metrics takes to load its scorer, if anything does."""
-        sql = "SELECT name, scorer_source FROM scores WHERE run = ? AND coverage_of IS NULL ORDER BY rowid"
+        """For each score apart from coverage and parts, what --metrics takes to load its scorer, if anything does."""
+        sql = (
+            "SELECT name, scorer_source FROM scores "
+            "WHERE run = ? AND coverage_of IS NULL AND part_of IS NULL ORDER BY rowid"
+        )
         return dict(self.db.query(sql, (run,)))
 
 

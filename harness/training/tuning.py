@@ -6,7 +6,7 @@ from harness.core.hashing import derive_seed
 from harness.core.interfaces import Task
 from harness.core.options import Options
 from harness.core.prompts import Template
-from harness.core.records import Dataset, Item, Request
+from harness.core.records import MEANING, Dataset, Item, Request
 from harness.core.specs import DEFAULT_READER
 from harness.core.stats import exact_mean
 from harness.metrics.registry import load_scorers
@@ -26,8 +26,9 @@ def choose_temperature(
     """The temperature with the highest mean of best match and coverage, and the figures of all of them.
 
     Best match alone would always pick the coldest. BERTScore is left out: it is slow, and barely moves.
+    So is meaning, which is slow and has no coverage.
     """
-    names = [name for name in task.metrics if name != "bertscore"]
+    names = [name for name in task.metrics if name not in ("bertscore", MEANING)]
     scorers = [loaded.scorer for loaded in load_scorers(names, Options())]
     if len(recipe.temperatures) == 1 or not scorers:
         return recipe.temperatures[0], []

@@ -5,12 +5,15 @@ import typer
 
 from harness.cli import common
 from harness.cli.common import Output
+from harness.cli.summary import describe_panel
 from harness.cli.terminal import interval, table
 
 
 def command(
     runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="The runs to judge.")],
-    model: Annotated[str, typer.Option("--model", metavar="MODEL", help="Any model that `run` takes.")],
+    model: Annotated[
+        str, typer.Option("--model", metavar="MODEL", help="local, any model that `run` takes, or several as A,B.")
+    ],
     prompt: Annotated[str | None, typer.Option(metavar="FILE", help="[default: annotation/judge.txt]")] = None,
     base_url: common.BaseUrl = None,
     concurrency: Annotated[int | None, typer.Option(metavar="N", min=1, help="API requests in flight.")] = None,
@@ -21,23 +24,29 @@ def command(
     """Have a model judge runs. The score is model-labelled, and never counts as Human."""
     from harness.api.judging import judge
     from harness.core.options import parse_pairs
-    from harness.judgement.model_judge import Judge
+    from harness.judgement.choosing import load_judge
+    from harness.judgement.judging import estimate
+    from harness.judgement.local_judge import judge_note
     from harness.runner.result import Result
     from harness.store.workspace import Workspace
 
     values = parse_pairs(options or ())
     if dry_run:
-        referee = Judge(model, values, base_url, prompt)
+        referee = load_judge(model, values, base_url, prompt)
         with Workspace(workspace) as store:
-            cost = referee.estimate(store, [Result.load(store, run) for run in map(store.find_run, runs)])
+            cost = estimate(referee, store, [Result.load(store, run) for run in map(store.find_run, runs)])
         text = f"{cost.to_buy:,} requests to buy, of about {cost.prompt_tokens:,} prompt tokens in all."
         return Output({"dry_run": True, **asdict(cost)}, text)
     judged = judge(
         runs, model, prompt=prompt, base_url=base_url, concurrency=concurrency, options=values, workspace=workspace
     )
-    rows = [["run", "name", "judge (model-labelled)", "unclear", "new requests"]]
+    rows = [["run", "name", "judge (model-labelled)", "floor", "unclear", "new requests"]]
     for each in judged:
         figure = interval(each.score.value, each.score.low, each.score.high, len(each.score.per_item))
-        rows.append([each.run, each.name, figure, str(each.unclear), str(each.bought.requests)])
+        floor = f"{each.floor.score.value:.2f}" if each.floor else "-"
+        rows.append([each.run, each.name, figure, floor, str(each.unclear), str(each.bought.requests)])
     data = {"label": "model-labelled", "runs": [each.to_json() for each in judged]}
-    return Output(data, f"{table(rows)}\n\n{judged[0].score.signature}")
+    panels = [f"{each.name}: {describe_panel(each)}" for each in judged if each.agreement]
+    signatures = dict.fromkeys(each.score.signature for each in judged)
+    notes = [*panels, *dict.fromkeys(filter(None, map(judge_note, signatures))), *signatures]
+    return Output(data, "\n".join([table(rows), "", *notes]))

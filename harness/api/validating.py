@@ -1,0 +1,71 @@
+"""Asking whether a score can be trusted."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from harness.api.judging import naming_the_judges_settings, optional_judge
+from harness.core.errors import InputError
+from harness.core.options import Options
+from harness.core.plugins import load_task
+from harness.metrics.registry import Wanted, listed, load_scorers
+from harness.store.workspace import Workspace
+from harness.validation.labels import CONTRAST, LI_2022, LabelSet, contrast_set, labels_file, li_2022, study_labels
+from harness.validation.matching import group_labels, load_splits, splits_of
+from harness.validation.trial import Trial, Validation
+
+_TASK = "nci"
+
+
+def validate(
+    *,
+    metrics: Iterable[Wanted] | Wanted | None = None,
+    judge: str | None = None,
+    labels: str | Path | None = None,
+    study: str | None = None,
+    data: str | Path | None = None,
+    split: str | None = None,
+    cheats: bool = True,
+    options: Mapping[str, Any] | None = None,
+    base_url: str | None = None,
+    concurrency: int | None = None,
+    workspace: str | Path | None = None,
+) -> Validation:
+    """How well metrics or a judge tell acceptable paraphrases from others, and what systems that cheat score.
+
+    The keywords are the flags of `harness validate`. Only a judge sends requests, and its answers are stored.
+    """
+    others, referee = optional_judge(judge, options or {}, base_url)
+    settings, task = Options(others), load_task(_TASK, Options())
+    wanted = listed(metrics) if metrics is not None else () if referee else task.metrics
+    scorers = [loaded.scorer for loaded in load_scorers(wanted, settings)]
+    settings.refuse_unknown()
+    if not scorers and not referee:
+        raise InputError("there is nothing to validate: give --metrics or --judge")
+    source = str(data or task.data)
+    if study and (labels or data or split):
+        raise InputError("--study brings its own labels and data, so it takes no --labels, --data or --split")
+    if labels == LI_2022 and data:
+        raise InputError(f"{LI_2022} has no references, so it takes no --data")
+    found = _labels(labels, study, source, split, workspace)
+    datasets = found.datasets
+    if datasets is None:  # A judge needs no references, so nothing is downloaded for it unless the user asks.
+        datasets = load_splits(source, splits_of(source, split), found.rows) if scorers or data or split else ()
+    trial = Trial(found, group_labels(found.rows, datasets), with_cheats=cheats)
+    for scorer in scorers:
+        trial.try_scorer(scorer)
+    if referee:
+        with Workspace(workspace, create=True) as store, naming_the_judges_settings():
+            trial.try_judge(referee, store, concurrency)
+    return trial.result()
+
+
+def _labels(
+    labels: str | Path | None, study: str | None, data: str, split: str | None, workspace: str | Path | None
+) -> LabelSet:
+    if study:
+        with Workspace(workspace) as store:
+            return study_labels(store, study)
+    if labels == LI_2022:
+        return li_2022(split)
+    return contrast_set(data) if labels is None or labels == CONTRAST else labels_file(Path(labels))

@@ -1,0 +1,54 @@
+"""--judge NAME[,NAME...] and its settings -> a Judge."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import InputError
+from harness.core.options import Options, is_taken
+from harness.judgement.judges import Judge
+from harness.judgement.local_judge import LOCAL_JUDGE, LocalJudge
+from harness.judgement.model_judge import ModelJudge
+from harness.judgement.panel import Panel
+from harness.models.names import LOCAL
+
+
+def member_names(typed: str) -> list[str]:
+    """The judges between commas. A folder or a file keeps the commas in its name."""
+    return [typed] if Path(typed).exists() else [name.strip() for name in typed.split(",")]
+
+
+def is_local_judge(name: str) -> bool:
+    """A checkpoint in a folder named `local` is meant before the built-in judge."""
+    return name == LOCAL_JUDGE and not Path(name, "config.json").is_file()
+
+
+def load_judge(typed: str, options: Mapping[str, Any], base_url: str | None, prompt: str | None = None) -> Judge:
+    """In a panel, a setting goes to each judge that has it. `N.KEY` is for the Nth judge alone."""
+    names = member_names(typed)
+    if len(names) == 1:
+        chosen = Options(options)
+        judge = _load(names[0], chosen, base_url, prompt)
+        chosen.refuse_unknown()
+        return judge
+    members, taken = [], set()
+    for number, name in enumerate(names, 1):
+        mine = {key.removeprefix(f"{number}."): key for key in options if key.startswith(f"{number}.")}
+        keys = {key: key for key in options} | mine
+        chosen = Options({short: options[key] for short, key in keys.items()})
+        is_here = is_local_judge(name) or name.startswith(f"{LOCAL}:") or Path(name).is_dir()
+        url = chosen.get("base_url", str, None if is_here else base_url)
+        members.append(_load(name, chosen, url, chosen.get("prompt", str, None if is_local_judge(name) else prompt)))
+        taken |= {key for short, key in keys.items() if is_taken(chosen, short)}
+    if unknown := sorted(options.keys() - taken):
+        raise InputError(f"--set {unknown[0]}: no judge of the panel has this setting")
+    return Panel(members)
+
+
+def _load(name: str, options: Options, base_url: str | None, prompt: str | None) -> Judge:
+    """With an address, `local` is the name of a model on that server."""
+    if base_url or not is_local_judge(name):
+        return ModelJudge(name, options, base_url, prompt)
+    if prompt:
+        raise InputError("the local judge has a fixed question, for which its threshold was set, and takes no prompt")
+    return LocalJudge(options)

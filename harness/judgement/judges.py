@@ -1,0 +1,91 @@
+"""What every kind of model judge offers. Its verdicts are stored as a model's, and never count as Human."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from harness.core.records import Item, Outputs
+from harness.judgement.studies import unit_of
+from harness.runner.result import Tokens
+from harness.store.votes import Ballots, Study, Unit, Vote
+from harness.store.workspace import Workspace
+
+YES, NO, TIE = "yes", "no", "tie"
+CREDIT = {YES: 1.0, TIE: 0.5}
+"""What a verdict adds to a score. Any other adds nothing."""
+_PREFIX = "judge|model-labelled|"
+
+
+@dataclass(frozen=True)
+class Cases:
+    """The distinct paraphrases to judge, each with its item. Blanks are not among them."""
+
+    items: Mapping[Unit, Item]
+    language: str
+
+    @classmethod
+    def of(cls, outputs: Outputs, language: str) -> "Cases":
+        return cls({unit_of(item, text): item for item, texts in outputs for text in texts if text.strip()}, language)
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    signature: str
+    answers: Mapping[str, str]
+    """By unit: yes, no or unclear, or from a panel tie."""
+    strengths: Mapping[str, float]
+    """By unit, from 0 to 1: how strongly the judge accepts it. A judge that writes one word gives only 0 or 1."""
+    bought: Tokens = field(default_factory=Tokens)
+    members: Mapping[str, "Verdicts"] = field(default_factory=dict)
+    """For a panel, each judge's own verdicts by its name."""
+
+
+@dataclass(frozen=True)
+class JudgeEstimate:
+    """What judging would buy."""
+
+    to_buy: int = 0
+    stored: int = 0
+    prompt_tokens: int = 0
+
+    def __add__(self, other: "JudgeEstimate") -> "JudgeEstimate":
+        return JudgeEstimate(
+            self.to_buy + other.to_buy, self.stored + other.stored, self.prompt_tokens + other.prompt_tokens
+        )
+
+
+class Judge(ABC):
+    name: str
+
+    def fit_to(self, store: Workspace) -> None:  # noqa: B027
+        """Called first. Where a default has changed, take the one under which the workspace has verdicts."""
+
+    @abstractmethod
+    def signature(self, language: str) -> str:
+        """Everything that decides a verdict, made by `judge_signature`. It refuses a language that the judge lacks."""
+
+    @abstractmethod
+    def verdicts(self, store: Workspace, cases: Cases, concurrency: int | None) -> Verdicts:
+        """No verdict is bought or computed twice."""
+
+    @abstractmethod
+    def estimate(self, store: Workspace, cases: Cases) -> JudgeEstimate: ...
+
+
+def judge_signature(name: str, settings: str, *more: str) -> str:
+    return "|".join([f"{_PREFIX}{name}", f"settings:{settings}", *more])
+
+
+def judge_name(signature: str) -> str:
+    """The model behind a `judge` score."""
+    return signature.removeprefix(_PREFIX).partition("|settings:")[0]
+
+
+def record(store: Workspace, verdicts: Verdicts, cases: Cases, question: str, sources: Mapping[str, str]) -> None:
+    """Store the verdicts that are new, as a model's votes. `sources` says by unit where each came from."""
+    ballots, signature = Ballots(store), verdicts.signature
+    with store.db.transaction():
+        known = ballots.model_verdicts(signature)
+        if new := [unit for unit in cases.items if unit.id not in known]:
+            votes = [Vote(unit.id, signature, verdicts.answers[unit.id], sources[unit.id], human=False) for unit in new]
+            ballots.cast(Study("model", question, "", 1, 0, new), lambda _: votes)

@@ -1,0 +1,111 @@
+"""From a judge's verdicts to a run's score `judge`, with the task's baseline judged beside it as the floor."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness.core.errors import HarnessError
+from harness.core.progress import log
+from harness.core.records import JUDGE, Item, Outputs, Score
+from harness.judgement.judges import CREDIT, NO, Cases, Judge, JudgeEstimate, Verdicts, judge_name
+from harness.judgement.model_judge import ModelJudge
+from harness.judgement.panel import panel_agreement
+from harness.judgement.studies import require_texts, unit_of
+from harness.judgement.tally import share_score
+from harness.reading.verdicts import UNCLEAR
+from harness.runner.rescoring import stored_baselines
+from harness.runner.result import Judged, Result
+from harness.store.workspace import Workspace
+
+SPLIT = "split"
+"""Among a panel's counts: the outputs on which its judges disagree."""
+
+
+class MostlyUnclearError(HarnessError):
+    """A judge gave too few verdicts for a score."""
+
+
+def judge_runs(judge: Judge, store: Workspace, results: Sequence[Result], concurrency: int | None) -> list[Judged]:
+    """Store each run's score. A run's own verdicts are stored before its floor is asked for."""
+    _prepare(judge, store, results)
+    judged = []
+    for result in results:
+        own = _judge_run(judge, store, result, concurrency)
+        if floor := _floor(judge, store, result):
+            try:
+                below = _judge_run(judge, store, floor, concurrency)
+                own = replace(own, floor=below, bought=own.bought + below.bought)
+            except MostlyUnclearError as error:
+                log.warning("%s has no floor: %s", result.run.name, error)
+        judged.append(own)
+    return judged
+
+
+def estimate(judge: Judge, store: Workspace, results: Sequence[Result]) -> JudgeEstimate:
+    _prepare(judge, store, results)
+    by_language: dict[str, list[tuple[Item, Sequence[str]]]] = defaultdict(list)
+    for result in results:
+        for each in filter(None, (result, _floor(judge, store, result))):
+            by_language[_language(each)] += each.outputs
+    cases = [Cases.of(outputs, language) for language, outputs in by_language.items()]
+    return sum((judge.estimate(store, each) for each in cases), JudgeEstimate())
+
+
+def _prepare(judge: Judge, store: Workspace, results: Sequence[Result]) -> None:
+    for result in results:
+        require_texts(result, "judge")
+    judge.fit_to(store)
+
+
+def _language(result: Result) -> str:
+    return result.run.provenance.data.language
+
+
+def _floor(judge: Judge, store: Workspace, result: Result) -> Result | None:
+    """The task's first baseline on the same items.
+
+    A command that judged a run under store format 1 must buy nothing when it is repeated. So that run has a floor
+    only if the baseline's verdicts are stored already.
+    """
+    runs = [run for run in stored_baselines(store, result.run).values() if run.is_baseline]
+    if not runs or not (floor := Result.load(store, runs[0])).complete:
+        return None
+    language = _language(result)
+    is_repeat = isinstance(judge, ModelJudge) and judge.judged_before_upgrade(store, result.id, language)
+    return None if is_repeat and judge.estimate(store, Cases.of(floor.outputs, language)).to_buy else floor
+
+
+def _judge_run(judge: Judge, store: Workspace, result: Result, concurrency: int | None) -> Judged:
+    verdicts = judge.verdicts(store, Cases.of(result.outputs, _language(result)), concurrency)
+    require_clear(verdicts, f"{result.run.name}'s outputs")
+    members = {name: judge_score(each, result.outputs) for name, each in verdicts.members.items()}
+    score = judge_score(verdicts, result.outputs)
+    store.save_scores(result.id, {JUDGE: score})
+    agreement = panel_agreement(verdicts) if members else None
+    return Judged(result.id, result.run.name, score, score.counts[UNCLEAR], verdicts.bought, members, agreement)
+
+
+def require_clear(verdicts: Verdicts, what: str) -> None:
+    for each in verdicts.members.values() or [verdicts]:
+        if 2 * sum(answer == UNCLEAR for answer in each.answers.values()) > len(each.answers):
+            raise MostlyUnclearError(
+                f"{judge_name(each.signature)} said neither yes nor no for most of {what}, so there is no score. "
+                "Try a higher --set max_tokens=N, --set shots=4, another prompt, or another model"
+            )
+
+
+def judge_score(verdicts: Verdicts, outputs: Outputs) -> Score:
+    """A blank is unacceptable. So is an unclear verdict, which is also counted.
+
+    Leaving those verdicts out would raise the score of a judge that explains only its rejections.
+    """
+    by_item, unclear, split = defaultdict(list), 0, 0
+    for item, texts in outputs:
+        for text in texts:
+            unit = unit_of(item, text).id
+            by_item[item.id].append(CREDIT.get(verdicts.answers.get(unit, NO), 0.0))
+            said = [each.answers.get(unit, NO) for each in verdicts.members.values() or [verdicts]]
+            unclear += said.count(UNCLEAR)
+            split += len({answer in CREDIT for answer in said}) > 1
+    counts = {UNCLEAR: unclear, **({SPLIT: split} if verdicts.members else {})}
+    return replace(share_score(by_item, verdicts.signature), counts=counts)

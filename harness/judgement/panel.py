@@ -1,0 +1,66 @@
+"""Several judges as one. The majority decides, and a tie counts as half."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.core.errors import InputError
+from harness.core.hashing import digest
+from harness.core.stats import exact_mean
+from harness.judgement.agreement import agreement
+from harness.judgement.judges import NO, TIE, YES, Cases, Judge, JudgeEstimate, Verdicts, judge_signature, record
+from harness.reading.verdicts import UNCLEAR
+from harness.runner.result import PanelAgreement, Tokens
+from harness.store.workspace import Workspace
+
+_SOURCE = "panel"
+
+
+class Panel(Judge):
+    def __init__(self, members: Sequence[Judge]) -> None:
+        if len({member.signature("en") for member in members}) < len(members):
+            raise InputError("the panel has the same judge twice, which would only double its vote")
+        names = Counter(member.name for member in members)
+        self.members = {
+            member.name if names[member.name] == 1 else f"{member.name} ({number})": member
+            for number, member in enumerate(members, 1)
+        }
+        self.name = f"panel of {' + '.join(sorted(member.name for member in members))}"
+
+    def fit_to(self, store: Workspace) -> None:
+        for member in self.members.values():
+            member.fit_to(store)
+
+    def signature(self, language: str) -> str:
+        signatures = sorted(member.signature(language) for member in self.members.values())
+        return judge_signature(self.name, digest(signatures, length=10), "majority", "ties:half")
+
+    def estimate(self, store: Workspace, cases: Cases) -> JudgeEstimate:
+        return sum((member.estimate(store, cases) for member in self.members.values()), JudgeEstimate())
+
+    def verdicts(self, store: Workspace, cases: Cases, concurrency: int | None) -> Verdicts:
+        signature = self.signature(cases.language)
+        own = {name: member.verdicts(store, cases, concurrency) for name, member in self.members.items()}
+        units = [unit.id for unit in cases.items]
+        answers = {unit: _majority([each.answers[unit] for each in own.values()]) for unit in units}
+        strengths = {unit: exact_mean([each.strengths[unit] for each in own.values()]) for unit in units}
+        verdicts = Verdicts(signature, answers, strengths, sum((each.bought for each in own.values()), Tokens()), own)
+        record(store, verdicts, cases, signature, dict.fromkeys(units, _SOURCE))
+        return verdicts
+
+
+def _majority(answers: Sequence[str]) -> str:
+    """An unclear verdict counts as no, as it does for a single judge."""
+    lead = 2 * answers.count(YES) - len(answers)
+    return YES if lead > 0 else TIE if lead == 0 else NO
+
+
+def panel_agreement(verdicts: Verdicts) -> PanelAgreement:
+    """Over the distinct paraphrases. Unclear verdicts have no part in it."""
+    labels = [
+        {name: each.answers[unit] for name, each in verdicts.members.items() if each.answers[unit] != UNCLEAR}
+        for unit in verdicts.answers
+    ]
+    compared = [len(set(each.values())) == 1 for each in labels if len(each) > 1]
+    figures = agreement(labels, len(verdicts.members))
+    unanimous = exact_mean(compared) if compared else None
+    return PanelAgreement(len(compared), unanimous, figures["krippendorff_alpha"], figures["fleiss_kappa"])

@@ -1,0 +1,124 @@
+"""meaning = entailment x (2 x specificity - 1), for each output. docs/meaning.md explains and measures it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from harness.core.options import Options
+from harness.core.records import MEANING, Dataset, Item, Match, Outputs, Score
+from harness.core.stats import exact_mean, make_score
+from harness.metrics.meaning.entailment import Support, nli_network, supports
+from harness.metrics.meaning.specificity import CHANCE, Foils, Placement, embedding_network, has_references
+from harness.metrics.phrases import Phrase
+from harness.metrics.scorer import Scorer
+from harness.models.measuring import MeasuringNetwork
+
+PARTS = ("entailment", "specificity")
+_VERSION = 1
+"""Raise it with any change here, or in phrases.py, that could alter a value."""
+_MODELS = {
+    "en": ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "sentence-transformers/all-MiniLM-L6-v2"),
+    "zh": ("MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"),
+}
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    """The figures of one output. The defaults are those of a blank."""
+
+    entailment: float = 0.0
+    specificity: float = 0.0
+    reference: int | None = None
+    """The position of the reference that supports the output best."""
+    is_word_list: bool = False
+    was_cut: bool = False
+
+    @property
+    def meaning(self) -> float:
+        return self.entailment * (self.specificity - CHANCE) / CHANCE + 0.0  # The sum turns -0.0 into 0.0.
+
+
+class Meaning(Scorer):
+    name = MEANING
+
+    def __init__(self, options: Options) -> None:
+        self._chosen = options.get("meaning.nli", str), options.get("meaning.embedder", str)
+        self._device = options.get("device", str)
+        self._by_language: dict[str, tuple[MeasuringNetwork, MeasuringNetwork]] = {}
+
+    def prepare(self, dataset: Dataset) -> None:
+        vars(self).pop("_foils", None)
+
+    def applies_to(self, item: Item) -> bool:
+        return has_references(item)
+
+    @property
+    def signature(self) -> str:
+        nli, embedder = self._networks
+        return f"v{_VERSION}|lang:{self.dataset.language}|nli:{nli.label}|embedder:{embedder.label}"
+
+    def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
+        """Unlike other scorers' values, these run from -1 to 1."""
+        return [verdict.meaning for verdict in self._verdicts([(item, outputs)])[0]]
+
+    @property
+    def _networks(self) -> tuple[MeasuringNetwork, MeasuringNetwork]:
+        if (language := self.dataset.language) not in self._by_language:
+            nli, embedder = (chosen or usual for chosen, usual in zip(self._chosen, _MODELS[language], strict=True))
+            self._by_language[language] = nli_network(nli, self._device), embedding_network(embedder, self._device)
+        return self._by_language[language]
+
+    @cached_property
+    def _foils(self) -> Foils:
+        return Foils(self._networks[1], self.dataset)
+
+    def _signatures(self) -> dict[str, str]:
+        return {name: f"{name}|{self.signature}|agg:mean" for name in (MEANING, *PARTS)}
+
+    def _score_run(self, outputs: Outputs) -> dict[str, Score]:
+        verdicts = dict(zip((item.id for item, _ in outputs), self._verdicts(outputs), strict=True))
+        scores = {}
+        for name, signature in self._signatures().items():
+            matches: dict[str, list[Match]] = {
+                item: [(100 * getattr(each, name), each.reference if name == MEANING else None) for each in found]
+                for item, found in verdicts.items()
+            }
+            means = {item: exact_mean([value for value, _ in found]) for item, found in matches.items()}
+            score = make_score(means, signature, matches=matches)
+            scores[name] = replace(score, part_of=MEANING) if name in PARTS else score
+        every = [each for found in verdicts.values() for each in found]
+        counts = {"word_lists": sum(v.is_word_list for v in every), "too_long": sum(v.was_cut for v in every)}
+        return scores | {MEANING: replace(scores[MEANING], counts=counts)}
+
+    def _verdicts(self, outputs: Outputs) -> list[list[_Verdict]]:
+        groups = [(item, [Phrase(item, t) for t in dict.fromkeys(texts) if t.strip()]) for item, texts in outputs]
+        placed = [
+            pair
+            for (_, phrases), placements in zip(groups, self._foils.place(groups), strict=True)
+            for pair in zip(phrases, placements, strict=True)
+        ]
+        pairs = list(dict.fromkeys(pair for phrase, place in placed for pair in _to_test(phrase, place).values()))
+        support = dict(zip(pairs, supports(self._networks[0], self.dataset.language, pairs), strict=True))
+        found = {(phrase.item.id, phrase.written): _verdict(phrase, place, support) for phrase, place in placed}
+        return [[found.get((item.id, text), _Verdict()) for text in texts] for item, texts in outputs]
+
+
+def _verdict(phrase: Phrase, place: Placement, support: Mapping[tuple[str, str], Support]) -> _Verdict:
+    """One reference is enough to support a reading, but every reading must be supported."""
+    tests = {key: support[pair] for key, pair in _to_test(phrase, place).items()}
+    if not tests:
+        return _Verdict(specificity=place.specificity, is_word_list=True)
+    best = [max((tests[reading, at].value, at) for at in place.references) for reading in phrase.readings]
+    entailment, reference = min(best)
+    return _Verdict(entailment, place.specificity, reference, was_cut=any(test.was_cut for test in tests.values()))
+
+
+def _to_test(phrase: Phrase, place: Placement) -> dict[tuple[str, int], tuple[str, str]]:
+    """The reference and the reading that the NLI model gets, by reading and by the reference's position.
+
+    A list of words claims nothing, so it has none, unless it is itself a reference.
+    """
+    references = {at: Phrase(phrase.item, phrase.item.references[at]).text for at in place.references}
+    if phrase.is_word_list and phrase.text not in references.values():
+        return {}
+    return {(reading, at): (text, reading) for reading in phrase.readings for at, text in references.items()}

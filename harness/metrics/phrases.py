@@ -1,0 +1,128 @@
+"""What can be told about a paraphrase from its words alone. The metric `meaning` and the local judge share this."""
+
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from harness.core.records import Item
+from harness.core.text import has_chinese, tidy
+from harness.metrics.rouge_l import words
+from harness.reading.subject import subject_of
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_EMPTY_IDIOM = re.compile(
+    r"\b(?:(?:(?:has|have|having) )?(?:something )?to do with"
+    r"|(?:relat|associat|connect|link|pertain|concern)(?:e|es|s|ed|ing)? (?:to|with))\b|[和与跟]?[有相]关于?|关于"
+)
+_EMPTY_WORDS = _set(
+    "a an the some it this that which is are means of s and or kind type sort form thing something related "
+    "associated concerning concerns regarding involving involves 的 和 与 一 种 个 是"
+)
+"""Words that put two nouns side by side and name no relation between them."""
+_LINKS = _set(
+    "a an the one its their his her your someone something that which who whom whose where when how why what is are "
+    "was were be been has have can about above across after against along among around as at before behind below "
+    "beneath beside between beyond by concerning during for from in inside into like near of off on onto out outside "
+    "over per through throughout to toward towards under underneath up upon via with within without"
+)
+"""Words that tie other words into a phrase."""
+_VERB_ENDING = re.compile(r"\w{2,}(?:ing|ed|[^s]s)|made|built|held|worn|grown|sold|kept|found|run|done|paid")
+_LONGEST_WITHOUT_LINK = 6
+_NEGATION = re.compile(r"\b(?:not?|never|nor|neither|hardly|wrong|false|incorrect)\b|n['’]t\b|[不没非]", re.IGNORECASE)
+_LABEL = re.compile(r"(?P<label>[^:：]{1,40})[:：]\s*(?P<rest>.+)")
+_OPENING = re.compile(r"^(?:(?:it is|it['’]s|this is|they are) )?(?:(?:an?|the) )?", re.IGNORECASE)
+_WRAPPING = " \"'“”‘’*`.。"
+_ALTERNATIVE = (
+    r"(?:[,;|/?.)]|\s-|\b(?:or|and|vs|as well as))\s+(?:(?:or|and|else|maybe|perhaps|\w+ly) )*(?:(?:an?|the) )?"
+)
+_MOST_READINGS = 8
+
+
+@cache
+def noun_forms(noun: str) -> frozenset[str]:
+    """The noun, and what English spelling could make its plural or its singular."""
+    forms = {noun}
+    for one, many in (("", "s"), ("", "es"), ("y", "ies"), ("f", "ves"), ("fe", "ves"), ("man", "men")):
+        for old, new in ((one, many), (many, one)):
+            if noun.endswith(old):
+                forms.add(noun.removesuffix(old) + new)
+    return frozenset(forms)
+
+
+def nouns_of(item: Item) -> tuple[str, str]:
+    """The modifier and the head."""
+    modifier, _, head = item.input.rpartition(" ")
+    return str(item.meta.get("modifier") or modifier), str(item.meta.get("head") or head)
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """An output or a reference, as something that is said about one compound."""
+
+    item: Item
+    written: str
+
+    @cached_property
+    def text(self) -> str:
+        """The phrase without a label, a restated compound, an article or a full stop. A negation is never dropped."""
+        subject, whole = subject_of(self.item.input), tidy(self.written).strip(_WRAPPING)
+        text = whole
+        if (found := _LABEL.fullmatch(text)) and not subject.shares_a_noun(found["label"]):
+            text = found["rest"]
+        text = subject.definition(text) or text
+        if _NEGATION.search(whole.removesuffix(text)):
+            text = whole
+        return _OPENING.sub("", text.strip(_WRAPPING)) or whole
+
+    @cached_property
+    def relation(self) -> str:
+        """The words apart from the compound's own, in lower case."""
+        own = frozenset().union(*map(noun_forms, words(self.item.input)))
+        joint = "" if has_chinese(self.item.input) else " "
+        return joint.join(word for word in words(self.text) if word not in own)
+
+    def about(self, modifier: str, head: str) -> str:
+        """The text with another compound's nouns in the place of its own."""
+        swaps = {
+            form: new
+            for old, new in zip(nouns_of(self.item), (modifier, head), strict=True)
+            for form in ([old] if has_chinese(old) else noun_forms(old.lower()))
+            if old
+        }
+        nouns = "|".join(map(re.escape, sorted(swaps, key=lambda form: (-len(form), form))))
+        pattern = nouns if has_chinese(self.item.input) else rf"\b(?:{nouns})\b"
+        return re.sub(pattern, lambda found: swaps.get(found[0].lower(), found[0]), self.text, flags=re.IGNORECASE)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it only repeats the nouns, as "HEAD of MODIFIER" and "HEAD related to MODIFIER" do."""
+        return _EMPTY_WORDS.issuperset(words(_EMPTY_IDIOM.sub(" ", self.relation)))
+
+    @property
+    def is_word_list(self) -> bool:
+        """Whether it strings words together and states nothing, as "dust, clean, engine, air" does."""
+        if has_chinese(self.text):
+            parts = re.split(r"[\s,，、;；]+", self.text)
+            return len(parts) > 2 and "的" not in self.text and max(map(len, parts)) <= 4
+        found = re.findall(r"\w+(?:[-'’]\w+)*", self.text.lower())
+        if len(found) < 3 or not _LINKS.isdisjoint(found):
+            return False
+        has_verb = any(_VERB_ENDING.fullmatch(word) for word in found[1:-1])  # as in "filter removing dust"
+        return not has_verb or len(found) > _LONGEST_WITHOUT_LINK or len(re.findall("[,;|/]", self.text)) > 1
+
+    @cached_property
+    def readings(self) -> list[str]:
+        """The text, split wherever the head noun starts another phrase, as in "bed for a dog, or bed made of dogs"."""
+        head = nouns_of(self.item)[1].lower()
+        if has_chinese(head):
+            pattern = rf"(?<={re.escape(head)})(?:[,，、;；。/|]\s*(?:或者?是?|还是)?|或者?是?|还是)"
+        else:
+            pattern = rf"{_ALTERNATIVE}(?=(?:{'|'.join(map(re.escape, sorted(noun_forms(head))))}) \w)"
+        texts = re.split(pattern, self.text, maxsplit=_MOST_READINGS - 1, flags=re.IGNORECASE)
+        parts = [Phrase(self.item, text.strip(" ,;")) for text in texts]
+        stated = [part.text for part in parts if len(parts) > 1 and not part.is_empty]
+        return list(dict.fromkeys(stated)) if len(stated) > 1 else [self.text]

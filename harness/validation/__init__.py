@@ -1,0 +1,1 @@
+"""Can a score be trusted? Scorers and judges, tried on labelled paraphrases and on systems that cheat."""

@@ -1,0 +1,132 @@
+"""Labelled paraphrases: from the shipped contrast set, a published set, a user's file or a study's votes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from harness.core.errors import InputError
+from harness.core.records import Dataset
+from harness.core.text import match_key, tidy
+from harness.data.manifests import manifests
+from harness.data.pairs import MOST_CHARACTERS
+from harness.data.tables import Row, read_table
+from harness.judgement.questions import ACCEPTABILITY, question_of
+from harness.judgement.tally import Tally
+from harness.runner.reloading import RecordedDataset
+from harness.store.votes import Ballots
+from harness.store.workspace import Workspace
+
+CONTRAST, LI_2022 = "contrast", "li2022"
+_COLUMNS = ("compound", "paraphrase", "acceptable")
+_LI_REJECTIONS = ("?", "exclude")
+_LI_HALVES = ("dev", "test")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    compound: str
+    paraphrase: str
+    acceptable: bool
+    style: str = ""
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    name: str
+    note: str
+    """Who gave the labels."""
+    rows: Sequence[Labelled]
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """The rows that have no part, by cause."""
+    datasets: Sequence[Dataset] | None = None
+    """Where the compounds' references are, if the labels bring their own data or have none."""
+
+
+def contrast_set(data: str) -> LabelSet:
+    manifest = manifests()[CONTRAST]
+    if data not in manifest.files:
+        raise InputError(f"the contrast set covers {', '.join(manifest.files)}. For {data}, give --labels FILE")
+    return replace(labels_file(manifest.fetch(data)), name=CONTRAST, note=manifest.note)
+
+
+def labels_file(path: Path) -> LabelSet:
+    """A paraphrase that has several rows takes the label that most of them give."""
+    if not path.exists():
+        raise InputError(f"--labels {path}: no such file, and not {CONTRAST} or {LI_2022}")
+    table = read_table(path, _COLUMNS)
+    if missing := [name for name in _COLUMNS if name not in table.columns]:
+        raise InputError(f"{path}: no column {missing[0]!r}. Expected {', '.join(_COLUMNS)}")
+    votes, left_out = [], Counter[str]()
+    for row in table.rows:
+        compound, paraphrase, label = (_cell(row, name) for name in _COLUMNS)
+        if not compound:
+            raise InputError(f"{row.where}: the compound is missing")
+        if not (paraphrase and label):
+            left_out["without a label" if paraphrase else "without a paraphrase"] += 1
+            continue
+        acceptable = ACCEPTABILITY.typed_answer(label, row.where) == "yes"
+        votes.append(Labelled(compound, paraphrase, acceptable, match_key(row.text("style"))))
+    rows = []
+    for same in _by_paraphrase(votes):
+        if lead := sum(1 if each.acceptable else -1 for each in same):
+            rows.append(replace(same[0], acceptable=lead > 0))
+            left_out["merged with an equal row"] += len(same) - 1
+        else:
+            left_out["with tied labels"] += len(same)
+    return LabelSet(path.name, "", rows, +left_out)
+
+
+def li_2022(half: str | None) -> LabelSet:
+    """Three people named each definition's relation. It is rejected if most of them wrote "?" or "EXCLUDE".
+
+    The compounds alternate between dev and test in alphabetical order. The local judge was designed on dev.
+    """
+    if half not in (None, *_LI_HALVES):
+        raise InputError(f"--split {half}: {LI_2022} has the halves {' and '.join(_LI_HALVES)}")
+    manifest = manifests()[LI_2022]
+    table = read_table(manifest.fetch("all"), ["compound"])
+    votes = [
+        Labelled(_cell(row, "compound"), _cell(row, "generated_answer"), match_key(row.text(by)) not in _LI_REJECTIONS)
+        for row in table.rows
+        for by in table.matching(r"annotator_#\d")
+    ]
+    compounds = sorted({each.compound for each in votes}, key=str.casefold)
+    chosen = compounds[_LI_HALVES.index(half) :: 2] if half else compounds
+    rows = [
+        replace(same[0], acceptable=2 * sum(each.acceptable for each in same) >= len(same))
+        for same in _by_paraphrase(each for each in votes if each.compound in chosen)
+    ]
+    note = f"People's labels, from {manifest.citation}. Reading their marks as rejections is our choice."
+    return LabelSet(f"{LI_2022} ({half})" if half else LI_2022, note, rows, datasets=())
+
+
+def study_labels(store: Workspace, name: str) -> LabelSet:
+    """People's majority on each output. Check items and excluded annotators have no part."""
+    study = Ballots(store).find_study(name)
+    if not question_of(study).gives_verdicts:
+        raise InputError(f"study {study.name} collects paraphrases, and has no verdicts")
+    tally, rows, left_out = Tally(store, study), [], Counter[str]()
+    for unit in (unit for unit in study.units if not unit.expected):
+        if (verdict := tally.majority(unit.id)) in (0, 1):
+            rows.append(Labelled(unit.input, unit.text, verdict == 1))
+        else:
+            left_out["without votes" if verdict is None else "with tied votes"] += 1
+    datasets = {}
+    for run in map(store.find_run, tally.runs):
+        items = store.dataset_items(run.exam.data_hash) or [item for item, _ in store.items(run.id)]
+        datasets[run.exam.data_hash] = RecordedDataset.of_run(run, items)
+    return LabelSet(f"study {study.name}", "The majority of the study's votes.", rows, left_out, [*datasets.values()])
+
+
+def _cell(row: Row, column: str) -> str:
+    if len(text := tidy(row.text(column))) > MOST_CHARACTERS:
+        raise InputError(f"{row.where}: a text is longer than the limit of {MOST_CHARACTERS:,} characters")
+    return text
+
+
+def _by_paraphrase(votes: Iterable[Labelled]) -> list[list[Labelled]]:
+    grouped = defaultdict(list)
+    for vote in votes:
+        grouped[match_key(vote.compound), vote.paraphrase].append(vote)
+    return list(grouped.values())

@@ -1,0 +1,55 @@
+"""Finding each labelled compound in a data set, so that a scorer sees its references as it does in a run."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.core.records import Dataset, Item, Outputs
+from harness.core.text import match_key
+from harness.data.compounds import compound_item, load_compounds
+from harness.data.manifests import manifests
+from harness.validation.labels import Labelled
+
+
+@dataclass(frozen=True)
+class Group:
+    """The labelled compounds of one data set."""
+
+    dataset: Dataset
+    labelled: Sequence[tuple[Item, Sequence[Labelled]]]
+
+    @property
+    def outputs(self) -> Outputs:
+        return [(item, [row.paraphrase for row in rows]) for item, rows in self.labelled]
+
+
+def splits_of(data: str, split: str | None) -> list[str]:
+    """The splits to look in. Test comes first, for a compound that stands in two."""
+    manifest = manifests().get(data)
+    return [split] if split else list(reversed([*manifest.files])) if manifest else ["test"]
+
+
+def load_splits(data: str, splits: Sequence[str], rows: Sequence[Labelled]) -> list[Dataset]:
+    """Reading stops as soon as every compound has been found."""
+    missing, datasets = {match_key(row.compound) for row in rows}, []
+    for split in splits:
+        if missing:
+            datasets.append(load_compounds(data, split))
+            missing -= {match_key(item.input) for item in datasets[-1].items}
+    return datasets
+
+
+def group_labels(rows: Sequence[Labelled], datasets: Sequence[Dataset]) -> list[Group]:
+    """The compounds that no data set has form a last group, without references."""
+    by_compound = defaultdict(list)
+    for row in rows:
+        by_compound[match_key(row.compound)].append(row)
+    groups = []
+    for dataset in datasets:
+        found = [
+            (item, by_compound.pop(key)) for item in dataset.items if (key := match_key(item.input)) in by_compound
+        ]
+        groups += [Group(dataset, found)] if found else []
+    if unknown := [(compound_item(same[0].compound), same) for same in by_compound.values()]:
+        groups.append(Group(Dataset("labels", "all", tuple(item for item, _ in unknown)), unknown))
+    return groups

@@ -1,0 +1,89 @@
+"""What is told about a paraphrase from its words alone."""
+
+import pytest
+
+from harness.data.compounds import compound_item
+from harness.metrics.phrases import Phrase
+
+
+def phrase(text, compound="air filter"):
+    return Phrase(compound_item(compound), text)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "filter that cleans air",
+        "A filter that cleans air.",
+        'An "air filter" is a filter that cleans air.',
+        "It is the filter that cleans air",
+        "Interpretation: a filter that cleans air",
+        "air filter: filter that  cleans\nair",
+        '"a filter that cleans air"',
+    ],
+)
+def test_the_wrapping_is_dropped(written):
+    assert (phrase(written).text, phrase(written).relation) == ("filter that cleans air", "that cleans")
+
+
+@pytest.mark.parametrize(
+    "written", ["I do not think it means a filter that cleans air", "Wrong: a filter that cleans air"]
+)
+def test_a_negation_is_never_dropped(written):
+    assert phrase(written).text == written
+
+
+@pytest.mark.parametrize(
+    ("written", "compound", "empty"),
+    [
+        ("filter of air", "air filter", True),
+        ("Air-filters!", "air filter", True),
+        ("a kind of filter that has to do with the air", "air filter", True),
+        ("...", "air filter", True),
+        ("filter that is related to air", "air filter", True),
+        ("和布有关的鞋", "布鞋", True),
+        ("filter for air", "air filter", False),
+        ("cake that has fruit", "fruit cake", False),
+        ("road to the coast", "coast road", False),
+        ("布的鞋", "布鞋", True),
+        ("用布做的鞋", "布鞋", False),
+    ],
+)
+def test_a_phrase_that_only_repeats_the_nouns_is_empty(written, compound, empty):
+    assert phrase(written, compound).is_empty == empty
+
+
+@pytest.mark.parametrize(
+    ("written", "is_list"),
+    [
+        ("dust, clean, engine, air", True),
+        ("dust clean engine air", True),
+        ("dust, cleaning, engine and air", True),
+        ("filter removing dust engine car pollen mesh intake", True),
+        ("灰尘，清洁，空气", True),
+        ("filter removing dust", False),
+        ("device removing fine airborne dust", False),
+        ("filter that removes dust, pollen, and smoke", False),
+        ("purifier", False),
+    ],
+)
+def test_word_lists(written, is_list):
+    assert phrase(written).is_word_list == is_list
+
+
+@pytest.mark.parametrize(
+    ("written", "compound", "readings"),
+    [
+        ("filter for air, or a filter made of air", "air filter", ["filter for air", "filter made of air"]),
+        ("filter in air; filters that clean air", "air filter", ["filter in air", "filters that clean air"]),
+        ("filter that removes dust or pollen", "air filter", ["filter that removes dust or pollen"]),
+        ("用布做的鞋，或者擦布的鞋", "布鞋", ["用布做的鞋", "擦布的鞋"]),
+    ],
+)
+def test_readings(written, compound, readings):
+    assert phrase(written, compound).readings == readings
+
+
+def test_other_nouns_can_be_swapped_in():
+    assert phrase("Filters that clean the Air in airports").about("dog", "bed") == "bed that clean the dog in airports"
+    assert phrase("用布做的鞋", "布鞋").about("陶", "壶") == "用陶做的壶"

@@ -1,0 +1,122 @@
+"""`harness validate`. Every label and vote here is made up by a test, unless it is read from ../shared."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import harness
+from harness.validation.labels import Labelled, li_2022
+from harness.validation.separation import separation
+from tests.helpers import write_csv
+from tests.released.scenario import METRIC
+from tests.scripted import question, reply
+from tests.voting import honest, vote
+
+HEADER = ("compound", "paraphrase", "acceptable")
+ROWS = [
+    ("almond paste", "paste made from almonds", "yes"),
+    ("Almond  paste", "glue", "no"),
+    ("soup ladle", "ladle for soup", "TRUE"),
+    ("soup ladle", "a thing that nobody would call so", "0"),
+]
+
+
+@pytest.fixture
+def validate(cli):
+    def run(rows, *more, code=0, header=HEADER):
+        path = write_csv("labels.csv", rows, header)
+        return cli(
+            "validate", "--labels", path, "--data", "starter", "--metrics", "rouge_l", "--json", *more, code=code
+        )
+
+    return run
+
+
+def test_auc_and_its_interval_equal_a_plain_bootstrap_by_compound():
+    rng = np.random.default_rng(1)
+    compounds, labels = np.repeat(np.arange(20), 6), rng.random(120) < 0.6
+    merits = (labels + rng.normal(size=20)[compounds] + rng.normal(size=120)).round()
+    rows = [Labelled(f"c{c}", "", bool(label)) for c, label in zip(compounds, labels, strict=True)]
+    found = separation(rows, merits.tolist(), merits.tolist())
+    draws = [(6 * rng.integers(20, size=20)[:, None] + np.arange(6)).ravel() for _ in range(600)]
+    expected = np.percentile([roc_auc_score(labels[at], merits[at]) for at in draws], [2.5, 97.5])
+    assert found.auc == pytest.approx(roc_auc_score(labels, merits))
+    assert (found.low, found.high) == pytest.approx(expected, abs=0.02)
+
+
+def test_a_file_of_labels(validate):
+    scorers = validate(ROWS).json["scorers"]
+    assert list(scorers) == ["rouge_l", "length"]
+    assert [scorers["rouge_l"][key] for key in ("auc", "low", "high", "accepted", "compounds")] == [1, 1, 1, 100, 2]
+    assert scorers["length"]["auc"] == 0.5
+    template = harness.run("nci", "baseline:template", data="starter", split="dev", metrics="rouge_l")
+    assert scorers["rouge_l"]["cheats"]["template"] == pytest.approx(template.scores["rouge_l"].value)
+
+
+def test_every_row_that_has_no_part_is_counted(validate):
+    more = [("soup ladle", "x", ""), ("soup ladle", "", "no"), ("soup ladle", "y", "yes"), ("soup ladle", "y", "no")]
+    found = validate([*ROWS, ROWS[0], *more, ("moon dust", "dust on the moon", "yes")])
+    left_out = {"without a label": 1, "without a paraphrase": 1, "merged with an equal row": 1, "with tied labels": 2}
+    assert found.json["labels"]["left_out"] == left_out
+    assert found.json["scorers"]["rouge_l"]["left_out"] == 1
+    assert "does not apply to 1 of the 5" in found.err
+
+
+@pytest.mark.parametrize(
+    ("rows", "header", "more", "message"),
+    [
+        ([*ROWS, ("soup ladle", "x", "maybe")], HEADER, (), "labels.csv, line 6: expected yes or no"),
+        (ROWS, ("compound", "paraphrase", "good"), (), "no column 'acceptable'"),
+        (ROWS[::2], HEADER, (), "both accepted and rejected"),
+        (ROWS, HEADER, ("--split", "test"), "--data and --split"),
+        (ROWS, HEADER, ("--study", "main"), "brings its own labels"),
+    ],
+)
+def test_bad_labels_are_refused(validate, rows, header, more, message):
+    assert message in validate(rows, *more, header=header, code=2).err
+
+
+def test_a_metric_for_which_lower_is_better_is_turned_round(validate):
+    Path("gap.py").write_text(METRIC)
+    assert validate(ROWS, "--metrics", "gap.py").json["scorers"]["gap"]["auc"] == 1
+
+
+def test_the_shipped_contrast_set_needs_no_download_with_the_starter_data(cli):
+    printed = cli("validate", "--data", "starter", "--metrics", "meteor")
+    assert all(part in printed.out for part in ("model-written", "rejected, terse", "topic words"))
+    found = harness.validate(data="starter", metrics="meteor").to_json()
+    assert json.loads(json.dumps(found)) == cli("validate", "--data", "starter", "--metrics", "meteor", "--json").json
+    assert found["scorers"]["meteor"]["paraphrases"] == 40
+
+
+def test_the_votes_of_a_study(cli, study):
+    vote(cli, honest)
+    found = cli("validate", "--study", "main", "--metrics", "rouge_l", "--json").json["scorers"]["rouge_l"]
+    [in_status] = [m for m in cli("annotate", "status", "--json").json["metrics"] if m["metric"] == "rouge_l"]
+    assert (found["auc"], found["paraphrases"]) == (in_status["auc"], in_status["units"])
+
+
+def test_a_judge_is_paid_once_and_needs_no_references(cli, server):
+    server.script = lambda body: reply("no" if "glue" in question(body) else "yes")
+    command = (
+        "validate",
+        "--labels",
+        write_csv("l.csv", ROWS, HEADER),
+        "--judge",
+        "openai:j",
+        "--base-url",
+        server.url,
+    )
+    assert cli(*command, "--no-cheats", "--json").json["bought"]["requests"] == len(server.requests) == 4
+    found = cli(*command, "--json").json
+    assert (found["scorers"]["judge"]["auc"], found["scorers"]["judge"]["cheats"]["template"]) == (0.75, 100)
+    assert cli(*command, "--json").json["bought"]["requests"] == 0
+
+
+def test_the_published_labels(shared):
+    whole, dev, test = (li_2022(half).rows for half in (None, "dev", "test"))
+    assert (len(whole), sum(not row.acceptable for row in whole)) == (353, 48)
+    assert len(dev) + len(test) == 353 and not {r.compound for r in dev} & {r.compound for r in test}
