@@ -20,7 +20,7 @@ LOCAL_JUDGE = "local"
 _MODEL = "google/flan-t5-large"
 _NAME = f"{LOCAL_JUDGE} ({_MODEL})"
 _VERSION = 1
-"""Raise it with any change here, or in phrases.py, that could alter a verdict."""
+"""Raise it with any change here, in phrases.py or in word_lists.py, that could alter a verdict."""
 _SENSIBLE = 'Phrase: "{compound}"\nDefinition: {text}\nIs this a sensible definition of the phrase? Answer yes or no.'
 _RELATES = (
     'Definition of "{compound}": {text}\n'

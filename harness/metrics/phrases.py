@@ -7,31 +7,19 @@ from functools import cache, cached_property
 from harness.core.records import Item
 from harness.core.text import has_chinese, tidy
 from harness.metrics.rouge_l import words
+from harness.metrics.word_lists import is_word_list, word_set
 from harness.reading.subject import subject_of
-
-
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
 
 
 _EMPTY_IDIOM = re.compile(
     r"\b(?:(?:(?:has|have|having) )?(?:something )?to do with"
     r"|(?:relat|associat|connect|link|pertain|concern)(?:e|es|s|ed|ing)? (?:to|with))\b|[和与跟]?[有相]关于?|关于"
 )
-_EMPTY_WORDS = _set(
+_EMPTY_WORDS = word_set(
     "a an the some it this that which is are means of s and or kind type sort form thing something related "
     "associated concerning concerns regarding involving involves 的 和 与 一 种 个 是"
 )
 """Words that put two nouns side by side and name no relation between them."""
-_LINKS = _set(
-    "a an the one its their his her your someone something that which who whom whose where when how why what is are "
-    "was were be been has have can about above across after against along among around as at before behind below "
-    "beneath beside between beyond by concerning during for from in inside into like near of off on onto out outside "
-    "over per through throughout to toward towards under underneath up upon via with within without"
-)
-"""Words that tie other words into a phrase."""
-_VERB_ENDING = re.compile(r"\w{2,}(?:ing|ed|[^s]s)|made|built|held|worn|grown|sold|kept|found|run|done|paid")
-_LONGEST_WITHOUT_LINK = 6
 _NEGATION = re.compile(r"\b(?:not?|never|nor|neither|hardly|wrong|false|incorrect)\b|n['’]t\b|[不没非]", re.IGNORECASE)
 _LABEL = re.compile(r"(?P<label>[^:：]{1,40})[:：]\s*(?P<rest>.+)")
 _OPENING = re.compile(r"^(?:(?:it is|it['’]s|this is|they are) )?(?:(?:an?|the) )?", re.IGNORECASE)
@@ -104,15 +92,11 @@ class Phrase:
 
     @property
     def is_word_list(self) -> bool:
-        """Whether it strings words together and states nothing, as "dust, clean, engine, air" does."""
-        if has_chinese(self.text):
-            parts = re.split(r"[\s,，、;；]+", self.text)
-            return len(parts) > 2 and "的" not in self.text and max(map(len, parts)) <= 4
-        found = re.findall(r"\w+(?:[-'’]\w+)*", self.text.lower())
-        if len(found) < 3 or not _LINKS.isdisjoint(found):
-            return False
-        has_verb = any(_VERB_ENDING.fullmatch(word) for word in found[1:-1])  # as in "filter removing dust"
-        return not has_verb or len(found) > _LONGEST_WITHOUT_LINK or len(re.findall("[,;|/]", self.text)) > 1
+        """Whether it strings words together and states nothing, as "dust, clean, air" and "of for in by" do."""
+        modifier, head = (noun_forms(noun.lower()) for noun in nouns_of(self.item))
+        whole = tidy(self.written).strip(_WRAPPING)
+        has_article = _OPENING.sub("", whole) != whole
+        return is_word_list(self.text, modifier, head, has_article=has_article)
 
     @cached_property
     def readings(self) -> list[str]:

@@ -15,7 +15,7 @@ from harness.models.measuring import MeasuringNetwork
 
 PARTS = ("entailment", "specificity")
 _VERSION = 1
-"""Raise it with any change here, or in phrases.py, that could alter a value."""
+"""Raise it with any change here, in phrases.py or in word_lists.py, that could alter a value."""
 _MODELS = {
     "en": ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "sentence-transformers/all-MiniLM-L6-v2"),
     "zh": ("MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"),
