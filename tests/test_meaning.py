@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 import harness
-from harness import load_compounds
+from harness import Dataset, Options, load_compounds
+from harness.metrics.meaning.scorer import Meaning
 from harness.metrics.meaning.specificity import _chances_of_being_best
+from harness.metrics.scorer import prepare
 from harness.models import measuring
+from harness.validation.cheats import cheating_outputs
 from tests.helpers import perfect, poor, write_csv
 
 DEV = {"data": "starter", "split": "dev"}
@@ -150,7 +153,21 @@ def test_the_targets_on_dev(shared):
 
 
 @pytest.mark.slow
-def test_chinese_has_models_of_its_own():
-    found = harness.validate(metrics="meaning", data="starter-zh", cheats=False).scorers["meaning"]
-    assert "lang:zh" in found.signature and "mDeBERTa" in found.signature
-    assert found.separation.auc > 0.85
+def test_constants_gain_nothing_from_borrowed_foils(shared):
+    items = load_compounds("nci", "dev").items
+    systems, found = cheating_outputs(items, "en"), {"constant": [], "used_for": [], "made_of": []}
+    scorer = Meaning(Options())
+    for at, item in enumerate(items):
+        prepare(scorer, Dataset("one", "test", (item,)))
+        for name, values in found.items():
+            values += scorer.score(*systems[name][at])
+    assert max(np.mean(values) for values in found.values()) < 0.1
+
+
+def test_chinese_is_refused_for_this_metric_alone():
+    rows = [(item.input, item.references[0]) for item in load_compounds("starter-zh").items]
+    result = score(rows, metrics="meaning,rouge_l", data="starter-zh")
+    assert result.scores["rouge_l"].value == 100 and "meaning" not in result.scores
+    assert ["reads only English" in warning for warning in result.warnings] == [True]
+    with pytest.raises(harness.InputError, match="reads only English"):
+        harness.rescore(result, metrics="meaning")

@@ -41,12 +41,9 @@ def test_a_negation_is_never_dropped(written):
         ("a kind of filter that has to do with the air", "air filter", True),
         ("...", "air filter", True),
         ("filter that is related to air", "air filter", True),
-        ("和布有关的鞋", "布鞋", True),
         ("filter for air", "air filter", False),
         ("cake that has fruit", "fruit cake", False),
         ("road to the coast", "coast road", False),
-        ("布的鞋", "布鞋", True),
-        ("用布做的鞋", "布鞋", False),
     ],
 )
 def test_a_phrase_that_only_repeats_the_nouns_is_empty(written, compound, empty):
@@ -70,7 +67,6 @@ def test_a_phrase_that_only_repeats_the_nouns_is_empty(written, compound, empty)
         ("small device removing dust", False),
         ("air clean dust engine filter particles that removes", True),
         ("device removing dust, pollen, and smoke", False),
-        ("灰尘，清洁，空气", True),
         ("filter removing dust", False),
         ("device removing fine airborne dust", False),
         ("filter that removes dust, pollen, and smoke", False),
@@ -87,7 +83,6 @@ def test_word_lists(written, is_list):
         ("filter for air, or a filter made of air", "air filter", ["filter for air", "filter made of air"]),
         ("filter in air; filters that clean air", "air filter", ["filter in air", "filters that clean air"]),
         ("filter that removes dust or pollen", "air filter", ["filter that removes dust or pollen"]),
-        ("用布做的鞋，或者擦布的鞋", "布鞋", ["用布做的鞋", "擦布的鞋"]),
     ],
 )
 def test_readings(written, compound, readings):

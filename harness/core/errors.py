@@ -19,6 +19,10 @@ class MissingSplitError(InputError):
     """The data set has no split of that name."""
 
 
+class UnsupportedLanguageError(InputError):
+    """A scorer or a judge cannot read the data's language."""
+
+
 class ModelUnavailableError(HarnessError):
     """A model that a scorer needs could be neither found nor downloaded."""
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from scipy.special import expit
 
-from harness.core.errors import InputError
+from harness.core.errors import UnsupportedLanguageError
 from harness.core.hashing import digest
 from harness.core.options import Options
 from harness.core.stats import exact_mean
@@ -69,7 +69,7 @@ class LocalJudge(Judge):
 
     def signature(self, language: str) -> str:
         if language != "en":
-            raise InputError(
+            raise UnsupportedLanguageError(
                 "the local judge reads only English. For Chinese, name a model that knows it, as in "
                 "--judge hf:Qwen/Qwen2.5-7B-Instruct or --judge gpt-4o"
             )

@@ -1,4 +1,4 @@
-"""What can be told about a paraphrase from its words alone. The metric `meaning` and the local judge share this."""
+"""What can be told about an English paraphrase from its words alone, for `meaning` and the local judge."""
 
 import re
 from dataclasses import dataclass
@@ -10,17 +10,16 @@ from harness.metrics.rouge_l import words
 from harness.metrics.word_lists import is_word_list, word_set
 from harness.reading.subject import subject_of
 
-
 _EMPTY_IDIOM = re.compile(
     r"\b(?:(?:(?:has|have|having) )?(?:something )?to do with"
-    r"|(?:relat|associat|connect|link|pertain|concern)(?:e|es|s|ed|ing)? (?:to|with))\b|[和与跟]?[有相]关于?|关于"
+    r"|(?:relat|associat|connect|link|pertain|concern)(?:e|es|s|ed|ing)? (?:to|with))\b"
 )
 _EMPTY_WORDS = word_set(
     "a an the some it this that which is are means of s and or kind type sort form thing something related "
-    "associated concerning concerns regarding involving involves 的 和 与 一 种 个 是"
+    "associated concerning concerns regarding involving involves"
 )
 """Words that put two nouns side by side and name no relation between them."""
-_NEGATION = re.compile(r"\b(?:not?|never|nor|neither|hardly|wrong|false|incorrect)\b|n['’]t\b|[不没非]", re.IGNORECASE)
+_NEGATION = re.compile(r"\b(?:not?|never|nor|neither|hardly|wrong|false|incorrect)\b|n['’]t\b", re.IGNORECASE)
 _LABEL = re.compile(r"(?P<label>[^:：]{1,40})[:：]\s*(?P<rest>.+)")
 _OPENING = re.compile(r"^(?:(?:it is|it['’]s|this is|they are) )?(?:(?:an?|the) )?", re.IGNORECASE)
 _WRAPPING = " \"'“”‘’*`.。"
@@ -70,11 +69,10 @@ class Phrase:
     def relation(self) -> str:
         """The words apart from the compound's own, in lower case."""
         own = frozenset().union(*map(noun_forms, words(self.item.input)))
-        joint = "" if has_chinese(self.item.input) else " "
-        return joint.join(word for word in words(self.text) if word not in own)
+        return " ".join(word for word in words(self.text) if word not in own)
 
     def about(self, modifier: str, head: str) -> str:
-        """The text with another compound's nouns in the place of its own."""
+        """The text with another compound's nouns in the place of its own. This also works on Chinese."""
         swaps = {
             form: new
             for old, new in zip(nouns_of(self.item), (modifier, head), strict=True)
@@ -102,10 +100,7 @@ class Phrase:
     def readings(self) -> list[str]:
         """The text, split wherever the head noun starts another phrase, as in "bed for a dog, or bed made of dogs"."""
         head = nouns_of(self.item)[1].lower()
-        if has_chinese(head):
-            pattern = rf"(?<={re.escape(head)})(?:[,，、;；。/|]\s*(?:或者?是?|还是)?|或者?是?|还是)"
-        else:
-            pattern = rf"{_ALTERNATIVE}(?=(?:{'|'.join(map(re.escape, sorted(noun_forms(head))))}) \w)"
+        pattern = rf"{_ALTERNATIVE}(?=(?:{'|'.join(map(re.escape, sorted(noun_forms(head))))}) \w)"
         texts = re.split(pattern, self.text, maxsplit=_MOST_READINGS - 1, flags=re.IGNORECASE)
         parts = [Phrase(self.item, text.strip(" ,;")) for text in texts]
         stated = [part.text for part in parts if len(parts) > 1 and not part.is_empty]

@@ -4,8 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from harness.core.text import has_chinese
-
 
 def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -34,9 +32,6 @@ _MOST_PREPOSITIONS_IN_A_ROW, _MOST_WITHOUT_LINK = 3, 5
 
 def is_word_list(text: str, modifier: frozenset[str], head: frozenset[str], *, has_article: bool) -> bool:
     """`modifier` and `head` hold the forms of the two nouns. `has_article` says that one was taken off the text."""
-    if has_chinese(text):
-        pieces = re.split(r"[\s,，、;；]+", text)
-        return len(pieces) > 2 and "的" not in text and max(map(len, pieces)) <= 4
     parts = [found for part in re.split("[,;|/]", text.lower()) if (found := _WORD.findall(part))]
     words = [word for part in parts for word in part]
     if len(parts) > 2 and all(len(set(part) - _CONJUNCTIONS) <= 2 for part in parts):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.core.errors import ModelUnavailableError
+from harness.core.errors import ModelUnavailableError, UnsupportedLanguageError
 from harness.core.interfaces import Task
 from harness.core.records import JUDGE, Outputs, Score
 from harness.metrics.aggregation import verify
@@ -30,6 +30,10 @@ def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer],
             verified[scorer.name] = verify(scorer.metric, outputs)
         try:
             store.save_scores(result.id, _stored_or_measured(store, result, scorer, outputs), loaded.source)
+        except UnsupportedLanguageError as error:
+            if len(scorers) == 1:
+                raise
+            absent.append(str(error))
         except ModelUnavailableError as error:
             if len(scorers) == 1:
                 raise

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from harness.core.errors import InputError, ModelUnavailableError
+from harness.core.errors import InputError, ModelUnavailableError, UnsupportedLanguageError
 from harness.core.hashing import derive_seed
 from harness.core.progress import log
 from harness.core.records import JUDGE, Outputs
@@ -93,6 +93,8 @@ class Trial:
             for group in self.groups:
                 prepare(scorer, group.dataset)
                 self._score_group(scorer, group)
+        except UnsupportedLanguageError as error:
+            self._warnings.append(str(error))
         except ModelUnavailableError as error:
             self._warnings.append(f"{scorer.name} was not tried, because its models are not available. Cause: {error}")
         else:

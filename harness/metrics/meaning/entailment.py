@@ -9,7 +9,7 @@ from scipy.special import expit
 from harness.core.errors import InputError
 from harness.models.measuring import MeasuringNetwork
 
-_FRAMES = {"en": "It is the {}.", "zh": "这是{}。"}
+_FRAME = "It is the {}."
 _EVEN_ODDS = 2.5
 """The log-odds of entailment over contradiction at which a paraphrase is as likely right as wrong, on dev."""
 
@@ -25,13 +25,13 @@ def nli_network(name: str, device: str | None) -> MeasuringNetwork:
     return MeasuringNetwork(name, "AutoModelForSequenceClassification", "entailment", _log_odds, device)
 
 
-def supports(network: MeasuringNetwork, language: str, pairs: Sequence[tuple[str, str]]) -> list[Support]:
+def supports(network: MeasuringNetwork, pairs: Sequence[tuple[str, str]]) -> list[Support]:
     """How far each reference supports the reading that it is paired with.
 
     The label "neutral" is left out. A right paraphrase in free wording adds detail, which makes it neutral, and
     counting that against it would reward the references' style.
     """
-    frame = _FRAMES[language].format
+    frame = _FRAME.format
     measured = network.measure([(frame(reference), frame(reading)) for reference, reading in pairs])
     return [Support(float(expit(each.values[0] - _EVEN_ODDS)), each.was_cut) for each in measured]
 

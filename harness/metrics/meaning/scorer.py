@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from harness.core.errors import UnsupportedLanguageError
 from harness.core.options import Options
 from harness.core.records import MEANING, Dataset, Item, Match, Outputs, Score
 from harness.core.stats import exact_mean, make_score
@@ -11,15 +12,11 @@ from harness.metrics.meaning.entailment import Support, nli_network, supports
 from harness.metrics.meaning.specificity import CHANCE, Foils, Placement, embedding_network, has_references
 from harness.metrics.phrases import Phrase
 from harness.metrics.scorer import Scorer
-from harness.models.measuring import MeasuringNetwork
 
 PARTS = ("entailment", "specificity")
 _VERSION = 1
 """Raise it with any change here, in phrases.py or in word_lists.py, that could alter a value."""
-_MODELS = {
-    "en": ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "sentence-transformers/all-MiniLM-L6-v2"),
-    "zh": ("MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"),
-}
+_NLI, _EMBEDDER = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @dataclass(frozen=True)
@@ -42,9 +39,9 @@ class Meaning(Scorer):
     name = MEANING
 
     def __init__(self, options: Options) -> None:
-        self._chosen = options.get("meaning.nli", str), options.get("meaning.embedder", str)
-        self._device = options.get("device", str)
-        self._by_language: dict[str, tuple[MeasuringNetwork, MeasuringNetwork]] = {}
+        device = options.get("device", str)
+        self._nli = nli_network(options.get("meaning.nli", str, _NLI), device)
+        self._embedder = embedding_network(options.get("meaning.embedder", str, _EMBEDDER), device)
 
     def prepare(self, dataset: Dataset) -> None:
         vars(self).pop("_foils", None)
@@ -54,31 +51,29 @@ class Meaning(Scorer):
 
     @property
     def signature(self) -> str:
-        nli, embedder = self._networks
-        return f"v{_VERSION}|lang:{self.dataset.language}|nli:{nli.label}|embedder:{embedder.label}"
+        if self.dataset.language != "en":
+            raise UnsupportedLanguageError(
+                "meaning reads only English: no model that was tried tells right Chinese paraphrases from wrong ones "
+                "well enough. A judge that knows Chinese can score them, through --judge MODEL"
+            )
+        return f"v{_VERSION}|nli:{self._nli.label}|embedder:{self._embedder.label}"
 
     def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
         """Unlike other scorers' values, these run from -1 to 1."""
         return [verdict.meaning for verdict in self._verdicts([(item, outputs)])[0]]
 
-    @property
-    def _networks(self) -> tuple[MeasuringNetwork, MeasuringNetwork]:
-        if (language := self.dataset.language) not in self._by_language:
-            nli, embedder = (chosen or usual for chosen, usual in zip(self._chosen, _MODELS[language], strict=True))
-            self._by_language[language] = nli_network(nli, self._device), embedding_network(embedder, self._device)
-        return self._by_language[language]
-
     @cached_property
     def _foils(self) -> Foils:
-        return Foils(self._networks[1], self.dataset)
+        return Foils(self._embedder, self.dataset)
 
     def _signatures(self) -> dict[str, str]:
         return {name: f"{name}|{self.signature}|agg:mean" for name in (MEANING, *PARTS)}
 
     def _score_run(self, outputs: Outputs) -> dict[str, Score]:
+        signatures = self._signatures()
         verdicts = dict(zip((item.id for item, _ in outputs), self._verdicts(outputs), strict=True))
         scores = {}
-        for name, signature in self._signatures().items():
+        for name, signature in signatures.items():
             matches: dict[str, list[Match]] = {
                 item: [(100 * getattr(each, name), each.reference if name == MEANING else None) for each in found]
                 for item, found in verdicts.items()
@@ -98,7 +93,7 @@ class Meaning(Scorer):
             for pair in zip(phrases, placements, strict=True)
         ]
         pairs = list(dict.fromkeys(pair for phrase, place in placed for pair in _to_test(phrase, place).values()))
-        support = dict(zip(pairs, supports(self._networks[0], self.dataset.language, pairs), strict=True))
+        support = dict(zip(pairs, supports(self._nli, pairs), strict=True))
         found = {(phrase.item.id, phrase.written): _verdict(phrase, place, support) for phrase, place in placed}
         return [[found.get((item.id, text), _Verdict()) for text in texts] for item, texts in outputs]
 

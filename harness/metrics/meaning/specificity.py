@@ -1,8 +1,9 @@
 """Specificity: with the nouns taken out, is a paraphrase closer to its own compound's references than to others'?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import cycle, islice
 from math import comb
 from typing import Any
 
@@ -13,22 +14,21 @@ from harness.core.records import Dataset, Item
 from harness.core.stats import Floats
 from harness.core.text import match_key
 from harness.data.compounds import load_compounds
-from harness.metrics.phrases import Phrase
+from harness.metrics.phrases import Phrase, nouns_of
 from harness.models.measuring import MeasuringNetwork
 
 CHANCE = 0.5
-FEWEST_COMPOUNDS = 20
+FEWEST_COMPOUNDS = 10
 """A data set with fewer compounds borrows foils from the starter set."""
 _MOST_FOILS = 500
 _ITEMS_AT_ONCE = 500
 _DRAWN = 8
 """Closeness is the best cosine to be expected among this many references, so that having more is no advantage."""
 _TIE = 1e-6
-_STARTER = {"en": ("starter", ("train", "dev", "test")), "zh": ("starter-zh", ("train", "test"))}
-_GENERIC = {
-    "en": ("of", "for", "in", "from", "with", "used for", "related to", "that has", "that is about", ""),
-    "zh": ("的", "用的", "里的", "有的", "和有关的", ""),
-}
+_GENERIC = (
+    "of", "for", "used for", "in", "with", "that has", "meant for", "from", "related to", "that is used for",
+    "that is about",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -73,15 +73,10 @@ class Foils:
     """The compounds that a phrase is tried against. They depend on the whole split, and on nothing else."""
 
     def __init__(self, network: MeasuringNetwork, dataset: Dataset) -> None:
-        self._network, self._language = network, dataset.language
+        self._network = network
         own = sorted(filter(has_references, dataset.items), key=lambda item: derive_seed("foil", item.input))
-        self._own = self._embed_references(own[:_MOST_FOILS])
-        self._borrowed: list[_References] = []
-        if len(own) < FEWEST_COMPOUNDS:
-            name, splits = _STARTER[self._language]
-            taken = {each.key for each in self._own}
-            starter = [item for split in splits for item in load_compounds(name, split).items]
-            self._borrowed = self._embed_references([item for item in starter if match_key(item.input) not in taken])
+        borrowed = _borrowed_foils(own) if len(own) < FEWEST_COMPOUNDS else []
+        self._foils = self._embed_references([*own[:_MOST_FOILS], *borrowed])
 
     def place(self, groups: Sequence[tuple[Item, Sequence[Phrase]]]) -> list[list[Placement]]:
         placed = []
@@ -92,12 +87,7 @@ class Foils:
         return placed
 
     def _place(self, own: _References, phrases: Sequence[Phrase], vectors: Floats) -> list[Placement]:
-        leads = _leads(own, [foil for foil in self._own if foil.key != own.key], vectors)
-        if self._borrowed:
-            # Borrowed references are in another style, which any phrase would gain or lose by. So a lead over
-            # them counts only as far as it exceeds the lead of phrases that could be said of any compound.
-            usual = _leads(own, self._borrowed, self._embed(_GENERIC[self._language])).mean(axis=1, keepdims=True)
-            leads = np.concatenate([leads, _leads(own, self._borrowed, vectors) - usual])
+        leads = _leads(own, [foil for foil in self._foils if foil.key != own.key], vectors)
         wins = np.where(np.abs(leads) < _TIE, CHANCE, leads > 0).mean(axis=0)
         nearest = np.argmax((vectors @ own.vectors.T).round(5), axis=1)
         return [
@@ -122,6 +112,20 @@ class Foils:
 
 def has_references(item: Item) -> bool:
     return any(text.strip() for text in item.references)
+
+
+def _borrowed_foils(own: Sequence[Item]) -> list[Item]:
+    """The starter set's compounds, each with two further references that could be said of any compound.
+
+    A crowd writes many such references, and the starter set has few. Without them, a constant would beat the foils.
+    """
+    starter = [item for split in ("train", "dev", "test") for item in load_compounds("starter", split).items]
+    taken, generic, foils = {match_key(item.input) for item in own}, cycle(_GENERIC), []
+    for item in starter:
+        modifier, head = nouns_of(item)
+        more = [f"{head} {relation} {modifier}" for relation in islice(generic, 2)]
+        foils.append(replace(item, references=(*item.references, *more)))
+    return [item for item in foils if match_key(item.input) not in taken]
 
 
 def _relations(item: Item) -> dict[str, int]:
