@@ -4,7 +4,7 @@ import krippendorff
 import pytest
 
 import harness
-from tests.helpers import ROOT, sql
+from tests.helpers import ROOT, judged_as_in_format_1
 from tests.scripted import question, reply
 
 NCC = ("--task", "ncc", "--limit", 4, "--samples", 1)
@@ -13,16 +13,6 @@ CHINESE = ("--data", ROOT / "corpora/starter/test-zh.csv", "--limit", 2, "--samp
 
 def script(**judges):
     return lambda body: reply(judges[body["model"]](question(body)) if body["model"] in judges else "a thing")
-
-
-def as_in_format_1():
-    """Leave the judged runs as the first release stored them: with its signature, and with no floor."""
-    sql("DELETE FROM answers WHERE prompt IN (SELECT id FROM prompts WHERE prompt LIKE '%Paraphrase: % of %no?%')")
-    sql("DELETE FROM scores WHERE name = 'judge' AND run IN (SELECT id FROM runs WHERE model = 'baseline:template')")
-    sql(
-        "UPDATE scores SET signature = replace(signature, '|reader:answer-1|unclear:no', ''), "
-        "counts = '{\"unclear_left_out\": 0}' WHERE name = 'judge'"
-    )
 
 
 def test_the_template_is_judged_as_the_floor(ask, cli, server):
@@ -41,7 +31,7 @@ def test_the_template_is_judged_as_the_floor(ask, cli, server):
 def test_a_run_that_the_release_judged_buys_no_floor(ask, server):
     server.script = script(j=lambda text: "yes")
     ask(*NCC, "--judge", "openai:j")
-    as_in_format_1()
+    judged_as_in_format_1()
     for _ in range(2):
         assert "floor" not in ask(*NCC, "--judge", "openai:j").json["judge"]
     assert len(server.requests) == 12
@@ -97,7 +87,7 @@ def test_chinese_is_judged_in_chinese(ask, server):
 def test_chinese_that_the_release_judged_in_english_is_not_bought_again(ask, server):
     server.script = script(j=lambda text: "yes")
     ask(*CHINESE, "--set", f"judge.prompt={ROOT / 'annotation/judge.txt'}")
-    as_in_format_1()
+    judged_as_in_format_1()
     bought = len(server.requests)
     assert ask(*CHINESE).json["scores"]["judge"]["value"] == 100
     assert len(server.requests) == bought

@@ -92,7 +92,9 @@ def test_one_compound_is_enough():
 
 def test_a_text_that_is_too_long_is_counted():
     assert (
-        score([("bicycle shed", "shed for " + "very " * 300 + "old bicycles")]).scores["meaning"].counts["too_long"]
+        score([("bicycle shed", "shed for " + "the parking of " * 100 + "bicycles")])
+        .scores["meaning"]
+        .counts["too_long"]
         == 1
     )
 

@@ -17,11 +17,11 @@ def test_a_judge_is_cached_labelled_and_never_human(cli, server, study):
 
     server.script = lenient
     command = ("annotate", "judge", "good", "bad", "--model", "openai:j", "--base-url", server.url, "--json")
-    assert cli(*command, "--dry-run").json["to_buy"] == 120
+    assert cli(*command, "--dry-run").json["to_buy"] == 148  # 28 are for the template, as the floor
     good, bad = cli(*command).json["runs"]
     assert (good["judge"]["value"], bad["judge"]["value"], bad["unclear"]) == pytest.approx((290 / 3, 145 / 3, 2))
     cli(*command)
-    assert len(server.requests) == 120
+    assert len(server.requests) == 148
     assert status(cli)["votes"]["cast"] == 0
     assert "human" not in cli("report", "--output", "site", "--json").json["tables"][0]["signatures"]
     assert "Judge (model-labelled)" in Path("site/index.html").read_text()
@@ -39,7 +39,7 @@ def test_run_with_a_judge(ask, server):
     server.script = lambda body: reply("yes" if body["model"] == "j" else "a thing")
     run = ask("--task", "ncc", "--limit", 2, "--judge", "openai:j", "--set", "judge.temperature=0").json
     assert run["scores"]["judge"]["value"] == 100
-    assert [body.get("temperature") for body in server.requests] == [None] * 10 + [0] * 2
+    assert [body.get("temperature") for body in server.requests] == [None] * 10 + [0] * 4
 
 
 @pytest.mark.parametrize(("rate", "accuracy"), [(0.65, 0.9), (0.85, 0.9), (0.65, 0.5)])
@@ -70,7 +70,7 @@ def test_a_judge_that_explains_its_rejections_gives_50(cli, server, study, rejec
     first = json.loads(Path("out.jsonl").read_text().splitlines()[0])["judge"]
     assert first == {"verdict": "unclear" if unclear else "no", "raw": rejection[1]["choices"][0]["message"]["content"]}
     assert judged(cli, server, "bad", more=("--set", "reader=first-line")).json["runs"][0]["unclear"] == 30
-    assert len(server.requests) == 60
+    assert len(server.requests) == 90
 
 
 def test_a_report_shows_one_judge_a_table_and_names_it(cli, server, study):

@@ -55,14 +55,14 @@ def test_the_url_holds_for_both_the_model_and_the_judge(ask, server, monkeypatch
     with Scripted() as default:
         monkeypatch.setenv("OPENAI_BASE_URL", default.url)  # A dropped URL would lead here.
         assert ask(*SMALL, "--model", model, "--judge", judge).json["scores"]["judge"]["value"] == 100
-    assert ([body["model"] for body in server.requests], default.requests) == ([model, judge], [])
+    assert ([body["model"] for body in server.requests], default.requests) == ([model, judge, judge], [])
 
 
 def test_a_judge_may_have_a_server_of_its_own(ask, server):
     with Scripted() as other:
         other.script = lambda body: reply("no")
         ask(*SMALL, "--judge", "o3", "--set", f"judge.base_url={other.url}")
-    assert [[body["model"] for body in each.requests] for each in (server, other)] == [["m"], ["o3"]]
+    assert [[body["model"] for body in each.requests] for each in (server, other)] == [["m"], ["o3", "o3"]]
 
 
 @pytest.mark.parametrize("model", ["baseline:template", "hf:distilbert/distilgpt2", "distilbert/distilgpt2"])

@@ -157,7 +157,11 @@ def test_a_model_and_a_judge_take_their_keys_from_different_variables(ask, serve
     monkeypatch.setenv("TWO", "second-key")
     ask(*command, "--judge", "openai:j", "--set", "judge.api_key_env=TWO")
     ask(*command, "--judge", "openai:k")
-    assert [each["Authorization"][7:] for each in server.headers] == ["first-key", "second-key", "first-key"]
+    assert [each["Authorization"][7:] for each in server.headers] == [
+        "first-key",
+        *["second-key"] * 2,
+        *["first-key"] * 2,
+    ]
     assert "abc-123" not in ask("--set", "api_key_env=abc-123", code=2).err
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.reading.lines import chosen, first_line
-from tests.helpers import ROOT, read_csv, restore, sql, texts
+from tests.helpers import ROOT, judged_as_in_format_1, read_csv, restore, texts
 from tests.scripted import question, reply
 
 
@@ -98,15 +98,15 @@ def test_after_an_upgrade_the_answers_are_read_again_for_nothing(ask, cli, serve
 
 
 def test_a_run_that_the_release_judged_keeps_its_texts_so_that_no_verdict_is_bought(ask, server):
-    server.script = lambda body: reply("yes" if body["model"] == "j" else "Flour of acorns.")
+    server.script = lambda body: reply("yes" if body["model"] == "j" else "Flour from acorns.")
     command = ("--limit", 1, "--judge", "openai:j")
     before = ask(*command, "--set", "reader=first-line").json
-    sql("""UPDATE scores SET signature = 'old', counts = '{"unclear_left_out": 0}' WHERE name = 'judge'""")
+    judged_as_in_format_1()
     after = ask(*command)
-    assert (after.json["run"], len(server.requests)) == (before["run"], 6)
+    assert (after.json["run"], len(server.requests)) == (before["run"], 7)
     assert "would change 5 of them" in after.err
     switched = ask(*command, "--set", "reader=answer-1")
-    assert texts(switched) == {"acorn flour": ["Flour of acorns"] * 5}
+    assert texts(switched) == {"acorn flour": ["Flour from acorns"] * 5}
     assert ask(*command).json["run"] == switched.json["run"]
 
 

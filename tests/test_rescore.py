@@ -93,8 +93,8 @@ def test_only_a_judge_sends_requests_and_only_once(ask, cli, server):
     )
     [first], [second] = cli(*command).json["runs"], cli(*command).json["runs"]
     assert values(first) == values(second) == {"judge": 75}
-    assert [each["judge"]["bought"]["requests"] for each in (first, second)] == [4, 0]
-    assert [(body["model"], body["temperature"]) for body in server.requests[4:]] == [("j", 0)] * 4
+    assert [each["judge"]["bought"]["requests"] for each in (first, second)] == [6, 0]
+    assert [(body["model"], body["temperature"]) for body in server.requests[4:]] == [("j", 0)] * 6
 
 
 def test_a_second_judge_is_announced_and_compare_says_which_one_it_took(cli, scored, server):

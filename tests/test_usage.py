@@ -19,7 +19,7 @@ def test_a_missing_key_is_one_line_before_any_download(cli):
         (("--set", "temprature=1"), "no such setting"),
         (("--set", "temperature=hot"), "expected a number"),
         (("--set", "top_p=2"), "from 0 to 1"),
-        (("--set", "extra.n=2"), "sets this itself"),
+        (("--set", "extra.n=2"), "sets this field itself"),
         (("--samples", "0"), "at least 1"),
         (("--samples", "many"), "'refs'"),
         (("--metrics", "bleu"), "unknown metric"),

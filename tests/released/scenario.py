@@ -189,6 +189,17 @@ def apart_from_unclear_verdicts(value):
     return value.removesuffix("|reader:answer-1|unclear:no") if isinstance(value, str) else value
 
 
+def apart_from_new_scores(value, key=""):
+    """JSON without two additions: meaning among the default metrics, and the template's verdicts as a judge's floor."""
+    if isinstance(value, dict):
+        is_a_judges = "unclear" in value
+        return {k: apart_from_new_scores(each, k) for k, each in value.items() if not (is_a_judges and k == "bought")}
+    if isinstance(value, list):
+        added = {"metrics": ["meaning"], "not_above_baseline": ["judge"]}.get(key, [])
+        return [apart_from_new_scores(each) for each in value if each not in added]
+    return value
+
+
 def assert_as_released(now, released):
-    now, released = map(apart_from_unclear_verdicts, (now, released))
+    now, released = (apart_from_new_scores(apart_from_unclear_verdicts(each)) for each in (now, released))
     assert narrowed(now, released) == released
