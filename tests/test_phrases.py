@@ -41,6 +41,9 @@ def test_a_negation_is_never_dropped(written):
         ("a kind of filter that has to do with the air", "air filter", True),
         ("...", "air filter", True),
         ("filter that is related to air", "air filter", True),
+        ("filter of air (airfilter)", "air filter", True),
+        ("airlike filterness", "air filter", True),
+        ("filter of aircraft", "air filter", False),
         ("filter for air", "air filter", False),
         ("cake that has fruit", "fruit cake", False),
         ("road to the coast", "coast road", False),
@@ -54,9 +57,9 @@ def test_a_phrase_that_only_repeats_the_nouns_is_empty(written, compound, empty)
     ("written", "is_list"),
     [
         ("dust, clean, engine, air", True),
-        ("dust clean engine air", True),
-        ("dust, cleaning, engine and air", True),
-        ("filter removing dust engine car pollen mesh intake", True),
+        ("dust clean engine air pollen", True),
+        ("dust, cleaning, engine, and air", True),
+        ("filter removing dust engine car pollen mesh intake fan", True),
         ("about, air, between, cleans, filter", True),
         ("air filter particles dust", True),
         ("A household cleaning appliance.", False),
@@ -65,16 +68,47 @@ def test_a_phrase_that_only_repeats_the_nouns_is_empty(written, compound, empty)
         ("filter of for in by air", True),
         ("filter designed intended used air", True),
         ("small device removing dust", False),
-        ("air clean dust engine filter particles that removes", True),
+        ("air clean dust engine filter particles mesh that removes", True),
         ("device removing dust, pollen, and smoke", False),
         ("filter removing dust", False),
         ("device removing fine airborne dust", False),
         ("filter that removes dust, pollen, and smoke", False),
         ("purifier", False),
+        ("filter that has something to do with breathing and dust", True),
+        ("a device related to dust, car engines and pollen", True),
+        ("device associated with cleaning the air of dust, smoke and pollen", False),
+        ("filter related to air quality", False),
     ],
 )
 def test_word_lists(written, is_list):
     assert phrase(written).is_word_list == is_list
+
+
+@pytest.mark.parametrize(
+    ("compound", "written"),
+    [
+        ("village school", "Small rural educational institution"),
+        ("village school", "Small, rural, local school"),
+        ("village school", "Rural community's local learning centre"),
+        ("drug baron", "Powerful narcotics trafficker"),
+        ("drug baron", "Wealthy crime boss controlling illegal narcotics trade"),
+        ("washing machine", "Automated clothes cleaning appliance"),
+        ("washing machine", "Appliance washes clothes automatically"),
+        ("property price", "Real estate market value"),
+        ("gene mutation", "Permanent DNA sequence alteration"),
+        ("drawing pin", "Thumbtack or push pin"),
+        ("coalition force", "Combined allied military troops"),
+        ("coalition force", "Allied nations' joint military troops"),
+        ("place card", "Card indicating assigned seating"),
+        ("sport editor", "Journalist overseeing athletic news coverage"),
+        ("water bath", "Temperature-controlled laboratory heating vessel"),
+        ("election campaign", "Organized vote-seeking political effort"),
+        ("fertility counsellor", "Professional providing reproductive health guidance and support"),
+        ("air filter", "Mechanical device that removes fine airborne dust particles"),
+    ],
+)
+def test_a_headline_is_no_word_list(compound, written):
+    assert not phrase(written, compound).is_word_list
 
 
 @pytest.mark.parametrize(

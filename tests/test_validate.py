@@ -59,7 +59,7 @@ def test_a_file_of_labels(validate):
 def test_every_row_that_has_no_part_is_counted(validate):
     more = [("soup ladle", "x", ""), ("soup ladle", "", "no"), ("soup ladle", "y", "yes"), ("soup ladle", "y", "no")]
     found = validate([*ROWS, ROWS[0], *more, ("moon dust", "dust on the moon", "yes")])
-    left_out = {"without a label": 1, "without a paraphrase": 1, "merged with an equal row": 1, "with tied labels": 2}
+    left_out = {"without a label": 1, "without a paraphrase": 1, "as a repeat of another row": 1, "with tied labels": 2}
     assert found.json["labels"]["left_out"] == left_out
     assert found.json["scorers"]["rouge_l"]["left_out"] == 1
     assert "does not apply to 1 of the 5" in found.err

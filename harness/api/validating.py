@@ -47,6 +47,8 @@ def validate(
         raise InputError("--study brings its own labels and data, so it takes no --labels, --data or --split")
     if labels == LI_2022 and data:
         raise InputError(f"{LI_2022} has no references, so it takes no --data")
+    if split not in (None, "dev") and source == task.data and labels in (None, CONTRAST):
+        raise InputError(f"--split {split}: the contrast set covers only the dev split of {source}")
     found = _labels(labels, study, source, split, workspace)
     datasets = found.datasets
     if datasets is None:  # A judge needs no references, so nothing is downloaded for it unless the user asks.

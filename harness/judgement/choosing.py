@@ -15,6 +15,8 @@ from harness.models.names import LOCAL
 
 def member_names(typed: str) -> list[str]:
     """The judges between commas. A folder or a file keeps the commas in its name."""
+    if isinstance(typed, list | tuple):
+        raise InputError('name the judges of a panel in one text, with commas between them, as in "local,o3"')
     return [typed] if Path(typed).exists() else [name.strip() for name in typed.split(",")]
 
 
@@ -41,7 +43,8 @@ def load_judge(typed: str, options: Mapping[str, Any], base_url: str | None, pro
         members.append(_load(name, chosen, url, chosen.get("prompt", str, None if is_local_judge(name) else prompt)))
         taken |= {key for short, key in keys.items() if is_taken(chosen, short)}
     if unknown := sorted(options.keys() - taken):
-        raise InputError(f"--set {unknown[0]}: no judge of the panel has this setting")
+        hint = '. In `annotate judge`, leave out "judge."' if unknown[0].startswith("judge.") else ""
+        raise InputError(f"--set {unknown[0]}: no judge of the panel has this setting{hint}")
     return Panel(members)
 
 

@@ -37,6 +37,9 @@ def judge_runs(judge: Judge, store: Workspace, results: Sequence[Result], concur
                 own = replace(own, floor=below, bought=own.bought + below.bought)
             except MostlyUnclearError as error:
                 log.warning("%s has no floor: %s", result.run.name, error)
+            except HarnessError:
+                log.warning("%s has its score, but the verdicts of its floor are still missing.", result.run.name)
+                raise
         judged.append(own)
     return judged
 

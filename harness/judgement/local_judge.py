@@ -76,6 +76,7 @@ class LocalJudge(Judge):
         return judge_signature(self.name, digest(self._network.label, _VERSION, length=10), "screen", "unclear:no")
 
     def estimate(self, store: Workspace, cases: Cases) -> JudgeEstimate:
+        self.signature(cases.language)
         return JudgeEstimate()
 
     def verdicts(self, store: Workspace, cases: Cases, concurrency: int | None) -> Verdicts:

@@ -1,5 +1,7 @@
 """A judge that is asked for a written yes or no. Any model that `run` takes can be one."""
 
+from pathlib import Path
+
 from harness.core.errors import HarnessError, InputError
 from harness.core.hashing import derive_seed, digest
 from harness.core.interfaces import ModelSpec
@@ -32,6 +34,8 @@ class ModelJudge(Judge):
             raise InputError(f"{name} cannot judge")
         shots = options.get("shots", int, 0, within=(0, 10))
         self.reader = options.choice("reader", VERDICT_READERS, DEFAULT_READER)
+        if prompt and not Path(prompt).is_file():
+            raise InputError(f"prompt {prompt}: no such file. A judge's prompt is a file like annotation/judge.txt")
         self._templates = {
             language: Template.load(prompt or str(content("annotation") / file)) for language, file in _PROMPTS.items()
         }

@@ -40,6 +40,13 @@ def noun_forms(noun: str) -> frozenset[str]:
     return frozenset(forms)
 
 
+@cache
+def _echo_of(compound: str) -> re.Pattern[str]:
+    """Matches a word that only repeats the nouns, as "filters", "airfilter" and "airlike" do."""
+    forms = sorted(frozenset().union(*map(noun_forms, words(compound))) - {""})
+    return re.compile(rf"(?:{'|'.join(map(re.escape, forms))}){{1,4}}(?:ness|ish|like)?")
+
+
 def nouns_of(item: Item) -> tuple[str, str]:
     """The modifier and the head."""
     modifier, _, head = item.input.rpartition(" ")
@@ -68,8 +75,8 @@ class Phrase:
     @cached_property
     def relation(self) -> str:
         """The words apart from the compound's own, in lower case."""
-        own = frozenset().union(*map(noun_forms, words(self.item.input)))
-        return " ".join(word for word in words(self.text) if word not in own)
+        own = _echo_of(self.item.input)
+        return " ".join(word for word in words(self.text) if not own.fullmatch(word))
 
     def about(self, modifier: str, head: str) -> str:
         """The text with another compound's nouns in the place of its own. This also works on Chinese."""

@@ -37,9 +37,11 @@ def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer],
         except ModelUnavailableError as error:
             if len(scorers) == 1:
                 raise
+            earlier = " The score shown is an earlier one." if scorer.name in result.scores else ""
             absent.append(
-                f"{scorer.name} was not computed, because its models are not available. Once they are, repeat the "
-                f"command, or use `harness rescore {result.id} --metrics {loaded.source}`. Cause: {error}"
+                f"{scorer.name} was not computed, because its models are not available.{earlier} Once they are, "
+                f"repeat the command, or use `harness rescore {result.id} --metrics {loaded.source}` with the same "
+                f"settings. Cause: {error}"
             )
     extras = replace(result.extras, verified=verified if check else None, warnings=[*result.extras.warnings, *absent])
     scored = replace(result, scores=dict(store.scores(result.id)), extras=extras)

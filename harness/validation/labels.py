@@ -71,7 +71,7 @@ def labels_file(path: Path) -> LabelSet:
     for same in _by_paraphrase(votes):
         if lead := sum(1 if each.acceptable else -1 for each in same):
             rows.append(replace(same[0], acceptable=lead > 0))
-            left_out["merged with an equal row"] += len(same) - 1
+            left_out["as a repeat of another row"] += len(same) - 1
         else:
             left_out["with tied labels"] += len(same)
     return LabelSet(path.name, "", rows, +left_out)

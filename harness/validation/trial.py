@@ -81,12 +81,14 @@ class _Values:
 
 class Trial:
     def __init__(self, labels: LabelSet, groups: Sequence[Group], *, with_cheats: bool) -> None:
+        if not labels.rows:
+            raise InputError(f"{labels.name}: no paraphrase has a label or a majority of votes yet")
         if len({row.acceptable for row in labels.rows}) < 2:
             raise InputError(f"{labels.name}: AUC needs both accepted and rejected paraphrases")
         self.labels, self.groups, self.with_cheats = labels, groups, with_cheats
         self._values: dict[str, _Values] = defaultdict(_Values)
         self._bought = Tokens()
-        self._warnings = [f"{labels.name}: {count:,} rows {cause}" for cause, count in labels.left_out.items()]
+        self._warnings = [f"{labels.name}: left out {cause}: {count:,}" for cause, count in labels.left_out.items()]
 
     def try_scorer(self, scorer: Scorer) -> None:
         try:
@@ -159,7 +161,10 @@ class Trial:
         scorers, warnings, total = {}, list(self._warnings), len(self.labels.rows)
         for name, values in self._values.items():
             if left_out := total - len(values.rows):
-                warnings.append(f"{name} does not apply to {left_out:,} of the {total:,} labelled paraphrases")
+                warnings.append(
+                    f"{name} does not apply to {left_out:,} of the {total:,} labelled paraphrases. "
+                    "If it needs references, name their data with --data"
+                )
             if found := separation(values.rows, values.merits, values.scores):
                 cheats = {system: exact_mean(scores) for system, scores in values.cheats.items()}
                 counts = {"left_out": left_out, **values.counts}
