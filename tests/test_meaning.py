@@ -58,7 +58,7 @@ def test_right_paraphrases_score_high_in_any_style_and_nothing_else_does():
     assert max(meaning[text] for text in others) < 10
     assert meaning["shed of bicycle"] == meaning[""] == 0
     assert meaning == pytest.approx({text: entailment[text] * (specificity[text] / 50 - 1) for text in meaning})
-    assert result.to_json()["scores"]["meaning"]["word_lists"] == 1
+    assert result.to_json()["scores"]["meaning"]["only_listing_words"] == 1
 
 
 def test_a_value_depends_on_neither_the_limit_nor_the_batch_nor_the_cache(monkeypatch):

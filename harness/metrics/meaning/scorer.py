@@ -8,7 +8,7 @@ from harness.core.errors import UnsupportedLanguageError
 from harness.core.options import Options
 from harness.core.records import MEANING, Dataset, Item, Match, Outputs, Score
 from harness.core.stats import exact_mean, make_score
-from harness.metrics.meaning.entailment import Support, nli_network, supports
+from harness.metrics.meaning.entailment import Claim, Support, nli_network, supports
 from harness.metrics.meaning.specificity import CHANCE, Foils, Placement, embedding_network, has_references
 from harness.metrics.phrases import Phrase
 from harness.metrics.scorer import Scorer
@@ -82,7 +82,7 @@ class Meaning(Scorer):
             score = make_score(means, signature, matches=matches)
             scores[name] = replace(score, part_of=MEANING) if name in PARTS else score
         every = [each for found in verdicts.values() for each in found]
-        counts = {"word_lists": sum(v.is_word_list for v in every), "too_long": sum(v.was_cut for v in every)}
+        counts = {"only_listing_words": sum(v.is_word_list for v in every), "too_long": sum(v.was_cut for v in every)}
         return scores | {MEANING: replace(scores[MEANING], counts=counts)}
 
     def _verdicts(self, outputs: Outputs) -> list[list[_Verdict]]:
@@ -92,28 +92,23 @@ class Meaning(Scorer):
             for (_, phrases), placements in zip(groups, self._foils.place(groups), strict=True)
             for pair in zip(phrases, placements, strict=True)
         ]
-        pairs = list(dict.fromkeys(pair for phrase, place in placed for pair in _to_test(phrase, place).values()))
-        support = dict(zip(pairs, supports(self._nli, pairs), strict=True))
+        claims = [claim for phrase, place in placed for claim in _claims(phrase, place)]
+        support = dict(zip(claims, supports(self._nli, claims), strict=True))
         found = {(phrase.item.id, phrase.written): _verdict(phrase, place, support) for phrase, place in placed}
         return [[found.get((item.id, text), _Verdict()) for text in texts] for item, texts in outputs]
 
 
-def _verdict(phrase: Phrase, place: Placement, support: Mapping[tuple[str, str], Support]) -> _Verdict:
-    """One reference is enough to support a reading, but every reading must be supported."""
-    tests = {key: support[pair] for key, pair in _to_test(phrase, place).items()}
-    if not tests:
+def _verdict(phrase: Phrase, place: Placement, support: Mapping[Claim, Support]) -> _Verdict:
+    """Every reading must be supported."""
+    if not (found := [support[claim] for claim in _claims(phrase, place)]):
         return _Verdict(specificity=place.specificity, is_word_list=True)
-    best = [max((tests[reading, at].value, at) for at in place.references) for reading in phrase.readings]
-    entailment, reference = min(best)
-    return _Verdict(entailment, place.specificity, reference, was_cut=any(test.was_cut for test in tests.values()))
+    worst, was_cut = min(found, key=lambda each: each.value), any(each.was_cut for each in found)
+    return _Verdict(worst.value, place.specificity, place.references[worst.by], was_cut=was_cut)
 
 
-def _to_test(phrase: Phrase, place: Placement) -> dict[tuple[str, int], tuple[str, str]]:
-    """The reference and the reading that the NLI model gets, by reading and by the reference's position.
-
-    A list of words claims nothing, so it has none, unless it is itself a reference.
-    """
-    references = {at: Phrase(phrase.item, phrase.item.references[at]).text for at in place.references}
-    if phrase.is_word_list and phrase.text not in references.values():
-        return {}
-    return {(reading, at): (text, reading) for reading in phrase.readings for at, text in references.items()}
+def _claims(phrase: Phrase, place: Placement) -> list[Claim]:
+    """One for each reading. A list of words claims nothing, unless it is itself a reference."""
+    references = tuple(Phrase(phrase.item, phrase.item.references[at]).text for at in place.references)
+    if phrase.is_word_list and phrase.text not in references:
+        return []
+    return [Claim(reading, references) for reading in phrase.readings]
