@@ -91,3 +91,20 @@ def test_chinese_that_the_release_judged_in_english_is_not_bought_again(ask, ser
     bought = len(server.requests)
     assert ask(*CHINESE).json["scores"]["judge"]["value"] == 100
     assert len(server.requests) == bought
+
+
+def test_a_floor_that_fails_is_named_and_the_repeat_buys_only_the_floor(ask, server):
+    answering = script(j=lambda text: "yes")
+    refusal = (400, {"error": {"message": "no"}}, {})
+    server.script = lambda body: (
+        refusal if body["model"] == "j" and "a thing" not in question(body) else answering(body)
+    )
+    assert "floor are still missing" in ask(*NCC, "--judge", "openai:j", code=1).err
+    server.script, sent = answering, len(server.requests)
+    assert ask(*NCC, "--judge", "openai:j").json["judge"]["floor"]["value"] == 100
+    assert len(server.requests) == sent + 4
+
+
+def test_a_list_of_judges_is_refused_with_the_remedy():
+    with pytest.raises(harness.InputError, match="commas"):
+        harness.validate(judge=["openai:a", "openai:b"])

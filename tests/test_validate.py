@@ -71,6 +71,7 @@ def test_every_row_that_has_no_part_is_counted(validate):
         ([*ROWS, ("soup ladle", "x", "maybe")], HEADER, (), "labels.csv, line 6: expected yes or no"),
         (ROWS, ("compound", "paraphrase", "good"), (), "no column 'acceptable'"),
         (ROWS[::2], HEADER, (), "both accepted and rejected"),
+        ([("soup ladle", "x", "")], HEADER, (), "no paraphrase has a label"),
         (ROWS, HEADER, ("--split", "test"), "--data and --split"),
         (ROWS, HEADER, ("--study", "main"), "brings its own labels"),
     ],
