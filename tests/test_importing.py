@@ -23,6 +23,7 @@ def test_the_manifest_lists_41_runs_of_17_models():
     assert all(f"_{run['shots']}-shot_{run['model']}" in manifest.files[run["file"]].name for run in manifest.runs)
 
 
+@pytest.mark.slow
 def test_our_meteor_equals_the_published_figures_and_the_runs_are_marked(shared, cli):
     runs = cli("import", "nci-generations", "--metrics", "meteor", "--json").json["runs"]
     best = {m: max(r["scores"]["meteor"]["value"] for r in runs if r["model"] == f"published:{m}") for m in BEST_METEOR}

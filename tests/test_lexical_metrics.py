@@ -55,6 +55,7 @@ def test_rouge_reads_other_alphabets():
     assert fast(ROUGE, "pâté de foie", unicodedata.normalize("NFD", "pâté de foie")) == 1
 
 
+@pytest.mark.slow
 def test_wordnet_table_equals_nltks_wordnet(shared, tmp_path, monkeypatch):
     import nltk
     from nltk.corpus.reader import WordNetCorpusReader
@@ -107,6 +108,7 @@ def test_verify_says_that_it_is_circular_for_synonyms_without_nltks_wordnet(tmp_
     assert "the check is circular for synonyms" in verified_with_nltk_data(tmp_path, monkeypatch)
 
 
+@pytest.mark.slow
 def test_verify_has_no_caveat_with_nltks_wordnet(shared, tmp_path, monkeypatch):
     (tmp_path / "corpora").mkdir(mode=0o755)
     for source in (shared / "nltk_data/corpora").glob("*.zip"):

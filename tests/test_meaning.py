@@ -61,6 +61,7 @@ def test_right_paraphrases_score_high_in_any_style_and_nothing_else_does():
     assert result.to_json()["scores"]["meaning"]["only_listing_words"] == 1
 
 
+@pytest.mark.slow
 def test_a_value_depends_on_neither_the_limit_nor_the_batch_nor_the_cache(monkeypatch):
     rows = [
         (item.input, f"{item.meta['head']} that holds {item.meta['modifier']}") for item in load_compounds(**DEV).items
@@ -76,6 +77,7 @@ def test_a_value_depends_on_neither_the_limit_nor_the_batch_nor_the_cache(monkey
     assert values(again)[RIGHT] == part[RIGHT]
 
 
+@pytest.mark.slow
 def test_a_constant_is_at_chance_on_the_whole_split():
     items = load_compounds("starter").items
     result = score([(i.input, f"{i.meta['head']} for {i.meta['modifier']}") for i in items], data="starter")
@@ -83,6 +85,7 @@ def test_a_constant_is_at_chance_on_the_whole_split():
     assert result.scores["meaning"].value < 10
 
 
+@pytest.mark.slow
 def test_one_compound_is_enough():
     write_csv("one.csv", [("olive oil", "oil pressed from olives"), ("moon dust", "")])
     result = score([("olive oil", "oil extracted from olives"), ("olive oil", "oil of olives")], data="one.csv")
@@ -90,6 +93,7 @@ def test_one_compound_is_enough():
     assert found["oil extracted from olives"] > 60 and found["oil of olives"] == 0
 
 
+@pytest.mark.slow
 def test_a_text_that_is_too_long_is_counted():
     assert (
         score([("bicycle shed", "shed for " + "the parking of " * 100 + "bicycles")])
@@ -122,6 +126,7 @@ def test_data_without_references_needs_no_model_and_says_how_to_get_a_score(ask)
     assert f"harness rescore {run['run']} --judge local" in run["hint"]
 
 
+@pytest.mark.slow
 def test_meaning_leads_the_ranking_and_runs_without_it_keep_their_order(cli):
     items = load_compounds(**DEV).items
     for name, write, metrics in (

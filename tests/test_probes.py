@@ -71,6 +71,7 @@ def test_aggregators_agree_with_their_libraries():
     assert paired_p_value(make_score(items, "", "spearman"), make_score(rescaled, "", "spearman")) == 1
 
 
+@pytest.mark.slow
 def test_every_starter_runs_and_is_stored_compared_and_reported(cli):
     def run(task, model=BERT):
         return cli("run", "--task", task, "--model", model, "--data", "starter", "--json").json

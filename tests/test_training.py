@@ -108,6 +108,7 @@ def test_the_temperature_is_chosen_by_best_match_and_coverage_together():
     assert {row["temperature"]: row["mean"] for row in sweep} == {1: 0, 0.8: 50, 0.6: 100, 0.4: 75}
 
 
+@pytest.mark.slow
 def test_a_killed_training_resumes_to_the_same_weights(cli, tiny):
     more = ("--set", "epochs=6", "--set", "patience=0", "--set", "temperature=1")
     process = spawn(*command(tiny, "killed", *more))
