@@ -47,3 +47,5 @@ def test_the_main_job_runs_when_installed(source, tmp_path, server):
     assert Path(where.strip()).is_relative_to(tmp_path)
     run = output(*python, tmp_path / "site/bin/harness", *server.command(), "--metrics", "meteor", env=environment)
     assert json.loads(run)["baselines"]["baseline:template"]["scores"]["meteor"]["value"] > 30
+    command = (tmp_path / "site/bin/harness", "validate", "--data", "starter", "--metrics", "meteor", "--json")
+    assert json.loads(output(*python, *command, env=environment))["scorers"]["meteor"]["paraphrases"] == 40
