@@ -7,6 +7,7 @@ from harness.core.version import __version__
 
 if TYPE_CHECKING:
     from harness.api.analysis import export, hide, rename, runs_frame, samples_frame
+    from harness.api.augmenting import augment
     from harness.api.judging import judge
     from harness.api.novel import find_novel
     from harness.api.overlap import count_overlap
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from harness.api.vectors import train_vectors
     from harness.core.about import About
     from harness.core.errors import HarnessError, InputError, RequestError
+    from harness.core.grammar import Grammar, Tree
     from harness.core.interfaces import Metric, Model, ModelSpec, Task
     from harness.core.options import Options
     from harness.core.records import Dataset, Item, Reply, Request, Score
@@ -36,21 +38,27 @@ if TYPE_CHECKING:
     from harness.probes.embedder import Embedder
     from harness.probes.interface import Findings, Probe
     from harness.probes.projection import Axis
+    from harness.runner.examples import Selector
     from harness.runner.result import Result
+    from harness.training.augmenting import Augmenter
+    from harness.training.objective import Objective
 
 __all__ = [
     "About",
+    "Augmenter",
     "Axis",
     "CompositionGrid",
     "Dataset",
     "Embedder",
     "Findings",
+    "Grammar",
     "HarnessError",
     "InputError",
     "Item",
     "Metric",
     "Model",
     "ModelSpec",
+    "Objective",
     "Options",
     "Probe",
     "Reply",
@@ -59,13 +67,16 @@ __all__ = [
     "Result",
     "Score",
     "Scorer",
+    "Selector",
     "Span",
     "Task",
+    "Tree",
     "TunedClassifier",
     "WordConfusion",
     "__version__",
     "accuracy_by",
     "archive",
+    "augment",
     "compare",
     "compound_parts",
     "count_overlap",
@@ -98,6 +109,7 @@ __all__ = [
 # Names load on first use, which keeps `harness --help` quick.
 _HOMES = {
     "api.analysis": ("export", "hide", "rename", "runs_frame", "samples_frame"),
+    "api.augmenting": ("augment",),
     "api.judging": ("judge",),
     "api.novel": ("find_novel",),
     "api.overlap": ("count_overlap",),
@@ -109,6 +121,7 @@ _HOMES = {
     "api.validating": ("validate",),
     "api.vectors": ("train_vectors",),
     "core.errors": ("HarnessError", "InputError", "RequestError"),
+    "core.grammar": ("Grammar", "Tree"),
     "core.interfaces": ("Metric", "Model", "ModelSpec", "Task"),
     "core.options": ("Options",),
     "core.records": ("Dataset", "Item", "Reply", "Request", "Score"),
@@ -127,7 +140,10 @@ _HOMES = {
     "probes.interface": ("Findings", "Probe"),
     "core.about": ("About",),
     "probes.projection": ("Axis",),
+    "runner.examples": ("Selector",),
     "runner.result": ("Result",),
+    "training.augmenting": ("Augmenter",),
+    "training.objective": ("Objective",),
 }
 
 if not TYPE_CHECKING:

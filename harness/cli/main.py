@@ -9,6 +9,7 @@ import typer
 from harness.cli import (
     annotate,
     archive,
+    augment,
     compare,
     data,
     export,
@@ -73,6 +74,7 @@ register(app, "rescore", rescore.command)
 register(app, "import", import_runs.command)
 register(app, "validate", validate.command)
 register(app, "train", train.command)
+register(app, "augment", augment.command)
 register(app, "vectors", vectors.command)
 register(app, "compare", compare.command)
 register(app, "report", report.command)

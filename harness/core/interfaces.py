@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from harness.core.about import About
 from harness.core.errors import InputError
+from harness.core.grammar import Grammar
 from harness.core.options import Options
 from harness.core.records import Dataset, Item, Prompt, Reply, Request
 from harness.reading.lines import first_line
@@ -64,6 +65,14 @@ class Task(AnyTask):
     """An answer is a phrase about the input, so quotes, list marks, the restated input and a full stop are dropped."""
     likelihood_per_character: bool = True
     """A choice by likelihood allows for each option's length. Between single words, such as yes and no, it must not."""
+    grammar: Grammar | None = None
+    """The structure of the inputs and outputs, for choosing examples and for augmentation."""
+    strata: str | None = None
+    """A key of the items' `meta`. A random sample of the items is spread evenly over its values."""
+    test_sets: Sequence[str] = ()
+    """The names of the data sets that share this task's training data. Augmentation is checked against them all."""
+    focus: str | None = None
+    """The key of the items' `meta` that holds the part of the input which a fine-tuned encoder classifies."""
 
     def training_data(self, data: str) -> Dataset:
         """Where examples come from when `data` is being evaluated."""

@@ -83,6 +83,11 @@ def untaken(options: Options) -> set[str]:
     return options._values.keys() - options._known
 
 
+def taken(options: Options) -> dict[str, Any]:
+    """The values that were given and that some part has asked for, by key."""
+    return {key: _from_json(value) for key, value in sorted(options._values.items()) if key in options._known}
+
+
 def without(options: Options, keys: Iterable[str]) -> Options:
     """The same options, as if these keys had not been given."""
     left_out = set(keys)

@@ -1,18 +1,22 @@
-"""Find a task, model or metric: by file path, in the tasks/ folder, or through an entry point."""
+"""Find a plugin: by file path, in the tasks/ folder, or through an entry point."""
 
 import importlib.util
 import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from harness.core.about import About
-from harness.core.errors import InputError, brief
-from harness.core.hashing import digest
+from harness.core.errors import HarnessError, InputError, brief
+from harness.core.hashing import digest, file_sha256
 from harness.core.interfaces import AnyTask, Task
-from harness.core.options import Options
+from harness.core.options import Options, take_as, taken, untouched
 from harness.core.paths import content
+
+T = TypeVar("T")
 
 
 def find_plugin(kind: str, name: str, *bases: type) -> Any:
@@ -37,6 +41,35 @@ def find_plugin(kind: str, name: str, *bases: type) -> Any:
     if missing := sorted(getattr(found, "__abstractmethods__", ())):
         raise InputError(f"{kind} plugin {name} is broken: it does not define {', '.join(missing)}")
     return found
+
+
+def load_method(
+    kind: str, name: str, base: type[T], built_in: Mapping[str, type[T]], options: Options
+) -> tuple[T, str]:
+    """A selector, an augmenter or an objective, and the label under which its work is stored.
+
+    The label holds the --set values that the method has read, and a hash of its file if it is one.
+    """
+    found = built_in.get(name) or find_plugin(kind, name, base)
+    if found is None:
+        known = ", ".join([*built_in, *installed(kind)])
+        raise InputError(f"unknown {kind} {name!r}: choose from {known}, or give a .py file")
+    own = untouched(options)
+    method = cast(Any, found)(own)
+    take_as(options, own)
+    label = f"{Path(name).name}@{file_sha256(Path(name))[:8]}" if name.endswith(".py") else name
+    return method, " ".join([label, *(f"{key}={value}" for key, value in taken(own).items())])
+
+
+@contextmanager
+def blamed_on(label: str) -> Iterator[None]:
+    """Turn a fault in a method's own code into a message that names the method."""
+    try:
+        yield
+    except HarnessError:
+        raise
+    except Exception as error:
+        raise HarnessError(f"{label} failed: {type(error).__name__}: {brief(error)}") from error
 
 
 def source_of(name: str) -> str:

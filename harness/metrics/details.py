@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from harness.core.records import Item
-from harness.core.stats import exact_mean
+from harness.core.stats import exact_mean, mean_interval
 from harness.core.text import tidy
 from harness.metrics.phrases import noun_forms
 from harness.metrics.rouge_l import words
@@ -34,10 +36,19 @@ def paraphrase_figures(outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[st
     return {name: exact_mean([row[name] for row in rows]) for name in rows[0]} if rows else {}
 
 
-def accuracy_by(key: str, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, dict[str, float]]:
-    """Exact match for each value of `item.meta[key]`. As a detail named by_KEY, it is shown as a table."""
+def accuracy_by(
+    key: str, outputs: Sequence[tuple[Item, Sequence[str]]], *, intervals: bool = False
+) -> dict[str, dict[str, float]]:
+    """Exact match for each value of `item.meta[key]`. As a detail named by_KEY, it is shown as a table.
+
+    With `intervals`, each row also has the `low` and `high` ends of its 95% interval.
+    """
     groups = defaultdict(list)
     for item, texts in outputs:
         right = set(map(tidy, item.references))
         groups[str(item.meta[key])].append(exact_mean([100.0 * (tidy(text) in right) for text in texts]))
-    return {name: {"items": len(groups[name]), "accuracy": exact_mean(groups[name])} for name in sorted(groups)}
+    rows = {name: {"items": len(groups[name]), "accuracy": exact_mean(groups[name])} for name in sorted(groups)}
+    if intervals:
+        for name, row in rows.items():
+            row["low"], row["high"] = mean_interval(np.sort(groups[name]))
+    return rows

@@ -20,6 +20,7 @@ _BUILT_IN = {
     "bertscore": "bertscore.BertScore",
     "exact_match": "exact_match.ExactMatch",
     "accuracy": "exact_match.Accuracy",
+    "macro_f1": "macro_f1.MacroF1",
     ISOMORPHIC: "semeval.scorer.Isomorphic",
     NONISOMORPHIC: "semeval.scorer.NonIsomorphic",
 }

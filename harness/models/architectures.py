@@ -104,7 +104,10 @@ def writer_class(name: str, config: Any) -> str:
 
     kind = config.model_type
     if is_encoder(config):
-        raise InputError(f"{name} is an encoder and cannot write text. The probes can read its vectors")
+        raise InputError(
+            f"{name} is an encoder and cannot write text. The probes can read its vectors, and "
+            "`harness train` can teach it a task such as idioms"
+        )
     if kind in _SEEING_AHEAD:
         raise InputError(f"{name}: a {kind} model does not read from left to right alone. {SERVE_IT}")
     if config.is_encoder_decoder:

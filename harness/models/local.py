@@ -18,6 +18,7 @@ from harness.core.records import Item, Prompt, Reply, Request
 from harness.models import architectures, devices
 from harness.models.chat import Chat, open_thought
 from harness.models.checkpoints import Checkpoint, lossy
+from harness.models.classifier import Classifier, is_classifier
 from harness.models.drafts import Draft, Transcriber
 from harness.models.endings import split_endings, splits_like_separate_texts
 from harness.models.protocols import Likelihoods, likeliest
@@ -33,10 +34,10 @@ _NETWORKS: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
 
 class Local(Model):
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, checkpoint: Checkpoint | None = None) -> None:
         super().__init__(spec)
         option = spec.options
-        self.checkpoint = Checkpoint.find(spec.name, option.get("revision", str))
+        self.checkpoint = checkpoint or Checkpoint.find(spec.name, option.get("revision", str))
         self.name = f"hf:{self.checkpoint.name}"
         self.config = self.checkpoint.load("AutoConfig")
         self._auto_class = architectures.writer_class(self.checkpoint.name, self.config)
@@ -227,4 +228,9 @@ class Local(Model):
         return Likelihoods([totals[at] for at in range(len(parts))], max(map(len, sharing)), ending_tokens)
 
 
-MODEL = Local
+def _writer_or_classifier(spec: ModelSpec) -> Model:
+    checkpoint = Checkpoint.find(spec.name, spec.options.get("revision", str))
+    return Classifier(spec, checkpoint) if is_classifier(checkpoint) else Local(spec, checkpoint)
+
+
+MODEL = _writer_or_classifier

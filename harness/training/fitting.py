@@ -1,7 +1,8 @@
-"""Fine-tuning of a seq2seq network on transformers' Trainer. Devices and precision come from accelerate."""
+"""Training on transformers' Trainer. Devices and precision come from accelerate."""
 
 import json
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +21,31 @@ from harness.core.errors import HarnessError
 from harness.core.progress import log, progress
 from harness.models.devices import has_bfloat16
 from harness.training.examples import Example, LengthBatches, lengths
-from harness.training.objective import TokenCrossEntropy
 from harness.training.recipes import Recipe
+
+_PADDING = -100
+"""The label that transformers leaves out of the loss."""
+_CHECKS = 10
+"""The number of checks on dev in a training of a given number of steps."""
+
+
+class _TokenCrossEntropy:
+    """Every token weighs the same. A plain mean over a batch of one length would favour short targets."""
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self.mean_length = sum(len(example["labels"]) for example in examples) / len(examples)
+
+    def loss(self, outputs: Any, labels: Any) -> Any:
+        length = (labels != _PADDING).sum() / len(labels)
+        return outputs.loss.mean() * length / self.mean_length
 
 
 class _Trainer(Trainer):  # type: ignore[misc]
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.model_accepts_loss_kwargs = False
-        self.train_objective = TokenCrossEntropy(self.train_dataset)
-        self.dev_objective = TokenCrossEntropy(self.eval_dataset)
+        self.train_objective = _TokenCrossEntropy(self.train_dataset)
+        self.dev_objective = _TokenCrossEntropy(self.eval_dataset)
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         return LengthBatches(self.train_dataset, self.args.train_batch_size, self.args.seed)
@@ -37,12 +53,16 @@ class _Trainer(Trainer):  # type: ignore[misc]
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **_: Any) -> Any:
         outputs = model(**inputs, use_cache=False)
         loss = (self.train_objective if model.training else self.dev_objective).loss(outputs, inputs["labels"])
-        if not torch.isfinite(loss):
-            raise HarnessError(
-                f"the loss is not a number at step {self.state.global_step + 1}, so no model was published. "
-                "Lower --set learning_rate, and train into a new folder"
-            )
-        return (loss, outputs) if return_outputs else loss
+        return (checked_loss(loss, self.state), outputs) if return_outputs else checked_loss(loss, self.state)
+
+
+def checked_loss(loss: Any, state: Any) -> Any:
+    if not torch.isfinite(loss):
+        raise HarnessError(
+            f"the loss is not a number at step {state.global_step + 1}, so no model was published. "
+            "Lower --set learning_rate, and train into a new folder"
+        )
+    return loss
 
 
 class _Progress(TrainerCallback):  # type: ignore[misc]
@@ -58,7 +78,8 @@ class _Progress(TrainerCallback):  # type: ignore[misc]
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: Any, **_: Any) -> None:
         if state.is_world_process_zero:
             self.bar.clear()
-            log.info("Epoch %.2f: dev loss %.4f", state.epoch, metrics["eval_loss"])
+            accuracy = f", dev accuracy {metrics['eval_accuracy']:.1f}" if "eval_accuracy" in metrics else ""
+            log.info("Epoch %.2f: dev loss %.4f%s", state.epoch, metrics["eval_loss"], accuracy)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self.bar.close()
@@ -69,12 +90,27 @@ def make_trainer(
 ) -> Any:
     """`examples` are train's and dev's. The checkpoint with the lowest dev loss is the one that is kept."""
     train, dev = examples
+    trainer = _Trainer(
+        model=network,
+        args=make_arguments(recipe, len(train), folder, best="loss"),
+        train_dataset=train,
+        eval_dataset=sorted(dev, key=lengths),
+        data_collator=DataCollatorForSeq2Seq(tokenizer),
+        callbacks=callbacks(recipe),
+    )
+    trainer.remove_callback(PrinterCallback)
+    return trainer
+
+
+def make_arguments(recipe: Recipe, examples: int, folder: Path, best: str) -> Any:
+    """`best` is the figure on dev that chooses the checkpoint: loss or accuracy."""
     set_seed(recipe.seed)
     gpu = torch.cuda.is_available()
     arguments = TrainingArguments(
         output_dir=str(folder),
         seed=recipe.seed,
         num_train_epochs=recipe.epochs,
+        max_steps=recipe.steps or -1,
         per_device_train_batch_size=recipe.batch_size,
         per_device_eval_batch_size=recipe.batch_size,
         optim={"adafactor": "adafactor", "adamw": "adamw_torch_fused"}[recipe.optimizer],
@@ -89,29 +125,36 @@ def make_trainer(
         save_strategy="steps",
         save_total_limit=2,
         load_best_model_at_end=True,
-        metric_for_best_model="eval_loss",
+        metric_for_best_model=f"eval_{best}",
         restore_callback_states_from_checkpoint=True,
-        prediction_loss_only=True,
+        prediction_loss_only=best == "loss",
         remove_unused_columns=False,
         logging_strategy="no",
         disable_tqdm=True,
         report_to="none",
     )
-    an_epoch = len(train) / (arguments.train_batch_size * arguments.world_size)
-    arguments.eval_steps = arguments.save_steps = max(1, math.ceil(math.ceil(an_epoch) / recipe.checks_an_epoch))
-    stopping = [EarlyStoppingCallback(recipe.patience)] if recipe.patience else []
-    trainer = _Trainer(
-        model=network,
-        args=arguments,
-        train_dataset=train,
-        eval_dataset=sorted(dev, key=lengths),
-        data_collator=DataCollatorForSeq2Seq(tokenizer),
-        callbacks=[_Progress(), *stopping],
-    )
-    trainer.remove_callback(PrinterCallback)
-    if trainer.is_world_process_zero():
+    an_epoch = math.ceil(examples / (arguments.train_batch_size * arguments.world_size))
+    between_checks = recipe.steps / _CHECKS if recipe.steps else an_epoch / recipe.checks_an_epoch
+    arguments.eval_steps = arguments.save_steps = math.ceil(between_checks)
+    return arguments
+
+
+def callbacks(recipe: Recipe) -> list[Any]:
+    return [_Progress(), *([EarlyStoppingCallback(recipe.patience)] if recipe.patience else [])]
+
+
+def fit_and_save(trainer: Any, tokenizer: Any, final: Path) -> bool:
+    """Train, from the last checkpoint if there is one. Returns whether this process is the one that saved the model."""
+    arguments, is_first = trainer.args, bool(trainer.is_world_process_zero())
+    if is_first:
         log.info("Training on %s in %s.", arguments.device, "mixed bfloat16" if arguments.bf16 else "float32")
-    return trainer
+    if resumed := last_checkpoint(Path(arguments.output_dir)):
+        log.info("Resuming from %s", resumed)
+    trainer.train(resume_from_checkpoint=resumed)
+    trainer.save_model(str(final))
+    if is_first:
+        tokenizer.save_pretrained(final)
+    return is_first
 
 
 def last_checkpoint(folder: Path) -> str | None:

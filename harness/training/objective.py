@@ -1,20 +1,47 @@
-"""The loss that training lowers."""
+"""The loss that the training of an encoder lowers, and the order of its examples."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from harness.training.examples import Example
+from harness.core.interfaces import Task
+from harness.core.options import Options
+from harness.core.records import Item
 
-_PADDING = -100
-"""The label that transformers leaves out of the loss."""
+
+@dataclass(frozen=True)
+class Classified:
+    """What the encoder makes of some items, as tensors that have a row for each."""
+
+    vectors: Any
+    """The mean of the last layer over the expression's tokens."""
+    logits: Any
+    labels: Any
+    """The position of the right answer among the logits."""
 
 
-class TokenCrossEntropy:
-    """Every token weighs the same. A plain mean over a batch of one length would favour short targets."""
+Classify = Callable[[Sequence[Item]], Classified]
 
-    def __init__(self, examples: Sequence[Example]) -> None:
-        self.mean_length = sum(len(example["labels"]) for example in examples) / len(examples)
 
-    def loss(self, outputs: Any, labels: Any) -> Any:
-        length = (labels != _PADDING).sum() / len(labels)
-        return outputs.loss.mean() * length / self.mean_length
+class Objective:
+    """Plain cross-entropy, on examples in a random order. A plugin overrides what it wants to change."""
+
+    warnings: Sequence[str] = ()
+    """What it could not use. They are read after `prepare`."""
+
+    def __init__(self, options: Options) -> None:
+        """Read the objective's --set options here."""
+
+    def prepare(self, items: Sequence[Item], task: Task, seed: int) -> None:
+        """Called once, with all the training items."""
+
+    def start_epoch(self, epoch: int, classify: Classify) -> Sequence[Item] | None:
+        """May return all the items in the order for this epoch. Here `classify` has no dropout and no gradients."""
+        return None
+
+    def loss(self, batch: Sequence[Item], classify: Classify) -> Any:
+        """The tensor to be lowered."""
+        from torch.nn.functional import cross_entropy
+
+        found = classify(batch)
+        return cross_entropy(found.logits, found.labels)

@@ -1,7 +1,9 @@
 """Named training recipes. --set overrides any field."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.options import Options
@@ -23,6 +25,13 @@ class Recipe:
     """The one that does best on dev becomes the checkpoint's default."""
     top_p: float = 0.92
     seed: int = 0
+    steps: int | None = None
+    """If it is set, training takes this many batches, however many epochs that is."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Without `steps` unless it is set, since folders from before that setting must keep matching their job."""
+        values = asdict(self) | {"temperatures": list(self.temperatures)}
+        return {key: value for key, value in values.items() if value is not None}
 
 
 RECIPES = {
@@ -30,26 +39,36 @@ RECIPES = {
     # As in the code of Coil & Shwartz 2023.
     "paper": Recipe("adafactor", 1e-4, "constant", 64, 10, 0, 1, 0, (1.0,)),
 }
+UNTRAINED_RECIPES = {"default": Recipe("adamw", 2e-3, "linear", 64, 1, 1, 1, 0, (1.0, 0.8, 0.6, 0.4), steps=6000)}
+# As in Zhou, Zeng & Bhat 2023.
+ENCODER_RECIPES = dict.fromkeys(("default", "paper"), Recipe("adamw", 3e-5, "linear", 16, 3, 1, 1, 0, ()))
 
 
-def load_recipe(name: str, options: Options, seed: int, temperature: float | None = None) -> Recipe:
+def load_recipe(
+    name: str, options: Options, seed: int, temperature: float | None = None, recipes: Mapping[str, Recipe] = RECIPES
+) -> Recipe:
     """A `temperature`, from the task or from --set, takes the place of the search on dev."""
-    if name not in RECIPES:
-        raise InputError(f"unknown recipe {name!r}: choose from {', '.join(RECIPES)}")
-    usual, positive = RECIPES[name], (1, math.inf)
-    given = options.get("temperature", float, within=(0, math.inf))
-    temperature = temperature if given is None else given
+    if name not in recipes:
+        raise InputError(f"unknown recipe {name!r}: choose from {', '.join(recipes)}")
+    usual, positive = recipes[name], (1, math.inf)
+    if usual.temperatures:  # An encoder samples nothing.
+        given = options.get("temperature", float, within=(0, math.inf))
+        given = temperature if given is None else given
+        top_p = options.get("top_p", float, usual.top_p, within=(0, 1))
+        usual = replace(usual, temperatures=usual.temperatures if given is None else (given,), top_p=top_p)
+    epochs, steps = options.get("epochs", float, within=(0.001, math.inf)), options.get("steps", int, within=positive)
+    if epochs and steps:
+        raise InputError("--set steps and --set epochs both give the length of the training; keep one")
     return replace(
         usual,
         optimizer=options.choice("optimizer", ("adamw", "adafactor"), usual.optimizer),
         learning_rate=options.get("learning_rate", float, usual.learning_rate, within=(0, math.inf)),
         schedule=options.choice("schedule", ("linear", "constant"), usual.schedule),
         batch_size=options.get("batch_size", int, usual.batch_size, within=positive),
-        epochs=options.get("epochs", float, usual.epochs, within=(0.001, math.inf)),
+        epochs=epochs or usual.epochs,
+        steps=None if epochs else steps or usual.steps,
         clip=options.get("clip", float, usual.clip, within=(0, math.inf)),
         checks_an_epoch=options.get("checks_an_epoch", int, usual.checks_an_epoch, within=positive),
-        patience=options.get("patience", int, usual.patience, within=(0, math.inf)),
-        temperatures=usual.temperatures if temperature is None else (temperature,),
-        top_p=options.get("top_p", float, usual.top_p, within=(0, 1)),
+        patience=options.get("patience", int, 0 if steps else usual.patience, within=(0, math.inf)),
         seed=seed,
     )

@@ -24,6 +24,12 @@ class Splits:
     excluded: Sequence[str]
     """The inputs that were left out of training because a dev or test split holds them."""
 
+    @property
+    def whole_train(self) -> list[Item]:
+        """`train`, with the dev items that were taken out of the published train split."""
+        published = {item.id for item in self.data.items}
+        return [*self.train, *(item for item in self.dev if item.id in published)]
+
 
 def split_data(task: Task, data: str, seed: int, limit: int | None = None) -> Splits:
     """Train without the inputs that dev or test hold. Where there is no dev split, a tenth is held out.

@@ -1,0 +1,173 @@
+"""Running an augmenter, or reading its file, and counting how much of the test data the new pairs give away."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+from harness.core.errors import HarnessError, InputError, MissingSplitError
+from harness.core.grammar import Pair
+from harness.core.hashing import derive_seed
+from harness.core.interfaces import Task
+from harness.core.options import Options
+from harness.core.plugins import blamed_on, load_method
+from harness.core.progress import progress
+from harness.core.records import Dataset, Item
+from harness.core.text import match_key, tidy
+from harness.data.tables import read_table
+from harness.training.augmenting import Augmenter
+from harness.training.lexsym import LexSym
+from harness.training.spansub import SpanSub
+
+AUGMENTERS: dict[str, type[Augmenter]] = {"lexsym": LexSym, "spansub": SpanSub}
+COLUMNS = ("input", "output")
+_PER_EXAMPLE = 4
+_TRIES_A_PAIR = 5
+"""An example's variants are read up to this many times the number that is wanted, since many are not new."""
+
+
+@dataclass(frozen=True)
+class TestOverlap:
+    data: str
+    items: int
+    generated: int
+    """The test items whose input is that of a new pair."""
+    with_other_output: int
+    """Those among them to which a new pair gives an output that is not a reference."""
+
+    def __str__(self) -> str:
+        wrong = f", and give {self.with_other_output:,} of them a wrong output" if self.with_other_output else ""
+        share = math.floor(1000 * self.generated / self.items) / 10  # Nearly all must not read as all.
+        return f"hold {self.generated:,} of the {self.items:,} test items of {self.data} ({share:g}%){wrong}"
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """What an augmentation came to."""
+
+    method: str
+    source_pairs: int
+    """The number of distinct training pairs."""
+    pairs: int
+    """The number of new pairs."""
+    test_overlap: Sequence[TestOverlap]
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{**stored, "test_overlap": [TestOverlap(**each) for each in stored["test_overlap"]]})
+
+    def sentences(self) -> list[str]:
+        made = f"{self.method} added {self.pairs:,} new pairs to {self.source_pairs:,} training pairs."
+        overlaps = [f"The new pairs {overlap}." for overlap in self.test_overlap]
+        return [
+            made,
+            *(overlaps or ["No test set is known for this data, so the new pairs were checked against none."]),
+        ]
+
+    def warnings(self) -> list[str]:
+        if not self.pairs:
+            return [f"{self.method} gave no pair that is new"]
+        return [
+            f"the new pairs {overlap}. A model's score on those items does not show that it generalises"
+            for overlap in self.test_overlap
+            if overlap.generated
+        ]
+
+
+@dataclass(frozen=True)
+class NewPairs:
+    pairs: Sequence[Pair] = field(repr=False)
+    summary: Augmentation
+    details: Mapping[str, Any] = field(repr=False)
+    """What the method learnt, such as LexSym's lexicon."""
+    warnings: Sequence[str]
+
+
+class PairMaker:
+    """A method, or a file of pairs. Making one reads its settings, and does no work yet."""
+
+    def __init__(self, name: str, options: Options) -> None:
+        is_file = (
+            name not in AUGMENTERS and not name.endswith(".py") and bool(Path(name).suffix or Path(name).is_file())
+        )
+        self._file, self._read = Path(name) if is_file else None, options.read
+        self._augmenter, self.label = None, Path(name).name
+        if not is_file:
+            self._augmenter, self.label = load_method("augmenter", name, Augmenter, AUGMENTERS, options)
+            self._per_example = options.get("per_example", int, _PER_EXAMPLE, within=(1, 1000))
+
+    def make(
+        self, task: Task, train: Sequence[Item], seed: int, tests: Sequence[Dataset], dev: Sequence[Item] = ()
+    ) -> NewPairs:
+        """A pair is new if neither `train` nor `dev` has its input. `tests` are only counted, and change nothing."""
+        given = sorted({(tidy(item.input), tidy(text)) for item in train for text in item.references})
+        known = {match_key(item.input) for item in (*train, *dev)}
+        if self._augmenter:
+            with blamed_on(f"the augmenter {self.label}"):
+                self._augmenter.prepare(given, task)
+                pairs = self._generated(self._augmenter, given, known, seed)
+            details, warnings = dict(self._augmenter.details), list(self._augmenter.warnings)
+        else:
+            details, (pairs, warnings) = {}, self._from_file(known)
+        summary = Augmentation(self.label, len(given), len(pairs), [_overlap(pairs, test) for test in tests])
+        return NewPairs(pairs, summary, details, [*warnings, *summary.warnings()])
+
+    def _generated(self, augmenter: Augmenter, given: Sequence[Pair], known: set[str], seed: int) -> list[Pair]:
+        found: dict[Pair, None] = {}
+        with progress(self.label, len(given), "example") as bar:
+            for pair in given:
+                variants = augmenter.variants(pair, random.Random(derive_seed("augment", seed, *pair)))
+                tried = _checked(islice(variants, _TRIES_A_PAIR * self._per_example), self.label)
+                fresh = (each for each in tried if each not in found and match_key(each[0]) not in known)
+                for each in islice(fresh, self._per_example):
+                    found[each] = None
+                bar.update()
+        return list(found)
+
+    def _from_file(self, known: set[str]) -> tuple[list[Pair], list[str]]:
+        assert self._file
+        table, pairs = read_table(self._file, COLUMNS, read=self._read(self._file)), {}
+        columns = [table.column(name) for name in COLUMNS]
+        for row in table.rows:
+            text, output = (tidy(row.text(column)) for column in columns)
+            if not (text and output):
+                raise InputError(f"{row.where}: expected an input and an output")
+            if match_key(text) not in known:
+                pairs[text, output] = None
+        if dropped := len(table.rows) - len(pairs):
+            table.warn(
+                f"left out {dropped:,} of the rows, which repeat a row or have an input of the train or dev split"
+            )
+        return list(pairs), table.report(len(pairs))
+
+
+def _checked(variants: Iterable[Any], label: str) -> Iterator[Pair]:
+    for variant in variants:
+        texts = [tidy(text) for text in variant if isinstance(text, str)] if isinstance(variant, tuple | list) else []
+        if len(texts) != 2 or not all(texts):
+            raise HarnessError(f"the augmenter {label} must give pairs of two texts, but gave {variant!r:.80}")
+        yield texts[0], texts[1]
+
+
+def _overlap(pairs: Sequence[Pair], test: Dataset) -> TestOverlap:
+    outputs = defaultdict(set)
+    for text, output in pairs:
+        outputs[match_key(text)].add(output)
+    generated = [item for item in test.items if match_key(item.input) in outputs]
+    wrong = sum(not outputs[match_key(item.input)] <= set(map(tidy, item.references)) for item in generated)
+    return TestOverlap(test.name, len(test.items), len(generated), wrong)
+
+
+def test_sets(task: Task, data: str) -> list[Dataset]:
+    """The test splits that go with the training data of a named set. A user's file has none."""
+    found = []
+    if not Path(data).is_file():
+        for name in dict.fromkeys([data, *(task.test_sets if data in task.test_sets else ())]):
+            with suppress(MissingSplitError):
+                found.append(task.load(name, "test"))
+    return [dataset for dataset in found if dataset.items]
