@@ -68,9 +68,10 @@ class Sentences(Grammar):
         """A form numbers its variables by the words' positions. A verb means its lemma, followed by its roles."""
         if lone := [label for label, form in LONE_WORDS.items() if form.format(text) == output]:
             return Tree(lone[0], word=text, meaning=(text, "agent") if lone[0] == "infinitive" else (text,))
-        meanings = {int(at): (noun,) for noun, at in re.findall(r"(\S+) \( x _ (\d+) \)", output)}
+        nouns = re.findall(r"(\S+) \( x _ (\d+) \)", output)
+        meanings: dict[int, tuple[str, ...]] = {int(at): (noun,) for noun, at in nouns}
         for verb, role, at in re.findall(r"(\S+) \. (\w+) \( x _ (\d+) ,", output):
-            meanings[int(at)] = meanings[int(at)] if verb == "nmod" else (*meanings.get(int(at), (verb,)), role)
+            meanings[int(at)] = (*meanings.get(int(at), (verb,)), role)
         positions = count()
 
         def filled(tree: Tree) -> Tree:

@@ -18,6 +18,7 @@ _LABELS = {
     "items": "items hash",
     "predictions": "predictions hash",
     "shots": "examples in the prompt",
+    "select": "choice of the examples",
     "samples": "samples for each item",
     "take": "earlier sets of answers",
     "served": "served as",

@@ -16,7 +16,7 @@ def command(
             "--model",
             metavar="MODEL",
             help="The model to start from. Give its name on the Hugging Face hub, or its folder. The name "
-            "untrained makes a small new T5 with random weights.",
+            "untrained makes a small transformer with random weights.",
         ),
     ],
     output: Annotated[Path, typer.Option(metavar="DIR", help="The folder in which to save the trained model.")],

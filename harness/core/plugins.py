@@ -43,9 +43,7 @@ def find_plugin(kind: str, name: str, *bases: type) -> Any:
     return found
 
 
-def load_method(
-    kind: str, name: str, base: type[T], built_in: Mapping[str, type[T]], options: Options
-) -> tuple[T, str]:
+def load_method(kind: str, name: str, base: type, built_in: Mapping[str, type[T]], options: Options) -> tuple[T, str]:
     """A selector, an augmenter or an objective, and the label under which its work is stored.
 
     The label holds the --set values that the method has read, and a hash of its file if it is one.

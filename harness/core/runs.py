@@ -228,6 +228,7 @@ def _fixed_settings(run: Run) -> dict[str, _Setting]:
         named["prompt"] = _Setting(spec.prompt, prompting.prompt_name)
         if spec.examples_hash:
             named["examples"] = _Setting(spec.examples_hash, ", ".join(prompting.example_files))
+            plain["select"] = spec.selector
     if isinstance(spec, PublishedSpec):
         plain["shots"] = spec.shots
     if isinstance(spec, FileSpec):

@@ -15,6 +15,7 @@ FIRST_READER = "first-line"
 """The reader of a stored run that names none."""
 DEFAULT_READER = "answer-1"
 """The reader of a new run."""
+DEFAULT_SELECTOR = "random"
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ class GeneratedSpec:
     """The name of the reader that turned the replies into texts."""
     reading: int = 1
     """2 or more if the same reader later came to other texts, as it does when a task's `clean` is edited."""
+    selector: str = DEFAULT_SELECTOR
+    """What chose the examples. A plugin's name is followed by a hash of its file, and by its settings."""
 
     @property
     def by_likelihood(self) -> bool:
@@ -96,6 +99,7 @@ class GeneratedSpec:
             "samples": self.samples,
             **({"reader": self.reader} if self.reader != FIRST_READER else {}),
             **({"reading": self.reading} if self.reading != 1 else {}),
+            **({"select": self.selector} if self.selector != DEFAULT_SELECTOR else {}),
         }
 
 
@@ -201,6 +205,7 @@ def spec_from_stored(stored: Mapping[str, Any]) -> Spec:
             samples=stored["samples"],
             reader=stored.get("reader", FIRST_READER),
             reading=stored.get("reading", 1),
+            selector=stored.get("select", DEFAULT_SELECTOR),
         )
     if model["provider"] == PUBLISHED:
         shots, samples = stored["shots"], stored["samples"]

@@ -14,8 +14,8 @@ from harness.core.stats import exact_mean, holm, paired_interval, paired_p_value
 from harness.models.names import BASELINE
 
 DATA, MODEL = "data", "model"
-_EXAMPLES = "examples"
-"""Only a run with shots has this setting, so it must not keep such a run from being paired with one that has none."""
+_OF_EXAMPLES = ("examples", "select")
+"""Only a run with shots has these settings, which must not keep it from being paired with one that has none."""
 
 
 @dataclass(frozen=True)
@@ -130,11 +130,11 @@ def _setting_effects(systems: Sequence[System], data: str) -> list[Effect]:
     found = []
     for factor in factors:
         others = [name for each in factors if each != factor for name in each]
-        others = [name for name in others if name != _EXAMPLES or "shots" not in factor]
+        others = [name for name in others if name not in _OF_EXAMPLES or "shots" not in factor]
         cells: dict[Hashable, _Cell] = defaultdict(lambda: defaultdict(list))
         levels = []
         for system, own in zip(systems, settings, strict=True):
-            if factor != (_EXAMPLES,) or _EXAMPLES in own:
+            if any(name in own or name not in _OF_EXAMPLES for name in factor):
                 levels.append(", ".join(own.get(name, "not set") for name in factor))
                 cells[tuple(own.get(name) for name in others)][levels[-1]].append(system)
         found += _contrasts(", ".join(factor), _in_order(levels), list(cells.values()), data)
@@ -160,7 +160,7 @@ def _with_other_differences(
         and {own.get(name) for own in sides[0]} != {own.get(name) for own in sides[1]}
     ]
     has_other_shots = "shots" in unlike or "shots" in varied
-    return replace(effect, also_differ=[name for name in unlike if name != _EXAMPLES or not has_other_shots])
+    return replace(effect, also_differ=[name for name in unlike if name not in _OF_EXAMPLES or not has_other_shots])
 
 
 def _factors(settings: Sequence[Mapping[str, str]]) -> list[tuple[str, ...]]:
@@ -168,7 +168,7 @@ def _factors(settings: Sequence[Mapping[str, str]]) -> list[tuple[str, ...]]:
     models = [[own for own in settings if own[MODEL] == model] for model in dict.fromkeys(s[MODEL] for s in settings)]
     together = defaultdict(list)
     for name in dict.fromkeys(name for own in settings for name in own if name != "seed"):
-        columns = [[own.get(name) for own in each if name in own or name != _EXAMPLES] for each in models]
+        columns = [[own.get(name) for own in each if name in own or name not in _OF_EXAMPLES] for each in models]
         if any(len(set(column)) > 1 for column in columns):
             together[tuple(tuple(map(column.index, column)) for column in columns)].append(name)
     factors = [tuple(names) for names in together.values()]

@@ -9,7 +9,7 @@ import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -22,7 +22,7 @@ from harness.core.text import well_formed
 from harness.models.budget import Meter
 from harness.models.capabilities import Capabilities
 from harness.models.pacing import Next, Pacer, backoff
-from harness.models.protocols import as_recorded, load_once
+from harness.models.protocols import WritesInSteps, as_recorded, load_once
 from harness.store.answers import Answer, Answers
 from harness.store.claims import claimed
 from harness.store.rescue import Rescue
@@ -42,6 +42,8 @@ class _Job:
     attempts: int = field(default=0, compare=False)
     set_aside: float = field(default=0.0, compare=False)
     """The dollars that the budget holds for it while it is in flight."""
+    is_part: bool = field(default=False, compare=False)
+    """It holds the requests that have ended out of a job which is still in flight."""
 
 
 _Finished = tuple[_Job, list[Reply] | Exception]
@@ -59,7 +61,8 @@ class Executor:
         self._retries: list[_Job] = []
         self._sent: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._finished: queue.SimpleQueue[_Finished] = queue.SimpleQueue()
-        self._workers = self._in_flight = 0
+        self._workers = self._in_flight = self._tokens = 0
+        self._in_steps = model if isinstance(model, WritesInSteps) else None
         self._stop: BaseException | None = None
 
     def stored(self, requests: Sequence[Request]) -> dict[str, Reply]:
@@ -91,7 +94,7 @@ class Executor:
 
     def _buy(self, missing: Sequence[Request], total: int, deliver: Deliver) -> None:
         self._waiting.extend(_Job(0.0, batch) for batch in _batches(missing, self.model.batch_size))
-        bar = progress(self.model.name, total, "request", total - len(missing))
+        bar = progress(self.model.name, total, "request", total - len(missing), miniters=0)
         with bar, gentle_interrupt(lambda: self._halt(KeyboardInterrupt())):
             while self._busy():
                 results, until = [], time.monotonic() + DELIVERY_INTERVAL
@@ -100,6 +103,8 @@ class Executor:
                     results += self._take_in()
                 try:
                     deliver(results)
+                    if self._tokens:
+                        bar.set_postfix_str(f"{self._tokens:,} tokens written", refresh=False)
                     bar.update(len(results))
                 except Exception as error:  # What is in flight is paid for, so it is still collected.
                     self._halt(error)
@@ -119,7 +124,7 @@ class Executor:
                 self._waiting.appendleft(job)
                 return
             self._in_flight += 1
-            if not self.model.concurrency:
+            if not (self.model.concurrency or self._in_steps):
                 self._call(job)
                 continue
             if self._workers < self._in_flight:
@@ -156,7 +161,27 @@ class Executor:
 
     def _work(self) -> None:
         while job := self._sent.get():
-            self._call(job)
+            if self._in_steps:
+                self._call_in_steps(self._in_steps, job)
+            else:
+                self._call(job)
+
+    def _call_in_steps(self, model: WritesInSteps, job: _Job) -> None:
+        """Unfinished replies cost nothing, so a stop does not wait for them."""
+
+        def on_step(ended: Mapping[int, Reply], tokens: int) -> None:
+            self._tokens += tokens
+            if ended:
+                part = _Job(0.0, [job.requests[at] for at in ended], is_part=True)
+                self._finished.put((part, [replace(reply, text=well_formed(reply.text)) for reply in ended.values()]))
+            if self._stop:
+                raise HarnessError("stopped")
+
+        try:
+            model.write_in_steps(job.requests, on_step)
+            self._finished.put((replace(job, requests=[]), []))
+        except Exception as error:
+            self._finished.put((job, error))
 
     def _call(self, job: _Job) -> None:
         try:
@@ -174,7 +199,7 @@ class Executor:
         except queue.Empty:
             return []
         finished += [self._finished.get() for _ in range(self._finished.qsize())]
-        self._in_flight -= len(finished)
+        self._in_flight -= sum(not job.is_part for job, _ in finished)
         answered: list[tuple[Request, Reply]] = []
         failures: Results = []
         for job, result in finished:

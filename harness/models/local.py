@@ -21,7 +21,7 @@ from harness.models.checkpoints import Checkpoint, lossy
 from harness.models.classifier import Classifier, is_classifier
 from harness.models.drafts import Draft, Transcriber
 from harness.models.endings import split_endings, splits_like_separate_texts
-from harness.models.protocols import Likelihoods, likeliest
+from harness.models.protocols import Likelihoods, OnStep, likeliest
 from harness.reading.stopping import is_complete
 
 _INSTRUCTION_TUNED = re.compile(r"flan|/m?t0|lm-adapt", re.IGNORECASE)
@@ -144,12 +144,19 @@ class Local(Model):
         self.network = network
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
-        replies = []
+        replies: dict[int, Reply] = {}
+        self.write_in_steps(requests, lambda ended, _: replies.update(ended))
+        return [replies[at] for at in range(len(requests))]
+
+    def write_in_steps(self, requests: Sequence[Request], on_step: OnStep) -> None:
         with self._memory_explained():
-            for _, alike in groupby(requests, key=lambda request: {**request.params, "seed": None}):
-                batch = list(alike)
-                replies += [likeliest(self, each) for each in batch] if batch[0].by_likelihood else self._write(batch)
-        return replies
+            for _, alike in groupby(enumerate(requests), key=lambda each: {**each[1].params, "seed": None}):
+                batch = dict(alike)
+                if not requests[min(batch)].by_likelihood:
+                    self._write(batch, on_step)
+                    continue
+                for at, request in batch.items():
+                    on_step({at: likeliest(self, request)}, 0)
 
     @contextmanager
     def _memory_explained(self) -> Iterator[None]:
@@ -162,12 +169,13 @@ class Local(Model):
                 f"out of memory on {self.device}: lower --set batch_size=N, or use all GPUs with --set device=auto"
             ) from error
 
-    def _write(self, requests: Sequence[Request]) -> list[Reply]:
-        """The replies to requests that share their decoding."""
+    def _write(self, batch: Mapping[int, Request], on_step: OnStep) -> None:
+        """Answer requests that share their decoding. `batch` has them by their position."""
         import numpy as np
 
         from harness.models.decoding import Decoder, PlainDecoder, Row, Sampling
 
+        requests = list(batch.values())
         prompts = {repr(request.prompt): request.prompt for request in requests}
         position = {key: at for at, key in enumerate(prompts)}
         encoded = [self.encode(prompt) for prompt in prompts.values()]
@@ -184,12 +192,18 @@ class Local(Model):
         longest = max(map(len, encoded)) + params["max_tokens"]
         kind = Decoder if architectures.writes_in_batches(self.config, longest) else PlainDecoder
         sampling = Sampling(params["temperature"], params["top_p"], max(limits))
-        kind(self.network, self.tokenizer, sampling, self.batch_size).decode(encoded, rows)
+        written = {id(row): (at, draft) for at, row, draft in zip(batch, rows, drafts, strict=True)}
+
+        def hand_over(advanced: Sequence[Row]) -> None:
+            ended = {}
+            for row in advanced:
+                if row.finish:
+                    at, draft = written[id(row)]
+                    ended[at] = Reply(draft.text(row.tokens), row.finish, len(encoded[row.prompt]), len(row.tokens))
+            on_step(ended, len(advanced))
+
+        kind(self.network, self.tokenizer, sampling, self.batch_size, hand_over).decode(encoded, rows)
         self._note_thoughts(drafts)
-        return [
-            Reply(draft.text(row.tokens), row.finish or "length", len(encoded[row.prompt]), len(row.tokens))
-            for row, draft in zip(rows, drafts, strict=True)
-        ]
 
     def _limit_once_thinking(self, limit: int, prompt_tokens: int) -> int:
         """A thought that the template did not announce gets room too, unless the user has changed the limit."""

@@ -1,6 +1,6 @@
 """Writing and scoring for any architecture: nothing is batched, and only transformers touches the cache."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,7 +14,16 @@ from harness.models.sampling import NOT_A_NUMBER, Row, Sampling
 
 
 class PlainDecoder:
-    def __init__(self, network: Any, tokenizer: Any, sampling: Sampling, batch_size: int = 1) -> None:
+    def __init__(
+        self,
+        network: Any,
+        tokenizer: Any,
+        sampling: Sampling,
+        batch_size: int = 1,
+        after_step: Callable[[Sequence[Row]], None] | None = None,
+    ) -> None:
+        """`after_step` gets the rows that have just been given a token, or have ended."""
+        self._after_step = after_step
         self.network, self.sampling, self.batch_size = network, sampling, batch_size
         self.seq2seq = network.config.is_encoder_decoder
         config = network.generation_config
@@ -58,6 +67,8 @@ class PlainDecoder:
             else:
                 row.tokens.append(token)
                 row.finish = row.watch(row.tokens) or (None if len(row.tokens) < self.sampling.max_tokens else "length")
+        if self._after_step:
+            self._after_step(rows)
 
     def _generate(self, prompt: list[int], row: Row) -> None:
         """`generate()` runs greedily on scores that leave it only the token that the row has drawn."""

@@ -20,6 +20,18 @@ class Generates(Protocol):
         """One reply for each request, decoded as that request's `params` say."""
 
 
+OnStep = Callable[[Mapping[int, Reply], int], None]
+"""Gets the replies that have just ended, by their request's position, and the number of tokens just written."""
+
+
+@runtime_checkable
+class WritesInSteps(Protocol):
+    """A model whose batch can take minutes, and which hands over each reply as it ends."""
+
+    def write_in_steps(self, requests: Sequence[Request], on_step: OnStep) -> None:
+        """A HarnessError from `on_step` ends the work."""
+
+
 @dataclass(frozen=True)
 class Likelihoods:
     totals: Sequence[float]

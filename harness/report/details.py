@@ -25,22 +25,30 @@ def breakdowns(
             [
                 Cell(group.replace("_", " "), for_csv=Cell(group)),
                 Cell.number(size, 0),
-                *(Cell.number(each.get(key, {}).get(group, {}).get("accuracy"), 1) for each in details),
+                *(_accuracy_cell(each.get(key, {}).get(group, {})) for each in details),
             ]
             for group, size in groups.items()
         ]
         kind = key.removeprefix("by_").replace("_", " ")
+        has_intervals = any("low" in row for each in details for row in each.get(key, {}).values())
+        brackets = " Brackets hold 95% intervals." if has_intervals else ""
         tables.append(
             ReportTable(
                 name=f"{stem}-{''.join(filter(str.isalnum, key))}",
                 caption=f"Accuracy by {kind}",
                 header=[kind.capitalize(), "Items", *(systems or names)],
                 rows=rows,
-                notes=[f"Each figure is the percentage of right answers among the items of one {kind}."],
+                notes=[f"Each figure is the percentage of right answers among the items of one {kind}." + brackets],
                 csv_header=[key.removeprefix("by_").title(), "Items", *names],
             )
         )
     return tables
+
+
+def _accuracy_cell(row: Mapping[str, float]) -> Cell:
+    if "low" not in row:
+        return Cell.number(row.get("accuracy"), 1)
+    return Cell.number(row["accuracy"], 1, (row["low"], row["high"]) if row["items"] > 1 else ())
 
 
 def companion_sections(boards: Sequence[Board]) -> list[Section]:

@@ -17,6 +17,7 @@ from harness.store.workspace import Workspace
 _PHRASES = {
     "prompt": "prompt “{}”",
     "examples": "examples from {}",
+    "select": "{} examples",
     "max_tokens": "at most {} tokens",
     "top_p": "top-p {}",
     "top_k": "top-k {}",
@@ -28,7 +29,7 @@ _PHRASES = {
 }
 _LAST_RESORTS: Sequence[Callable[[Run], str]] = (lambda run: run.limit_label, lambda run: f"run {run.id[:6]}")
 """What tells runs apart that have the same name and the same settings."""
-_COMPARED_ACROSS_MODELS = ("prompt", "shots", "temperature", "top_p")
+_COMPARED_ACROSS_MODELS = ("prompt", "shots", "select", "temperature", "top_p")
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,7 @@ def setting_name(key: str) -> str:
         "fresh": "set of answers",
         "shots": "examples in the prompt",
         "examples": "source of the examples",
+        "select": "choice of the examples",
         "max_tokens": "token limit",
     }
     key = next(iter(as_typed({key: ""})))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from textwrap import shorten
 
 from harness.core.errors import HarnessError, InputError, RequestError, listing
 from harness.core.interfaces import Model
@@ -172,14 +173,15 @@ def _planned_run(setup: Setup, model: Model, plan: Plan, reader: str) -> Run:
     items, seen = [item for item, _ in plan.wanted], set(map(match_key, model.seen))
     trained_on = [item.input for item in items if match_key(item.input) in seen]
     warnings = [*setup.dataset.warnings, *model.warnings(items)]
-    warnings += limit_warnings(setup.dataset.items, setup.settings.limit, setup.settings.limit_seed)
+    warnings += limit_warnings(setup.dataset.items, setup.settings.limit, setup.settings.limit_seed, setup.task.strata)
     if dropped := plan.examples_dropped:
         warnings.append(
             f"{len(dropped)} prompts hold fewer than {plan.shots} examples ({sum(dropped.values())} dropped): "
             "the model's context or the train split is too small"
         )
     if trained_on:
-        warnings.append(f"the model was trained or selected on {len(trained_on)} of the items: {listing(trained_on)}")
+        shown = listing(shorten(text, 60, placeholder="…") for text in trained_on)
+        warnings.append(f"the model was trained or selected on {len(trained_on)} of the items: {shown}")
     spec = GeneratedSpec(
         exam=setup.exam(items),
         model=request_identity(model, plan.by_likelihood),
@@ -190,6 +192,7 @@ def _planned_run(setup: Setup, model: Model, plan: Plan, reader: str) -> Run:
         seed=plan.seed,
         samples=plan.samples,
         reader=reader,
+        selector=plan.selector,
     )
     prompting = Prompting(plan.template.name, dict(plan.pool.files) if plan.pool else {}, dropped, trained_on)
     return Run(model.name, model.name, spec, replace(setup.provenance(), prompting=prompting), warnings)

@@ -8,14 +8,15 @@ from harness.core import choices
 from harness.core.errors import InputError
 from harness.core.hashing import derive_seed
 from harness.core.interfaces import Model, Task
+from harness.core.progress import log
 from harness.core.prompts import Example, Template
 from harness.core.records import Dataset, Item, Prompt, Request
-from harness.core.specs import Samples
+from harness.core.specs import DEFAULT_SELECTOR, Samples
 from harness.core.text import tidy
 from harness.models.baselines import Baseline
 from harness.models.capabilities import Capabilities
 from harness.models.protocols import request_identity
-from harness.runner.examples import SELECTORS
+from harness.runner.selecting import ExamplePicker
 from harness.runner.settings import Settings
 from harness.runner.setup import Setup
 
@@ -36,9 +37,11 @@ class Plan:
     """Where the examples were drawn from."""
     examples_dropped: dict[str, int]
     """For each input whose prompt is short of examples, the number that it lacks."""
+    selector: str
+    """What chose the examples."""
 
 
-def make_plan(setup: Setup, model: Model, items: Sequence[Item], settings: Settings, selector_name: str) -> Plan:
+def make_plan(setup: Setup, model: Model, items: Sequence[Item], settings: Settings, picker: ExamplePicker) -> Plan:
     task, can = setup.task, Capabilities.of(model)
     has_choices = bool(task.choices(items[0]))
     by_likelihood = can.chooses_by_likelihood and has_choices
@@ -49,18 +52,21 @@ def make_plan(setup: Setup, model: Model, items: Sequence[Item], settings: Setti
     # The seed picks the examples and orders the options, so it can matter to a model that takes no seed itself.
     seed = settings.seed if can.seeded or shots or (has_choices and not model.template) else 0
     pool = _examples(setup, settings) if shots else None
-    selector = SELECTORS[selector_name](pool) if pool else None
+    if pool:
+        picker.prepare(pool, task)
+    elif picker.label != DEFAULT_SELECTOR and can.follows_prompts and settings.shots is None:
+        log.warning("--set select has no effect on %s, whose prompts have no examples", model.name)
     samples = settings.samples or default_samples(task, model)
     wanted = sample_counts(items, samples)
 
     identity, requests, dropped = request_identity(model, by_likelihood), [], {}
     for item, count in wanted:
-        examples = selector.select(item, shots, seed) if selector else []
+        examples = picker.pick(item, shots, seed) if pool else []
         presented, options = _present(task, item, seed)
         if options and not by_likelihood:
             examples = [_with_letter(task, example, seed) for example in examples]
         as_chat = model.style == "chat" and not by_likelihood
-        prompt, used = _fitting_prompt(template, model, presented, examples, as_chat)
+        prompt, used = _fitting_prompt(template, model, presented, examples, chat=as_chat, best_last=picker.best_last)
         if used < shots:
             dropped[item.input] = shots - used
         for index in range(count):
@@ -71,7 +77,8 @@ def make_plan(setup: Setup, model: Model, items: Sequence[Item], settings: Setti
             else:
                 params = model.request_params(derive_seed(seed, item.input, index) if can.seeded else 0)
             requests.append(Request(identity, prompt, params, index, item, options, by_likelihood))
-    return Plan(requests, wanted, template, samples, shots, seed, by_likelihood, pool, dropped)
+    selector = picker.label if pool else DEFAULT_SELECTOR
+    return Plan(requests, wanted, template, samples, shots, seed, by_likelihood, pool, dropped, selector)
 
 
 def _examples(setup: Setup, settings: Settings) -> Dataset:
@@ -115,11 +122,11 @@ def _with_letter(task: Task, example: Example, seed: int) -> Example:
 
 
 def _fitting_prompt(
-    template: Template, model: Model, item: Item, examples: list[Example], chat: bool
+    template: Template, model: Model, item: Item, examples: list[Example], *, chat: bool, best_last: bool
 ) -> tuple[Prompt, int]:
-    """The prompt with as many whole examples as the model's context holds."""
+    """The prompt with as many of the best examples as the model's context holds."""
     for used in range(len(examples), -1, -1):
-        prompt = template.render(item, examples[:used], chat=chat)
+        prompt = template.render(item, examples[:used][:: -1 if best_last else 1], chat=chat)
         if model.fits(prompt):
             return prompt, used
     raise InputError(

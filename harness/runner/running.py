@@ -7,16 +7,16 @@ from harness.core.errors import InputError, listing
 from harness.core.options import Options, is_taken
 from harness.core.records import Item, Sample
 from harness.core.runs import Run
-from harness.core.specs import FIRST_READER, ProbeSpec
+from harness.core.specs import DEFAULT_SELECTOR, FIRST_READER, ProbeSpec
 from harness.models.prices import own_price
 from harness.models.protocols import keep_stored_defaults
 from harness.reading.readers import READERS
-from harness.runner.examples import DEFAULT_SELECTOR, SELECTORS
 from harness.runner.generation import Generation
 from harness.runner.placing import register
 from harness.runner.plan import default_samples, make_plan, sample_counts
 from harness.runner.result import Result, with_extras
 from harness.runner.scoring import describe_run, score_run
+from harness.runner.selecting import ExamplePicker
 from harness.runner.settings import MOST_REQUESTS, MOST_SAMPLES, Settings
 from harness.runner.setup import Setup
 from harness.runner.shelf import Shelf
@@ -38,7 +38,7 @@ def plan_generation(
         raise InputError(f"--corpus is for probes and `harness overlap`, not for {setup.task.name}")
     model = setup.model(settings.model, setup.options, settings.base_url)
     reader = _engine_choice(setup.options, "reader", READERS)
-    selector = _engine_choice(setup.options, "select", SELECTORS) or DEFAULT_SELECTOR
+    picker = _picker(setup)
     price = own_price(setup.options)
     check_options(setup.options)
     with setup.shelf.store(settings.workspace) as store:
@@ -52,7 +52,7 @@ def plan_generation(
             raise InputError(
                 f"this run has {total:,} requests, and the limit is {MOST_REQUESTS:,}. Lower --samples, or use --limit"
             )
-        generation = Generation(setup, model, make_plan(setup, model, setup.items, settings, selector), reader)
+        generation = Generation(setup, model, make_plan(setup, model, setup.items, settings, picker), reader)
         generation.spend_from(shelf.budget, store, price)
     return setup, generation
 
@@ -77,6 +77,13 @@ def _engine_choice(options: Options, key: str, choices: Iterable[str]) -> str | 
     if is_taken(options, key) or options.get(key, str) is None:
         return None
     return options.choice(key, choices, "")
+
+
+def _picker(setup: Setup) -> ExamplePicker:
+    """A plugin that has its own setting named select keeps it."""
+    options = setup.options
+    name = DEFAULT_SELECTOR if is_taken(options, "select") else options.get("select", str, DEFAULT_SELECTOR)
+    return setup.shelf.reuse("selector", (name, setup.settings.task, setup.data), options, partial(ExamplePicker, name))
 
 
 def _generate_and_score(setup: Setup, generation: Generation, settings: Settings) -> Result:
@@ -117,7 +124,8 @@ def _with_baselines(setup: Setup, result: Result) -> Result:
 def plan_baseline(setup: Setup, name: str, items: Sequence[Item], settings: Settings) -> Generation:
     """A task may name any model as its baseline, so its requests are charged like the others."""
     model = setup.model(name, Options())
-    generation = Generation(setup, model, make_plan(setup, model, items, settings, DEFAULT_SELECTOR), FIRST_READER)
+    plan = make_plan(setup, model, items, settings, ExamplePicker(DEFAULT_SELECTOR, Options()))
+    generation = Generation(setup, model, plan, FIRST_READER)
     with setup.shelf.store(settings.workspace) as store:
         generation.spend_from(setup.shelf.budget, store, None)
     return generation

@@ -94,7 +94,7 @@ class Setup:
     @cached_property
     def items(self) -> Sequence[Item]:
         """The items that --limit leaves."""
-        return limited(self.dataset.items, self.settings.limit, self.settings.limit_seed)
+        return limited(self.dataset.items, self.settings.limit, self.settings.limit_seed, self.task.strata)
 
     def model(self, name: str, options: Options, base_url: str | None = None) -> Model:
         """A baseline or a plugin may learn from the training data, so each data set gets its own."""

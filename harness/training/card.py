@@ -109,7 +109,7 @@ class Card:
                     "---",
                 ]
             ),
-            f"# A small T5, trained for {job.task}" if is_new else f"# {base}, fine-tuned for {job.task}",
+            f"# A small transformer, trained for {job.task}" if is_new else f"# {base}, fine-tuned for {job.task}",
             f"Trained by nc-harness {self.versions['nc-harness']} on {self.examples['train']:,} examples of the data "
             f"set `{job.data}`, from {'random weights with' if is_new else 'revision'} `{job.base['revision']}`. "
             f"The terms of {'' if is_new else 'that model and '}that data apply.",

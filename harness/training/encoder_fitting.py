@@ -50,7 +50,7 @@ class _EpochOrder:
         if not (kept := Path(arguments.output_dir, f"order-{self._epoch}.json")).exists():
             shuffled = random.Random(f"{arguments.seed} {self._epoch}").sample(range(len(self)), len(self))
             write_file(kept, json.dumps(order or shuffled))
-        return iter(json.loads(kept.read_text()))
+        return iter(list(json.loads(kept.read_text())))
 
     def _asked(self) -> list[int] | None:
         lesson, network = self._trainer.lesson, self._trainer.model

@@ -131,7 +131,8 @@ class PairMaker:
 
     def _from_file(self, known: set[str]) -> tuple[list[Pair], list[str]]:
         assert self._file
-        table, pairs = read_table(self._file, COLUMNS, read=self._read(self._file)), {}
+        table = read_table(self._file, COLUMNS, read=self._read(self._file))
+        pairs: dict[Pair, None] = {}
         columns = [table.column(name) for name in COLUMNS]
         for row in table.rows:
             text, output = (tidy(row.text(column)) for column in columns)

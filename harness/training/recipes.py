@@ -39,7 +39,7 @@ RECIPES = {
     # As in the code of Coil & Shwartz 2023.
     "paper": Recipe("adafactor", 1e-4, "constant", 64, 10, 0, 1, 0, (1.0,)),
 }
-UNTRAINED_RECIPES = {"default": Recipe("adamw", 2e-3, "linear", 64, 1, 1, 1, 0, (1.0, 0.8, 0.6, 0.4), steps=6000)}
+UNTRAINED_RECIPES = {"default": Recipe("adamw", 1e-3, "linear", 32, 1, 1, 1, 0, (1.0, 0.8, 0.6, 0.4), steps=6000)}
 # As in Zhou, Zeng & Bhat 2023.
 ENCODER_RECIPES = dict.fromkeys(("default", "paper"), Recipe("adamw", 3e-5, "linear", 16, 3, 1, 1, 0, ()))
 

@@ -9,14 +9,14 @@ from harness.core.options import Options
 from harness.core.records import MEANING, Dataset, Item, Match, Outputs, Score
 from harness.core.stats import exact_mean, make_score
 from harness.metrics.meaning.entailment import Claim, Support, nli_network, supports
-from harness.metrics.meaning.specificity import CHANCE, Foils, Placement, embedding_network, has_references
+from harness.metrics.meaning.specificity import CHANCE, EMBEDDER, Foils, Placement, embedding_network, has_references
 from harness.metrics.phrases import Phrase
 from harness.metrics.scorer import Scorer
 
 PARTS = ("entailment", "specificity")
 _VERSION = 1
 """Raise it with any change here, in phrases.py or in word_lists.py, that could alter a value."""
-_NLI, _EMBEDDER = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "sentence-transformers/all-MiniLM-L6-v2"
+_NLI = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Meaning(Scorer):
     def __init__(self, options: Options) -> None:
         device = options.get("device", str)
         self._nli = nli_network(options.get("meaning.nli", str, _NLI), device)
-        self._embedder = embedding_network(options.get("meaning.embedder", str, _EMBEDDER), device)
+        self._embedder = embedding_network(options.get("meaning.embedder", str, EMBEDDER), device)
 
     def prepare(self, dataset: Dataset) -> None:
         vars(self).pop("_foils", None)

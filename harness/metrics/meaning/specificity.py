@@ -30,6 +30,8 @@ _GENERIC = (
     "that is about",
 )  # fmt: skip
 
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+
 
 @dataclass(frozen=True)
 class Placement:

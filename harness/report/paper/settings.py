@@ -20,9 +20,16 @@ Settings = Mapping[str, str]
 _MOST_VALUES = 6
 OWN_SENTENCES = {
     "source": ("examples drawn from ", "The examples were drawn from {}."),
+    "select": ("examples chosen ", "They were chosen {}."),
     "reader": ("the reader ", "The harness's reader {} extracted the answer from each reply."),
 }
 """These settings get a sentence of their own if they never vary. Each has the start of its phrase, and the sentence."""
+_SELECTIONS = {
+    "random": "examples chosen at random",
+    "similar": "examples chosen for their similarity to the input",
+    "diverse": "examples chosen to be similar to the input and unlike each other",
+    "simple": "examples chosen to be similar to the input, unlike each other and simple",
+}
 _CONTEXTS = {"contexts": "word", "seed_contexts": "seed word"}
 _NUMBERED = re.compile(r"(|.*? )(\d+(?:\.\d+)?)(| .*)")
 
@@ -35,6 +42,7 @@ def settings_of(run: Run, prompt: str, sources: Sources) -> Settings:
         found["prompt"] = f"the prompt {prompt}"
         found["examples"] = counted(spec.shots, "example") if spec.shots else "no examples"
         found["source"] = f"examples drawn from {sources.examples(files)}" if spec.shots and files else ""
+        found["select"] = _selection(spec, sources)
         found |= _decoding(spec, sources)
         each = "one sample per reference" if spec.samples == "refs" else f"{spec.samples} samples per item"
         found["samples"] = "one sample per item" if spec.samples == 1 else each
@@ -57,6 +65,12 @@ def settings_of(run: Run, prompt: str, sources: Sources) -> Settings:
     own = {key: value for key, value in masked(run.exam.task_settings).items() if key not in unused}
     found |= {f"task {key}": _option(key, value, sources) for key, value in own.items()}
     return {kind: phrase for kind, phrase in found.items() if phrase}
+
+
+def _selection(spec: GeneratedSpec, sources: Sources) -> str:
+    if not spec.shots:
+        return ""
+    return _SELECTIONS.get(spec.selector) or f"examples chosen by the selector “{sources.draft.name(spec.selector)}”"
 
 
 def _decoding(spec: GeneratedSpec, sources: Sources) -> dict[str, str]:
