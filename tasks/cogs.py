@@ -171,16 +171,14 @@ class Cogs(Task):
         self.read = options.read
 
     def load(self, data: str, split: str) -> Dataset:
-        if data == self.data and split == GEN:
-            data, split = GEN, "test"
-        elif data != self.data and (data != GEN or Path(data).is_file()):
-            if not Path(data).is_file():
-                raise InputError(f"{data}: no such file, and not one of {', '.join(self.test_sets)}")
+        if data not in self.test_sets and not Path(data).is_file():
+            raise InputError(f"{data}: no such file, and not one of {', '.join(self.test_sets)}")
+        if data != self.data and Path(data).is_file():
             return self._read(data, split, data)
-        if data == GEN and split == "test":
-            whole = self._read(data, split, data_file(self.data, GEN))
-            return replace(whole, items=tuple(in_turns(whole.items)))
-        return self._read(data, split, data_file(self.data, split))
+        if (data, split) != (GEN, "test") and split != GEN:
+            return self._read(data, split, data_file(self.data, split))
+        whole = self._read(GEN, "test", data_file(self.data, GEN))
+        return replace(whole, items=tuple(in_turns(whole.items)))
 
     def _read(self, data: str, split: str, path: str | Path) -> Dataset:
         items = {}

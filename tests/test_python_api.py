@@ -17,6 +17,7 @@ ADDED_SINCE_THE_RELEASE = {"About", "Scorer", "compare", "count_overlap", "dry_r
 ADDED_SINCE_THE_RELEASE |= {"import_runs", "validate", "sweep", "find_novel", "archive"}
 ADDED_SINCE_THE_RELEASE |= {"runs_frame", "samples_frame", "export", "rename", "hide"}
 ADDED_SINCE_THE_RELEASE |= {"train_vectors", "load_ratings", "compound_parts", "read_split", "TunedClassifier"}
+ADDED_SINCE_THE_RELEASE |= {"augment", "Augmenter", "Grammar", "Objective", "Selector", "Tree"}
 
 
 @pytest.fixture

@@ -46,7 +46,8 @@ Metrics = Annotated[
     typer.Option(
         metavar="A,B",
         help="The metrics to compute, with commas between them. The default is the task's, which for paraphrases "
-        "are meaning, meteor, rouge_l and bertscore. You can also give exact_match, semeval_isomorphic and "
+        "are meaning, meteor, rouge_l and bertscore. You can also give exact_match, macro_f1, "
+        "semeval_isomorphic and "
         "semeval_nonisomorphic (after the paper of SemEval-2013 Task 4), evaluate:NAME for a metric of the evaluate "
         "library, a .py file, or none.",
     ),

@@ -37,7 +37,9 @@ def command(
     limit_seed: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="Draw the items of --limit at random with this seed, instead of taking the first ones."
+            metavar="N",
+            help="Draw the items of --limit at random with this seed, instead of taking the first ones. "
+            "On COGS, each case gets the same share.",
         ),
     ] = None,
     seed: common.Seed = 0,

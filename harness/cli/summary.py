@@ -120,7 +120,8 @@ def _without_coverage(result: "Result", names: list[str]) -> str:
     rows = []
     for name in names:
         score = result.scores[name]
-        digits = 3 if result.run.display and abs(score.value) <= 1 else 2  # A correlation needs a digit more.
+        is_fraction = abs(score.value) <= 1 and (result.run.display or score.aggregator != "mean")
+        digits = 3 if is_fraction else 2
         theirs = [
             f"{model} {other.value:.2f}"
             for model, run in _baselines(result).items()

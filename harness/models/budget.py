@@ -107,7 +107,7 @@ class Meter:
     def charge(self, requests: Sequence[Request], replies: Sequence[Reply]) -> None:
         costs = [self.price.of_reply(reply) if self.price else None for reply in replies]
         self.budget.spent += Cost.of_figures(costs, self.price)
-        self._dearest = max(self._dearest or 0.0, *(cost or 0.0 for cost in costs))
+        self._dearest = max([self._dearest or 0.0, *(cost or 0.0 for cost in costs)])
         if unreported := [request for request, cost in zip(requests, costs, strict=True) if cost is None]:
             self.charge_in_doubt(unreported)
 

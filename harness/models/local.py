@@ -48,6 +48,7 @@ class Local(Model):
         self.window = int(getattr(config, "max_position_embeddings", None) or self.tokenizer.model_max_length)
         card = self.checkpoint.card()
         self.template, self.seen = card.get("prompt"), card.get("seen", ())
+        self._augmentation = card.get("augmentation")
         self._chat = Chat(self.name, self.tokenizer, option.get("thinking", bool))
         if option.get("chat", bool, bool(self.tokenizer.chat_template) and not self.seq2seq):
             if not self.tokenizer.chat_template:
@@ -132,9 +133,12 @@ class Local(Model):
         return bool(self.count_tokens(prompt) + (0 if self.seq2seq else self.params["max_tokens"]) <= self.window)
 
     def warnings(self, items: Sequence[Item]) -> list[str]:
+        found = []
         if lost := lossy(self.tokenizer, [item.input for item in items]):
-            return [f"the tokenizer loses characters of {len(lost)} inputs: {listing(lost)}"]
-        return []
+            found.append(f"the tokenizer loses characters of {len(lost)} inputs: {listing(lost)}")
+        if (added := self._augmentation) and added["pairs"]:
+            found.append(f"the model's training data included {added['pairs']:,} new pairs from {added['method']}")
+        return found
 
     def load(self) -> None:
         how = (self._auto_class, self._wanted_device, self.dtype)

@@ -47,6 +47,7 @@ _EXPLAINED = {
     ),
     "exact_match": "The percentage of answers that equal a reference.",
     "accuracy": "The percentage of answers that are right.",
+    "macro_f1": "The mean of the labels' F1 scores (0 to 1). A rare label counts as much as a common one.",
 }
 COUNTS_EXPLAINED = {
     PROBE_LEFT_OUT: "A probe leaves an item out if it lacks a sentence, a vector or a synonym for it.",

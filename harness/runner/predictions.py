@@ -6,12 +6,13 @@ from pathlib import Path
 
 from harness.core.errors import InputError, listing
 from harness.core.hashing import digest, file_sha256
+from harness.core.interfaces import Task
 from harness.core.progress import log
 from harness.core.provenance import PredictionsFile
 from harness.core.records import Item, Sample
 from harness.core.runs import Run
 from harness.core.specs import FileSpec
-from harness.core.text import match_key
+from harness.core.text import match_key, tidy
 from harness.data.pairs import PREDICTIONS, REFERENCES, InputTexts, open_pairs, read_pairs, text_columns
 from harness.data.rows import Table
 from harness.runner.setup import Setup
@@ -39,6 +40,7 @@ def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, in
         warnings.append(f"{path.name}: left out {len(unknown)} unknown {noun}s: {named}")
     if missing:
         warnings.append(f"{path.name}: no prediction for {len(missing)} {noun}s: {listing(missing, 20)}")
+    warnings += [f"{path.name}: {warning}" for warning in _outside_the_options(setup.task, texts)]
     if _are_the_references(texts):
         warnings.append(
             f"{path.name}: every prediction is one of the references, so the scores may compare a column with itself. "
@@ -70,6 +72,24 @@ def _with_entry(item: Item, entry: InputTexts | None, table: Table) -> tuple[Ite
     if entry and entry.others and table.options.file:
         item = replace(item, columns={**entry.columns, **item.columns})
     return item, entry.texts if entry else []
+
+
+def _outside_the_options(task: Task, texts: Sequence[tuple[Item, list[str]]]) -> list[str]:
+    """A warning if, in multiple choice, some predictions are not written as the options are."""
+    odd = [
+        (text, options)
+        for item, given in texts
+        if (options := [tidy(option) for option in task.choices(item)])
+        for text in map(tidy, given)
+        if text and text not in options
+    ]
+    if not odd:
+        return []
+    text, options = odd[0]
+    return [
+        f"{len(odd):,} of the predictions are none of their item's options, and count as wrong. The first is "
+        f"{text[:60]!r}, whose options are {listing(map(repr, options), 4)}"
+    ]
 
 
 def _are_the_references(texts: Sequence[tuple[Item, list[str]]]) -> bool:

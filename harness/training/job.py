@@ -21,7 +21,7 @@ from harness.runner.settings import Settings
 from harness.training.card import Card, Check, Job
 from harness.training.course import Course, Fitted
 from harness.training.learners import choose_learner
-from harness.training.new_pairs import NewPairs, PairMaker, test_sets
+from harness.training.new_pairs import NO_AUGMENTATION, NewPairs, PairMaker, test_sets
 from harness.training.recipes import load_recipe
 from harness.training.splits import split_data
 
@@ -30,18 +30,19 @@ WORK = ".training"
 
 def train(settings: Settings, output: Path, recipe_name: str = "default") -> Card | None:
     """Repeating the call resumes it. Of several processes, only the one that publishes the folder gets its card."""
-    options, data = settings.fresh_options(), str(settings.data or "")
+    options = settings.fresh_options()
     with settings.files.loading():
         task = load_task(settings.task, options)
+    data = str(settings.data or task.data)
     learner = choose_learner(settings.model, options)
     recipe = load_recipe(recipe_name, options, settings.seed, task.decoding.get("temperature"), learner.recipes)
-    method = options.get("augment", str)
-    maker = PairMaker(method, options) if method and method != "none" else None
+    method = options.get("augment", str, NO_AUGMENTATION)
+    maker = PairMaker(method, options) if method != NO_AUGMENTATION else None
     options.refuse_unknown()
     template = learner.template(task, settings.prompt)
     with settings.files.loading():
-        splits = split_data(task, data or task.data, settings.seed, settings.limit)
-        tests = test_sets(task, data or task.data) if maker else []
+        splits = split_data(task, data, settings.seed, settings.limit, within_file=learner.reads_splits_of_files)
+        tests = test_sets(task, data) if maker else []
         new = (
             maker.make(task, splits.train if settings.limit else splits.whole_train, settings.seed, tests, splits.dev)
             if maker

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.core.errors import InputError
 from harness.core.interfaces import Task
-from harness.core.options import Options
+from harness.core.options import Options, is_taken
 from harness.core.plugins import blamed_on, load_method
 from harness.core.prompts import Template
 from harness.models.architectures import is_encoder
@@ -16,6 +16,7 @@ from harness.models.names import checkpoint_name
 from harness.training.contrastive import DEFAULT_OBJECTIVE, OBJECTIVES
 from harness.training.course import Course, Fitted
 from harness.training.encoder import fit_encoder, shared_options
+from harness.training.new_pairs import NO_AUGMENTATION
 from harness.training.objective import Objective
 from harness.training.recipes import ENCODER_RECIPES, RECIPES, UNTRAINED_RECIPES, Recipe
 from harness.training.seq2seq import fit_seq2seq
@@ -24,6 +25,8 @@ from harness.training.untrained import UNTRAINED, Untrained
 
 class Learner(ABC):
     recipes: Mapping[str, Recipe]
+    reads_splits_of_files = False
+    """Whether a user's file may name its own dev and test rows. Otherwise all of it is training data."""
 
     def __init__(self, start: Checkpoint | Untrained) -> None:
         self.settings: dict[str, str] = {}
@@ -49,8 +52,10 @@ class Learner(ABC):
 
 
 class Writer(Learner):
-    def __init__(self, start: Checkpoint | Untrained) -> None:
+    def __init__(self, start: Checkpoint | Untrained, options: Options) -> None:
         super().__init__(start)
+        if not is_taken(options, "objective") and options.get("objective", str, DEFAULT_OBJECTIVE) != DEFAULT_OBJECTIVE:
+            raise InputError("--set objective is for encoders, such as roberta-base. This model is a seq2seq model")
         self._start, self.recipes = start, UNTRAINED_RECIPES if isinstance(start, Untrained) else RECIPES
 
     def template(self, task: Task, prompt: str | Path | None) -> Template:
@@ -69,9 +74,12 @@ class Writer(Learner):
 
 class Encoder(Learner):
     recipes = ENCODER_RECIPES
+    reads_splits_of_files = True
 
     def __init__(self, start: Checkpoint, options: Options) -> None:
         super().__init__(start)
+        if options.get("augment", str, NO_AUGMENTATION) != NO_AUGMENTATION:
+            raise InputError(f"--augment is for seq2seq models, and {start.name} is an encoder")
         name = options.get("objective", str, DEFAULT_OBJECTIVE)
         self._objective, self._label = load_method("objective", name, Objective, OBJECTIVES, options)
         self._start, self.settings = start, {"objective": self._label}
@@ -82,8 +90,6 @@ class Encoder(Learner):
         return Template.parse("classifier", input_format(task.focus))
 
     def prepare(self, course: Course) -> None:
-        if course.new_pairs:
-            raise InputError(f"--augment is for seq2seq models, and {self._start.name} is an encoder")
         shared_options(course.task, course.splits, self._start.name)
         with blamed_on(f"the objective {self._label}"):
             self._objective.prepare(course.splits.train, course.task, course.recipe.seed)
@@ -94,12 +100,12 @@ class Encoder(Learner):
 
 def choose_learner(model: str, options: Options) -> Learner:
     if model == UNTRAINED and not Path(model, "config.json").is_file():
-        return Writer(Untrained.of(options))
+        return Writer(Untrained.of(options), options)
     name = checkpoint_name(model, "training needs a model's weights, such as those of t5-base")
     start = Checkpoint.find(name, options.get("revision", str))
     config = start.load("AutoConfig")
     if config.is_encoder_decoder:
-        return Writer(start)
+        return Writer(start, options)
     if not is_encoder(config):
         raise InputError(f"{start.name} is not a seq2seq model or an encoder; try t5-base, or roberta-base for idioms")
     return Encoder(start, options)

@@ -90,5 +90,6 @@ def _context(entry: Entry, entries: Sequence[Entry], output: str, lexicon: Mappi
     """The example with a gap for the entry. Other words of the lexicon count only by their part of speech."""
     blanked = [entry, *(each for each in entries if each.word in lexicon and each.part_of_speech)]
     numbers = {token: at for at, token in enumerate(dict.fromkeys(lexicon[each.word] for each in blanked))}
-    words = (f"\0{numbers[lexicon[e.word]]}{e.part_of_speech}" if e in blanked else e.word for e in entries)
+    shown = {each: f"\0{numbers[lexicon[each.word]]}{each.part_of_speech}" for each in blanked}
+    words = (f"\0gap{each.part_of_speech}" if each == entry else shown.get(each, each.word) for each in entries)
     return " ".join(words), " ".join(f"\0{numbers[token]}" if token in numbers else token for token in output.split())

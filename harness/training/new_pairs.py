@@ -25,6 +25,7 @@ from harness.training.lexsym import LexSym
 from harness.training.spansub import SpanSub
 
 AUGMENTERS: dict[str, type[Augmenter]] = {"lexsym": LexSym, "spansub": SpanSub}
+NO_AUGMENTATION = "none"
 COLUMNS = ("input", "output")
 _PER_EXAMPLE = 4
 _TRIES_A_PAIR = 5

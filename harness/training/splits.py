@@ -31,12 +31,16 @@ class Splits:
         return [*self.train, *(item for item in self.dev if item.id in published)]
 
 
-def split_data(task: Task, data: str, seed: int, limit: int | None = None) -> Splits:
+def split_data(task: Task, data: str, seed: int, limit: int | None = None, *, within_file: bool = False) -> Splits:
     """Train without the inputs that dev or test hold. Where there is no dev split, a tenth is held out.
 
-    The examples may come from elsewhere than `data`, so the dev and test splits of both are kept out.
+    The examples may come from elsewhere than `data`, so the dev and test splits of both are kept out. With
+    `within_file`, a user's file or folder is asked for its own dev and test splits.
     """
-    if Path(data).is_file():
+    if within_file and Path(data).exists():
+        source, of_data = task.load(data, "train"), {}
+        of_source = _evaluation_splits(task, data, source)
+    elif Path(data).is_file():
         source, of_source, of_data = task.load(data, "train"), {}, {}
     else:
         source = task.training_data(data)

@@ -20,7 +20,7 @@ Settings = Mapping[str, str]
 _MOST_VALUES = 6
 OWN_SENTENCES = {
     "source": ("examples drawn from ", "The examples were drawn from {}."),
-    "select": ("examples chosen ", "They were chosen {}."),
+    "select": ("examples chosen ", "The examples were chosen {}."),
     "reader": ("the reader ", "The harness's reader {} extracted the answer from each reply."),
 }
 """These settings get a sentence of their own if they never vary. Each has the start of its phrase, and the sentence."""
