@@ -118,7 +118,7 @@ def test_random_keeps_its_run_and_a_sweep_measures_the_others_against_it(ask, cl
     swept = cli("sweep", "grid.toml", "--json").json
     assert [group["settings"].get("select") for group in swept["groups"]] == [None, "random", "similar", "simple"]
     assert swept["groups"][1]["runs"] == [usual["run"]]
-    contrasts = {(each["factor"], each["before"], each["after"]) for each in swept["effects"]}
+    contrasts = {(each["factor"], each["from"], each["to"]) for each in swept["effects"]}
     assert contrasts == {("shots", "0", "2"), ("select", "random", "similar"), ("select", "random", "simple")}
     cli("report", "--output", "site")
     assert "similar examples" in Path("site/index.html").read_text()

@@ -85,7 +85,7 @@ class _ByStructure:
         having, depths = defaultdict(list), []
         for at, tree in enumerate(map(self._tree, texts)):
             depths.append(tree.depth)
-            for feature in _features(tree):
+            for feature in features(tree):
                 having[feature].append(at)
         self.having = {feature: np.array(positions) for feature, positions in having.items()}
         self.depths = np.array(depths)
@@ -96,10 +96,10 @@ class _ByStructure:
         return tree or Tree("", tuple(Tree("", word=word) for word in (text.split() if self._grammar else text)))
 
     def features_at(self, at: int) -> set[Hashable]:
-        return _features(self._tree(self._texts[at]))
+        return features(self._tree(self._texts[at]))
 
     def ranking(self, text: str) -> "_StructureRanking":
-        return _StructureRanking(self, _features(self._tree(text)) & self.having.keys())
+        return _StructureRanking(self, features(self._tree(text)) & self.having.keys())
 
 
 class _StructureRanking:
@@ -124,7 +124,7 @@ class _StructureRanking:
         self.gains -= self._weights(covered)
 
 
-def _features(tree: Tree) -> set[Hashable]:
+def features(tree: Tree) -> set[Hashable]:
     """The words as texts, and the sub-structures as tuples.
 
     A sub-structure is a chain of labels that leads down the tree, or a phrase's label with those of its parts.
