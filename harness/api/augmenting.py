@@ -44,4 +44,4 @@ def augment(
         made = maker.make(loaded, train.items, seed, tests)
     if target:
         write_table(target, COLUMNS, made.pairs, bom=False)
-    return replace(made, warnings=[*train.warnings, *made.warnings])
+    return replace(made, warnings=[*train.warnings, *made.warnings], output=target)

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -40,11 +39,8 @@ def command(
     seed: common.Seed = 0,
     options: Annotated[
         list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change a setting, such as per_example=4, the most new pairs that are made from one training pair. "
-            "You may repeat this option.",
+        common.set_option(
+            "Change a setting, such as per_example=4, the most new pairs that are made from one training pair."
         ),
     ] = None,
     read: common.Read = None,
@@ -61,5 +57,4 @@ def command(
 
     values, how = parse_pairs(options or ()), common.parse_read(read)
     made = augment(task, method, output, data=data, test=test, seed=seed, options=values, read=how)
-    found = {"output": str(output), **asdict(made.summary), "details": made.details, "warnings": made.warnings}
-    return Output(found, "\n".join([*made.summary.sentences(), f"Wrote {output}."]))
+    return Output(made.to_json(), "\n".join([*made.summary.sentences(), f"Wrote {output}."]))

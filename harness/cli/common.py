@@ -21,6 +21,12 @@ from harness.core.options import parse_pairs
 from harness.core.progress import FILE_LOG, clear_display
 from harness.core.text import visible
 
+
+def set_option(sentences: str) -> Any:
+    """The option --set, with a command's own help."""
+    return typer.Option("--set", metavar="KEY=VALUE", help=f"{sentences} You may repeat this option.")
+
+
 TaskName = Annotated[
     str,
     typer.Option(
@@ -68,12 +74,7 @@ Verify = Annotated[
     ),
 ]
 Set = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set",
-        metavar="KEY=VALUE",
-        help="Change a setting of the model, the task or a metric, as in temperature=0. You may repeat this option.",
-    ),
+    list[str] | None, set_option("Change a setting of the model, the task or a metric, as in temperature=0.")
 ]
 WorkspaceDir = Annotated[
     Path | None,
@@ -125,13 +126,7 @@ Read = Annotated[
     ),
 ]
 CorpusOptions = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set",
-        metavar="KEY=VALUE",
-        help="Change a setting of the corpus, as in field=body if its text is in the field body. You may repeat "
-        "this option.",
-    ),
+    list[str] | None, set_option("Change a setting of the corpus, as in field=body if its text is in the field body.")
 ]
 JudgeUrl = Annotated[
     str | None,

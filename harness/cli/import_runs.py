@@ -30,10 +30,7 @@ def command(
             "get the task's metrics, and a co-author's runs keep the scores that they have.",
         ),
     ] = None,
-    options: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of a metric. You may repeat this option."),
-    ] = None,
+    options: Annotated[list[str] | None, common.set_option("Change a setting of a metric.")] = None,
     keep_both: Annotated[
         bool,
         typer.Option(

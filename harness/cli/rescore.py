@@ -23,12 +23,9 @@ def command(
     judge: common.JudgeName = None,
     options: Annotated[
         list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change a setting of a metric or of the judge, or choose the reader. The reader finds the answer in "
-            "a model's reply, and is chosen with reader=answer-1, reader=first-line or reader=whole. You may "
-            "repeat this option.",
+        common.set_option(
+            "Change a setting of a metric or of the judge, or choose the reader. The reader finds the answer in a"
+            " model's reply, and is chosen with reader=answer-1, reader=first-line or reader=whole."
         ),
     ] = None,
     base_url: common.JudgeUrl = None,

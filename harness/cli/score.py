@@ -22,14 +22,7 @@ def command(
     split: common.Split = "test",
     data: common.Data = None,
     metrics: common.Metrics = None,
-    options: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change a setting of the task or of a metric. You may repeat this option.",
-        ),
-    ] = None,
+    options: Annotated[list[str] | None, common.set_option("Change a setting of the task or of a metric.")] = None,
     verify: common.Verify = False,
     workspace: common.WorkspaceDir = None,
     read: common.Read = None,

@@ -51,11 +51,9 @@ def command(
     seed: common.Seed = 0,
     options: Annotated[
         list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change a setting of the recipe or of the task, as in epochs=3 or steps=1000. For an encoder, "
-            "objective may be cross-entropy, contrastive or clcl. You may repeat this option.",
+        common.set_option(
+            "Change a setting of the recipe or of the task, as in epochs=3 or steps=1000. For an encoder, "
+            "objective may be cross-entropy, contrastive or clcl."
         ),
     ] = None,
     read: common.Read = None,

@@ -55,12 +55,7 @@ def command(
         bool, typer.Option("--no-cheats", help="Leave out the systems that cheat, which saves a judge some requests.")
     ] = False,
     options: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change a setting of a metric, or of the judge as in judge.shots=4. You may repeat this option.",
-        ),
+        list[str] | None, common.set_option("Change a setting of a metric, or of the judge as in judge.shots=4.")
     ] = None,
     base_url: common.JudgeUrl = None,
     concurrency: common.Concurrency = None,

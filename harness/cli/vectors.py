@@ -45,11 +45,8 @@ def command(
     ] = 1,
     options: Annotated[
         list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change dimensions (100), window (5), min_count (5), epochs (5), or the field that holds the "
-            "corpus's text. You may repeat this option.",
+        common.set_option(
+            "Change dimensions (100), window (5), min_count (5), epochs (5), or the field that holds the corpus's text."
         ),
     ] = None,
     read: common.Read = None,

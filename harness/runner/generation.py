@@ -173,7 +173,7 @@ def _planned_run(setup: Setup, model: Model, plan: Plan, reader: str) -> Run:
     items, seen = [item for item, _ in plan.wanted], set(map(match_key, model.seen))
     trained_on = [item.input for item in items if match_key(item.input) in seen]
     warnings = [*setup.dataset.warnings, *model.warnings(items)]
-    warnings += limit_warnings(setup.dataset.items, setup.settings.limit, setup.settings.limit_seed, setup.task.strata)
+    warnings += limit_warnings(setup.dataset.items, setup.settings.limit, setup.settings.limit_seed, setup.strata)
     if dropped := plan.examples_dropped:
         warnings.append(
             f"{len(dropped)} prompts hold fewer than {plan.shots} examples ({sum(dropped.values())} dropped): "

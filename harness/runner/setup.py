@@ -91,10 +91,15 @@ class Setup:
     def training_data(self) -> Dataset:
         return self._material.training_data
 
+    @property
+    def strata(self) -> str | None:
+        """A plugin from before this attribute may use its name for something else."""
+        return self.task.strata if isinstance(self.task.strata, str) else None
+
     @cached_property
     def items(self) -> Sequence[Item]:
         """The items that --limit leaves."""
-        return limited(self.dataset.items, self.settings.limit, self.settings.limit_seed, self.task.strata)
+        return limited(self.dataset.items, self.settings.limit, self.settings.limit_seed, self.strata)
 
     def model(self, name: str, options: Options, base_url: str | None = None) -> Model:
         """A baseline or a plugin may learn from the training data, so each data set gets its own."""

@@ -5,7 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -87,6 +87,17 @@ class NewPairs:
     details: Mapping[str, Any] = field(repr=False)
     """What the method learnt, such as LexSym's lexicon."""
     warnings: Sequence[str]
+    output: Path | None = None
+    """The file that the pairs were written to."""
+
+    def to_json(self) -> dict[str, Any]:
+        output = self.output and str(self.output)
+        return {
+            "output": output,
+            **asdict(self.summary),
+            "details": dict(self.details),
+            "warnings": list(self.warnings),
+        }
 
 
 class PairMaker:

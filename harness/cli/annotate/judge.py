@@ -44,14 +44,7 @@ def command(
     ] = None,
     base_url: common.JudgeUrl = None,
     concurrency: common.Concurrency = None,
-    options: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change a setting of the judge, as in shots=4. You may repeat this option.",
-        ),
-    ] = None,
+    options: Annotated[list[str] | None, common.set_option("Change a setting of the judge, as in shots=4.")] = None,
     dry_run: Annotated[
         bool,
         typer.Option("--dry-run", help="Show the number of requests and their likely cost, without sending anything."),
