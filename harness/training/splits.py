@@ -1,6 +1,6 @@
 """Which items a model is trained on, which it is selected on, and which are kept from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,11 +37,13 @@ def split_data(task: Task, data: str, seed: int, limit: int | None = None, *, wi
     The examples may come from elsewhere than `data`, so the dev and test splits of both are kept out. With
     `within_file`, a user's file or folder is asked for its own dev and test splits.
     """
+    of_source: Mapping[str, Sequence[Item]] = {}
+    of_data: Mapping[str, Sequence[Item]] = {}
     if within_file and Path(data).exists():
-        source, of_data = task.load(data, "train"), {}
+        source = task.load(data, "train")
         of_source = _evaluation_splits(task, data, source)
     elif Path(data).is_file():
-        source, of_source, of_data = task.load(data, "train"), {}, {}
+        source = task.load(data, "train")
     else:
         source = task.training_data(data)
         of_data = _evaluation_splits(task, data, source)
