@@ -17,6 +17,7 @@ GEN = "gen"
 STRUCTURAL = ("cp_recursion", "obj_pp_to_subj_pp", "pp_recursion")
 LEXICAL = re.compile(r"(?!exposure_example).+_(to|as)_.+")
 """The names of the other 18 cases, such as active_to_passive."""
+COLUMNS, CASE = ("sentence|input", "form|logical_form|output"), "case|type|category"
 DETERMINERS, PREPOSITIONS = ("a", "the"), ("in", "on", "beside")
 MOST_WORDS = 200
 LONE_WORDS = {
@@ -168,7 +169,7 @@ class Cogs(Task):
     test_sets = ("cogs", GEN)
 
     def __init__(self, options: Options) -> None:
-        self.read = options.read
+        self.examples, self.read = options.get("examples", str), options.read
 
     def load(self, data: str, split: str) -> Dataset:
         if data not in self.test_sets and not Path(data).is_file():
@@ -182,17 +183,18 @@ class Cogs(Task):
 
     def _read(self, data: str, split: str, path: str | Path) -> Dataset:
         items = {}
-        table = read_table(path, ["sentence", "form", "case"], headerless=True, read=self.read(path))
-        columns = [table.column(name) for name in table.columns]
+        table = read_table(path, ["sentence", "form", "case"], headerless=True, or_header=COLUMNS, read=self.read(path))
+        columns = [table.column(name) for name in (*COLUMNS, CASE) if name != CASE or table.matching(CASE)]
         for row in table.rows:
-            sentence, form, case = (row.text(column).strip() for column in columns)
+            sentence, form, case, *_ = [*(row.text(column).strip() for column in columns), "all"]
             if not (sentence and form and case):
-                raise InputError(f"{row.where}: expected a sentence, a logical form and a case, between tabs")
+                between = "" if table.has_header else ", between tabs"
+                raise InputError(f"{row.where}: expected a sentence, a logical form and a case{between}")
             items[sentence, form, case] = Item(sentence, (form,), {"case": case})
         return Dataset.of(data, split, items.values(), path, warnings=table.report(len(items)))
 
     def training_data(self, data: str) -> Dataset:
-        return self.load(self.data, "train")
+        return self.load(self.examples or self.data, "train")
 
     def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
         by_kind = [

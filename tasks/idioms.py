@@ -14,7 +14,7 @@ LABELS = {
     "literal": ("literal", "non-idiomatic", "1", "1.0"),
     "idiomatic": ("idiomatic", "figurative", "0", "0.0"),
 }
-HEADERS = ("sentence1?", "compound", "expression", "mwe")
+HEADERS = ("sentence", "sentence1", "compound", "expression", "mwe")
 
 
 def items_of(table: Any) -> list[Item]:
@@ -64,7 +64,7 @@ class Idioms(Task):
     }
 
     def __init__(self, options: Options) -> None:
-        self.read = options.read
+        self.examples, self.read = options.get("examples", str), options.read
 
     def load(self, data: str, split: str) -> Dataset:
         if data == self.data:
@@ -78,6 +78,8 @@ class Idioms(Task):
 
     def training_data(self, data: str) -> Dataset:
         """A file that names no splits is all test data, so the published set gives the examples."""
+        if self.examples:
+            return self.load(self.examples, "train")
         own = self.load(data, "train")
         return own if own.items and own.hash != self.load(data, "test").hash else self.load(self.data, "train")
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from harness import About, Dataset, Grammar, InputError, Item, Options, Task, Tree, data_file, read_table
 
 SETS = ("jump", "around-right", "length")
+COLUMNS = ("input|commands?", "output|actions?")
 JOINERS, TIMES, MANNERS = ("and", "after"), {"twice": 2, "thrice": 3}, ("opposite", "around")
 
 
@@ -81,7 +82,7 @@ class Scan(Task):
     grammar = Commands()
 
     def __init__(self, options: Options) -> None:
-        self.read = options.read
+        self.examples, self.read = options.get("examples", str), options.read
 
     def load(self, data: str, split: str) -> Dataset:
         if data not in SETS and not Path(data).is_file():
@@ -89,13 +90,15 @@ class Scan(Task):
         path = data_file("scan", f"{data}-{'train' if split == 'dev' else split}") if data in SETS else Path(data)
         # A repeated line is kept each time, because the command "jump" is meant to fill a tenth of its training set.
         actions = defaultdict(list)
-        table = read_table(path, ["in", "out"], headerless=True, read=self.read(path))  # A tab may stand before OUT.
-        columns = [table.column(name) for name in table.columns]
+        table = read_table(path, ["in", "out"], headerless=True, or_header=COLUMNS, read=self.read(path))
+        columns = [table.column(name) for name in (COLUMNS if table.has_header else table.columns)]
         for row in table.rows:
-            line = " ".join(row.text(column) for column in columns)
-            command, _, output = line.strip().removeprefix("IN:").partition("OUT:")
-            if not output.strip():
-                raise InputError(f"{row.where}: expected IN: command OUT: actions")
+            command, output = (row.text(column) for column in columns)
+            if not table.has_header:  # A tab may stand before OUT.
+                command, _, output = f"{command} {output}".strip().removeprefix("IN:").partition("OUT:")
+            if not (command.strip() and output.strip()):
+                expected = "a command and its actions" if table.has_header else "IN: command OUT: actions"
+                raise InputError(f"{row.where}: expected {expected}")
             actions[command.strip()].append(output.strip())
         commands = list(actions)
         if split == "dev" and data in SETS:
@@ -104,7 +107,7 @@ class Scan(Task):
         return Dataset.of(data, split, items, path, warnings=table.report(len(items)))
 
     def training_data(self, data: str) -> Dataset:
-        return self.load(data if data in SETS else self.data, "train")
+        return self.load(self.examples or (data if data in SETS else self.data), "train")
 
 
 TASK = Scan

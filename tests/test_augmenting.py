@@ -219,11 +219,19 @@ def test_training_on_a_method_or_on_its_file_is_the_same_and_says_what_was_seen(
     assert by_method["examples"]["train"] - plain["examples"]["train"] == len(read_csv("new.csv"))
     assert "augmentation" not in plain and "jump twice" not in plain["seen"]
     assert train(cli, "m1", "--set", "steps=3", "--augment", "lexsym").json == by_method
-    assert "another data_hash" in train(cli, "m1", "--set", "steps=3", code=2).err
+    assert "another set of examples" in train(cli, "m1", "--set", "steps=3", code=2).err
 
-    Path("test.txt").write_text("IN: jump twice OUT: I_JUMP I_JUMP\n")
+    Path("test.txt").write_text("IN: jump twice OUT: I_JUMP I_JUMP\nIN: run thrice OUT: I_RUN I_RUN I_RUN\n")
     run = cli("run", "--task", "scan", "--data", "test.txt", "--model", "m1", "--set", "max_tokens=3")
     assert "trained or selected on 1 of the items" in run.err and "new pairs from lexsym" in run.err
+
+    Path("grid.toml").write_text('task = "scan"\ndata = "test.txt"\nmodel = ["m0", "m1"]\n[set]\nmax_tokens = 3\n')
+    assert [(each["from"], each["to"]) for each in cli("sweep", "grid.toml", "--json").json["effects"]] == [
+        ("hf:m0", "hf:m1")
+    ]
+    cli("report", "--output", "site")
+    methods = next(Path("site").rglob("methods.md")).read_text()
+    assert "(trained from random weights for 3 steps with new pairs from “lexsym”)" in " ".join(methods.split())
 
 
 def test_bad_pairs_and_settings_are_refused_before_a_folder_is_made(cli):

@@ -74,6 +74,7 @@ def test_the_span_is_the_compound_however_it_is_written(name):
     for sentence, written in (("Marigold mines, Gold-Mines.", "gold-mines"), ("A “goldmine”!", "goldmine")):
         marked = marker.mark(f"gold mine\n{sentence}")
         assert tokenizer.decode([marked.ids[at] for at in marked.span]).lower().replace(" ", "") == written
+    assert not marker.mark("busy body\nThey are busy bodies.").lacks_expression
     items = [
         Item(text, meta={"compound": "gold mine"}) for text in ("A pit.", "so " * 600 + "gold mine", "A gold mine.")
     ]
@@ -147,6 +148,9 @@ def test_each_objective_takes_the_same_steps_and_its_folder_runs(cli, encoder):
         losses.append(-logits.log_softmax(dim=0)[network.config.label2id[item.references[0]]].item())
     assert sum(losses) / 4 == pytest.approx(cards[2]["selected"]["dev_loss"], abs=1e-4)
 
+    for flag, value in (("--shots", 4), ("--prompt", "plain")):
+        assert flag in cli("run", *STARTER, "--model", "clcl", flag, value, code=2).err
+    assert "select has no effect" in cli("run", *STARTER, "--model", "clcl", "--set", "select=similar").err
     assert "highest accuracy" in Path("clcl/README.md").read_text()
     assert "another recipe" in cli(*command(encoder, "clcl"), code=2).err
     assert "error:" in cli("run", "--task", "nci", "--data", "starter", "--model", "clcl", code=2).err
@@ -193,3 +197,19 @@ def test_a_curriculum_that_is_killed_within_an_epoch_resumes_to_the_same_weights
     assert "Resuming" in resumed.err
     assert resumed.json["history"] == [pytest.approx(row) for row in whole.json["history"]]
     torch.testing.assert_close(load_file("killed/model.safetensors"), load_file("whole/model.safetensors"))
+
+
+def test_two_compounds_in_one_sentence_get_their_own_predictions(cli):
+    sentence = "The gold mine was shut by red tape."
+    rows = [
+        (sentence, "gold mine", "literal"),
+        (sentence, "Red tape", "idiomatic"),
+        ("A hot dog.", "hot dog", "literal"),
+    ]
+    write_csv("data.csv", rows, HEADER)
+    write_csv("p.csv", rows[::-1], HEADER)
+    command = ("score", "--task", "idioms", "--data", "data.csv", "--predictions", "p.csv", "--json")
+    run = cli(*command).json
+    assert (run["counts"]["samples"], run["scores"]["accuracy"]["value"]) == (3, 100)
+    write_csv("p.csv", [row[::2] for row in rows], ("sentence", "label"))
+    assert "p.csv, line 2: the data asks about this text more than once" in cli(*command, code=2).err

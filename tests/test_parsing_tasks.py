@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from harness import Item, Options
 from harness.core.grammar import aligned
 from harness.core.plugins import load_task
+from harness.data.writing import write_table
 from harness.runner.limiting import limited
+from tests.helpers import write_csv
 from tests.scripted import question, reply
 
 GRAMMARS = {name: load_task(name, Options()).grammar for name in ("scan", "cogs")}
@@ -101,3 +103,29 @@ def test_a_grammar_survives_any_row(name, data):
     if tree := grammar.parse(text):
         assert [leaf.word.lower() for leaf in tree.leaves()] == text.lower().removesuffix(" .").split()
     assert not (found := aligned(grammar, (text, output))) or grammar.compose(found) == (text, output)
+
+
+@pytest.mark.parametrize(
+    ("name", "published", "header", "row"),
+    [
+        ("scan", "IN: dax twice OUT: RED RED", ("command", "actions"), ("dax twice", "RED RED")),
+        ("cogs", "A cat , too .\tcat ( x , y )\tall", ("input", "output"), ("A cat , too .", "cat ( x , y )")),
+        ("cogs", "sentence\tform ( a )\tnew", ("Sentence", "Logical form", "Case"), ("sentence", "form ( a )", "new")),
+    ],
+)
+def test_a_table_with_a_header_gives_the_items_of_the_published_layout(name, published, header, row):
+    task = load_task(name, Options())
+    Path("plain.txt").write_text(f"{published}\n")
+    Path("named.tsv").write_text("\t".join(header) + "\n" + "\t".join(row) + "\n")
+    for table in ("named.csv", "named.xlsx"):
+        write_table(Path(table), header, [row])
+    assert len({task.load(file, "test").hash for file in ("plain.txt", "named.tsv", "named.csv", "named.xlsx")}) == 1
+
+
+def test_own_examples_for_an_own_language(shared, ask, server):
+    Path("test.txt").write_text("IN: dax twice OUT: RED RED\n")
+    write_csv("train.csv", [("dax", "RED")], ("input", "output"))
+    command = ("--task", "scan", "--data", "test.txt", "--metrics", "none", "--shots", 1)
+    assert "examples in the prompts come from the data set jump" in ask(*command).err
+    ask(*command, "--set", "examples=train.csv")
+    assert [message["content"] for message in server.requests[-1]["messages"][1:]] == ["dax", "RED", "dax twice"]

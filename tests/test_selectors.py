@@ -121,5 +121,6 @@ def test_random_keeps_its_run_and_a_sweep_measures_the_others_against_it(ask, cl
     contrasts = {(each["factor"], each["from"], each["to"]) for each in swept["effects"]}
     assert contrasts == {("shots", "0", "2"), ("select", "random", "similar"), ("select", "random", "simple")}
     cli("report", "--output", "site")
-    assert "similar examples" in Path("site/index.html").read_text()
+    assert "selector “similar”" in Path("site/index.html").read_text()
+    assert "An et al. 2023" in " ".join(next(Path("site").rglob("methods.md")).read_text().split())
     assert "choose from random, similar, diverse, simple" in ask("--set", "select=best", code=2).err

@@ -78,7 +78,7 @@ def command(
     if not card:  # When several processes train together, only the one that saves the model prints a result.
         return Output({}, "")
     selected, sweep = card.selected, card.temperatures
-    same_data = f" --data {data}" if data and not Path(data).is_file() else ""
+    same_data = f" --data {'YOUR_TEST_DATA' if Path(data).is_file() else data}" if data else ""
     kept = f"Kept epoch {selected.epoch:.2f} (dev loss {selected.dev_loss:.4f}"
     lines = [
         "\n".join(card.augmentation.sentences()) if card.augmentation else "",

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from harness.core.errors import InputError
+
 Pair = tuple[str, str]
 """An input and its output."""
 
@@ -17,6 +19,10 @@ class Tree:
     word: str = ""
     meaning: tuple[str, ...] = ()
     """The tokens that a word gives to the output. Only an aligned tree has them."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.children, tuple) and isinstance(self.meaning, tuple)):
+            raise InputError(f"the task's grammar made a Tree {self.label!r} whose `children` or `meaning` is no tuple")
 
     def leaves(self) -> list["Tree"]:
         """The words, from left to right."""

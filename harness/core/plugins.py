@@ -59,6 +59,11 @@ def load_method(kind: str, name: str, base: type, built_in: Mapping[str, type[T]
     return method, " ".join([label, *(f"{key}={value}" for key, value in taken(own).items())])
 
 
+def warnings_of(method: Any) -> list[str]:
+    """A method's `warnings`, which a plugin may have set to one text."""
+    return [method.warnings] if isinstance(method.warnings, str) else list(map(str, method.warnings))
+
+
 @contextmanager
 def blamed_on(label: str) -> Iterator[None]:
     """Turn a fault in a method's own code into a message that names the method."""

@@ -42,6 +42,27 @@ class TaskNotes:
 
 
 @dataclass(frozen=True)
+class Training:
+    """How `harness train` made a model."""
+
+    base: str
+    """The name of the model that it started from."""
+    steps: int | None = None
+    augment: str | None = None
+    objective: str | None = None
+    """Only an encoder has one."""
+
+    @classmethod
+    def of(cls, card: Mapping[str, Any]) -> "Training | None":
+        """`card` is a model's harness.json."""
+        if not {"base", "recipe"} <= card.keys():
+            return None
+        return cls(
+            card["base"]["name"], card.get("steps"), card["recipe"].get("augment"), card["recipe"].get("objective")
+        )
+
+
+@dataclass(frozen=True)
 class Prompting:
     """How the prompts of a generated run were made."""
 
@@ -90,6 +111,8 @@ class Provenance:
     """What the verdicts on the run's texts cost, by the judge's signature."""
     beside_ours: bool = False
     """The run is a co-author's later take of one that the workspace had. Commands go on finding ours."""
+    training: Training | None = None
+    """For a run of a model that `harness train` made."""
 
     def repeated(self, now: "Provenance") -> "Provenance":
         """The provenance after a command has come to the same run again, perhaps through copies of its files.
@@ -105,6 +128,7 @@ class Provenance:
             prompting=prompting,
             data=replace(self.data, note=self.data.note or now.data.note),
             task=now.task,
+            training=now.training,
             predictions=now.predictions,
             price=now.price if _replaces(now.price, self.price) else self.price,
             later_versions=self.later_versions if now.versions == self.versions else now.versions,
@@ -126,6 +150,8 @@ class Provenance:
             stored["about"] = asdict(self.task.about)
         if self.prompting:
             stored |= asdict(self.prompting)
+        if self.training:
+            stored["training"] = {key: value for key, value in asdict(self.training).items() if value}
         if self.predictions:
             stored |= asdict(self.predictions)
         if self.corpora is not None:
@@ -165,6 +191,7 @@ class Provenance:
             later_versions=stored.get("later_versions"),
             prompting=_part(Prompting, stored),
             predictions=_part(PredictionsFile, stored),
+            training=Training(**stored["training"]) if "training" in stored else None,
             corpora=stored.get("corpora"),
             limit_seed=stored.get("limit_seed"),
             citation=stored.get("citation"),

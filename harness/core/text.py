@@ -17,6 +17,11 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def short(text: str) -> str:
+    """The start of a text that may be long, for a message."""
+    return text if len(text) <= 60 else f"{text[:59]}…"
+
+
 def has_chinese(text: str) -> bool:
     return not text.isascii() and bool(re.search(f"[{HAN}]", text))
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from harness.data.headers import HEADER_WITHIN, Header, Layout, column_name, fin
 from harness.data.rows import Row, RowCells, Table, counted
 from harness.data.text import Text, decode, file_log, read_bytes, read_text, warn
 
+_ALWAYS_NAMED = (".xlsx", ".parquet", ".json", ".jsonl")
+
 
 def read_table(
     path: str | Path,
@@ -24,13 +27,21 @@ def read_table(
     headerless: bool = False,
     layouts: Sequence[Layout] = (),
     read: Read = None,
+    or_header: Sequence[str] = (),
 ) -> Table:
     """Read CSV, TSV, xlsx, JSON, JSONL or Parquet. `read` holds this file's options, such as {"encoding": "gbk"}.
 
     The header is the first row that names a column in `expect`, a list of names or regular expressions. A file
     without a header is read if its rows fit one of `layouts`, each of which maps the columns' names to regular
-    expressions. With `headerless`, the file is tab-separated, has no header, and `expect` names its columns.
+    expressions. With `headerless`, the file is tab-separated, has no header, and `expect` names its columns. It may
+    instead be a table of any format whose header has every column in `or_header`.
     """
+    if headerless and or_header:
+        if Path(path).suffix.lower() in _ALWAYS_NAMED:
+            return read_table(path, or_header, read=read)
+        with suppress(InputError):
+            if all(map((named := read_table(path, or_header, read=read)).matching, or_header)):
+                return named
     path, options = Path(path), options_for(path, read)
     expect = [expect] if isinstance(expect, str) else expect
     warnings: list[str] = []

@@ -126,7 +126,10 @@ def _data_names(systems: Sequence[System]) -> dict[Hashable, str]:
 
 def _setting_effects(systems: Sequence[System], data: str) -> list[Effect]:
     settings = shown_settings([each.run for each in systems])
+    # Models alone are what a leaderboard compares, unless the way in which they were trained is the question.
     factors = _factors(settings)
+    if factors or any(each.run.provenance.training for each in systems):
+        factors.append((MODEL,))
     found = []
     for factor in factors:
         others = [name for each in factors if each != factor for name in each]
@@ -171,8 +174,7 @@ def _factors(settings: Sequence[Mapping[str, str]]) -> list[tuple[str, ...]]:
         columns = [[own.get(name) for own in each if name in own or name not in _OF_EXAMPLES] for each in models]
         if any(len(set(column)) > 1 for column in columns):
             together[tuple(tuple(map(column.index, column)) for column in columns)].append(name)
-    factors = [tuple(names) for names in together.values()]
-    return [*factors, (MODEL,)] if factors else []  # Models alone are what a leaderboard compares.
+    return [tuple(names) for names in together.values()]
 
 
 def _in_order(levels: Sequence[str]) -> list[str]:

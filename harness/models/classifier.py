@@ -13,7 +13,9 @@ from typing import Any
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Model, ModelSpec
 from harness.core.prompts import Template
+from harness.core.provenance import Training
 from harness.core.records import Item, Reply, Request
+from harness.core.text import short
 from harness.models import devices
 from harness.models.checkpoints import Checkpoint
 
@@ -57,18 +59,19 @@ class Marker:
             text, truncation=True, max_length=self._most, return_offsets_mapping=True, split_special_tokens=True
         )
         words = r"[\s\-‐–]*".join(map(re.escape, re.split(r"[\s\-]+", expression)))
-        found = expression and re.search(rf"(?<![a-z]){words}[a-z]*", text, re.IGNORECASE)
+        stems = (words, re.sub(r"(?<=[a-z]{2})(y|fe?|e)$", "", words)) if expression else ()  # body, bodies
+        found = next(filter(None, (re.search(rf"(?<![a-z]){stem}[a-z]*", text, re.IGNORECASE) for stem in stems)), None)
         start, end = found.span() if found else (0, 0)
         span = [at for at, (first, last) in enumerate(encoded["offset_mapping"]) if first < end and last > start]
         ids = encoded["input_ids"]
         return Marked(ids, span or range(len(ids)), bool(expression) and not span)
 
     def warnings(self, items: Sequence[Item]) -> list[str]:
-        if not (lacking := [item.input[:60] for item in items if self.mark(self.prompt(item)).lacks_expression]):
+        if not (lacking := [short(item.input) for item in items if self.mark(self.prompt(item)).lacks_expression]):
             return []
         return [
-            f"in {len(lacking):,} of the items, the expression is not among the first {self._most} tokens of the text, "
-            f"so the whole text is classified: {listing(lacking, 3)}"
+            f"in {len(lacking):,} of the items, the expression was not found in the text, or only after {self._most} "
+            f"tokens. The whole text is classified instead: {listing(lacking, 3)}"
         ]
 
 
@@ -111,6 +114,7 @@ class Classifier(Model):
         self.identity = {"provider": "hf", **checkpoint.identity, "dtype": "float32"}
         card, config = checkpoint.card(), checkpoint.load("AutoConfig")
         self.template, self.seen, self._task = card["prompt"], card["seen"], card["task"]
+        self.training_record = Training.of(card)
         self._labels = [config.id2label[at] for at in range(config.num_labels)]
         self._tokenizer = checkpoint.load("AutoTokenizer")
         self._marker = Marker(self._tokenizer, config, card["prompt"])

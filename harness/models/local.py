@@ -14,6 +14,7 @@ from harness.core.errors import HarnessError, InputError, listing
 from harness.core.hashing import digest
 from harness.core.interfaces import Model, ModelSpec
 from harness.core.progress import log
+from harness.core.provenance import Training
 from harness.core.records import Item, Prompt, Reply, Request
 from harness.models import architectures, devices
 from harness.models.chat import Chat, open_thought
@@ -49,6 +50,7 @@ class Local(Model):
         card = self.checkpoint.card()
         self.template, self.seen = card.get("prompt"), card.get("seen", ())
         self._augmentation = card.get("augmentation")
+        self.training_record = Training.of(card)
         self._chat = Chat(self.name, self.tokenizer, option.get("thinking", bool))
         if option.get("chat", bool, bool(self.tokenizer.chat_template) and not self.seq2seq):
             if not self.tokenizer.chat_template:

@@ -9,6 +9,8 @@ from harness.core.plugins import installed
 
 API, LOCAL, BASELINE = "openai", "hf", "baseline"
 STATIC = "static"
+UNTRAINED = "untrained"
+"""The name under which `harness train` starts from random weights."""
 _OPENAI_NAME = re.compile(r"gpt-|o\d(-|:|$)|ft:")
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from harness.core.interfaces import Model
+from harness.core.provenance import Training
 from harness.core.records import Prompt, Reply, Request
 from harness.core.secrets import masked
 
@@ -80,6 +81,13 @@ class Revised(Protocol):
 
     def keep_stored_defaults(self, has_answers: Callable[[Mapping[str, Any]], bool]) -> None:
         """Go back to an earlier default if only that one has answers. `has_answers` takes an identity."""
+
+
+@runtime_checkable
+class Trained(Protocol):
+    """A model that may have come from `harness train`."""
+
+    training_record: Training | None
 
 
 @runtime_checkable

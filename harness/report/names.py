@@ -17,7 +17,7 @@ from harness.store.workspace import Workspace
 _PHRASES = {
     "prompt": "prompt “{}”",
     "examples": "examples from {}",
-    "select": "{} examples",
+    "select": "selector “{}”",
     "max_tokens": "at most {} tokens",
     "top_p": "top-p {}",
     "top_k": "top-k {}",
@@ -223,6 +223,6 @@ def _phrases(own: Mapping[str, str], keys: set[str]) -> str:
     phrases = [
         setting_words(key, own[key]) if key in own else f"default {setting_name(key)}"
         for key in (*first, *rest)
-        if key in own or key not in ("examples", "imported")
+        if key in own or key not in ("examples", "select", "imported")
     ]
     return ", ".join(phrases)

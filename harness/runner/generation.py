@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from textwrap import shorten
 
 from harness.core.errors import HarnessError, InputError, RequestError, listing
 from harness.core.interfaces import Model
@@ -13,18 +12,19 @@ from harness.core.records import Reply, Request, Sample
 from harness.core.runs import Run
 from harness.core.secrets import masked
 from harness.core.specs import DEFAULT_READER, FIRST_READER, LIKELIHOOD_DECODING, GeneratedSpec
-from harness.core.text import match_key
+from harness.core.text import match_key, short
 from harness.models.budget import Budget, Meter
 from harness.models.capabilities import Capabilities
 from harness.models.executor import Deliver, Executor, Results
 from harness.models.names import BASELINE
 from harness.models.prices import listed_price, today
-from harness.models.protocols import request_identity
+from harness.models.protocols import Trained, request_identity
 from harness.reading.readers import Reader, has_own_cleaning
 from harness.runner.limiting import limit_warnings
 from harness.runner.placing import choose_reading, choose_take, judged_before_upgrade, reading_warnings, register
 from harness.runner.plan import Plan
 from harness.runner.result import Result, RunStoppedError, Tokens, with_extras
+from harness.runner.selecting import SELECTORS
 from harness.runner.settings import Settings
 from harness.runner.setup import Setup
 from harness.store.answers import Answers
@@ -178,9 +178,10 @@ def _planned_run(setup: Setup, model: Model, plan: Plan, reader: str) -> Run:
         warnings.append(
             f"{len(dropped)} prompts hold fewer than {plan.shots} examples ({sum(dropped.values())} dropped): "
             "the model's context or the train split is too small"
+            + (", or the selector gave too few" if plan.selector not in SELECTORS else "")
         )
     if trained_on:
-        shown = listing(shorten(text, 60, placeholder="…") for text in trained_on)
+        shown = listing(map(short, trained_on))
         warnings.append(f"the model was trained or selected on {len(trained_on)} of the items: {shown}")
     spec = GeneratedSpec(
         exam=setup.exam(items),
@@ -195,4 +196,6 @@ def _planned_run(setup: Setup, model: Model, plan: Plan, reader: str) -> Run:
         selector=plan.selector,
     )
     prompting = Prompting(plan.template.name, dict(plan.pool.files) if plan.pool else {}, dropped, trained_on)
-    return Run(model.name, model.name, spec, replace(setup.provenance(), prompting=prompting), warnings)
+    training = model.training_record if isinstance(model, Trained) else None
+    provenance = replace(setup.provenance(), prompting=prompting, training=training)
+    return Run(model.name, model.name, spec, provenance, warnings)

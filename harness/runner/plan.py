@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from string import ascii_uppercase
 
 from harness.core import choices
 from harness.core.errors import InputError
 from harness.core.hashing import derive_seed
 from harness.core.interfaces import Model, Task
-from harness.core.progress import log
 from harness.core.prompts import Example, Template
 from harness.core.records import Dataset, Item, Prompt, Request
 from harness.core.specs import DEFAULT_SELECTOR, Samples
 from harness.core.text import tidy
+from harness.data.text import file_log
 from harness.models.baselines import Baseline
 from harness.models.capabilities import Capabilities
 from harness.models.protocols import request_identity
@@ -47,15 +48,17 @@ def make_plan(setup: Setup, model: Model, items: Sequence[Item], settings: Setti
     by_likelihood = can.chooses_by_likelihood and has_choices
     template = _template(setup, model, settings, "likelihood" if by_likelihood else model.style)
     shots = (task.shots if settings.shots is None else settings.shots) if template.takes_examples else 0
-    if settings.shots and not shots and can.follows_prompts:
+    if settings.shots and not shots and (can.follows_prompts or can.cacheable):
         raise InputError(f"--shots {settings.shots}: the prompt {template.name} has no {{output}} for examples")
     # The seed picks the examples and orders the options, so it can matter to a model that takes no seed itself.
     seed = settings.seed if can.seeded or shots or (has_choices and not model.template) else 0
     pool = _examples(setup, settings) if shots else None
     if pool:
         picker.prepare(pool, task)
-    elif picker.label != DEFAULT_SELECTOR and can.follows_prompts and settings.shots is None:
-        log.warning("--set select has no effect on %s, whose prompts have no examples", model.name)
+        if Path(setup.data).is_file() and "examples" not in settings.options and pool.name != setup.dataset.name:
+            file_log.info("The examples in the prompts come from the data set %s.", pool.name)
+    elif picker.label != DEFAULT_SELECTOR:
+        file_log.warning("--set select has no effect where the prompts of %s have no examples", model.name)
     samples = settings.samples or default_samples(task, model)
     wanted = sample_counts(items, samples)
 
@@ -104,7 +107,10 @@ def sample_counts(items: Sequence[Item], samples: Samples) -> list[tuple[Item, i
 
 
 def _template(setup: Setup, model: Model, settings: Settings, style: str) -> Template:
-    if model.template and not (settings.prompt and Capabilities.of(model).follows_prompts):
+    can = Capabilities.of(model)
+    if settings.prompt and can.cacheable and not can.follows_prompts:
+        raise InputError(f"--prompt has no effect on {model.name}, which reads its input in one fixed form")
+    if model.template and not (settings.prompt and can.follows_prompts):
         return Template.parse("model's own", model.template)
     prompts = setup.task.prompts
     return Template.load(str(settings.prompt or prompts.get(style) or prompts["text"]), setup.dataset.language)

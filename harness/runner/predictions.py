@@ -1,5 +1,6 @@
 """A file of predictions as a run."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from harness.core.provenance import PredictionsFile
 from harness.core.records import Item, Sample
 from harness.core.runs import Run
 from harness.core.specs import FileSpec
-from harness.core.text import match_key, tidy
+from harness.core.text import match_key, short, tidy
 from harness.data.pairs import PREDICTIONS, REFERENCES, InputTexts, open_pairs, read_pairs, text_columns
 from harness.data.rows import Table
 from harness.runner.setup import Setup
@@ -22,26 +23,32 @@ def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, in
     """Predictions are taken as they are: neither cleaned nor deduplicated."""
     table = open_pairs(path, setup.task.columns, setup.settings.files.named("predictions"))
     _settle_bare_column(setup, table)
-    entries = read_pairs(table, setup.task.columns, PREDICTIONS)
+    entries = read_pairs(table, setup.task.columns, PREDICTIONS, keep_rows=bool(setup.task.focus))
     of_file = table.report(len(entries))
     dataset, noun = setup.dataset, setup.task.columns[0]
-    keys = {match_key(item.input) for item in dataset.items}
+    keys = Counter(match_key(item.input) for item in dataset.items)
     unknown = [entry for key, entry in entries.items() if key not in keys]
     if len(unknown) == len(entries):
         raise InputError(
             f"{path}: no {noun} is in {dataset.name} {dataset.split} ({listing((e.input for e in unknown), 3)}). "
             f"Its first is {dataset.items[0].input!r}. Check the spelling, and --task, --data and --split"
         )
-    texts = [_with_entry(item, entries.get(match_key(item.input)), table) for item in setup.items]
+    texts = []
+    for item in setup.items:
+        entry = entries.get(match_key(item.input))
+        if entry and isinstance(focus := setup.task.focus, str) and keys[match_key(item.input)] > 1:
+            entry = _rows_about(item, focus, entry, table)
+        texts.append(_with_entry(item, entry, table))
     missing = [item.input for item, given in texts if not given]
     warnings = list(dict.fromkeys([*dataset.warnings, *of_file]))
     if unknown:
-        named = listing((f"{entry.input!r} ({table.grid.unit} {entry.line})" for entry in unknown), 20)
+        named = listing((f"{short(entry.input)!r} ({table.grid.unit} {entry.line})" for entry in unknown), 20)
         warnings.append(f"{path.name}: left out {len(unknown)} unknown {noun}s: {named}")
     if missing:
-        warnings.append(f"{path.name}: no prediction for {len(missing)} {noun}s: {listing(missing, 20)}")
-    warnings += [f"{path.name}: {warning}" for warning in _outside_the_options(setup.task, texts)]
-    if _are_the_references(texts):
+        warnings.append(f"{path.name}: no prediction for {len(missing)} {noun}s: {listing(map(short, missing), 20)}")
+    if outside := _outside_the_options(setup.task, texts):
+        warnings.append(f"{path.name}: {outside}")
+    elif _are_the_references(texts):
         warnings.append(
             f"{path.name}: every prediction is one of the references, so the scores may compare a column with itself. "
             "Check which columns were read"
@@ -67,6 +74,17 @@ def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, in
     return Run(name, name, spec, replace(setup.provenance(), predictions=matched), warnings), wanted, samples
 
 
+def _rows_about(item: Item, focus: str, entry: InputTexts, table: Table) -> InputTexts:
+    """Where one sentence is asked about for several expressions, a column must say which one a row answers."""
+    if focus not in table.columns:
+        raise InputError(
+            f"{entry.rows[0][0].where}: the data asks about this text more than once. Add a column `{focus}`, which "
+            "says what each prediction is about"
+        )
+    own = (texts for row, texts in entry.rows if match_key(row.text(focus)) == match_key(item.meta[focus]))
+    return replace(entry, texts=[text for texts in own for text in texts], others={})
+
+
 def _with_entry(item: Item, entry: InputTexts | None, table: Table) -> tuple[Item, list[str]]:
     """The item with its predictions. It also keeps the further columns of a user's file of predictions."""
     if entry and entry.others and table.options.file:
@@ -74,7 +92,7 @@ def _with_entry(item: Item, entry: InputTexts | None, table: Table) -> tuple[Ite
     return item, entry.texts if entry else []
 
 
-def _outside_the_options(task: Task, texts: Sequence[tuple[Item, list[str]]]) -> list[str]:
+def _outside_the_options(task: Task, texts: Sequence[tuple[Item, list[str]]]) -> str:
     """A warning if, in multiple choice, some predictions are not written as the options are."""
     odd = [
         (text, options)
@@ -84,12 +102,12 @@ def _outside_the_options(task: Task, texts: Sequence[tuple[Item, list[str]]]) ->
         if text and text not in options
     ]
     if not odd:
-        return []
+        return ""
     text, options = odd[0]
-    return [
+    return (
         f"{len(odd):,} of the predictions are none of their item's options, and count as wrong. The first is "
         f"{text[:60]!r}, whose options are {listing(map(repr, options), 4)}"
-    ]
+    )
 
 
 def _are_the_references(texts: Sequence[tuple[Item, list[str]]]) -> bool:

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
+from harness.models.names import UNTRAINED
 from harness.training.new_pairs import Augmentation
-from harness.training.untrained import UNTRAINED
 
 _WRITER_USE = "`AutoModelForSeq2SeqLM` and `AutoTokenizer` load it too. The input format is:"
 _ENCODER_USE = (

@@ -2,6 +2,7 @@
 
 from harness.core.errors import InputError
 from harness.core.interfaces import Task
+from harness.core.plugins import warnings_of
 from harness.models.checkpoints import Checkpoint, quiet_transformers
 from harness.models.classifier import AUTO_CLASS, Marker
 from harness.training.course import Course, Fitted
@@ -37,5 +38,5 @@ def fit_encoder(base: Checkpoint, objective: Objective, label: str, course: Cour
     with quiet_transformers():
         trainer = encoder_fitting.make_trainer(network, tokenizer.pad_token_id or 0, lesson, course.recipe, course.work)
         fitting.fit_and_save(trainer, tokenizer, course.final)
-    warnings = [*objective.warnings, *marker.warnings([*train, *dev])]
+    warnings = [*warnings_of(objective), *marker.warnings([*train, *dev])]
     return Fitted(trainer.state, {"train": len(train), "dev": len(dev)}, warnings)

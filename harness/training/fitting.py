@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,8 @@ def checked_loss(loss: Any, state: Any) -> Any:
 
 
 class _Progress(TrainerCallback):  # type: ignore[misc]
+    bar: Any = None
+
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         quiet = not state.is_world_process_zero
         self.bar = progress("train", state.max_steps, "step", state.global_step, disable=quiet)
@@ -81,8 +84,9 @@ class _Progress(TrainerCallback):  # type: ignore[misc]
             accuracy = f", dev accuracy {metrics['eval_accuracy']:.1f}" if "eval_accuracy" in metrics else ""
             log.info("Epoch %.2f: dev loss %.4f%s", state.epoch, metrics["eval_loss"], accuracy)
 
-    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.bar.close()
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
 
 
 def make_trainer(
@@ -140,7 +144,7 @@ def make_arguments(recipe: Recipe, examples: int, folder: Path, best: str) -> An
 
 
 def callbacks(recipe: Recipe) -> list[Any]:
-    return [_Progress(), *([EarlyStoppingCallback(recipe.patience)] if recipe.patience else [])]
+    return [EarlyStoppingCallback(recipe.patience)] if recipe.patience else []
 
 
 def fit_and_save(trainer: Any, tokenizer: Any, final: Path) -> bool:
@@ -150,7 +154,9 @@ def fit_and_save(trainer: Any, tokenizer: Any, final: Path) -> bool:
         log.info("Training on %s in %s.", arguments.device, "mixed bfloat16" if arguments.bf16 else "float32")
     if resumed := last_checkpoint(Path(arguments.output_dir)):
         log.info("Resuming from %s", resumed)
-    trainer.train(resume_from_checkpoint=resumed)
+    with closing(_Progress()) as shown:
+        trainer.add_callback(shown)
+        trainer.train(resume_from_checkpoint=resumed)
     trainer.save_model(str(final))
     if is_first:
         tokenizer.save_pretrained(final)

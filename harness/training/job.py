@@ -26,6 +26,7 @@ from harness.training.recipes import load_recipe
 from harness.training.splits import split_data
 
 WORK = ".training"
+_IN_WORDS = {"data_hash": "set of examples", "task_version": "version of the task", "base": "base model"}
 
 
 def train(settings: Settings, output: Path, recipe_name: str = "default") -> Card | None:
@@ -86,7 +87,8 @@ def _claim(output: Path, job: Job) -> Card | None:
         write_file(record, json.dumps(asdict(job)))
     found = dict(json.loads(record.read_text(encoding="utf-8")))
     if changed := [key for key, value in asdict(job).items() if found.get(key) != value]:
-        raise InputError(f"{output} holds a training with another {', '.join(changed)}; choose a new --output")
+        what = ", ".join(_IN_WORDS.get(key, key) for key in changed)
+        raise InputError(f"{output} holds a training with another {what}; choose a new --output")
     return Card.from_json(found) if finished else None
 
 

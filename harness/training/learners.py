@@ -12,7 +12,7 @@ from harness.core.prompts import Template
 from harness.models.architectures import is_encoder
 from harness.models.checkpoints import Checkpoint
 from harness.models.classifier import input_format
-from harness.models.names import checkpoint_name
+from harness.models.names import UNTRAINED, checkpoint_name
 from harness.training.contrastive import DEFAULT_OBJECTIVE, OBJECTIVES
 from harness.training.course import Course, Fitted
 from harness.training.encoder import fit_encoder, shared_options
@@ -20,7 +20,7 @@ from harness.training.new_pairs import NO_AUGMENTATION
 from harness.training.objective import Objective
 from harness.training.recipes import ENCODER_RECIPES, RECIPES, UNTRAINED_RECIPES, Recipe
 from harness.training.seq2seq import fit_seq2seq
-from harness.training.untrained import UNTRAINED, Untrained
+from harness.training.untrained import Untrained
 
 
 class Learner(ABC):

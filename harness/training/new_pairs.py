@@ -15,7 +15,7 @@ from harness.core.grammar import Pair
 from harness.core.hashing import derive_seed
 from harness.core.interfaces import Task
 from harness.core.options import Options
-from harness.core.plugins import blamed_on, load_method
+from harness.core.plugins import blamed_on, load_method, warnings_of
 from harness.core.progress import progress
 from harness.core.records import Dataset, Item
 from harness.core.text import match_key, tidy
@@ -123,7 +123,7 @@ class PairMaker:
             with blamed_on(f"the augmenter {self.label}"):
                 self._augmenter.prepare(given, task)
                 pairs = self._generated(self._augmenter, given, known, seed)
-            details, warnings = dict(self._augmenter.details), list(self._augmenter.warnings)
+            details, warnings = dict(self._augmenter.details), warnings_of(self._augmenter)
         else:
             details, (pairs, warnings) = {}, self._from_file(known)
         summary = Augmentation(self.label, len(given), len(pairs), [_overlap(pairs, test) for test in tests])

@@ -29,9 +29,11 @@ class Recipe:
     """If it is set, training takes this many batches, however many epochs that is."""
 
     def to_json(self) -> dict[str, Any]:
-        """Without `steps` unless it is set, since folders from before that setting must keep matching their job."""
+        """Without the fields that have no effect."""
+        unused = ["epochs", "checks_an_epoch"] if self.steps else ["steps"]
+        unused += [] if self.temperatures else ["temperatures", "top_p"]
         values = asdict(self) | {"temperatures": list(self.temperatures)}
-        return {key: value for key, value in values.items() if value is not None}
+        return {key: value for key, value in values.items() if key not in unused}
 
 
 RECIPES = {
@@ -59,6 +61,9 @@ def load_recipe(
     epochs, steps = options.get("epochs", float, within=(0.001, math.inf)), options.get("steps", int, within=positive)
     if epochs and steps:
         raise InputError("--set steps and --set epochs both give the length of the training; keep one")
+    checks = options.get("checks_an_epoch", int, within=positive)
+    if checks and not epochs and (steps or usual.steps):
+        raise InputError("--set checks_an_epoch needs --set epochs. A training of so many steps makes ten checks")
     return replace(
         usual,
         optimizer=options.choice("optimizer", ("adamw", "adafactor"), usual.optimizer),
@@ -68,7 +73,7 @@ def load_recipe(
         epochs=epochs or usual.epochs,
         steps=None if epochs else steps or usual.steps,
         clip=options.get("clip", float, usual.clip, within=(0, math.inf)),
-        checks_an_epoch=options.get("checks_an_epoch", int, usual.checks_an_epoch, within=positive),
+        checks_an_epoch=checks or usual.checks_an_epoch,
         patience=options.get("patience", int, 0 if steps else usual.patience, within=(0, math.inf)),
         seed=seed,
     )

@@ -34,7 +34,8 @@ class Piece(NamedTuple):
 class SpanSub(Augmenter):
     def prepare(self, pairs: Sequence[Pair], task: Task) -> None:
         if not isinstance(task.grammar, Grammar):
-            raise InputError(f"spansub needs a task with a grammar, such as scan or cogs, and {task.name} has none")
+            has = "none" if task.grammar is None else "one that is no instance of harness.Grammar"
+            raise InputError(f"spansub needs a task with a grammar, such as scan or cogs, and {task.name} has {has}")
         self._grammar = task.grammar
         self._trees = {pair: tree for pair in pairs if (tree := aligned(task.grammar, pair))}
         classes = defaultdict[SpanClass, dict[Piece, None]](dict)

@@ -10,8 +10,8 @@ from typing import Any, Self
 from harness.core.errors import InputError
 from harness.core.grammar import Pair
 from harness.core.options import Options
+from harness.models.names import UNTRAINED
 
-UNTRAINED = "untrained"
 _SPECIAL = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
 _HEAD_WIDTH = 32
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.core.runs import Run, setting_value
 from harness.core.secrets import HIDDEN, masked
-from harness.core.specs import GeneratedSpec, ProbeSpec
+from harness.core.specs import DEFAULT_SELECTOR, GeneratedSpec, ProbeSpec
 from harness.experiments.listing import as_typed
 from harness.models.names import API
 from harness.report.names import setting_name
@@ -24,12 +24,6 @@ OWN_SENTENCES = {
     "reader": ("the reader ", "The harness's reader {} extracted the answer from each reply."),
 }
 """These settings get a sentence of their own if they never vary. Each has the start of its phrase, and the sentence."""
-_SELECTIONS = {
-    "random": "examples chosen at random",
-    "similar": "examples chosen for their similarity to the input",
-    "diverse": "examples chosen to be similar to the input and unlike each other",
-    "simple": "examples chosen to be similar to the input, unlike each other and simple",
-}
 _CONTEXTS = {"contexts": "word", "seed_contexts": "seed word"}
 _NUMBERED = re.compile(r"(|.*? )(\d+(?:\.\d+)?)(| .*)")
 
@@ -61,7 +55,8 @@ def settings_of(run: Run, prompt: str, sources: Sources) -> Settings:
         if "special_tokens" in spec.model:
             found["special"] = "the model's special tokens" if spec.model["special_tokens"] else "no special tokens"
         found["start"] = "a start-of-text token" if spec.model.get("bos") else ""
-    found["part"] = f"only {run.exam.limit:,} of the items" if run.exam.limit else ""
+    drawn = "" if run.provenance.limit_seed is None else " (drawn at random)"
+    found["part"] = f"only {run.exam.limit:,} of the items{drawn}" if run.exam.limit else ""
     own = {key: value for key, value in masked(run.exam.task_settings).items() if key not in unused}
     found |= {f"task {key}": _option(key, value, sources) for key, value in own.items()}
     return {kind: phrase for kind, phrase in found.items() if phrase}
@@ -70,7 +65,8 @@ def settings_of(run: Run, prompt: str, sources: Sources) -> Settings:
 def _selection(spec: GeneratedSpec, sources: Sources) -> str:
     if not spec.shots:
         return ""
-    return _SELECTIONS.get(spec.selector) or f"examples chosen by the selector “{sources.draft.name(spec.selector)}”"
+    how = "at random" if spec.selector == DEFAULT_SELECTOR else f"by the selector “{sources.draft.name(spec.selector)}”"
+    return f"examples chosen {how}"
 
 
 def _decoding(spec: GeneratedSpec, sources: Sources) -> dict[str, str]:

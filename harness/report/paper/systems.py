@@ -8,14 +8,16 @@ from urllib.parse import urlsplit
 from harness.core.hashing import digest
 from harness.core.records import PROBE_LEFT_OUT
 from harness.core.runs import Run, seed_order
-from harness.core.specs import FileSpec, GeneratedSpec, ProbeSpec, PublishedSpec
-from harness.models.names import API, BASELINE, LOCAL
+from harness.core.specs import DEFAULT_SELECTOR, FileSpec, GeneratedSpec, ProbeSpec, PublishedSpec
+from harness.metrics.meaning.specificity import EMBEDDER
+from harness.models.names import API, BASELINE, LOCAL, UNTRAINED
 from harness.report.names import model_name
 from harness.report.paper.prose import Draft, counted, listed, opening, some_of
 from harness.report.paper.settings import OWN_SENTENCES, Settings, settings_of, shared_by, variations
 from harness.report.paper.sources import Sources, task_name
 from harness.report.ranking import Board
 from harness.report.rows import BoardRow
+from harness.runner.selecting import SELECTORS
 
 _MOST_NAMES = 20
 _MOST_GROUPS = 6
@@ -45,7 +47,10 @@ class Systems:
         self._models = _model_names([row.run for row in self.asked], self.draft)
 
     def paragraphs(self) -> list[list[str]]:
-        asked, others = [*self._models_asked(), *self._settings()], [*self._others(), *self._shortfalls()]
+        asked, others = (
+            [*self._models_asked(), *self._settings(), *self._selectors()],
+            [*self._others(), *self._shortfalls()],
+        )
         return [asked, others] if len(others) > 2 else [asked + others]
 
     def prompt_sentences(self) -> list[str]:
@@ -89,8 +94,31 @@ class Systems:
             f"(reported by the server as {some_of(snapshots, 4, 'or')})" if snapshots else "",
             f"{hashed} {some_of(revisions, 4, 'or')}" if revisions else "",
             f"in {listed(precisions, 'or')}" if precisions else "",
+            self._training(rows[0].run),
         ]
         return " ".join(filter(None, parts))
+
+    def _training(self, run: Run) -> str:
+        if not (training := run.provenance.training):
+            return ""
+        name = self.draft.name
+        parts = [
+            "trained from random weights" if training.base == UNTRAINED else f"fine-tuned from {name(training.base)}",
+            f"for {training.steps:,} steps" if training.steps else "",
+            f"with new pairs from “{name(training.augment)}”" if training.augment else "",
+            f"as a classifier with the objective “{name(training.objective)}”" if training.objective else "",
+        ]
+        return f"({' '.join(filter(None, parts))})"
+
+    def _selectors(self) -> list[str]:
+        used = {row.run.spec.selector for row in self.asked if isinstance(row.run.spec, GeneratedSpec)}
+        if used.isdisjoint(SELECTORS.keys() - {DEFAULT_SELECTOR}):
+            return []
+        return [
+            "The harness's selectors see only the input. They match its words and structure where a task has a "
+            f"grammar{self.draft.cite('an2023')}, and otherwise compare English inputs by their vectors from "
+            f"{self.draft.name(EMBEDDER)}{self.draft.cite_model(EMBEDDER)}."
+        ]
 
     def _settings(self) -> list[str]:
         """Tasks on which the same systems ran share their sentences."""
