@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -47,6 +48,23 @@ def one_display(label: str, total: int, unit: str) -> Iterator[Any]:
             yield bar
         finally:
             _OUTER.reset(token)
+
+
+@contextmanager
+def ticking(bar: Any) -> Iterator[None]:
+    """Keep a bar's clock going while this thread is busy. The bar needs `miniters=0`."""
+    done = threading.Event()
+
+    def tick() -> None:
+        while not done.wait(1):
+            bar.update(0)
+
+    (thread := threading.Thread(target=tick, daemon=True)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def clear_display() -> None:

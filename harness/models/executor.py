@@ -13,9 +13,10 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from typing import Any
 
 from harness.core.errors import HarnessError, RequestError
-from harness.core.progress import progress
+from harness.core.progress import progress, ticking
 from harness.core.records import Reply, Request
 from harness.core.signals import gentle_interrupt
 from harness.core.text import well_formed
@@ -49,6 +50,29 @@ class _Job:
 _Finished = tuple[_Job, list[Reply] | Exception]
 
 
+class _Delivery:
+    """Passes results on to the caller and to the progress bar, at most once in each interval."""
+
+    def __init__(self, deliver: Deliver, bar: Any, halt: Callable[[Exception], None]) -> None:
+        self._deliver, self.bar, self._halt = deliver, bar, halt
+        self._results: Results = []
+        self._due = time.monotonic() + DELIVERY_INTERVAL
+
+    def add(self, results: Results) -> None:
+        self._results += results
+        if time.monotonic() >= self._due:
+            self.flush()
+
+    def flush(self) -> None:
+        results, self._results = self._results, []
+        try:
+            self._deliver(results)
+            self.bar.update(len(results))
+        except Exception as error:  # What is in flight is paid for, so it is still collected.
+            self._halt(error)
+        self._due = time.monotonic() + DELIVERY_INTERVAL
+
+
 class Executor:
     def __init__(self, meter: Meter, store: Workspace, take: int = 0, concurrency: int | None = None) -> None:
         model = meter.model
@@ -62,7 +86,6 @@ class Executor:
         self._sent: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._finished: queue.SimpleQueue[_Finished] = queue.SimpleQueue()
         self._workers = self._in_flight = self._tokens = 0
-        self._in_steps = model if isinstance(model, WritesInSteps) else None
         self._stop: BaseException | None = None
 
     def stored(self, requests: Sequence[Request]) -> dict[str, Reply]:
@@ -95,19 +118,12 @@ class Executor:
     def _buy(self, missing: Sequence[Request], total: int, deliver: Deliver) -> None:
         self._waiting.extend(_Job(0.0, batch) for batch in _batches(missing, self.model.batch_size))
         bar = progress(self.model.name, total, "request", total - len(missing), miniters=0)
+        delivery = _Delivery(deliver, bar, self._halt)
         with bar, gentle_interrupt(lambda: self._halt(KeyboardInterrupt())):
             while self._busy():
-                results, until = [], time.monotonic() + DELIVERY_INTERVAL
-                while self._busy() and time.monotonic() < until:
-                    self._send()
-                    results += self._take_in()
-                try:
-                    deliver(results)
-                    if self._tokens:
-                        bar.set_postfix_str(f"{self._tokens:,} tokens written", refresh=False)
-                    bar.update(len(results))
-                except Exception as error:  # What is in flight is paid for, so it is still collected.
-                    self._halt(error)
+                self._send(delivery)
+                delivery.add(self._take_in())
+            delivery.flush()
         for _ in range(self._workers):
             self._sent.put(None)
 
@@ -118,14 +134,17 @@ class Executor:
     def _busy(self) -> bool:
         return bool(self._in_flight or ((self._waiting or self._retries) and not self._stop))
 
-    def _send(self) -> None:
+    def _send(self, delivery: _Delivery) -> None:
         while not self._stop and self._pacer.may_send(self._in_flight) and (job := self._next_job()):
             if not self._afford(job):
                 self._waiting.appendleft(job)
                 return
             self._in_flight += 1
-            if not (self.model.concurrency or self._in_steps):
-                self._call(job)
+            if not self.model.concurrency:
+                if isinstance(self.model, WritesInSteps):
+                    self._call_in_steps(self.model, job, delivery)
+                else:
+                    self._call(job)
                 continue
             if self._workers < self._in_flight:
                 self._workers += 1
@@ -161,24 +180,25 @@ class Executor:
 
     def _work(self) -> None:
         while job := self._sent.get():
-            if self._in_steps:
-                self._call_in_steps(self._in_steps, job)
-            else:
-                self._call(job)
+            self._call(job)
 
-    def _call_in_steps(self, model: WritesInSteps, job: _Job) -> None:
+    def _call_in_steps(self, model: WritesInSteps, job: _Job, delivery: _Delivery) -> None:
         """Unfinished replies cost nothing, so a stop does not wait for them."""
 
         def on_step(ended: Mapping[int, Reply], tokens: int) -> None:
-            self._tokens += tokens
+            if tokens:
+                self._tokens += tokens
+                delivery.bar.set_postfix_str(f"{self._tokens:,} tokens written", refresh=False)
             if ended:
                 part = _Job(0.0, [job.requests[at] for at in ended], is_part=True)
                 self._finished.put((part, [replace(reply, text=well_formed(reply.text)) for reply in ended.values()]))
+            delivery.add(self._take_in() if ended else [])
             if self._stop:
                 raise HarnessError("stopped")
 
         try:
-            model.write_in_steps(job.requests, on_step)
+            with ticking(delivery.bar):  # Reading a batch of long prompts is one step, which can take minutes.
+                model.write_in_steps(job.requests, on_step)
             self._finished.put((replace(job, requests=[]), []))
         except Exception as error:
             self._finished.put((job, error))

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from harness.core.errors import InputError, listing
 from harness.core.hashing import digest
+from harness.core.options import is_taken
 from harness.core.plugins import load_task
 from harness.core.progress import log
 from harness.core.version import library_versions
@@ -35,9 +36,10 @@ def train(settings: Settings, output: Path, recipe_name: str = "default") -> Car
     with settings.files.loading():
         task = load_task(settings.task, options)
     data = str(settings.data or task.data)
+    is_taken_by_task = is_taken(options, "augment")  # A plugin that has a setting of this name keeps it.
     learner = choose_learner(settings.model, options)
     recipe = load_recipe(recipe_name, options, settings.seed, task.decoding.get("temperature"), learner.recipes)
-    method = options.get("augment", str, NO_AUGMENTATION)
+    method = NO_AUGMENTATION if is_taken_by_task else options.get("augment", str, NO_AUGMENTATION)
     maker = PairMaker(method, options) if method != NO_AUGMENTATION else None
     options.refuse_unknown()
     template = learner.template(task, settings.prompt)

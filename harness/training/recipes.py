@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from harness.core.errors import InputError
-from harness.core.options import Options
+from harness.core.options import Options, is_taken
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ def load_recipe(
         given = temperature if given is None else given
         top_p = options.get("top_p", float, usual.top_p, within=(0, 1))
         usual = replace(usual, temperatures=usual.temperatures if given is None else (given,), top_p=top_p)
-    epochs, steps = options.get("epochs", float, within=(0.001, math.inf)), options.get("steps", int, within=positive)
+    epochs = options.get("epochs", float, within=(0.001, math.inf))
+    steps = None if is_taken(options, "steps") else options.get("steps", int, within=positive)  # A task may own it.
     if epochs and steps:
         raise InputError("--set steps and --set epochs both give the length of the training; keep one")
     checks = options.get("checks_an_epoch", int, within=positive)
