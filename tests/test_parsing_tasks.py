@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness import Item, Options
+from harness import InputError, Item, Options
 from harness.core.grammar import aligned
 from harness.core.plugins import load_task
 from harness.data.writing import write_table
@@ -129,3 +129,10 @@ def test_own_examples_for_an_own_language(shared, ask, server):
     assert "examples in the prompts come from the data set jump" in ask(*command).err
     ask(*command, "--set", "examples=train.csv")
     assert [message["content"] for message in server.requests[-1]["messages"][1:]] == ["dax", "RED", "dax twice"]
+
+
+@pytest.mark.parametrize("name", ["scan", "cogs"])
+def test_a_bad_row_under_a_header_is_named_by_its_own_line(name):
+    Path("bad.csv").write_text("input,output\nA cat .,cat ( x _ 1 )\nA dog ran .,run . agent ( x _ 2 , x _ 1 )\n")
+    with pytest.raises(InputError, match=r"bad\.csv, line 3"):
+        load_task(name, Options()).load("bad.csv", "test")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -36,14 +35,10 @@ def read_table(
     expressions. With `headerless`, the file is tab-separated, has no header, and `expect` names its columns. It may
     instead be a table of any format whose header has every column in `or_header`.
     """
-    if headerless and or_header:
-        if Path(path).suffix.lower() in _ALWAYS_NAMED:
-            return read_table(path, or_header, read=read)
-        with suppress(InputError):
-            if all(map((named := read_table(path, or_header, read=read)).matching, or_header)):
-                return named
     path, options = Path(path), options_for(path, read)
     expect = [expect] if isinstance(expect, str) else expect
+    if headerless and or_header and (path.suffix.lower() in _ALWAYS_NAMED or _names_all(path, options, or_header)):
+        expect, headerless = or_header, False
     warnings: list[str] = []
     found, least_rows = _grids(path, options, warnings, headerless)
     header = given_header(found[0], expect) if headerless else find_header(path, found, expect, layouts, options)
@@ -59,6 +54,15 @@ def read_table(
     if options.where:
         _keep_only(table, *options.where.split("=", 1))
     return table
+
+
+def _names_all(path: Path, options: ReadOptions, columns: Sequence[str]) -> bool:
+    """Whether the file has a header with all these columns. Faults in its rows are left for the reading itself."""
+    try:
+        names = unique_names(find_header(path, _grids(path, options, [], False)[0], columns, (), options).names)
+    except InputError:
+        return False
+    return all(any(re.fullmatch(column, name) for name in names.values()) for column in columns)
 
 
 def _keep_only(table: Table, column: str, value: str) -> None:
