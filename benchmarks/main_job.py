@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.timing import HARNESS, Timing, target, timed
 from harness import Item, load_compounds
-from harness.data.writing import csv_text, write_file
+from harness.data.writing import csv_text
 from harness.models.baselines import HEAD, MODIFIER, common_frames
 
 PEER = (sys.executable, "-m", "benchmarks.peers")
@@ -26,7 +26,7 @@ def write_predictions(path: Path, items: Sequence[Item], seed: int, samples: int
         for item in items
         for frame in rng.sample(frames, samples or len(item.references))
     ]
-    write_file(path, csv_text(("compound", "paraphrase"), rows))
+    path.write_text(csv_text(("compound", "paraphrase"), rows), encoding="utf-8", newline="")
     return path
 
 
@@ -106,7 +106,9 @@ def growth(folder: Path) -> None:
             for item in load_compounds("nci").items
         ]
         rows = [(item.input, text) for item in items for text in item.references]
-        write_file(data := folder / "data.csv", csv_text(("compound", "paraphrase"), rows))
+        (data := folder / "data.csv").write_text(
+            csv_text(("compound", "paraphrase"), rows), encoding="utf-8", newline=""
+        )
         path = write_predictions(folder / "refs.csv", items, 0)
         arguments = ("--data", data, "--predictions", path, "--metrics", "meteor,rouge_l")
         seconds.append(ours(f"{copies}x", folder, "score", *arguments).cpu)

@@ -2,15 +2,14 @@
 
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import harness
-from harness.experiments.local_paths import PathScrubber
+from harness.core.secrets import withheld
+from harness.experiments.scrubbing import Scrubber
 from harness.store.participants import Participant, Participants
-from harness.store.rekeying import rekey
 from harness.store.workspace import Workspace
 from tests.helpers import restore
 from tests.released.scenario import METRIC
@@ -58,7 +57,7 @@ def project(cli, ask, server):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("arguments", [(), ("--anonymise",), ("one",)])
+@pytest.mark.parametrize("arguments", [(), ("--no-anonymise",), ("one",)])
 def test_the_report_of_an_archive_has_the_same_tables(cli, project, arguments):
     Path("corpus.txt").write_text("one thing or two thing\n")
     cli("overlap", "one", "two", "--corpus", "corpus.txt", "--workers", 1)
@@ -102,8 +101,8 @@ def test_chosen_runs_bring_what_they_need_and_nothing_else(cli, ask, server, pro
 
 
 def test_anonymising_leaves_no_name_and_changes_no_figure(cli, project):
-    harness.archive("plain.zip")
-    archive = harness.archive("out.zip", anonymise=True)
+    harness.archive("plain.zip", anonymise=False)
+    archive = harness.archive("out.zip")
     names = b"zachary|abigail|mallory|ingrid|pid111|pid000|visit77"
     assert len(set(re.findall(names, stored_bytes("plain.zip")))) >= 6
     assert not re.search(names, stored_bytes(archive.path))
@@ -147,19 +146,6 @@ def test_anonymising_leaves_no_path_and_its_runs_are_known_at_home(cli, ask, tmp
     assert cli("import", "workspace", "--json", *THEIRS).json["added"] == NOTHING
 
 
-def test_a_key_that_format_1_stored_is_masked(cli, ask):
-    key = {"extra": {"api_key": "hunter2hunter2"}}
-    run = harness.load_run(ask(*FEW).json["run"]).run
-    with Workspace() as store:
-        rekey(store, {run.id: replace(run, spec=replace(run.spec, decoding={**run.spec.decoding, **key}))})
-    query("workspace", "UPDATE answers SET params = ?", json.dumps(key))
-    query("workspace", "UPDATE samples SET error = 'bad key hunter2hunter2'")
-    cli("archive", "--output", "out.zip")
-    assert b"hunter2" not in stored_bytes("out.zip")
-    assert cli("import", "out.zip", "--json", *THEIRS).json["runs"][0]["tokens"]["requests"] == 4
-    assert cli("import", "out.zip", "--json").json["added"] == NOTHING
-
-
 @pytest.mark.parametrize(
     ("text", "scrubbed"),
     [
@@ -169,11 +155,13 @@ def test_a_key_that_format_1_stored_is_masked(cli, ask):
         (r"C:\Users\Ann Lee\p.txt: gone", "p.txt: gone"),
         ("~/p.txt; ../ann/q.txt; ann/r.py; file:///home/ann/s", "p.txt; q.txt; r.py; s"),
         ("not in /home/ann", "not in home"),
-        *((same, same) for same in ("http://h:80/v1/x.json", "google/flan-t5", "gpt-5/5-shot", "3/4 and/or </a>")),
+        ("see http://h:80/v1/x.json.", f"see {withheld('http://h:80/v1/x.json')}."),
+        ("by ann@example.org at 10.0.0.7:80", f"by {withheld('ann@example.org')} at {withheld('10.0.0.7:80')}"),
+        *((same, same) for same in ("m@6c749ce3|v4.57.1", "google/flan-t5", "gpt-5/5-shot", "3/4 and/or </a>")),
     ],
 )
 def test_paths_are_cut_to_their_last_part(text, scrubbed):
-    assert PathScrubber(["models/best"]).text(text) == scrubbed
+    assert Scrubber(["models/best"]).text(text) == scrubbed
 
 
 def test_an_archive_is_whole_or_absent_and_spares_the_workspace(cli, ask, monkeypatch):
@@ -182,13 +170,14 @@ def test_an_archive_is_whole_or_absent_and_spares_the_workspace(cli, ask, monkey
     Path("link.zip").symlink_to("workspace/harness.sqlite")
     stored = dump()
     for output in ("workspace/harness.sqlite", "workspace/links.secret", "link.zip", "workspace"):
-        assert f"--output {output}" in cli("archive", "--output", output, code=2).err
+        assert f"--output {output}" in cli("archive", "--output", output, "--overwrite", code=2).err
     assert re.search(r"no run 'absent' in \S*workspace", cli("archive", "absent", "--output", "out.zip", code=2).err)
 
     def full(_):
         raise OSError(28, "No space left on device")
 
-    Path("out.zip").write_text("earlier")
+    cli("archive", "--output", "out.zip")
+    earlier = Path("out.zip").read_bytes()
     monkeypatch.setattr("os.fsync", full)
     assert "No space" in cli("archive", "--output", "out.zip", code=2).err
-    assert (Path("out.zip").read_text(), list(Path().glob("*.partial")), dump()) == ("earlier", [], stored)
+    assert (Path("out.zip").read_bytes(), list(Path().glob(".*")), dump()) == (earlier, [], stored)

@@ -192,7 +192,6 @@ def test_a_plugin_and_a_wrong_output_among_the_test_items(cli):
     right = cli(*command, "--output", "right.xlsx", "--set", "times=3").json
     assert (right["pairs"], right["test_overlap"][0]["with_other_output"]) == (2, 0)
     assert re.fullmatch(r"mine.py@\w{8} times=3", right["method"])
-    assert "already exists" in cli(*command, "--output", "wrong.csv", code=2).err
 
 
 @pytest.mark.parametrize(("body", "message"), [("pair[0]", "must give pairs"), ("1 / 0", "ZeroDivisionError")])

@@ -69,7 +69,10 @@ def test_the_ranking_comes_first_and_shows_each_score_with_its_interval(board):
     assert set(baseline.get_xdata()) == {scores[1].value}
     intervals = [tuple(ends[:, 0]) for ends in page.axes[0].collections[0].get_segments()]
     assert intervals == [(score.low, score.high) for score in scores]
-    assert [figure.name for figure in board_figures(replace(board, rows=board.rows[:1]))] == [coverage.name]
+    assert [figure.name for figure in board_figures(replace(board, rows=board.rows[:1]))] == [
+        ranking.name,
+        coverage.name,
+    ]
 
 
 @pytest.mark.parametrize("count", [4, 16, 60])

@@ -49,7 +49,7 @@ def test_a_default_is_stated_in_words():
         (path, each.name)
         for path, command in COMMANDS.items()
         for each in command.params
-        if each.default not in (None, "") and each.default is not False
+        if each.default not in (None, "") and not isinstance(each.default, bool)
         if "default" not in each.help or str(each.default).removesuffix(".0") not in each.help
     ]
     assert unstated == []

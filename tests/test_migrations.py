@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -18,9 +19,10 @@ from harness.store.workspace import Workspace
 from tests.helpers import ROOT, STORE, restore, spawn, sql
 from tests.released import scenario
 from tests.scripted import question
+from tests.sharing import NOTHING, stored_bytes
 
 RELEASED = json.loads((ROOT / "tests/fixtures/release-2514850.json").read_text())["commands"]
-SCENARIOS = [f"store-format-{number}-scenario" for number in range(1, FORMAT + 1)]
+SCENARIOS = [f"store-format-{number}-scenario" for number in (1, 2)]
 
 
 def contents(columns=None):
@@ -110,6 +112,67 @@ def test_an_upgrade_that_fails_midway_changes_nothing(monkeypatch):
     with pytest.raises(sqlite3.OperationalError, match="broken"):
         Workspace()
     assert STORE.read_bytes() == before
+
+
+def test_the_upgrade_removes_a_stored_token_and_keeps_the_run(cli):
+    """Commit 2514850 wrote this store. The server of its run `failing` repeated the token in an error."""
+    restore("store-format-1-token")
+    assert STORE.read_bytes().count(b"made-up-token") > 10
+    shutil.copytree("workspace", "theirs")
+    assert [run["run"] for run in cli("list", "--json").json["runs"]] == [
+        "805ce25e9602",
+        "5fb08c370efd",
+        "712964b78be1",
+    ]
+    assert b"made-up-token" not in STORE.read_bytes()
+    options = {"extra.access_token": "made-up-token-123456", "reader": "first-line"}
+    settings = {"data": "starter", "metrics": "rouge_l", "limit": 3, "samples": 2, "base_url": scenario.URL}
+    with scenario.endpoint() as server:
+        assert (harness.run("nci", "openai:m", options=options, **settings).id, server.requests) == ("805ce25e9602", [])
+    cli("archive", "--no-anonymise", "--output", "out.zip", "--workspace", "theirs")
+    assert b"made-up-token" not in stored_bytes("out.zip")
+    assert cli("import", "out.zip", "--json").json["added"] == NOTHING
+
+
+UPGRADE = """
+import os, resource, signal, sqlite3, sys
+from harness.store.workspace import Workspace
+
+steps, most_bytes = map(int, sys.argv[1:])
+connect = sqlite3.connect
+
+def counted(*arguments, **more):
+    def step():
+        global steps
+        if not (steps := steps - 1):
+            os.kill(os.getpid(), signal.SIGKILL)
+    (connection := connect(*arguments, **more)).set_progress_handler(step, 10)
+    return connection
+
+sqlite3.connect = counted
+resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
+Workspace()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fixture", ["store-format-1-token", "store-format-2-scenario"])
+def test_an_upgrade_loses_nothing_to_a_kill_or_a_full_disk(fixture):
+    def upgraded_after(steps, most_bytes):
+        restore(fixture)
+        ended = subprocess.run([sys.executable, "-c", UPGRADE, str(steps), str(most_bytes)], capture_output=True)
+        Workspace().db.close()
+        assert (contents(), b"made-up-token" in STORE.read_bytes()) == (whole, False)
+        return ended.returncode
+
+    restore(fixture)
+    Workspace().db.close()
+    whole, steps = contents(), 1
+    while upgraded_after(steps, 2**30) == -9:
+        steps = steps * 5 // 4 + 1
+    assert steps > 20
+    for most_bytes in (0, 10_000, 60_000, STORE.stat().st_size):
+        upgraded_after(-1, most_bytes)
 
 
 def test_two_processes_may_upgrade_at_once():

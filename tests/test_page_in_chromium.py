@@ -226,3 +226,34 @@ def test_a_participant_from_prolific_on_a_phone(cli, scored, serve, server, brow
     page.wait_for_url(completion)
     [work] = status(cli)["participants"]
     assert (work["state"], work["votes"], work["checks"]) == ("finished", 3, checks)
+
+
+def test_a_writer_on_a_phone_with_a_poor_connection(cli, serve, server, browser):
+    cli("annotate", "create", "--write", "--data", "starter", "--quota", 2)
+    crowd = ("--crowd", "prolific", "--completion-url", f"{server.url}/complete", "--practice", "none")
+    page, held = browser.new_page(**PHONE), []
+    page.goto(filled_in(serve(*crowd)[1], "p1"))
+    click(page, "#agree")
+    expect(box := page.locator("#answer")).to_be_focused()
+    box.fill(compound := page.locator("#compound").inner_text())
+    click(page, "#save")
+    expect(page.locator("#problem")).to_contain_text("Please write a few words")
+    expect(page.locator("#problem")).to_be_in_viewport()
+
+    page.route("**/state?*", lambda route: held.append(route), times=1)
+    box.fill("a thing")
+    press(page, "Enter")
+    page.keyboard.type(" of some kind")
+    held[0].continue_()
+    expect(page.locator("#notice")).to_contain_text("not what you typed after that")
+    assert (box.input_value(), page.locator("#compound").inner_text()) == ("a thing of some kind", compound)
+    assert list(stored().values()) == ["a thing"]
+    click(page, "#save")
+    expect(page.locator("#count")).to_have_text("1 done, up to 1 left")
+
+    ready(page).route("**/state?*", lose_the_reply, times=1)
+    box.fill("the last thing")
+    click(page, "#save")
+    expect(page.locator("#rest")).to_contain_text("All done")
+    expect(page.locator("#problem")).to_be_empty()
+    assert sorted(stored().values()) == ["a thing of some kind", "the last thing"]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from harness import InputError, Item, Options
 from harness.core.grammar import aligned
 from harness.core.plugins import load_task
-from harness.data.writing import write_table
+from harness.data.writing import sheet, write_files
 from harness.runner.limiting import limited
 from tests.helpers import texts, write_csv
 from tests.scripted import question, reply
@@ -118,7 +118,7 @@ def test_a_table_with_a_header_gives_the_items_of_the_published_layout(name, pub
     Path("plain.txt").write_text(f"{published}\n")
     Path("named.tsv").write_text("\t".join(header) + "\n" + "\t".join(row) + "\n")
     for table in ("named.csv", "named.xlsx"):
-        write_table(Path(table), header, [row])
+        write_files({Path(table): sheet(Path(table), header, [row])}, overwrite=False)
     assert len({task.load(file, "test").hash for file in ("plain.txt", "named.tsv", "named.csv", "named.xlsx")}) == 1
 
 

@@ -164,7 +164,7 @@ def test_a_file_that_no_report_wrote_is_never_overwritten(cli, scored, name):
     Path("site").mkdir()
     Path("site", name).write_text('{"files": ["mine"]}')
     Path("site/mine").touch()
-    assert f"would overwrite {name}" in cli("report", "--output", "site", code=2).err
+    assert f"{name} already exists" in cli("report", "--output", "site", code=2).err
     assert sorted(path.name for path in Path("site").iterdir()) == sorted([name, "mine"])
     assert Path("site", name).read_text() == '{"files": ["mine"]}'
 

@@ -30,7 +30,8 @@ def lose(folder, run, position):
     lost = "SELECT request FROM samples WHERE run = ? AND position = ?"
     query(folder, f"DELETE FROM answers WHERE request IN ({lost})", run, position)
     query(folder, "DELETE FROM samples WHERE run = ? AND position = ?", run, position)
-    query(folder, "UPDATE scores SET value = 99 WHERE run = ?", run)
+    query(folder, "DELETE FROM scores WHERE run = ?", run)
+    harness.rescore(run, workspace=folder, metrics="rouge_l")
 
 
 def test_runs_arrive_once_and_their_answers_are_reused(cli, ask, server, merge):
@@ -254,7 +255,17 @@ def test_a_bad_file_is_refused(merge, monkeypatch, content, message):
         ("DELETE FROM items", "missing"),
         ("UPDATE scores SET per_item = '{'", "cannot be read"),
         ("UPDATE runs SET take = 5", "do not give its id"),
-        ("UPDATE votes SET unit = 'u0'", "lacks one of its runs or items"),
+        ("UPDATE votes SET unit = 'u0'", "cannot hold the vote"),
+        ("UPDATE votes SET answer = 'maybe' WHERE answer = 'yes' AND human", "cannot hold the vote 'maybe'"),
+        ("UPDATE scores SET value = 99.9 WHERE name = 'rouge_l'", "stored as 99.9, but its items give"),
+        ("UPDATE scores SET value = 'high' WHERE name = 'rouge_l'", "a value in the table scores is not of the type"),
+        ("DELETE FROM samples WHERE item = (SELECT min(item) FROM samples)", "for which the run has no text"),
+        ("UPDATE samples SET outcome = 'fine'", "a sample that it did not ask for"),
+        ("UPDATE answers SET text = 'other'", "lacks one of its answers"),
+        ("UPDATE answers SET params = '{'", "cannot be read"),
+        ("UPDATE items SET refs = '[\"other\"]'", "other items"),
+        ("UPDATE samples SET text = 'other' WHERE text != ''", "holds a text that run"),
+        ("UPDATE studies SET design = '{}'", "is damaged"),
     ],
 )
 def test_a_store_that_was_edited_is_refused(merge, change, message):

@@ -326,7 +326,7 @@ def test_the_manuals_first_example(cli):
 @pytest.mark.parametrize(
     ("output", "more", "message"),
     [
-        ("text.txt", (), "already exists"),
+        ("compounds.txt", (), "already exists"),
         ("v.model", (), "must end in .bin"),
         ("v.txt", ("--corpus", "."), "would become a part of the corpus"),
         ("v.bin", ("--set", "min_count=99"), "no word occurs 99 times"),

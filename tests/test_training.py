@@ -248,3 +248,18 @@ def test_two_processes_take_the_steps_of_one_with_the_batch_that_the_card_names(
     assert (two["recipe"]["batch_size"], two["steps"]) == (8, one["steps"])
     assert two["steps"] == math.ceil(two["examples"]["train"] / 8)
     assert two["selected"] == pytest.approx(one["selected"], rel=0.05)
+
+
+@pytest.mark.slow
+def test_overwrite_replaces_a_model_and_leaves_the_users_other_files(cli, tiny):
+    Path("out").mkdir()
+    for name in ("notes.txt", "README.md", "pytorch_model.bin"):
+        Path("out", name).write_text("mine")
+    quick = ("--set", "epochs=1", "--limit", 4)
+    assert "--overwrite" in cli(*command(tiny, "out", *quick), code=2).err
+    cli(*command(tiny, "out", *quick, "--overwrite"))
+    assert [path.name for path in Path("out").iterdir() if path.read_bytes() == b"mine"] == ["notes.txt"]
+    first = Path("out/model.safetensors").read_bytes()
+    assert "holds a training with another" in cli(*command(tiny, "out", *quick, "--seed", 1), code=2).err
+    cli(*command(tiny, "out", *quick, "--seed", 1, "--overwrite"))
+    assert Path("out/model.safetensors").read_bytes() != first

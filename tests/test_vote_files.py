@@ -34,7 +34,7 @@ def test_odd_text_stays_text_and_joins_back(cli, odd_study):
         cell.value = False
     book.save("sheet.xlsx")
     assert cli("annotate", "import", "sheet.xlsx", "--json").json["added"] == 6
-    assert "may hold someone's answers" in cli("annotate", "export", "--output", "sheet.xlsx", code=2).err
+    assert "--overwrite" in cli("annotate", "export", "--output", "sheet.xlsx", code=2).err
     assert {(row["annotator"], row["answer"]) for row in sheet(cli, "--format", "votes")} == {
         ("ann", "yes"),
         ("bob", "no"),

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 from harness.api.stored import NamedRuns, RunName
 from harness.core.errors import InputError, listing
+from harness.core.hashing import file_sha256
 from harness.core.progress import log
 from harness.core.runs import Run
 from harness.core.specs import ProbeSpec
-from harness.data.writing import csv_text, write_file
+from harness.data.writing import csv_text, write_files
 from harness.experiments.records import SampleRecords, run_record
 from harness.experiments.scored_runs import load_scored_runs
-from harness.runner.export import export_records, export_run, jsonl_text
+from harness.runner.export import export_records, export_text, jsonl_text
 from harness.runner.result import Result
 from harness.store.workspace import Workspace
 
@@ -43,36 +44,43 @@ def samples_frame(runs: Runs | None = None, *, workspace: str | Path | None = No
     named = NamedRuns.of(() if runs is None else runs, workspace)
     with Workspace(named.folder) as store:
         found = store.visible_runs() if runs is None else _once(named.find(store))
-        records = SampleRecords(store, [Result.load(store, run) for run in found]).all()
+        records = SampleRecords(store, [each.result for each in load_scored_runs(store, found)]).all()
     frame = pd.DataFrame(records, columns=None if records else ["run", "input", "raw", "text"])
     return frame.astype({name: float for name in ("votes_yes", "votes_no", "human", "judge") if name in frame})
 
 
-def export(runs: Runs, output: str | Path, *, workspace: str | Path | None = None) -> int:
+def export(runs: Runs, output: str | Path, *, overwrite: bool = False, workspace: str | Path | None = None) -> int:
     """Write the runs' samples to one .csv or .jsonl file, as `harness export` does. Returns the number of rows."""
     named, path = NamedRuns.of(runs, workspace), Path(output)
     if path.suffix.lower() not in (".csv", ".jsonl"):
         raise InputError(f"--output {path}: the name must end in .csv or .jsonl")
     with Workspace(named.folder) as store:
         results = [Result.load(store, run) for run in _once(named.find(store))]
-        if len(results) == 1:
-            return export_run(store, results[0], path)
-        if len({isinstance(result.run.spec, ProbeSpec) for result in results}) != 1:
-            raise InputError(
-                "give runs with texts, or probes, but not both: their rows differ" if results else "give a run"
-            )
-        if isinstance(results[0].run.spec, ProbeSpec):
-            records = [{"run": each.id, **record} for each in results for record in store.records(each.id)]
-        elif path.suffix.lower() == ".csv":
-            records = SampleRecords(store, results).all()
-        else:
-            records = [record for result in results for record in export_records(store, result)]
-    if path.suffix.lower() == ".csv":
-        header = [name for name in dict.fromkeys(name for record in records for name in record) if name != "references"]
-        write_file(path, csv_text(header, [[_plain(record.get(name)) for name in header] for record in records]))
+        data = {checksum for run in store.runs() for checksum in run.provenance.data.files.values()}
+        if not overwrite and path.is_file() and file_sha256(path) in data:  # The harness may have written it, too.
+            raise InputError(f"{path} holds the data of a stored run. Choose another name, or add --overwrite")
+        text, rows = _exported(store, results, path.suffix.lower() == ".csv")
+    write_files({path: text}, overwrite)
+    return rows
+
+
+def _exported(store: Workspace, results: list[Result], as_csv: bool) -> tuple[str, int]:
+    if len(results) == 1:
+        return export_text(store, results[0], as_csv)
+    if len({isinstance(result.run.spec, ProbeSpec) for result in results}) != 1:
+        raise InputError(
+            "give runs with texts, or probes, but not both: their rows differ" if results else "give a run"
+        )
+    if isinstance(results[0].run.spec, ProbeSpec):
+        records = [{"run": each.id, **record} for each in results for record in store.records(each.id)]
+    elif as_csv:
+        records = SampleRecords(store, results).all()
     else:
-        write_file(path, jsonl_text(records))
-    return len(records)
+        records = [record for result in results for record in export_records(store, result)]
+    if not as_csv:
+        return jsonl_text(records), len(records)
+    header = [name for name in dict.fromkeys(name for record in records for name in record) if name != "references"]
+    return csv_text(header, [[_plain(record.get(name)) for name in header] for record in records]), len(records)
 
 
 def rename(run: RunName, name: str, *, workspace: str | Path | None = None) -> list[str]:

@@ -9,7 +9,7 @@ from harness.core.errors import InputError
 from harness.core.options import Options
 from harness.core.plugins import load_task
 from harness.data.file_options import FileOptions
-from harness.data.writing import write_table
+from harness.data.writing import check_outputs, sheet, write_files
 from harness.runner.setup import checked
 from harness.training.new_pairs import COLUMNS, NewPairs, PairMaker, test_sets
 
@@ -24,13 +24,14 @@ def augment(
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
     read: Mapping[str, str] | None = None,
+    overwrite: bool = False,
 ) -> NewPairs:
     """Make new pairs from a task's training data, as `harness augment` does. They are written to `output`, if given."""
     target = Path(output) if output else None
     if target and target.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"--output {target}: the name must end in .csv or .xlsx")
-    if target and target.exists():
-        raise InputError(f"--output {target} already exists. Remove it, or choose another name")
+    if target:
+        check_outputs([target], overwrite)
     files = FileOptions(read, {"data": data, "test": test, **(options or {})})
     given = Options(options, files.for_path)
     with files.loading():
@@ -43,5 +44,5 @@ def augment(
             tests.append(further)
         made = maker.make(loaded, train.items, seed, tests)
     if target:
-        write_table(target, COLUMNS, made.pairs, bom=False)
+        write_files({target: sheet(target, COLUMNS, made.pairs, bom=False)}, overwrite)
     return replace(made, warnings=[*train.warnings, *made.warnings], output=target)

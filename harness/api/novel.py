@@ -15,6 +15,7 @@ from harness.data.corpus import would_read
 from harness.data.file_options import FileOptions
 from harness.data.manifests import manifests
 from harness.data.rows import counted
+from harness.data.writing import check_outputs
 from harness.overlap import drawing, source
 from harness.overlap.folding import UNSPACED
 from harness.overlap.scan import ScanSettings, Scope
@@ -76,10 +77,13 @@ def find_novel(
     options: Mapping[str, Any] | None = None,
     workspace: str | Path | None = None,
     read: Mapping[str, str] | None = None,
+    overwrite: bool = False,
 ) -> Novel:
     """Keep the candidates that a corpus lacks in every spelling, as `harness novel` does. Repeating it resumes it."""
     given, target = (None if name is None else Path(name) for name in (candidates, output))
     _check_files(given, target, str(corpus))
+    if target:
+        check_outputs([target], overwrite)
     if count is not None and count < 1:
         raise InputError(f"--count {count}: must be at least 1")
     settings = ScanSettings(shards, seed, workers, cluster)
@@ -106,7 +110,7 @@ def find_novel(
     chosen = [each for each in shown if each.item.input in picked]
     warnings = [*found.warnings, *scope.failures, *_doubts(chosen, count)]
     if target and chosen:
-        warnings += write_candidates(target, chosen)
+        warnings += write_candidates(target, chosen, overwrite)
     return Novel(
         scope=scope,
         candidates=str(path or POOL),

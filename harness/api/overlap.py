@@ -9,7 +9,7 @@ from harness.api.stored import NamedRuns, RunName
 from harness.core.errors import InputError
 from harness.core.options import Options
 from harness.data.file_options import FileOptions
-from harness.data.writing import csv_text, write_file
+from harness.data.writing import check_outputs, csv_text, write_files
 from harness.judgement.studies import require_texts
 from harness.judgement.tally import human_verdicts
 from harness.overlap import source
@@ -64,10 +64,13 @@ def count_overlap(
     options: Mapping[str, Any] | None = None,
     workspace: str | Path | None = None,
     read: Mapping[str, str] | None = None,
+    overwrite: bool = False,
 ) -> Overlap:
     """Count n-grams in a corpus, as `harness overlap` does. Repeating the call resumes it."""
     if output and Path(output).suffix.lower() != ".csv":
         raise InputError(f"--output {output}: the name must end in .csv")
+    if output:
+        check_outputs([Path(output)], overwrite)
     settings = ScanSettings(shards, seed, workers, cluster)
     named = NamedRuns.of(runs, workspace)
     with Workspace(named.folder) as store:
@@ -103,18 +106,17 @@ def count_overlap(
     rows = [(typed, counts[ngram]) for typed, ngram in listed]
     if output:
         typed = {text for text, _ in listed}
-        _write(Path(output), rows + [(ngram, counts[ngram]) for ngram in from_runs if ngram not in typed], scope)
+        every = rows + [(ngram, counts[ngram]) for ngram in from_runs if ngram not in typed]
+        write_files({Path(output): _as_csv(every, scope)}, overwrite)
     overlaps = [run_overlap(result, counts, scope, verdicts) for result in results.values()]
     return Overlap(scope, overlaps, rows, RunNames([result.run for result in results.values()]))
 
 
-def _write(path: Path, rows: list[Count], scope: Scope) -> None:
+def _as_csv(rows: list[Count], scope: Scope) -> str:
     """Where shards failed, `count` is empty, so that no program takes a lower bound for a count."""
     note = " ".join(scope.caveats)
     if scope.failures:
-        text = csv_text(("ngram", "count", "at_least", "note"), ((ngram, None, n, note) for ngram, n in rows))
-    elif note:
-        text = csv_text(("ngram", "count", "note"), ((*row, note) for row in rows))
-    else:
-        text = csv_text(("ngram", "count"), rows)
-    write_file(path, text)
+        return csv_text(("ngram", "count", "at_least", "note"), ((ngram, None, n, note) for ngram, n in rows))
+    if note:
+        return csv_text(("ngram", "count", "note"), ((*row, note) for row in rows))
+    return csv_text(("ngram", "count"), rows)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from harness.api.stored import NamedRuns, RunName, as_list
 from harness.core.errors import InputError
+from harness.core.runs import Run
 from harness.experiments.groups import SeedGroup
 from harness.experiments.scored_runs import ScoredRun, load_scored_runs
 from harness.report.comparison import compare_groups
 from harness.report.comparison_records import Comparison
-from harness.runner.rescoring import stored_baselines
 from harness.store.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -32,23 +32,17 @@ def compare(
     sides = [as_list(a), as_list(b)]
     named, notes = NamedRuns.of([*sides[0], *sides[1]], workspace), list[str]()
     with Workspace(named.folder) as store:
-        first = _side(store, named.names[: len(sides[0])], notes)
-        second = _side(store, _with_own_baseline(store, named.names[len(sides[0]) :], first), notes)
+        each = named.find_each(store)
+        first, second = _side(store, each[: len(sides[0])], notes), _side(store, each[len(sides[0]) :], notes)
     found = compare_groups(first, second, names, top, unpaired=unpaired)
     return replace(found, warnings=[*found.warnings, *notes])
 
 
-def _with_own_baseline(store: Workspace, names: list[str], other: SeedGroup) -> list[str]:
-    """A baseline is stored once for each set of items, and its name means the one that stands beside the other side."""
-    baselines = stored_baselines(store, other.first.run)
-    return [baselines[name].id if name in baselines and baselines[name].name == name else name for name in names]
-
-
-def _side(store: Workspace, names: list[str], notes: list[str]) -> SeedGroup:
+def _side(store: Workspace, named: list[list[Run]], notes: list[str]) -> SeedGroup:
     """As in the report, a group is its complete runs. What the user should know of that is added to `notes`."""
     members: dict[str, ScoredRun] = {}
-    for name in names:
-        found = load_scored_runs(store, store.find_runs(name))
+    for runs in named:
+        found = load_scored_runs(store, runs)
         complete = [each for each in found if each.result.complete] or found
         members |= {each.run.id: each for each in complete}
         notes += [f"run {each.run.id} is incomplete, and is left out" for each in found if each.run.id not in members]
@@ -65,15 +59,22 @@ def write_report(
     *,
     rank_by: str | None = None,
     columns: str | Iterable[str] = (),
+    anonymise: bool = True,
+    overwrite: bool = False,
     workspace: str | Path | None = None,
 ) -> "Report":
     """Write the page, the tables and the figures into a folder, as `harness report` does. The default is all runs.
 
     `columns` names the scores that the leaderboards' LaTeX tables show, in their order.
     """
+    from harness.experiments.publishing import show_only_public
     from harness.report.build import build_report
 
     named = NamedRuns.of(runs, workspace)
     chosen = filter(None, map(str.strip, columns.split(",") if isinstance(columns, str) else columns))
     with Workspace(named.folder) as store:
-        return build_report(store, Path(output), named.find(store), rank_by, list(dict.fromkeys(chosen)))
+        found = named.find(store)
+        if anonymise:
+            show_only_public(store)
+        found = [store.find_run(run.id) for run in found]
+        return build_report(store, Path(output), found, rank_by, list(dict.fromkeys(chosen)), overwrite)

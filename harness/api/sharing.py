@@ -71,9 +71,10 @@ def archive(
     output: str | Path,
     runs: RunName | Iterable[RunName] = (),
     *,
-    anonymise: bool = False,
+    anonymise: bool = True,
+    overwrite: bool = False,
     workspace: str | Path | None = None,
 ) -> Archive:
     """Write runs with their answers, studies and votes as one file, as `harness archive` does. The default is all."""
     named = NamedRuns.of(runs, workspace)
-    return write_archive(named.folder, named.find, Path(output).expanduser(), anonymise)
+    return write_archive(named.folder, named.find, Path(output).expanduser(), anonymise, overwrite)

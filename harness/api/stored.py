@@ -7,6 +7,8 @@ from pathlib import Path
 from harness.core.errors import InputError
 from harness.core.paths import workspace_dir
 from harness.core.runs import Run
+from harness.models.names import BASELINE
+from harness.runner.rescoring import stored_baselines
 from harness.runner.result import Result
 from harness.store.workspace import Workspace
 
@@ -40,7 +42,17 @@ class NamedRuns:
 
     def find(self, store: Workspace) -> list[Run]:
         """In the order in which they were named. A group stands for all its seeds."""
-        return [run for name in self.names for run in store.find_runs(name)]
+        return [run for found in self.find_each(store) for run in found]
+
+    def find_each(self, store: Workspace) -> list[list[Run]]:
+        """A baseline is stored once for each set of items. Its name means those that belong to the other runs."""
+        found = {name: store.find_runs(name) for name in self.names if not name.startswith(f"{BASELINE}:")}
+        others = [run for runs in found.values() for run in runs]
+        for name in self.names:
+            if name not in found:
+                own = {each.id: each for run in others if (each := stored_baselines(store, run).get(name))}
+                found[name] = list(own.values()) or store.find_runs(name)
+        return [found[name] for name in self.names]
 
 
 def load_run(run: str, workspace: str | Path | None = None) -> Result:

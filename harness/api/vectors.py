@@ -1,19 +1,19 @@
 """Training static word vectors."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError, listing
+from harness.core.files import scratch
 from harness.core.options import Options
 from harness.data.compounds import read_compounds
 from harness.data.corpus import open_corpus, would_read
 from harness.data.file_options import FileOptions
 from harness.data.manifests import manifests
 from harness.data.ratings import RATED_SETS, load_ratings
-from harness.data.writing import whole_file
+from harness.data.writing import check_outputs, new_files
 from harness.training.word_vectors import Recipe, fit, joined, write_text
 
 _PUBLISHED = ("compositionality", "compositionality-zh")
@@ -47,6 +47,7 @@ def train_vectors(
     workers: int = 1,
     options: Mapping[str, Any] | None = None,
     read: Mapping[str, str] | None = None,
+    overwrite: bool = False,
 ) -> TrainedVectors:
     """Train word2vec with each compound joined into one word, as `harness vectors` does."""
     names, target = [str(corpus)] if isinstance(corpus, str | Path) else list(map(str, corpus)), Path(output)
@@ -54,12 +55,13 @@ def train_vectors(
     recipe, field = Recipe.of(given), given.get("field", str, "text")
     given.refuse_unknown()
     _check_output(target, names)
+    check_outputs([target], overwrite)
     if workers < 1:
         raise InputError(f"--workers {workers}: must be at least 1")
     phrases, warnings = _compounds(str(compounds), read)
     corpora = [open_corpus(name, field) for name in names]
-    with whole_file(target) as partial, tempfile.TemporaryDirectory(prefix=".vectors-", dir=target.parent) as folder:
-        model = fit(write_text(corpora, phrases, Path(folder)), phrases, recipe, seed, workers)
+    with new_files([target], overwrite) as [partial], scratch(partial.parent) as folder:
+        model = fit(write_text(corpora, phrases, folder), phrases, recipe, seed, workers)
         model.wv.save_word2vec_format(str(partial), binary=target.suffix.lower() == ".bin")
     counts = {each: int(model.wv.get_vecattr(joined(each), "count")) for each in phrases if joined(each) in model.wv}
     if absent := [phrase for phrase in phrases if phrase not in counts]:
@@ -83,8 +85,6 @@ def _check_output(output: Path, corpora: Sequence[str]) -> None:
         raise InputError(
             f"--output {output}: the name must end in .bin for the binary format, or .txt or .vec for text"
         )
-    if output.exists():
-        raise InputError(f"--output {output} already exists. Remove it, or choose another name")
     if inside := [name for name in corpora if would_read(name, output)]:
         raise InputError(f"--output {output} would become a part of the corpus {inside[0]}. Choose another folder")
 

@@ -44,6 +44,7 @@ def command(
         ),
     ] = None,
     read: common.Read = None,
+    overwrite: common.Overwrite = False,
 ) -> Output:
     """Make new training pairs by recombining the parts of a task's training pairs.
 
@@ -56,5 +57,5 @@ def command(
     from harness.api.augmenting import augment
 
     values, how = parse_pairs(options or ()), common.parse_read(read)
-    made = augment(task, method, output, data=data, test=test, seed=seed, options=values, read=how)
+    made = augment(task, method, output, data=data, test=test, seed=seed, options=values, read=how, overwrite=overwrite)
     return Output(made.to_json(), "\n".join([*made.summary.sentences(), f"Wrote {output}."]))

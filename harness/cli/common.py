@@ -71,7 +71,24 @@ Verify = Annotated[
     bool,
     typer.Option(
         "--verify",
-        help="Check the scores by computing a sample of them again with the libraries that define the metrics.",
+        help="Check the scores. A stored score is computed again from its texts, and a sample of the values is "
+        "compared with the libraries that define the metrics.",
+    ),
+]
+Overwrite = Annotated[
+    bool,
+    typer.Option(
+        "--overwrite",
+        help="Replace whatever is in the way. By default, a file is replaced only if the harness wrote it and nobody "
+        "has changed it since.",
+    ),
+]
+Anonymise = Annotated[
+    bool,
+    typer.Option(
+        "--anonymise/--no-anonymise",
+        help="By default, the result is fit to publish: it has no person's name or id, no local path and no private "
+        "address. --no-anonymise keeps such details, for yourself or a co-author.",
     ),
 ]
 Set = Annotated[

@@ -17,6 +17,7 @@ def command(
         list[str] | None,
         typer.Argument(metavar="[RUN]...", help="Further runs, or groups of seeds, to write to the same file."),
     ] = None,
+    overwrite: common.Overwrite = False,
 ) -> Output:
     """Write the outputs of runs to a CSV or JSON Lines file.
 
@@ -35,7 +36,7 @@ def command(
     named = NamedRuns.of([run, *(more or ())], workspace)
     with Workspace(workspace) as store:
         results = {each.id: Result.load(store, each) for each in named.find(store)}
-    rows = export(list(results), output, workspace=workspace)
+    rows = export(list(results), output, overwrite=overwrite, workspace=workspace)
     warnings = [
         f"{'the run' if len(results) == 1 else f'run {each.id}'} is incomplete, "
         f"so the file lacks some of its samples. It has {answered_part(each)}"

@@ -50,18 +50,17 @@ def command(
     from harness.core.options import parse_pairs
     from harness.experiments.groups import SeedGroup
     from harness.experiments.listing import differing_settings, filtered
-    from harness.experiments.scored_runs import scored_run
+    from harness.experiments.scored_runs import load_scored_runs
     from harness.judgement.tally import tallies
-    from harness.runner.result import Result
     from harness.store.workspace import Workspace
 
     with Workspace(workspace) as store:
         stored, hidden = store.runs(), store.hidden()
         fitting = filtered(stored, task, model, parse_pairs(where or (), "--where"))
-        results = [Result.load(store, run) for run in fitting if with_hidden or run.id not in hidden]
-        counted = tallies(store)
-        judged = [Verdicts.of(SeedGroup([scored_run(each, store.scores(each.id))]), counted) for each in results]
-    left_out = len(fitting) - len(results)
+        shown = [run for run in fitting if with_hidden or run.id not in hidden]
+        loaded, counted = load_scored_runs(store, shown, with_people=False), tallies(store)
+        results, judged = [each.result for each in loaded], [Verdicts.of(SeedGroup([each]), counted) for each in loaded]
+    left_out, damage = len(fitting) - len(shown), {"warnings": list(store.damage.values())} if store.damage else {}
     notes = [f"Hidden runs: {left_out:,}. Add --all to list them."] if left_out else []
     if not results:
         nothing = (
@@ -69,7 +68,7 @@ def command(
             if not stored
             else "No stored run fits these filters."
         )
-        return Output({"runs": [], "hidden": left_out}, "\n".join(notes) or nothing)
+        return Output({"runs": [], "hidden": left_out, **damage}, "\n".join(notes) or nothing)
     seeds = Counter(run.group for run in stored if with_hidden or run.id not in hidden)
     differing = differing_settings([result.run for result in results])
     rows = [["run", "group", "task", "data", "name", "settings", "samples", "suspect", "state", "cost", "scores"]]
@@ -83,7 +82,7 @@ def command(
     costs = [cost for result in results for cost in (result.cost, result.judge_cost) if cost]
     notes += dict.fromkeys(line for cost in costs for line in price_lines(cost))
     text = table([[row[at] for at in used] for row in rows])
-    return Output({"runs": listed, "hidden": left_out}, "\n\n".join(filter(None, [text, "\n".join(notes)])))
+    return Output({"runs": listed, "hidden": left_out, **damage}, "\n\n".join(filter(None, [text, "\n".join(notes)])))
 
 
 def _row(result: "Result", group: str, settings: dict[str, str], verdicts: Verdicts, is_hidden: bool) -> list[str]:
@@ -119,6 +118,7 @@ def _state(result: "Result") -> str:
     from harness.runner.cautions import answered_part
 
     run, states = result.run, ["complete" if result.complete else f"INCOMPLETE ({answered_part(result)})"]
+    states += ["DAMAGED"] if result.extras.warnings else []
     states += [f"limit {run.exam.limit}"] if run.exam.limit else []
     states += [f"limit seed {seed}"] if run.exam.limit and (seed := run.provenance.limit_seed) is not None else []
     states += [f"fresh {run.take}" if run.take > 0 else f"imported {-run.take}"] if run.take else []

@@ -47,6 +47,7 @@ def command(
     options: common.CorpusOptions = None,
     workspace: common.WorkspaceDir = None,
     read: common.Read = None,
+    overwrite: common.Overwrite = False,
 ) -> Output:
     """Find compounds that do not occur in a corpus.
 
@@ -62,6 +63,7 @@ def command(
         candidates,
         corpus=corpus,
         output=output,
+        overwrite=overwrite,
         count=count,
         shards=shards,
         seed=seed,

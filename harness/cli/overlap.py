@@ -67,6 +67,7 @@ def command(
     options: common.CorpusOptions = None,
     workspace: common.WorkspaceDir = None,
     read: common.Read = None,
+    overwrite: common.Overwrite = False,
 ) -> Output:
     """Count how often a run's phrases occur in a corpus.
 
@@ -84,6 +85,7 @@ def command(
         corpus=corpus,
         ngrams=ngrams,
         output=output,
+        overwrite=overwrite,
         normalize=normalize,
         shards=shards,
         seed=seed,

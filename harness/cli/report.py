@@ -8,7 +8,6 @@ import typer
 
 from harness.cli import common
 from harness.cli.common import Output
-from harness.core.progress import log
 
 
 def command(
@@ -35,6 +34,8 @@ def command(
         ),
     ] = "",
     workspace: common.WorkspaceDir = None,
+    anonymise: common.Anonymise = True,
+    overwrite: common.Overwrite = False,
 ) -> Output:
     """Write a page with the findings and the leaderboards, and the tables, figures and methods for a paper.
 
@@ -48,9 +49,15 @@ def command(
 
     # Reading 300 runs makes millions of small objects that all stay, and looking for garbage among them takes seconds.
     with _without_collections():
-        report = write_report(output, runs or (), rank_by=rank_by, columns=columns, workspace=workspace)
-    for warning in report.warnings:
-        log.warning(warning)
+        report = write_report(
+            output,
+            runs or (),
+            rank_by=rank_by,
+            columns=columns,
+            anonymise=anonymise,
+            overwrite=overwrite,
+            workspace=workspace,
+        )
     return Output(report.to_json(), f"Wrote {len(report.files)} files. Open:\n{report.index}")
 
 

@@ -57,6 +57,7 @@ def command(
         ),
     ] = None,
     read: common.Read = None,
+    overwrite: common.Overwrite = False,
 ) -> Output:
     """Fine-tune a model on a task: T5 to write its answers, or an encoder to choose them.
 
@@ -74,7 +75,7 @@ def command(
     settings = Settings(
         task=task, model=model, data=data, prompt=prompt, limit=limit, seed=seed, options=values, read=how
     )
-    card = train(settings, output, recipe)
+    card = train(settings, output, recipe, overwrite)
     if not card:  # When several processes train together, only the one that saves the model prints a result.
         return Output({}, "")
     selected, sweep = card.selected, card.temperatures

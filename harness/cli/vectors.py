@@ -50,6 +50,7 @@ def command(
         ),
     ] = None,
     read: common.Read = None,
+    overwrite: common.Overwrite = False,
 ) -> Output:
     """Train static word vectors in which each compound is one word.
 
@@ -64,7 +65,9 @@ def command(
     from harness.data.ratings import RATED_SETS
 
     values, how = parse_pairs(options or ()), common.parse_read(read)
-    made = train_vectors(corpus, output, compounds=compounds, seed=seed, workers=workers, options=values, read=how)
+    made = train_vectors(
+        corpus, output, compounds=compounds, seed=seed, workers=workers, options=values, read=how, overwrite=overwrite
+    )
     found = [count for count in made.compounds.values() if count]
     lines = [
         f"Wrote {made.vocabulary:,} vectors of {made.recipe.dimensions} dimensions to {output}. They were learnt "

@@ -1,10 +1,14 @@
 """Errors that reach the user as a message, without a traceback."""
 
+import zlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from harness.core.records import Reply
+
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, zlib.error)
+"""What reading a damaged record of the store may raise."""
 
 
 class HarnessError(Exception):
@@ -21,6 +25,10 @@ class InputError(HarnessError):
     """A bad file, option or name."""
 
     exit_code = 2
+
+
+class DamagedError(InputError):
+    """A stored run or study cannot be read."""
 
 
 class MissingSplitError(InputError):

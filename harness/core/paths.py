@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+STORE_FILE, LINKS_FILE = "harness.sqlite", "links.secret"
+"""The files of a workspace."""
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 

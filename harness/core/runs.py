@@ -3,14 +3,13 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from harness.core.hashing import digest
 from harness.core.provenance import Provenance
-from harness.core.secrets import masked
 from harness.core.specs import (
     DEFAULT_READER,
     FIRST_READER,
@@ -25,6 +24,8 @@ from harness.core.specs import (
 
 OF_EXAMPLES = ("examples", "select")
 """Only a run with shots has these settings, so they are no further difference from a run that has none."""
+_NO_PART_IN = {"id": (), "family": ("reader", "reading", "asked_again"), "group": ("seed", "asked_again")}
+"""The keys of a stored spec that each of a run's hashes leaves out."""
 _VALUES = {"True": "on", "False": "off", "None": "not set"}
 
 
@@ -67,15 +68,34 @@ class Run:
 
     @cached_property
     def id(self) -> str:
-        return digest(digest(self.spec.to_stored()), self.take, length=12)
+        return digest(self._hash("id"), self.take, length=12)
 
     @cached_property
     def family(self) -> str:
         """Shared by the runs that sent the same requests, whatever their take and however the replies were read."""
-        spec = self.spec
-        if isinstance(spec, GeneratedSpec):
-            spec = replace(spec, reader=FIRST_READER, reading=1, asked_again=False)
-        return digest(spec.to_stored())
+        return self._hash("family")
+
+    def _own_hash(self, role: str) -> str:
+        stored = {key: value for key, value in self.spec.to_stored().items() if key not in _NO_PART_IN[role]}
+        return digest(stored, self.take, length=8) if role == "group" else digest(stored)
+
+    def _hash(self, role: str) -> str:
+        own = self._own_hash(role)
+        return self.spec.former.get(f"{role} {own}", own)
+
+    def disguised(self, spec: Spec, keeping: Iterable[str] = ("id", "family", "group")) -> "Run":
+        """The run with a spec that lacks its private values. It is still known by the same ids."""
+        pairs = [(self.spec, spec)]
+        if isinstance(self.spec, GeneratedSpec) and isinstance(spec, GeneratedSpec) and spec.asked_again:
+            pairs.append((replace(self.spec, asked_again=False), replace(spec, asked_again=False)))
+        hashes = [
+            (role, replace(self, spec=new)._own_hash(role), replace(self, spec=old)._hash(role))
+            for role in keeping
+            for old, new in pairs
+        ]
+        return replace(
+            self, spec=replace(spec, former={f"{role} {new}": old for role, new, old in hashes if new != old})
+        )
 
     @property
     def replaces(self) -> str | None:
@@ -107,8 +127,7 @@ class Run:
     @cached_property
     def group(self) -> str:
         """Shared by the runs that differ only in their seed. No run's id starts with its first letter."""
-        unseeded = {key: value for key, value in self.spec.to_stored().items() if key not in ("seed", "asked_again")}
-        return "g" + digest(unseeded, self.take, length=8)
+        return "g" + self._hash("group")
 
     @property
     def is_baseline(self) -> bool:
@@ -145,7 +164,7 @@ class Run:
             "name": self.name,
             "task": self.task,
             "model": self.model,
-            "spec": json.dumps(self.spec.to_stored()),
+            "spec": json.dumps(self.spec.to_stored() | ({"former": self.spec.former} if self.spec.former else {})),
             "info": json.dumps(info),
             "created": self.created,
             "task_source": self.provenance.task.source,
@@ -154,11 +173,11 @@ class Run:
 
     @classmethod
     def from_stored(cls, row: Mapping[str, Any]) -> "Run":
-        info = json.loads(row["info"])
+        info, spec = json.loads(row["info"]), json.loads(row["spec"])
         return cls(
             name=row["name"],
             model=row["model"],
-            spec=spec_from_stored(json.loads(row["spec"])),
+            spec=replace(spec_from_stored(spec), former=spec.get("former", {})),
             provenance=Provenance.from_stored(info, row["task_source"], json.loads(row["detail_labels"])),
             warnings=info["warnings"],
             details=info.get("details"),
@@ -234,7 +253,7 @@ class _Setting:
 
 def _options(run: Run) -> dict[str, Any]:
     """The settings that a run has only where the user, the task or the model set them."""
-    decoding = masked(run.spec.decoding) if isinstance(run.spec, GeneratedSpec) else {}
+    decoding = run.spec.decoding if isinstance(run.spec, GeneratedSpec) else {}
     return {**run.exam.task_settings, **decoding, **({"imported": -run.take} if run.take < 0 else {})}
 
 

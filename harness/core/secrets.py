@@ -7,7 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from harness.core.hashing import digest
+
 HIDDEN = "[key]"
+WITHHELD = "[withheld "
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:(?:api|access|auth|secret|private)?_?(?:key|token)s?|secrets?|passw(?:or)?d|authorization|auth"
     r"|credentials?|bearer|cookie|jwt|signature)$"
@@ -21,6 +24,13 @@ _SHORTEST = 6
 def masked(params: Mapping[str, Any]) -> dict[str, Any]:
     """A request's parameters as they may be stored and shown. Keys are hidden at any depth."""
     return {name: _masked(value, _is_secret(name)) for name, value in params.items()}
+
+
+def withheld(value: Any, *words: str) -> str:
+    """What stands for a private value in what is published. Its short hash tells different values apart."""
+    if isinstance(value, str) and value.startswith((WITHHELD, HIDDEN)):
+        return value
+    return f"{WITHHELD}{' '.join([digest(value, length=4), *words])}]"
 
 
 def public_url(url: str) -> str:

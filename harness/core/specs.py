@@ -59,7 +59,13 @@ class Exam:
 
 
 @dataclass(frozen=True)
-class GeneratedSpec:
+class _AnySpec:
+    former: Mapping[str, str] = field(default_factory=dict, kw_only=True, compare=False, repr=False)
+    """If private values were taken out of the spec: by each hash that it gives now, the one that it gave before."""
+
+
+@dataclass(frozen=True)
+class GeneratedSpec(_AnySpec):
     """A model or a baseline answered prompts."""
 
     exam: Exam
@@ -110,7 +116,7 @@ LIKELIHOOD_DECODING = {"choose": "likelihood"}
 
 
 @dataclass(frozen=True)
-class FileSpec:
+class FileSpec(_AnySpec):
     """The texts came from a file of predictions."""
 
     exam: Exam
@@ -124,7 +130,7 @@ class FileSpec:
 
 
 @dataclass(frozen=True)
-class PublishedSpec:
+class PublishedSpec(_AnySpec):
     """Others ran the model, and published its texts."""
 
     exam: Exam
@@ -150,7 +156,7 @@ PUBLISHED = "published"
 
 
 @dataclass(frozen=True)
-class WrittenSpec:
+class WrittenSpec(_AnySpec):
     """People wrote the texts in a study."""
 
     exam: Exam
@@ -166,7 +172,7 @@ class WrittenSpec:
 
 
 @dataclass(frozen=True)
-class ProbeSpec:
+class ProbeSpec(_AnySpec):
     """A probe read a model's vectors. Such a run has scores, but no texts."""
 
     exam: Exam

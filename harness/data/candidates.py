@@ -17,7 +17,7 @@ from harness.data.manifests import data_file
 from harness.data.pairs import REFERENCES, column_names
 from harness.data.rows import Row, counted
 from harness.data.text import warn
-from harness.data.writing import write_file, write_table
+from harness.data.writing import sheet, write_files
 
 POOL = "novel-pool"
 SUFFIXES = (".csv", ".xlsx", ".txt")
@@ -103,14 +103,14 @@ def read_pool() -> Candidates:
     return Candidates(kept, 0, len(pairs) - len(kept))
 
 
-def write_candidates(path: Path, chosen: Sequence[Candidate]) -> list[str]:
+def write_candidates(path: Path, chosen: Sequence[Candidate], overwrite: bool) -> list[str]:
     """Write a file that --data reads without options, with a row for each reference. Returns the warnings."""
     rows = [row for each in chosen for row, _ in each.rows]
     others = {name: rows[0].table.typed[name] for name in rows[0].table.spare} if rows else {}
     parts = _PARTS if any(each.states_parts for each in chosen) else ()
     has_references = any(text.strip() for each in chosen for _, texts in each.rows for text in texts)
     if path.suffix.lower() == ".txt":
-        write_file(path, "".join(f"{each.item.input}\n" for each in chosen))
+        write_files({path: "".join(f"{each.item.input}\n" for each in chosen)}, overwrite)
         loses_parts = any(each.item.meta != compound_item(each.item.input).meta for each in chosen)
         lost = [*["the references"] * has_references, *["the modifiers and heads"] * loses_parts]
         lost += [f"the column {name!r}" for name in others.values()]
@@ -121,7 +121,7 @@ def write_candidates(path: Path, chosen: Sequence[Candidate]) -> list[str]:
         for text, cells in _lines(each, list(others))
     ]
     own = [f"original_{typed}" if _has_a_role(name) else typed for name, typed in others.items()]
-    write_table(path, [COLUMNS[0], *parts, *[COLUMNS[1]] * has_references, *own], lines)
+    write_files({path: sheet(path, [COLUMNS[0], *parts, *[COLUMNS[1]] * has_references, *own], lines)}, overwrite)
     return []
 
 

@@ -1,7 +1,6 @@
 """Write runs as one file: a zip that holds a store."""
 
 import json
-import os
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -9,21 +8,24 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import InputError, listing
+from harness.core.errors import DamagedError, InputError, listing
+from harness.core.paths import STORE_FILE
 from harness.core.records import Dataset
 from harness.core.runs import Run
 from harness.core.specs import WrittenSpec
 from harness.core.text import tidy
+from harness.data.writing import check_outputs, new_files
 from harness.experiments.amounts import Amounts
-from harness.experiments.anonymising import anonymise, mask_secrets
-from harness.store.database import FILE_NAME, Database
+from harness.experiments.publishing import show_only_public
+from harness.experiments.soundness import require_sound
+from harness.store.database import Database, schema
 from harness.store.rekeying import RUN_TABLES, STUDY_TABLES
-from harness.store.snapshots import JOURNAL, is_sqlite, snapshot
+from harness.store.snapshots import snapshot
 from harness.store.studies import Study, Unit
 from harness.store.votes import MODEL_SOURCE, Ballots
 from harness.store.workspace import Workspace
 
-_WORKSPACE_FILES = (FILE_NAME, FILE_NAME + JOURNAL, "links.secret")
+_COUNTS_OF_SHARDS = ("shard_counts", "ngram_lists", "service_counts")
 FOR_A_STUDY = 2
 """The value of `runs.hidden` for a run that is in an archive only because a study covers it."""
 
@@ -42,60 +44,51 @@ class Archive:
         return {"output": str(self.path), "runs": list(self.runs), "holds": asdict(self.holds), **about}
 
 
-def write_archive(folder: Path, choose: Callable[[Workspace], Sequence[Run]], output: Path, anonymous: bool) -> Archive:
+def write_archive(
+    folder: Path, choose: Callable[[Workspace], Sequence[Run]], output: Path, anonymous: bool, overwrite: bool
+) -> Archive:
     """If `choose` finds no runs in the store, the archive has every run, answer and study."""
-    _check_output(output)
+    check_outputs([output], overwrite)
     no_runs = InputError(f"no runs in {folder}: `harness run` makes one")
-    if not (folder / FILE_NAME).is_file():
+    if not (folder / STORE_FILE).is_file():
         raise no_runs
-    with snapshot(folder) as copy:
+    with snapshot(folder) as copy, Workspace(copy.db.folder / "archive", create=True) as new:
         try:
             chosen = choose(copy)
         except InputError as error:
             raise InputError(str(error).replace(str(copy.db.folder), str(folder))) from error
         copy.db.query("PRAGMA foreign_keys = OFF")  # Without indexes for them, each deleted row would cost a scan.
         covered = keep_only(copy, chosen) if chosen else []
-        with copy.db.transaction() as db:
-            for table in ("shard_counts", "ngram_lists", "service_counts"):
-                db.execute(f"DELETE FROM {table}")
-        mask_secrets(copy)
+        copy.damage.clear()
+        try:
+            require_sound(copy)
+        except DamagedError as error:
+            raise InputError(f"{error}. Nobody could import such an archive. Mend that, or name other runs") from error
+        copy.db.query("UPDATE participants SET secret_hash = NULL")  # It would let a participant be traced.
         if anonymous:
-            anonymise(copy)
-        runs, holds = [run.id for run in copy.runs()], Amounts.in_store(copy.db)
+            show_only_public(copy)
+        _fill(new, copy)
+        runs, holds = [run.id for run in new.runs()], Amounts.in_store(new.db)
         if not holds.runs and not holds.studies:
             raise no_runs
-        copy.db.query("VACUUM")  # What was deleted or changed would otherwise stay in the file's free space.
-        _pack(copy.db.path, output)
+        with (
+            new_files([output], overwrite, personal=not anonymous) as [staged],
+            zipfile.ZipFile(staged, "w", zipfile.ZIP_DEFLATED) as packed,
+        ):
+            packed.write(new.db.path, STORE_FILE)
     extra = listing((f"{run.name} ({run.id})" for run in covered), len(covered))
     warning = f"a study of the chosen runs needs these too, so they are in the archive as hidden runs: {extra}"
     return Archive(output, runs, holds, anonymous, [warning] if covered else [])
 
 
-def _check_output(output: Path) -> None:
-    try:
-        if output.is_dir():
-            raise InputError(f"--output {output}: this is a folder. Name a file, such as {output / 'runs.zip'}")
-        if output.name.lower() in _WORKSPACE_FILES or is_sqlite(output):
-            raise InputError(f"--output {output}: an archive must not take the place of a workspace's own file")
-    except OSError as error:
-        raise InputError(f"{output}: cannot be written: {error.strerror}") from error
-
-
-def _pack(store: Path, output: Path) -> None:
-    partial = output.with_name(f".{output.name}.{os.getpid()}.partial")
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as packed:
-                    packed.write(store, FILE_NAME)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(output)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{output}: cannot be written: {error.strerror}") from error
+def _fill(new: Workspace, source: Workspace) -> None:
+    """An archive starts as an empty file, so nothing that was deleted or withheld can linger in it."""
+    source.db.query("ATTACH ? AS archive", (str(new.db.path),))
+    source.db.query("PRAGMA archive.synchronous = OFF")
+    with source.db.transaction() as db:
+        for table, columns in schema().items():
+            if table not in _COUNTS_OF_SHARDS:
+                db.execute(f"INSERT INTO archive.{table} SELECT {', '.join(columns)} FROM {table}")
 
 
 def keep_only(copy: Workspace, chosen: Sequence[Run]) -> list[Run]:
@@ -114,11 +107,11 @@ def keep_only(copy: Workspace, chosen: Sequence[Run]) -> list[Run]:
     with copy.db.transaction() as db:
         _keep_datasets(copy, kept)
         _keep_answers_and_verdicts(copy, kept, all_studies, kept_studies)
-        dropped = [(run.id,) for run in stored if run.id not in shown | covered]
+        dropped = [(run,) for (run,) in copy.db.query("SELECT id FROM runs") if run not in shown | covered]
         for table in RUN_TABLES:
             db.executemany(f"DELETE FROM {table} WHERE run = ?", dropped)
         db.executemany("DELETE FROM runs WHERE id = ?", dropped)
-        dropped = [(study.id,) for study in all_studies if study.id not in kept_studies]
+        dropped = [(study,) for (study,) in copy.db.query("SELECT id FROM studies") if study not in kept_studies]
         for table in STUDY_TABLES:
             db.executemany(f"DELETE FROM {table} WHERE study = ?", dropped)
         db.executemany("DELETE FROM studies WHERE id = ?", dropped)

@@ -11,9 +11,7 @@ from itertools import count
 
 from harness.core.hashing import digest
 from harness.core.runs import Run
-from harness.core.specs import GeneratedSpec
-from harness.experiments.anonymising import with_texts_changed
-from harness.experiments.local_paths import without_paths
+from harness.experiments.scrubbing import in_json, without_paths
 from harness.store.database import Database, in_batches
 from harness.store.workspace import Workspace
 
@@ -78,18 +76,19 @@ class Places:
         waiting = [each for each in waiting if not (each.run.id in stored and self._try(each, [each.run]))]
         by_origin = defaultdict(list)
         for run in stored.values() if waiting else ():
-            by_origin[_origin(run)].append(run)
-        waiting = [each for each in waiting if not self._try(each, self._twins(each, by_origin[_origin(each.run)]))]
+            for origin in _origins(run):
+                by_origin[origin].append(run)
+        waiting = [each for each in waiting if not self._try(each, self._twins(each, by_origin))]
         waiting = [each for each in waiting if not self._try(each, [each.run])]
         for each in waiting:
             cause = self._contradiction(each, each.run) or "this workspace has another run under its id"
             self._try(each, (replace(each.run, take=take) for take in count(-1, -1)))
             self.conflicts.append(RunConflict(each.run, self.runs[each.run.id], cause))
 
-    def _twins(self, incoming: _Incoming, candidates: list[Run]) -> Iterator[Run]:
+    def _twins(self, incoming: _Incoming, by_origin: dict[str, list[Run]]) -> Iterator[Run]:
         """Our runs that are this run under another id, because an archive or --keep-both changed either."""
         run = incoming.run
-        for other in candidates:
+        for other in (each for origin in _origins(run) for each in by_origin[origin]):
             was_moved = min(run.take, other.take) < 0
             if other.take == run.take or (
                 was_moved and _texts(self._ours.db, other.id).keys() & _texts(incoming.db, run.id).keys()
@@ -135,10 +134,13 @@ def _both(ours: str, theirs: str) -> str:
     return f"we have {ours[:60]!r} and they have {theirs[:60]!r}"
 
 
-def _origin(run: Run) -> str:
-    """Equal for the copies of one run, whatever was masked or scrubbed in them and whatever their take."""
-    spec = with_texts_changed(run.spec, without_paths)
-    return digest((replace(spec, reading=1) if isinstance(spec, GeneratedSpec) else spec).to_stored(), run.created)
+def _origins(run: Run) -> list[str]:
+    """One of these is equal for two copies of a run, whatever their take.
+
+    The second is for an anonymous archive of store format 2, in which a run that held a path has another family.
+    """
+    spec = in_json(run.spec.to_stored() | {"reading": 1}, without_paths)
+    return [digest(run.family, spec.get("reader"), spec.get("asked_again"), run.created), digest(spec, run.created)]
 
 
 def _texts(db: Database, run: str) -> dict[tuple[str, int], _Text]:

@@ -121,7 +121,9 @@ class RunMerge:
 
     def _add_scores(self, run: str, label: str) -> None:
         """Of one name's scores the last is shown, so theirs go before ours."""
+        sound = {(name, score.signature) for name, score in self.ours.scores(run)}
         rows = self.ours.db.rows("SELECT * FROM scores WHERE run = ? ORDER BY rowid", (run,))
+        rows = [row for row in rows if (row["name"], row["signature"]) in sound]
         ours, new, unlike = {(row["name"], row["signature"]): row["value"] for row in rows}, [], []
         for row in self._their_scores(run):
             if (value := ours.get((row["name"], row["signature"]))) is None:

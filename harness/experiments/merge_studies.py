@@ -40,6 +40,11 @@ class StudyMerge:
         self._add_studies()
         self._add_votes()
         for study in self.studies:
+            if study.id in self.stored:
+                ours = self.stored[study.id]
+                self.ballots.set_terms(
+                    ours, **{k: v for k, v in vars(study.terms).items() if vars(ours.terms)[k] is None}
+                )
             self._add_participants(study)
             self._add_exclusions(study, voters.get(study.id, set()))
         for study in known:

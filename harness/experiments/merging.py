@@ -1,24 +1,21 @@
 """Merge a co-author's workspace or archive into this one, all or nothing."""
 
 import json
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import InputError, brief
+from harness.core.errors import DamagedError, InputError
 from harness.experiments.amounts import Amounts
-from harness.experiments.anonymising import drop_code
-from harness.experiments.local_paths import has_path, without_paths
 from harness.experiments.merge_places import Places
 from harness.experiments.merge_runs import RunMerge
 from harness.experiments.merge_studies import StudyMerge, describe_clash
-from harness.overlap.scan import Scope
+from harness.experiments.scrubbing import has_path, without_paths
+from harness.experiments.soundness import require_sound
+from harness.runner.reloading import NOT_IMPORTED, is_code
 from harness.runner.result import Result
-from harness.store.counts import Counts
-from harness.store.participants import Participants
 from harness.store.rekeying import rekey
 from harness.store.snapshots import damaged, snapshot
 from harness.store.votes import Ballots
@@ -55,8 +52,11 @@ def merge(
 ) -> Merged:
     """`score` may add scores to the copy of their runs before anything is merged. It returns its warnings."""
     with snapshot(source) as theirs:
-        _check(theirs, source)
-        drop_code(theirs)
+        try:
+            require_sound(theirs)
+        except DamagedError as error:
+            raise damaged(source, str(error)) from error
+        _drop_code(theirs)
         warnings, offered = list(score(theirs)), Amounts.in_store(theirs.db)
         with Workspace(workspace, create=True) as ours:
             with ours.db.transaction():
@@ -80,29 +80,20 @@ def merge(
     return Merged(results, new, unseen, added, offered.less(added), [cause for cause, _ in conflicts], warnings)
 
 
-def _check(theirs: Workspace, source: Path) -> None:
-    """Read every record once, since one that cannot be read would break each later command in this workspace."""
-    try:
-        ids = [run for (run,) in theirs.db.query("SELECT id FROM runs ORDER BY rowid")]
-        for stored, run in zip(ids, theirs.runs(), strict=True):
-            if run.id != stored:
-                raise InputError(
-                    f"{source}: the settings of run {stored} do not give its id. "
-                    "It was edited, or made by a newer nc-harness"
-                )
-            Result.load(theirs, run).to_json()
-            theirs.records(run.id)
-        for (data,) in theirs.db.query("SELECT hash FROM datasets"):
-            theirs.dataset_items(data)
-        for _, _, scope, _ in Counts(theirs).overlaps():
-            Scope(**scope)
+def _drop_code(theirs: Workspace) -> None:
+    """Forget where the files of tasks and metrics were, so that no command loads them from there."""
+    with theirs.db.transaction() as db:
+        for run in theirs.runs():
+            notes = run.provenance.task
+            if is_code(notes.source or run.task) or any(map(is_code, notes.metrics)):
+                db.execute("UPDATE runs SET task_source = ? WHERE id = ?", (NOT_IMPORTED, run.id))
+        for (source,) in theirs.db.query("SELECT DISTINCT scorer_source FROM scores"):
+            if is_code(source or ""):
+                db.execute("UPDATE scores SET scorer_source = ? WHERE scorer_source = ?", (NOT_IMPORTED, source))
         for study in Ballots(theirs).studies():
-            Participants(theirs.db, study.id).all()
-            units = theirs.db.query("SELECT DISTINCT unit FROM votes WHERE study = ?", (study.id,))
-            if set(study.runs).difference(ids) or any(unit not in study.by_id for (unit,) in units):
-                raise damaged(source, f"study {study.name} lacks one of its runs or items")
-    except (ValueError, LookupError, TypeError, AttributeError, zlib.error) as error:
-        raise damaged(source, f"a record cannot be read: {brief(error)}") from error
+            if is_code(task := study.source.get("task", "")):
+                design = replace(study, source=study.source | {"task": f"{task} (a co-author's file)"}).design
+                db.execute("UPDATE studies SET design = ? WHERE id = ?", (design, study.id))
 
 
 def _use_our_labels(ours: Workspace, theirs: Workspace) -> None:

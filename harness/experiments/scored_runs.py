@@ -52,9 +52,12 @@ def scored_run(result: Result, scores: Iterable[tuple[str, Score]]) -> ScoredRun
     return ScoredRun(result, by_name)
 
 
-def load_scored_runs(store: Workspace, runs: Sequence[Run]) -> list[ScoredRun]:
-    voted, found = human_scores(store), []
+def load_scored_runs(store: Workspace, runs: Sequence[Run], *, with_people: bool = True) -> list[ScoredRun]:
+    """A run that cannot be read is left out, and the workspace notes it."""
+    voted, found = human_scores(store) if with_people else {}, []
     for run in runs:
-        stored = store.scores(run.id)
-        found.append(scored_run(Result.load(store, run, stored), [*voted.get(run.id, ()), *stored]))
+        with store.sparing("run", run.id):
+            result = Result.load(store, run, stored := store.scores(run.id))
+            result.to_json()  # This reads every part of the run.
+            found.append(scored_run(result, [*voted.get(run.id, ()), *stored]))
     return found

@@ -14,7 +14,7 @@ from harness.judgement.effort import checks_for
 from harness.judgement.ledger import Ledger
 from harness.judgement.prolific import CROWD, Recruitment, Visitor
 from harness.judgement.studies import balanced
-from harness.store.participants import Participant, Participants
+from harness.store.participants import Participant, Participants, exact_time
 from harness.store.workspace import now
 
 CORRECTION_SECONDS = 60
@@ -46,7 +46,7 @@ class CrowdDesk(Desk):
             return self._stage(self._why_no_place(visitor) or "consent")
         if not self._is_theirs(participant, visitor):
             return self._stage("elsewhere")
-        return self._screen(self._update(visitor), "") if participant.secret_hash else self._stage("consent")
+        return self._screen(self._update(visitor, seen=True), "") if participant.secret_hash else self._stage("consent")
 
     def agree(self, visitor: Visitor) -> dict[str, Any]:
         """Nothing about a visitor is stored before they agree to the consent text."""
@@ -56,6 +56,7 @@ class CrowdDesk(Desk):
             if participant is None and not self._why_no_place(visitor):
                 participant = Participant(visitor.annotator, "working", CROWD, visitor.id, quota=self.recruitment.quota)
                 participant = replace(participant, submission=visitor.submission, units=self._first_units(participant))
+                participant = replace(participant, given=len(self._items(participant)))
             if participant and not participant.secret_hash:
                 consent = digest(self.recruitment.consent)
                 self.participants.save(replace(participant, secret_hash=self._hash(visitor), consent=consent))
@@ -68,7 +69,7 @@ class CrowdDesk(Desk):
         return self.state(visitor)
 
     def act(self, visitor: Visitor, act: Act) -> dict[str, Any]:
-        self.check(act)
+        act = self.checked(act)
         self.ledger.refresh()
         if not (participant := self._signed_in(visitor)):
             return self.state(visitor) | {"notice": "closed"}
@@ -76,8 +77,10 @@ class CrowdDesk(Desk):
             participant = self._update(visitor)
         if refusal := self._refusal(participant, act):
             return self._screen(self._update(visitor), refusal)
-        notice = self.record(participant.annotator, act)
+        notice, had = self.record(participant.annotator, act), len(self._items(participant))
         participant = self._update(visitor, reopen=act.action == "undo")
+        if act.action == "skip" and not notice and len(self._items(participant)) > had:
+            notice = "replaced"
         return self._screen(participant, "gone" if act.unit not in participant.units else notice)
 
     def release_old_holds(self) -> None:
@@ -113,12 +116,13 @@ class CrowdDesk(Desk):
         return "busy" if self._active else "full"
 
     def _refusal(self, participant: Participant, act: Act) -> Notice:
-        if not self._may_correct(participant):
+        name, at = participant.annotator, self.ledger.place[act.unit]
+        old = self.ledger.standing.of(name).get(act.unit)
+        is_repeated = old and (old.action, old.answer) == (act.action, act.answer)  # Its reply may have been lost.
+        if not (is_repeated or self._may_correct(participant)):
             return "closed"
         if act.unit not in participant.units:
             return "gone"
-        name, at = participant.annotator, self.ledger.place[act.unit]
-        old = self.ledger.standing.of(name).get(act.unit)
         takes_a_place = act.action == "vote" and not (old and old.action == "vote") and not self.ledger.is_check[at]
         return "gone" if takes_a_place and self.ledger.room(name)[at] <= 0 else ""
 
@@ -127,7 +131,7 @@ class CrowdDesk(Desk):
             return True
         return (datetime.now(UTC) - datetime.fromisoformat(participant.finished)).total_seconds() < CORRECTION_SECONDS
 
-    def _update(self, visitor: Visitor, *, reopen: bool = False) -> Participant:
+    def _update(self, visitor: Visitor, *, reopen: bool = False, seen: bool = False) -> Participant:
         """Bring the participant's units and state up to date with the votes."""
         with self.db.transaction():
             participant = stored = self.participants.find(visitor.annotator)
@@ -136,6 +140,7 @@ class CrowdDesk(Desk):
                 participant = replace(participant, units=self._units(participant))
                 if self._open_units(participant):
                     participant = replace(participant, state="working", finished=None)
+                    participant = replace(participant, last_seen=exact_time()) if seen else participant
                 else:
                     participant = replace(participant, state="finished", finished=participant.finished or now())
             if participant != stored:
@@ -154,6 +159,20 @@ class CrowdDesk(Desk):
         answered = self.ledger.answered(participant.annotator)
         return [unit for unit in participant.units if not answered[self.ledger.place[unit]]]
 
+    def _items(self, participant: Participant) -> list[str]:
+        return [unit for unit in participant.units if not self.study.by_id[unit].expected]
+
+    def _wanted(self, participant: Participant) -> int:
+        """The votes that the participant's quota still lacks."""
+        own = self.ledger.standing.of(participant.annotator)
+        return participant.quota - sum(unit in own and own[unit].action == "vote" for unit in self._items(participant))
+
+    def _most_left(self, participant: Participant) -> int:
+        """More items may come free at any time, so this counts all that the quota has room for."""
+        items = np.count_nonzero(self.ledger.may_answer(participant.annotator) & ~self.ledger.is_check)
+        checks = sum(bool(self.study.by_id[unit].expected) for unit in self._open_units(participant))
+        return min(self._wanted(participant), int(items)) + checks
+
     def _first_units(self, participant: Participant) -> tuple[str, ...]:
         """A quota of items, with checks mixed in."""
         generator = np.random.default_rng(derive_seed(self.study.seed, participant.annotator))
@@ -165,11 +184,9 @@ class CrowdDesk(Desk):
     def _units(self, participant: Participant) -> tuple[str, ...]:
         """The participant's units, less the open ones that others have taken, and filled up to the quota again."""
         ledger, name = self.ledger, participant.annotator
-        answered, room, own = ledger.answered(name), ledger.room(name), ledger.standing.of(name)
+        answered, room, wanted = ledger.answered(name), ledger.room(name), self._wanted(participant)
         if ledger.is_excluded(name):
             return tuple(unit for unit in participant.units if answered[ledger.place[unit]])
-        items = [unit for unit in participant.units if not self.study.by_id[unit].expected]
-        wanted = participant.quota - sum(unit in own and own[unit].action == "vote" for unit in items)
         units = []
         for unit in participant.units:
             if answered[at := ledger.place[unit]] or ledger.is_check[at]:
@@ -198,7 +215,7 @@ class CrowdDesk(Desk):
                 for each in self.recruitment.practice
             ]
             return self.screen(name, None, len(left), notice) | {"stage": "practice", "practice": practice}
-        return self.screen(name, self.study.by_id[left[0]], len(left), notice) | {"stage": "work"}
+        return self.screen(name, self.study.by_id[left[0]], self._most_left(participant), notice) | {"stage": "work"}
 
 
 def _neediest(room: np.ndarray, count: int, seed: int) -> list[int]:

@@ -1,7 +1,7 @@
 """Hands out a study's units to the annotators of the built-in page, and takes their votes."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,14 +10,14 @@ from harness.core.errors import InputError
 from harness.core.hashing import derive_seed
 from harness.core.text import tidy, well_formed
 from harness.judgement.ledger import Ledger
-from harness.judgement.questions import question_of
+from harness.judgement.questions import is_skip, question_of
 from harness.store.standing import Vote
 from harness.store.studies import Unit
 
 HOLD_SECONDS = 180
 """A unit on a named annotator's screen counts as taken for this long, so that nobody is paid for a surplus vote."""
 
-Notice = Literal["", "changed", "kept", "gone", "closed"]
+Notice = Literal["", "changed", "kept", "gone", "closed", "replaced"]
 """What became of an act, if not the usual. The page has a sentence for each."""
 
 
@@ -67,11 +67,16 @@ class Desk:
             "notice": notice,
         }
 
-    def check(self, act: Act) -> None:
+    def checked(self, act: Act) -> Act:
+        """The act as it is meant. To write "skip" is to skip, as it is in a sheet."""
         if act.unit not in self.study.by_id:
             raise InputError("That item is not in this study.")
-        if act.action == "vote" and not self.question.accepts(tidy(well_formed(act.answer))):
-            raise InputError("The answer is missing.")
+        if act.action == "vote" and is_skip(act.answer):
+            return replace(act, action="skip")
+        act = replace(act, answer=tidy(well_formed(act.answer)))
+        if act.action == "vote" and not self.question.accepts(act.answer, self.study.by_id[act.unit]):
+            raise InputError(self.question.refusals[self.study.language])
+        return act
 
     def record(self, name: str, act: Act) -> Notice:
         """Returns once the act is on disk. The last answer counts, and doing the same thing twice changes nothing."""
@@ -94,14 +99,13 @@ class Desk:
         if act.action == "skip":
             kept = old is not None and old.action == "vote"
             return (None if old else Vote(act.unit, name, "", self.source, "skip")), "kept" if kept else ""
-        answer = tidy(well_formed(act.answer))
         if old and old.action == "vote":
-            if old.answer == answer:
+            if old.answer == act.answer:
                 return None, ""
-            return Vote(act.unit, name, answer, self.source, seconds=old.seconds), "changed"
+            return Vote(act.unit, name, act.answer, self.source, seconds=old.seconds), "changed"
         unit, since = self._shown.get(name, ("", 0))
         seconds = round(time.monotonic() - since, 3) if unit == act.unit else None
-        return Vote(act.unit, name, answer, self.source, seconds=seconds), ""
+        return Vote(act.unit, name, act.answer, self.source, seconds=seconds), ""
 
 
 def shown(unit: Unit) -> dict[str, str]:
@@ -123,8 +127,7 @@ class NamedDesk(Desk):
         return self._next(name, self._holds.get(name, ("",))[0], "")
 
     def act(self, name: str, act: Act) -> dict[str, Any]:
-        self.check(act)
-        notice = self.record(name, act)
+        notice = self.record(name, act := self.checked(act))
         if act.action != "undo":
             return self._next(name, self._holds.get(name, ("",))[0], notice)
         state = self._next(name, act.unit, notice)
@@ -138,7 +141,7 @@ class NamedDesk(Desk):
 
     def _next(self, name: str, preferred: str, notice: Notice) -> dict[str, Any]:
         ledger = self.ledger
-        is_open = ~ledger.answered(name) & (ledger.is_check | (ledger.needed > 0)) & (not ledger.is_excluded(name))
+        is_open = ledger.may_answer(name) & (ledger.is_check | (ledger.needed > 0)) & (not ledger.is_excluded(name))
         is_free = is_open & (ledger.is_check | (ledger.room(name) > 0))
         unit = None
         if preferred and is_free[ledger.place[preferred]]:

@@ -19,6 +19,7 @@ class Ledger:
         self.is_check = np.array([bool(unit.expected) for unit in study.units])
         self.needed = np.where(self.is_check, 0, study.votes)
         """The votes that each item lacks."""
+        self.own_units = ballots.own_units(study)
         self._held = np.zeros(len(study.units), dtype=np.int64)
         self._holds: dict[str, list[int]] = {}
         self._answered: dict[str, np.ndarray] = {}
@@ -51,10 +52,20 @@ class Ledger:
             self._answered[key][done] = True
         return self._answered[key]
 
+    def may_answer(self, name: str) -> np.ndarray:
+        """The units that this person has not answered, and that hold no text of their own."""
+        is_open = ~self.answered(name)
+        is_open[self._own(name)] = False
+        return is_open
+
+    def _own(self, name: str) -> list[int]:
+        return [self.place[unit] for unit in self.own_units.get(person(name), ())]
+
     def room(self, name: str) -> np.ndarray:
-        """For each item, the votes that it lacks and that nobody else is about to give."""
+        """For each item, the votes that it lacks and that nobody else is about to give. An author has none."""
         room: np.ndarray = self.needed - self._held
         room[self._holds.get(person(name), [])] += 1
+        room[self._own(name)] = 0
         return room
 
     def hold(self, name: str, units: Sequence[str]) -> None:

@@ -3,10 +3,12 @@
 import hmac
 import os
 import secrets
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from harness.core.errors import InputError, listing
+from harness.core.paths import LINKS_FILE
 from harness.judgement.desk import NamedDesk
 from harness.judgement.names import MOST_GUESTS, guests, stored_name
 from harness.judgement.prolific import PREFIX
@@ -36,10 +38,11 @@ class Links:
         known = self.participants.find(name) or Participant(name, "invited")
         return name if known.state == "invited" and token == self._token(known) else None
 
-    def usual_names(self) -> list[str]:
-        """Those who have a link already, and as many guests as an item needs votes."""
+    def usual_names(self, own_units: Mapping[str, set[str]]) -> list[str]:
+        """Those who have a link already, and as many guests as an item needs votes, with its authors apart."""
         states = {each.annotator: each.state for each in self.participants.all()}
-        names = {*states, *self._voters, *guests(self.study.votes)}
+        authors = Counter(unit for guest in guests(MOST_GUESTS) for unit in own_units.get(guest, ()))
+        names = {*states, *self._voters, *guests(self.study.votes + max(authors.values(), default=0))}
         return sorted(name for name in names if states.get(name, "invited") == "invited")
 
     def invite(self, names: Sequence[str]) -> dict[str, str]:
@@ -81,7 +84,7 @@ class Links:
 
 
 def _secret(store: Workspace) -> bytes:
-    path = store.db.folder / "links.secret"
+    path = store.db.folder / LINKS_FILE
     with store.working_on("links"):
         if not path.exists() or path.stat().st_size < 32:
             with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:

@@ -10,7 +10,7 @@ from harness.core.errors import InputError
 from harness.core.paths import content
 from harness.core.text import match_key
 from harness.data.rows import Row, Table
-from harness.data.writing import write_file, write_table
+from harness.data.writing import sheet, write_files
 from harness.judgement.names import annotator_name
 from harness.judgement.questions import question_of
 from harness.judgement.sheet_rows import RowChecker
@@ -20,7 +20,7 @@ from harness.store.studies import Study, Unit
 CLOSED = "MTurk closed on 2026-09-30. Its files are still written and read; docs/prolific.md says how to reach a crowd"
 
 
-def export_batch(study: Study, units: Sequence[Unit], path: Path) -> list[Path]:
+def export_batch(study: Study, units: Sequence[Unit], path: Path, overwrite: bool) -> list[Path]:
     """MTurk pastes cells into HTML and rejects four-byte UTF-8, so the cells are HTML in plain ASCII."""
     import jinja2
 
@@ -32,9 +32,9 @@ def export_batch(study: Study, units: Sequence[Unit], path: Path) -> list[Path]:
         raise InputError(f"--output {path}: MTurk takes a .csv file")
     question = question_of(study)
     rows = [[unit.id, *map(escaped, question.texts(unit).values())] for unit in units]
-    write_table(path, ["id", *question.fields], rows, bom=False)
+    page, batch = path.with_name(f"{path.stem}-layout.html"), sheet(path, ["id", *question.fields], rows, bom=False)
     layout = jinja2.Template((content("annotation") / "mturk.html").read_text(encoding="utf-8"), autoescape=True)
-    write_file(page := path.with_name(f"{path.stem}-layout.html"), layout.render(study=study, question=question))
+    write_files({path: batch, page: layout.render(study=study, question=question)}, overwrite)
     return [path, page]
 
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from harness.core.errors import InputError
 from harness.data.file_options import FileOptions
-from harness.judgement.effort import effort
+from harness.judgement.effort import effort, idle_seconds
 from harness.judgement.known_answers import KnownAnswer, read_known_answers
 from harness.judgement.names import annotator_name
 from harness.judgement.questions import question_of, read_prose, shipped
@@ -19,7 +19,6 @@ PREFIX = f"{CROWD}:"
 """A participant's name as an annotator is this, followed by their id."""
 QUERY = "PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}"
 """Prolific fills these in for each participant."""
-IDLE_MINUTES = 5.0
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
@@ -58,21 +57,17 @@ class Recruitment:
 def recruitment(
     study: Study,
     completion_url: str | None,
-    quota: int | None,
     participants: int | None,
-    idle_minutes: float | None,
     consent: Path | None,
     practice: str | None,
 ) -> Recruitment:
-    """From the flags of `serve`, with the defaults filled in."""
+    """From the study's terms and the flags of `serve`, with the defaults filled in."""
     if not completion_url:
         raise InputError("--crowd needs --completion-url: copy it from the completion codes of your study on Prolific")
     require_web_address("--completion-url", completion_url)
-    if idle_minutes is not None and not idle_minutes > 0:
-        raise InputError(f"--idle-minutes {idle_minutes:g}: give more than 0")
     if not (text := read_prose(consent or shipped("consent.md", study.language))):
         raise InputError(f"{consent}: the consent text is empty")
-    question, needs = question_of(study), effort(study, quota)
+    question, needs = question_of(study), effort(study)
     items = []
     if practice != "none":
         path = Path(practice) if practice else shipped(f"{question.stem}-practice.csv", study.language)
@@ -91,9 +86,8 @@ def recruitment(
         ),
         f"{cap:,} participants cannot give all the votes, which takes {needs.participants:,}": cap < needs.participants,
     }
-    idle_seconds = 60 * (idle_minutes or IDLE_MINUTES)
     warnings = [doubt for doubt, applies in doubts.items() if applies]
-    return Recruitment(completion_url, needs.quota, cap, idle_seconds, text, items, warnings)
+    return Recruitment(completion_url, needs.quota, cap, idle_seconds(study), text, items, warnings)
 
 
 def require_web_address(flag: str, url: str) -> None:

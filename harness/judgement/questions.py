@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+import regex
+
 from harness.core.errors import InputError
 from harness.core.paths import content
 from harness.core.read_options import ReadOptions
@@ -26,6 +28,7 @@ _CHINESE = {
     "Paraphrase B": "释义 B",
 }
 _SKIP = ("skip", "skipped", "跳过")
+_ARTICLES = ("a", "an", "the")
 _NO_ANSWER = ("na", "n/a", "#n/a", "<na>", "nan", "null", "-", "–", "—")
 LOST_CHARACTERS = "The file seems to have lost its characters when it was saved. Save it as xlsx, or as CSV UTF-8"
 
@@ -50,6 +53,12 @@ def _word(typed: str) -> str:
     return match_key(unicodedata.normalize("NFKC", typed)).rstrip(".。!")
 
 
+def words_in(text: str) -> list[str]:
+    """The words of a text, without what cannot be seen. Each Chinese character counts as one."""
+    shown = regex.sub(r"\p{Default_Ignorable_Code_Point}", "", unicodedata.normalize("NFKC", text).casefold())
+    return list(regex.findall(r"(?V1)\p{Han}|[[\p{L}\p{M}]--\p{Han}]+", shown))
+
+
 def is_skip(typed: str) -> bool:
     return _word(typed) in _SKIP
 
@@ -66,6 +75,8 @@ class Question(ABC):
     """The answers to choose from, each with its label. There are none if the answer is free text."""
     sheet_hints: ClassVar[Mapping[str, str]]
     """How to fill in a spreadsheet, by language."""
+    refusals: ClassVar[Mapping[str, str]] = {"en": "The answer is missing.", "zh": "缺少回答。"}
+    """What the page says of an answer that is not accepted, by language."""
     seconds: int
     """The time that one answer is assumed to take, for estimates."""
     quota: int
@@ -86,7 +97,7 @@ class Question(ABC):
         return None
 
     @abstractmethod
-    def accepts(self, answer: str) -> bool: ...
+    def accepts(self, answer: str, unit: Unit) -> bool: ...
 
     @abstractmethod
     def is_blank(self, typed: str) -> bool:
@@ -101,7 +112,7 @@ class Choice(Question):
     spellings: ClassVar[Mapping[str, Sequence[str]]]
     """What people type for each answer, beside the answer itself and its labels."""
 
-    def accepts(self, answer: str) -> bool:
+    def accepts(self, answer: str, unit: Unit) -> bool:
         return answer in self.options
 
     def is_blank(self, typed: str) -> bool:
@@ -165,8 +176,17 @@ class Writing(Question):
     }
     seconds, quota = 25, 20
 
-    def accepts(self, answer: str) -> bool:
-        return bool(answer)
+    refusals: ClassVar = {
+        "en": "Please write a few words that say what the compound means, or choose Skip.",
+        "zh": "请用几个词写出这个复合词的意思，或者选择“跳过”。",
+    }
+
+    def accepts(self, answer: str, unit: Unit) -> bool:
+        """A paraphrase has at least one word that is neither an article nor one of the compound's own."""
+        words, own = words_in(answer), words_in(unit.input)
+        known = {*_ARTICLES, *(word + end for word in (*own, "".join(own)) for end in ("", "s", "es"))}
+        has_news = any(word not in known and (has_chinese(word) or len(set(word)) > 1) for word in words)
+        return has_news and len(set("".join(words))) > 1 and not is_skip(answer)
 
     def is_blank(self, typed: str) -> bool:
         return not typed.strip()

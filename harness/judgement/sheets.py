@@ -11,7 +11,7 @@ from harness.core.read_options import Read
 from harness.core.text import match_key
 from harness.data.rows import Row, Table
 from harness.data.tables import read_table
-from harness.data.writing import write_file, write_table
+from harness.data.writing import sheet, write_files
 from harness.judgement import mturk
 from harness.judgement.names import annotator_columns, annotator_name, person_of
 from harness.judgement.questions import is_skip, question_of
@@ -21,7 +21,7 @@ from harness.store.studies import Study, Unit
 from harness.store.votes import Ballots
 
 ANSWERED = "(answered)"
-"""Fills the cell of an annotator who has answered that item already."""
+"""Fills the cell of an annotator who has answered that item already, or who wrote its text."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ def open_units(ballots: Ballots, study: Study) -> list[Unit]:
     return units if len(units) > len(study.checks) else []
 
 
-def export_sheet(ballots: Ballots, study: Study, path: Path, annotators: Sequence[str], everything: bool) -> list[Unit]:
+def export_sheet(
+    ballots: Ballots, study: Study, path: Path, annotators: Sequence[str], everything: bool, overwrite: bool
+) -> list[Unit]:
     """Write the units in their shuffled order, with a column for each annotator, and return them."""
     question, standing = question_of(study), ballots.standing(study.id)
     names = list(annotators or map(str, range(1, study.votes + 1)))
@@ -45,22 +47,26 @@ def export_sheet(ballots: Ballots, study: Study, path: Path, annotators: Sequenc
     if everything:
         units, answered = list(study.units), [set() for _ in names]
     else:
-        units = [unit for unit in open_units(ballots, study) if not all(unit.id in each for each in answered)]
+        units = open_units(ballots, study)
+    if annotators:  # A numbered column belongs to nobody in particular.
+        own = ballots.own_units(study)
+        answered = [done | own.get(person(name), set()) for name, done in zip(names, answered, strict=True)]
+    units = [unit for unit in units if not all(unit.id in each for each in answered)]
     rows = [
         [unit.id, *question.texts(unit).values(), *(ANSWERED * (unit.id in each) for each in answered)]
         for unit in units
     ]
-    write_table(path, ["id", *question.fields, *(f"annotator {name}" for name in names)], rows)
+    table = sheet(path, ["id", *question.fields, *(f"annotator {name}" for name in names)], rows)
     hint = question.sheet_hints[study.language]
-    write_file(guidelines_file(path), f"{study.question} {hint}\n\n{study.guidelines}\n")
+    write_files({path: table, guidelines_file(path): f"{study.question} {hint}\n\n{study.guidelines}\n"}, overwrite)
     return units
 
 
-def guidelines_file(sheet: Path) -> Path:
-    return sheet.with_name(f"{sheet.stem}-guidelines.txt")
+def guidelines_file(path: Path) -> Path:
+    return path.with_name(f"{path.stem}-guidelines.txt")
 
 
-def export_votes(ballots: Ballots, study: Study, path: Path) -> None:
+def export_votes(ballots: Ballots, study: Study, path: Path, overwrite: bool) -> None:
     """People's live votes, one a row, without those of excluded annotators."""
     count, fields = ballots.count(study), question_of(study).fields
     fields = fields if len(fields) > 1 else (*fields, "paraphrase")
@@ -70,7 +76,8 @@ def export_votes(ballots: Ballots, study: Study, path: Path) -> None:
         for surplus, votes in (("no", count.counted), ("yes", count.surplus))
         for vote in votes[unit.id]
     ]
-    write_table(path, ["id", *fields, "annotator", "answer", "source", "surplus", "check"], rows)
+    table = sheet(path, ["id", *fields, "annotator", "answer", "source", "surplus", "check"], rows)
+    write_files({path: table}, overwrite, personal=True)
 
 
 def import_votes(

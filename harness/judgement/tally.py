@@ -24,7 +24,10 @@ class Tally:
         self.study = study
         counted = (count or Ballots(store).count(study)).counted
         self.labels = {unit: {vote.annotator: vote.answer for vote in votes} for unit, votes in counted.items()}
-        self._clusters = {run: store.clusters(run) for run in self.runs}
+        self._clusters: dict[str, dict[str, str]] = defaultdict(dict)
+        for run in self.runs:
+            with store.sparing("run", run):
+                self._clusters[run] = store.clusters(run)
 
     @cached_property
     def runs(self) -> dict[str, list[Drawn]]:

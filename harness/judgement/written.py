@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from harness.core.errors import InputError
+from harness.core.errors import InputError, listing
 from harness.core.hashing import digest
 from harness.core.records import Sample
 from harness.core.runs import Run
 from harness.core.specs import WrittenSpec
+from harness.core.text import short
 from harness.data.rows import counted
+from harness.judgement.questions import WRITING
 from harness.runner.result import Result
 from harness.runner.running import store_and_score
 from harness.runner.settings import Settings
@@ -29,9 +31,10 @@ def collect(store: Workspace, study: Study, name: str | None, metrics: str | Non
             f"{data} no longer gives the study's items. Put the earlier file back, "
             "or give the --read options that the study was made with"
         )
-    texts = defaultdict(list)
+    texts, unfit = defaultdict[str, list[str]](list), list[str]()
     for vote in sorted(Ballots(store).counted(study.id), key=lambda vote: digest(vote.unit, vote.annotator)):
-        texts[study.by_id[vote.unit].input].append(vote.answer)
+        unit = study.by_id[vote.unit]
+        (texts[unit.input] if WRITING.accepts(vote.answer, unit) else unfit).append(vote.answer)
     if not texts:
         raise InputError(f"{study.name} has no paraphrases yet")
     items = [item for item in setup.items if item.input in texts]
@@ -41,6 +44,9 @@ def collect(store: Workspace, study: Study, name: str | None, metrics: str | Non
     texts_hash = digest([(sample.item, sample.text) for sample in samples])
     spec = WrittenSpec(setup.exam(items), study.id, texts_hash, study.votes)
     warnings = (*setup.dataset.warnings, *_gaps(study, [len(texts.get(unit.input, ())) for unit in study.items]))
+    if unfit:
+        shown = listing((repr(short(text)) for text in unfit), 5)
+        warnings += (f"left out {counted(len(unfit), 'answer')} with no paraphrase: {shown}",)
     run = Run(f"people:{study.name}", f"people:{study.id}", spec, setup.provenance(), warnings)
     store.want_no_more(run.id)  # Store format 1 kept a run with gaps as an incomplete one.
     return store_and_score(setup, run, [(item, len(texts[item.input])) for item in items], samples)

@@ -11,6 +11,8 @@ from typing import Any
 from harness.core.errors import InputError
 from harness.core.money import FREE, MILLION, OWN, Price
 from harness.core.options import Options
+from harness.core.runs import Run
+from harness.core.specs import GeneratedSpec
 from harness.models.names import API, BASELINE, LOCAL
 from harness.models.providers import PROVIDERS, provider_at, provider_of
 
@@ -45,6 +47,13 @@ def own_price(options: Options) -> Price | None:
 
 def named_price(price: Price | None, model: str) -> Price | None:
     return replace(price, model=model) if price and price.source else price
+
+
+def price_of_run(run: Run) -> Price | None:
+    """A run from store format 1 has the price that was listed for the day on which it was made."""
+    if run.provenance.price or not isinstance(run.spec, GeneratedSpec):
+        return run.provenance.price
+    return named_price(listed_price(run.spec.model, run.created[:10], run.model), run.model)
 
 
 def listed_price(identity: Mapping[str, Any], day: str, name: str = "") -> Price | None:

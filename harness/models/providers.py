@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+from harness.core.secrets import WITHHELD
+
 OPENAI = "openai"
+SAME_MACHINE = "on the same machine"
 Params = Mapping[str, Any]
 _PENALTIES = ("presence_penalty", "frequency_penalty")
 _GEMINI_WITHOUT_SAMPLING = re.compile(r"gemini-(3\.[6-9]|3\.\d\d|[4-9]|3\.5-flash-lite|flash-(lite-)?latest)")
@@ -116,6 +119,8 @@ PROVIDERS = {
 
 def provider_at(url: str) -> str | None:
     """The name of the provider that a base URL belongs to, if that is known."""
+    if url.startswith(WITHHELD):
+        return next((name for name in PROVIDERS if f" at {name}" in url), None)
     try:
         endings = f".{urlsplit(url.strip()).hostname}", f".{urlsplit(url.strip()).port}"
     except ValueError:
@@ -124,6 +129,10 @@ def provider_at(url: str) -> str | None:
         if any(ending.endswith(f".{host}") for ending in endings for host in provider.hosts):
             return name
     return None
+
+
+def is_this_computer(host: str) -> bool:
+    return bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0", host))
 
 
 def provider_of(identity: Mapping[str, Any], name: str) -> str | None:

@@ -8,10 +8,9 @@ from urllib.parse import parse_qsl, urlsplit
 from harness.core.errors import InputError
 from harness.core.options import Options
 from harness.core.secrets import Redactor, public_url
-from harness.models.providers import OPENAI, PROVIDERS, provider_at
+from harness.models.providers import OPENAI, PROVIDERS, is_this_computer, provider_at
 
 _OPENAI_KEY = PROVIDERS[OPENAI].key_variable
-_THIS_COMPUTER = re.compile(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
 
 
 @dataclass(frozen=True)
@@ -104,5 +103,5 @@ def _usual_variable(url: str, owner: str | None, provider: str) -> str | None:
         return own
     if public_url(url) == public_url(os.environ.get("OPENAI_BASE_URL", "")) and os.environ.get(_OPENAI_KEY):
         return _OPENAI_KEY
-    is_here = _THIS_COMPUTER.fullmatch(urlsplit(url).hostname or "")
+    is_here = is_this_computer(urlsplit(url).hostname or "")
     return own if own != _OPENAI_KEY or owner or is_here else None

@@ -1,6 +1,5 @@
 """Write the report: one self-contained page, with its tables and figures as files beside it."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,22 +39,22 @@ class Report:
     sections: Mapping[str, Mapping[str, Any]]
     """The figures of the other sections, by name."""
     warnings: Sequence[str] = ()
-    """What this computer lacks for the report, such as a font."""
+    """What this computer lacks for the report, such as a font, and the runs that are damaged."""
 
     def to_json(self) -> dict[str, Any]:
         return {"index": str(self.index), **self.summary(), "warnings": self.warnings}
 
     def summary(self) -> dict[str, Any]:
-        """What leaderboard.json holds."""
+        """What leaderboard.json holds, apart from checksums."""
         return {"tables": self.tables, "sections": self.sections, "files": self.files}
 
 
 def build_report(
-    store: Workspace, output: Path, runs: Sequence[Run] = (), rank_by: str | None = None, columns: Sequence[str] = ()
+    store: Workspace, output: Path, runs: Sequence[Run], rank_by: str | None, columns: Sequence[str], overwrite: bool
 ) -> Report:
     """`runs` narrows the report to those runs and their baselines. `columns` are the scores of the LaTeX tables."""
-    check_folder(output)
-    boards = make_boards(load_scored_runs(store, _reported_runs(store, runs)), rank_by, tallies(store))
+    check_folder(output, overwrite)
+    boards = make_boards(load_scored_runs(store, _reported_runs(store, runs)), rank_by, tallies(store), store.runs())
     _check_choice("--rank-by", [rank_by] if rank_by else [], (key for board in boards for key in board.main_scores))
     _check_choice("--columns", columns, (key for board in boards for key in board.columns))
     overlaps = stored_overlaps(store, boards)
@@ -99,9 +98,9 @@ def build_report(
         files=sorted([*files, SUMMARY]),
         tables=[chapter.section.data for chapter in chapters],
         sections={section.name: section.data for section in (*others, *probes)},
-        warnings=[f"{name}.pdf: {warning}" for name, warning in figure_warnings.items()],
+        warnings=[*store.damage.values(), *(f"{name}.pdf: {warning}" for name, warning in figure_warnings.items())],
     )
-    write_folder(output, {**files, SUMMARY: json.dumps(report.summary(), indent=1)})
+    write_folder(output, files, report.summary(), overwrite)
     return report
 
 

@@ -1,53 +1,43 @@
-"""The report's folder, in which only the report's own files are ever replaced or removed."""
+"""The report's folder. Its summary has the checksum of each file, so a copy of the folder can be renewed anywhere."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from harness.core.errors import InputError, listing
-from harness.data.writing import write_file
+from harness.core.errors import InputError
+from harness.core.hashing import digest, file_sha256
+from harness.data.writing import check_outputs, is_ours, write_files
 
 INDEX, SUMMARY = "index.html", "leaderboard.json"
-_MARKS = (b"<title>nc-harness report</title>", b"Made by nc-harness")
-"""The page of every release has both."""
 
 
-def write_folder(output: Path, files: Mapping[str, str | bytes]) -> None:
-    """Nothing is written if a file is in the way. An earlier report's table must not pass for today's, so it goes."""
-    ours = _own_files(output)
-    if foreign := [name for name in files if name not in ours and (output / name).exists()]:
-        raise _in_the_way(output, foreign)
-    for name in ours - files.keys():
-        (output / name).unlink(missing_ok=True)
-    # The summary lists the files, so it comes first: a report that was interrupted can then be written again.
-    for name in sorted(files, key=lambda name: name != SUMMARY):
-        write_file(output / name, files[name])
-
-
-def check_folder(output: Path) -> None:
+def check_folder(output: Path, overwrite: bool) -> None:
     """Refuse someone else's page before the work of building ours."""
     if output.exists() and not output.is_dir():
         raise InputError(f"--output {output}: this is a file, and the report needs a folder")
-    if foreign := [name for name in (INDEX, SUMMARY) if (output / name).exists() and name not in _own_files(output)]:
-        raise _in_the_way(output, foreign)
+    check_outputs([output / INDEX, output / SUMMARY], overwrite, _earlier_files(output).values())
 
 
-def _in_the_way(output: Path, names: list[str]) -> InputError:
-    return InputError(
-        f"--output {output}: the report would overwrite {listing(names)}, which no earlier report there lists as its "
-        "own. Nothing was written. Choose another folder, or move what is in the way"
-    )
+def write_folder(output: Path, files: Mapping[str, str | bytes], summary: Mapping[str, Any], overwrite: bool) -> None:
+    """An earlier report's table must not pass for today's, so it goes, unless someone has changed it."""
+    contents = {name: each.encode() if isinstance(each, str) else each for name, each in files.items()}
+    summary = {**summary, "sha256": {name: hashlib.sha256(each).hexdigest() for name, each in contents.items()}}
+    summary = json.loads(json.dumps(summary))
+    contents[SUMMARY] = json.dumps({**summary, "checksum": digest(summary)}, indent=1).encode()
+    earlier = _earlier_files(output)
+    write_files({output / name: each for name, each in contents.items()}, overwrite, checksums=earlier.values())
+    for name in earlier.keys() - contents.keys():
+        if is_ours(output / name, [earlier[name]]):
+            (output / name).unlink()
 
 
-def _own_files(output: Path) -> set[str]:
+def _earlier_files(output: Path) -> dict[str, str]:
+    """The checksums of the files that an earlier report wrote here, by name."""
     try:
         summary = json.loads((output / SUMMARY).read_bytes())
-        ours = {Path(name).name for name in summary["files"]} if {"tables", "sections"} <= summary.keys() else set()
+        own = {SUMMARY: file_sha256(output / SUMMARY)} if summary.pop("checksum") == digest(summary) else {}
+        return {Path(name).name: checksum for name, checksum in summary["sha256"].items()} | own
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        ours = set()
-    ours = {name for name in ours if (output / name).is_file()} - {INDEX}
-    try:
-        page = (output / INDEX).read_bytes()
-    except OSError:
-        return ours
-    return ours | ({INDEX} if all(mark in page for mark in _MARKS) else set())
+        return {}

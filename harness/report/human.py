@@ -1,6 +1,5 @@
 """Studies as tables, for the report and for `annotate status`."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -38,7 +37,11 @@ def human_sections(store: Workspace, boards: Sequence[Board]) -> list[Section]:
     for study in Ballots(store).studies():
         if on_boards.keys().isdisjoint(study.runs):
             continue
-        status = study_status(store, study, judges)
+        status = {}
+        with store.sparing("study", study.id):
+            status = study_status(store, study, judges)
+        if not status:
+            continue
         status["runs"] = [run for run in status.get("runs", ()) if run["run"] in on_boards]
         for figures in filter(None, [status.get("preferences"), *status.get("preference_judges", ())]):
             _keep_only(figures, on_boards.keys())
@@ -154,11 +157,12 @@ def _acceptability(stem: str, runs: list[dict[str, Any]], names: RunNames) -> Re
 
 
 def _judges(stem: str, runs: list[dict[str, Any]], names: RunNames) -> list[ReportTable]:
-    """One table for each judge."""
-    by_judge = defaultdict(list)
-    for run in runs:
-        if run["judge"]:
-            by_judge[run["judge"]["signature"]].append(run)
+    """One table for each judge. They are numbered in an order that no vote changes."""
+    judged = [run for run in runs if run["judge"]]
+    oldest_first = sorted(judged, key=lambda run: (names.runs[run["run"]].created, run["run"]))
+    by_judge: dict[str, list[dict[str, Any]]] = {run["judge"]["signature"]: [] for run in oldest_first}
+    for run in judged:
+        by_judge[run["judge"]["signature"]].append(run)
     return [
         _judge(f"{stem}-judge" + (f"-{number}" if number > 1 else ""), signature, judged, names)
         for number, (signature, judged) in enumerate(by_judge.items(), 1)

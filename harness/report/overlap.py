@@ -150,8 +150,9 @@ def stored_overlaps(store: Workspace, boards: Sequence[Board]) -> list[tuple[Sco
 
 
 def overlap_sections(overlaps: Sequence[tuple[Scope, list[RunOverlap]]], boards: Sequence[Board]) -> list[Section]:
-    sections = []
-    for at, (scope, runs) in enumerate(overlaps, 1):
+    sections, taken = [], Counter[str]()
+    for scope, runs in overlaps:
+        at = taken[scope.key] = taken[scope.key] + 1
         names = RunNames([row.run for board in boards for row in board.all_rows])
         tables = [replace(table, name=f"{table.name}-{at}") for table in overlap_tables(runs, scope, names)]
         lines = list(_lines(runs, names))

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -90,22 +90,37 @@ class Board:
         return f"“{heading}”" if " " in heading else heading
 
 
-def make_boards(runs: Sequence[ScoredRun], rank_by: str | None = None, tallies: Sequence[Tally] = ()) -> list[Board]:
-    """One board for each task, version, data and split. The data counts by content, not by name."""
+def make_boards(
+    runs: Sequence[ScoredRun], rank_by: str | None = None, tallies: Sequence[Tally] = (), stored: Sequence[Run] = ()
+) -> list[Board]:
+    """One board for each task, version, data and split. The data counts by content, not by name.
+
+    `stored` are all the workspace's runs. A board's files keep their names, whichever of those are shown.
+    """
     groups = defaultdict(list)
     for each in runs:
         groups[data_key(each.run)].append(each)
     titles, by_signature = data_titles([each.run for each in runs]), {tally.signature: tally for tally in tallies}
-    boards = [replace(_board(group, rank_by, by_signature), title=titles[key]) for key, group in groups.items()]
-    taken: Counter[str] = Counter()
+    slugs = _slugs([*stored, *(each.run for each in runs)])
+    boards = [
+        replace(_board(group, rank_by, by_signature), title=titles[key], slug=slugs[key])
+        for key, group in groups.items()
+    ]
     positions = {each.run.id: at for at, each in enumerate(runs)}
     for board in boards:
         for row in board.rows + board.unranked:
             row.position = min(positions[member.run.id] for member in row.members)
-        slug = "".join(c if c.isascii() and c.isalnum() else "-" for c in f"{board.task}-{board.data}-{board.split}")
-        taken[slug := slug.lower()[:80]] += 1
-        board.slug = slug if taken[slug] == 1 else f"{slug}-{taken[slug]}"
     return boards
+
+
+def _slugs(runs: Sequence[Run]) -> dict[Hashable, str]:
+    slugs, taken = {}, Counter[str]()
+    for run in runs:
+        if data_key(run) not in slugs:
+            words = f"{run.task}-{run.provenance.data.name}-{run.exam.split}"
+            taken[slug := "".join(c if c.isascii() and c.isalnum() else "-" for c in words).lower()[:80]] += 1
+            slugs[data_key(run)] = slug if taken[slug] == 1 else f"{slug}-{taken[slug]}"
+    return slugs
 
 
 def _board(runs: list[ScoredRun], rank_by: str | None, tallies: Mapping[str, Tally]) -> Board:

@@ -2,14 +2,13 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from harness.core.interfaces import Task
 from harness.core.records import JUDGE
 from harness.core.specs import ProbeSpec
 from harness.core.text import tidy
-from harness.data.writing import csv_text, write_file
+from harness.data.writing import csv_text
 from harness.runner.result import Result
 from harness.store.answers import Answers
 from harness.store.studies import Unit
@@ -17,20 +16,17 @@ from harness.store.votes import Ballots
 from harness.store.workspace import Workspace
 
 
-def export_run(store: Workspace, result: Result, path: Path) -> int:
-    """CSV is the form that `harness score` reads. JSONL adds raw text, prompts, settings and scores.
+def export_text(store: Workspace, result: Result, as_csv: bool) -> tuple[str, int]:
+    """The file's text and its number of rows. A probe gives its own rows.
 
-    A probe gives its own rows in both.
+    CSV is the form that `harness score` reads. JSONL adds raw text, prompts, settings and scores.
     """
     probe = isinstance(result.run.spec, ProbeSpec)
     records = store.records(result.id) if probe else export_records(store, result)
-    if path.suffix.lower() == ".csv":
-        columns = list(records[0]) if probe and records else result.run.provenance.task.columns or ()
-        text = csv_text(columns, [[record[column] for column in columns] for record in records])
-    else:
-        text = jsonl_text(records)
-    write_file(path, text)
-    return len(records)
+    if not as_csv:
+        return jsonl_text(records), len(records)
+    columns = list(records[0]) if probe and records else result.run.provenance.task.columns or ()
+    return csv_text(columns, [[record[column] for column in columns] for record in records]), len(records)
 
 
 def jsonl_text(records: list[dict[str, Any]]) -> str:

@@ -11,14 +11,13 @@ from harness.core.errors import HarnessError
 from harness.core.money import Cost, Price
 from harness.core.records import JUDGE, Item, Reply, Sample, Score
 from harness.core.runs import Run
-from harness.core.secrets import masked
 from harness.core.specs import DEFAULT_READER, GeneratedSpec, PublishedSpec
 from harness.metrics.aggregation import Verification
 from harness.metrics.details import mean_details
-from harness.models.prices import listed_price, named_price
+from harness.models.prices import price_of_run
 from harness.runner.cautions import cautions
 from harness.store.answers import Answers
-from harness.store.workspace import Workspace
+from harness.store.workspace import Workspace, readable
 
 
 class Counts(TypedDict):
@@ -139,11 +138,13 @@ class Result:
     @classmethod
     def load(cls, store: Workspace, run: Run, scores: Sequence[tuple[str, Score]] | None = None) -> "Result":
         """A caller that has read the run's stored `scores` already can pass them."""
-        samples = store.samples(run.id)
-        keys = {sample.request for sample in samples if sample.request} | {*run.provenance.cut_replies}
-        replies = Answers(store).replies(keys, run.take)
-        newest = dict(store.scores(run.id) if scores is None else scores)
-        return cls(run, store.items(run.id), samples, newest, replies, store.db.folder.resolve())
+        with readable(f"run {run.id}"):
+            samples = store.samples(run.id)
+            keys = {sample.request for sample in samples if sample.request} | {*run.provenance.cut_replies}
+            replies = Answers(store).replies(keys, run.take)
+            newest = dict(store.scores(run.id) if scores is None else scores)
+            extras = Extras(warnings=[store.damage[run.id]] if run.id in store.damage else [])
+            return cls(run, store.items(run.id), samples, newest, replies, store.db.folder.resolve(), extras)
 
     @property
     def id(self) -> str:
@@ -217,11 +218,7 @@ class Result:
 
     @property
     def price(self) -> Price | None:
-        """A run from store format 1 has the price that was listed for the day on which it was made."""
-        run = self.run
-        if run.provenance.price or not isinstance(run.spec, GeneratedSpec):
-            return run.provenance.price
-        return named_price(listed_price(run.spec.model, run.created[:10], run.model), run.model)
+        return price_of_run(self.run)
 
     @cached_property
     def cost(self) -> Cost | None:
@@ -262,7 +259,7 @@ class Result:
             "served": [{"model": name, "fingerprint": fingerprint} for name, fingerprint in sorted(served, key=str)],
             "errors": dict(self.errors),
             "warnings": self.warnings,
-            "settings": {**_settings_json(run), "take": run.take},
+            "settings": {**run.spec.to_stored(), "take": run.take},
             "provenance": provenance,
             **({"hint": self.how_to_get_a_score} if self.how_to_get_a_score else {}),
             **_extras_json(self.extras),
@@ -293,12 +290,6 @@ def score_json(score: Score) -> dict[str, Any]:
 
 def scores_json(scores: Mapping[str, Score]) -> dict[str, Any]:
     return {name: score_json(score) for name, score in scores.items()}
-
-
-def _settings_json(run: Run) -> dict[str, Any]:
-    """A run from store format 1 may hold a key among its parameters."""
-    settings = run.spec.to_stored()
-    return settings | ({"decoding": masked(settings["decoding"])} if "decoding" in settings else {})
 
 
 def _extras_json(extras: Extras) -> dict[str, Any]:

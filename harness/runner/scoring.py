@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.core.errors import ModelUnavailableError, UnsupportedLanguageError
+import numpy as np
+
+from harness.core.errors import HarnessError, ModelUnavailableError, UnsupportedLanguageError
 from harness.core.interfaces import Task
 from harness.core.records import JUDGE, Outputs, Score
 from harness.metrics.aggregation import verify
 from harness.metrics.registry import LoadedScorer
 from harness.metrics.scorer import MetricScorer, Scorer, measure, signatures
-from harness.runner.result import Result
+from harness.runner.result import Result, with_extras
 from harness.store.workspace import Workspace
+
+_SAME_VALUE = 0.05
+"""The points by which an item's value may differ when a scoring model runs on other hardware."""
 
 
 def describe_run(store: Workspace, result: Result, task: Task) -> Result:
@@ -21,7 +26,9 @@ def describe_run(store: Workspace, result: Result, task: Task) -> Result:
 
 def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer], *, check: bool = False) -> Result:
     """The scorers have been prepared for the run's data. `check` is --verify."""
-    verified, absent = {}, []
+    verified, absent, damage = {}, [], store.damage.get(result.id)
+    if check and damage:
+        raise HarnessError(f"--verify failed: {damage}")
     for loaded in scorers:
         scorer = loaded.scorer
         if not (outputs := [(item, texts) for item, texts in result.outputs if scorer.applies_to(item)]):
@@ -29,7 +36,7 @@ def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer],
         if check and isinstance(scorer, MetricScorer):
             verified[scorer.name] = verify(scorer.metric, outputs)
         try:
-            store.save_scores(result.id, _stored_or_measured(store, result, scorer, outputs), loaded.source)
+            store.save_scores(result.id, _stored_or_measured(store, result, scorer, outputs, check), loaded.source)
         except UnsupportedLanguageError as error:
             if len(scorers) == 1:
                 raise
@@ -43,8 +50,9 @@ def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer],
                 f"repeat the command, or use `harness rescore {result.id} --metrics {loaded.source}` with the same "
                 f"settings. Cause: {error}"
             )
-    extras = replace(result.extras, verified=verified if check else None, warnings=[*result.extras.warnings, *absent])
-    scored = replace(result, scores=dict(store.scores(result.id)), extras=extras)
+    scored = replace(result, scores=dict(store.scores(result.id)))
+    notes = [each for each in result.extras.warnings if each != damage or result.id in store.damage]
+    scored = with_extras(scored, verified=verified if check else None, warnings=[*notes, *absent])
     run = replace(
         result.run, warnings=list(dict.fromkeys([*result.run.warnings, *_left_out(scored), *_too_high(scored)]))
     )
@@ -52,11 +60,29 @@ def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer],
     return replace(scored, run=run)
 
 
-def _stored_or_measured(store: Workspace, result: Result, scorer: Scorer, outputs: Outputs) -> dict[str, Score]:
+def _stored_or_measured(
+    store: Workspace, result: Result, scorer: Scorer, outputs: Outputs, check: bool
+) -> dict[str, Score]:
+    """With `check`, a stored score is computed again from the texts, and must come out the same."""
     stored = {(name, score.signature): score for name, score in store.scores(result.id)}
     keys = signatures(scorer, outputs)
     known = {name: stored[name, signature] for name, signature in keys.items() if (name, signature) in stored}
-    return known if len(known) == len(keys) else measure(scorer, outputs)
+    if len(known) == len(keys) and not check:
+        return known
+    scores = measure(scorer, outputs)
+    if check and (wrong := [name for name in known if not _agree(known[name], scores[name])]):
+        store.save_scores(result.id, scores, store.scorer_sources(result.id).get(scorer.name))
+        raise HarnessError(
+            f"--verify failed: run {result.id} had {wrong[0]} stored as {known[wrong[0]].value:.6g}, which its texts "
+            f"do not give. They give {scores[wrong[0]].value:.6g}, and that is stored now"
+        )
+    return scores | known
+
+
+def _agree(stored: Score, again: Score) -> bool:
+    return stored.per_item.keys() == again.per_item.keys() and np.allclose(
+        [stored.per_item[item] for item in again.per_item], list(again.per_item.values()), rtol=0, atol=_SAME_VALUE
+    )
 
 
 def _left_out(result: Result) -> list[str]:

@@ -11,7 +11,6 @@ from typing import Any
 from harness.core.hashing import digest
 from harness.core.records import LIMIT_FIELDS, Prompt, Reply
 from harness.core.runs import Run
-from harness.core.secrets import masked
 from harness.store.database import in_batches
 from harness.store.workspace import Workspace, dump, now
 
@@ -79,8 +78,8 @@ class Answers:
                 f"WHERE request IN ({slots}) AND take = ?",
                 (*batch, take),
             )
-            for key, text, params in rows:  # An answer from store format 1 may hold a key among its parameters.
-                found[key] = {"prompt": json.loads(text), "params": masked(json.loads(params))}
+            for key, text, params in rows:
+                found[key] = {"prompt": json.loads(text), "params": json.loads(params)}
         return found
 
     def has_any_from(self, model: Mapping[str, Any]) -> bool:

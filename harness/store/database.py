@@ -4,18 +4,20 @@ It keeps SQLite's rollback journal. WAL would be quicker, but fails on the netwo
 and leaves committed answers in a second file.
 """
 
+import os
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError
+from harness.core.files import restrict
+from harness.core.paths import STORE_FILE
 from harness.core.progress import log
-from harness.store.migrations import FORMAT, MIGRATIONS
+from harness.store.migrations import FORMAT, MIGRATIONS, TO_SWEEP, remove_keys
 
-FILE_NAME = "harness.sqlite"
 APPLICATION_ID = 0x4E434852  # "NCHR"
 _MOST_VALUES = 900
 """Before version 3.32, SQLite takes no more than 999 values in one statement."""
@@ -47,19 +49,35 @@ def migrate(connection: sqlite3.Connection, found: int) -> None:
     for script in MIGRATIONS[found:]:
         for statement in script.split(";"):
             connection.execute(statement)
+    if 0 < found < 3:
+        remove_keys(connection)
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def schema() -> dict[str, dict[str, str]]:
+    """The type of each column of the present format, by table."""
+    with closing(sqlite3.connect(":memory:")) as empty:
+        migrate(empty, 0)
+        return columns_of(empty)
+
+
+def columns_of(connection: sqlite3.Connection) -> dict[str, dict[str, str]]:
+    tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'")
+    sql = "SELECT name, type FROM pragma_table_info(?)"
+    return {table: dict(connection.execute(sql, (table,)).fetchall()) for (table,) in tables.fetchall()}
 
 
 class Database:
     def __init__(self, folder: Path, *, create: bool) -> None:
         """Without `create`, a workspace that does not exist reads as empty and is not made."""
-        self.folder, self.path = folder, folder / FILE_NAME
+        self.folder, self.path = folder, folder / STORE_FILE
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: the workspace must be a folder")
-        if create:
+        if create and not folder.exists():
             try:
                 folder.mkdir(parents=True, exist_ok=True)
+                restrict(folder, folder.resolve().parent)
             except OSError as error:
                 raise InputError(f"{folder}: cannot make the workspace: {error.strerror}") from error
         with self._explained():
@@ -70,6 +88,9 @@ class Database:
         self._write_fault: HarnessError | None = None
         if (found := self._format()) < FORMAT:
             self._upgrade(found)
+        if self.query("SELECT 1 FROM sqlite_master WHERE name = ?", (TO_SWEEP,)):
+            with suppress(sqlite3.OperationalError):  # If the disk is too full for this, the next command tries again.
+                self._connection.executescript(f"VACUUM; DROP TABLE IF EXISTS {TO_SWEEP}")
 
     def close(self) -> None:
         self._connection.close()
@@ -85,6 +106,10 @@ class Database:
                 f"{self.folder}: the disk is nearly full ({usage.free / 2**20:.1f} MB free), so nothing more is "
                 "bought. Free some space or move the workspace, and repeat the command; what was stored is kept"
             )
+
+    def define(self, name: str, function: Callable[..., Any]) -> None:
+        """Let this connection's SQL call a function."""
+        self._connection.create_function(name, -1, function)
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         with self._explained():
@@ -139,6 +164,8 @@ class Database:
 
     def _upgrade(self, found: int) -> None:
         """A store that cannot be written is left as it is, and is read through an upgraded temporary copy."""
+        if os.access(self.path, os.W_OK):
+            restrict(self.path, self.folder)  # It will hold participants' ids.
         try:
             self._migrate()
         except HarnessError as fault:

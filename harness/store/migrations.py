@@ -3,6 +3,16 @@
 The SQL must run on SQLite 3.26 without extensions. Statements are split at semicolons, so no comment may hold one.
 """
 
+import json
+from contextlib import suppress
+from dataclasses import replace
+from sqlite3 import Connection
+
+from harness.core.errors import UNREADABLE
+from harness.core.runs import Run
+from harness.core.secrets import Redactor, masked, secrets_in
+from harness.core.specs import GeneratedSpec
+
 _FORMAT_1 = """
     CREATE TABLE items (id TEXT PRIMARY KEY, input TEXT NOT NULL, refs TEXT NOT NULL, meta TEXT NOT NULL);
     CREATE TABLE prompts (id TEXT PRIMARY KEY, prompt TEXT NOT NULL);
@@ -97,7 +107,6 @@ _FORMAT_2 = """
             (SELECT input, text FROM votes WHERE annotator = scores.signature AND answer = 'unclear')
     ) || '}' WHERE name = 'judge';
 
-    -- Nothing writes answers.details or participants.last_seen yet. They are there for planned features.
     -- JSON for what else a server gives, such as probabilities.
     ALTER TABLE answers ADD COLUMN details TEXT;
     -- Runs that lists and reports leave out, and JSON for the further columns of a user's file.
@@ -112,5 +121,45 @@ _FORMAT_2 = """
     ALTER TABLE votes ADD COLUMN seconds REAL;
     """
 
-MIGRATIONS = [_FORMAT_1, _FORMAT_2]
+_FORMAT_3 = """
+    -- JSON for what a study asks of a crowd, and pays.
+    ALTER TABLE studies ADD COLUMN terms TEXT;
+    UPDATE studies SET terms = (
+        SELECT '{"quota": ' || CAST(substr(details, instr(details, '"quota": ') + 9) AS INTEGER) || '}'
+        FROM participants WHERE study = studies.id AND crowd IS NOT NULL ORDER BY rowid DESC LIMIT 1
+    );
+    -- A hash of the texts that a score was computed from.
+    ALTER TABLE scores ADD COLUMN texts TEXT;
+    """
+
+MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
 FORMAT = len(MIGRATIONS)
+TO_SWEEP = "to_sweep"
+"""While a table of this name exists, the file's free space may still hold a key that was removed."""
+
+
+def remove_keys(db: Connection) -> None:
+    """Format 1 stored a key that was given in --set extra. Its run keeps its id, and its answers still serve."""
+    keys = set[str]()
+    cursor = db.execute("SELECT * FROM runs")
+    for values in cursor.fetchall():
+        with suppress(*UNREADABLE):
+            run = Run.from_stored(dict(zip((column[0] for column in cursor.description), values, strict=True)))
+            if isinstance(spec := run.spec, GeneratedSpec) and masked(spec.decoding) != spec.decoding:
+                keys.update(secrets_in(spec.decoding))
+                new = run.disguised(replace(spec, decoding=masked(spec.decoding)), keeping=("id", "group"))
+                db.execute("UPDATE OR REPLACE open_takes SET family = ? WHERE family = ?", (new.family, run.family))
+                sql = "UPDATE runs SET family = :family, spec = :spec WHERE id = :id"
+                db.execute(sql, new.to_stored())
+    changed = {}
+    for (stored,) in db.execute("SELECT DISTINCT params FROM answers"):
+        with suppress(*UNREADABLE):
+            if masked(params := json.loads(stored)) != params:
+                keys.update(secrets_in(params))
+                changed[stored] = json.dumps(masked(params), sort_keys=True)
+    if keys:
+        db.create_function("masked", 1, changed.get)
+        db.create_function("redacted", 1, Redactor(keys))
+        db.execute("UPDATE answers SET params = masked(params) WHERE masked(params) IS NOT NULL")
+        db.execute("UPDATE samples SET error = redacted(error) WHERE error IS NOT NULL")
+        db.execute(f"CREATE TABLE {TO_SWEEP} (nothing_else)")

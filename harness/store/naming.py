@@ -37,4 +37,6 @@ def ambiguous(reference: str, found: Sequence[Run]) -> InputError:
 
 def _in_brief(run: Run, namesakes: Sequence[Run]) -> str:
     limit = [run.limit_label] if run.exam.limit else []
-    return ", ".join([run.task, *limit, *differences(run, namesakes)])
+    data = f"{run.provenance.data.name}/{run.exam.split}, version {run.exam.data_hash[:4]}"
+    is_on_other_data = any(each.exam.data_hash != run.exam.data_hash for each in namesakes if each.task == run.task)
+    return ", ".join([run.task, *([f"data {data}"] if is_on_other_data else []), *limit, *differences(run, namesakes)])

@@ -10,7 +10,7 @@ from harness.store.database import Database
 State = Literal["invited", "revoked", "working", "abandoned", "finished"]
 """A named annotator is invited or revoked. A crowd's participant has one of the other three."""
 
-_COLUMNS = ("annotator", "state", "crowd", "crowd_id", "secret_hash", "started", "finished")
+_COLUMNS = ("annotator", "state", "crowd", "crowd_id", "secret_hash", "started", "finished", "last_seen")
 
 
 def exact_time() -> str:
@@ -28,6 +28,8 @@ class Participant:
     """A hash of the secret in the participant's browser. Without one, the next browser that gives the id has it."""
     started: str = field(default_factory=exact_time)
     finished: str | None = None
+    last_seen: str | None = None
+    """When a working participant last did something other than vote."""
 
     # The fields below are stored as JSON, in the column `details`.
     revoked_links: int = 0
@@ -35,11 +37,17 @@ class Participant:
     units: tuple[str, ...] = ()
     """The units that a participant was given, in their order."""
     quota: int = 0
+    given: int = 0
+    """The number of items that the participant got on joining. It is below the quota if few were left."""
     practised: bool = False
     consent: str = ""
     """A hash of the text to which the participant agreed."""
     submission: str = ""
     """The crowd's own id for this visit, which Prolific calls SESSION_ID."""
+
+    def to_stored(self, study: str) -> dict[str, Any]:
+        details = asdict(self)
+        return {"study": study, **{name: details.pop(name) for name in _COLUMNS}, "details": json.dumps(details)}
 
 
 class Participants:
@@ -64,9 +72,7 @@ class Participants:
         return int(self.db.query(sql, (self.study,))[0][0])
 
     def save(self, participant: Participant) -> None:
-        details = asdict(participant)
-        row = {"study": self.study, **{name: details.pop(name) for name in _COLUMNS}}
-        row["details"] = json.dumps(details)
+        row = participant.to_stored(self.study)
         changes = ", ".join(f"{name} = excluded.{name}" for name in row)
         self.db.insert("participants", [row], f"(study, annotator) DO UPDATE SET {changes}")
 

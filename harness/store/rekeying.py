@@ -1,6 +1,5 @@
 """Give runs other ids, in a private copy of a store. An id follows from a run's spec and its take."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from sqlite3 import Connection
@@ -30,7 +29,7 @@ def rekey(copy: Workspace, runs: Mapping[str, Run]) -> None:
                     "WHERE id = ? AND take = ?",
                     (run.family, old, run.take),
                 )
-            values = (run.family, run.take, json.dumps(run.spec.to_stored()), old)
+            values = (run.family, run.take, run.to_stored()["spec"], old)
             db.execute("UPDATE runs SET family = ?, take = ?, spec = ? WHERE id = ?", values)
         db.execute("DELETE FROM open_takes WHERE (family, take) NOT IN (SELECT family, take FROM runs)")
         _rename(db, {"runs": "id", **dict.fromkeys(RUN_TABLES, "run")}, ids)

@@ -3,7 +3,6 @@
 import lzma
 import shutil
 import sqlite3
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -11,7 +10,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path, PurePosixPath
 
 from harness.core.errors import HarnessError, InputError, brief, listing
-from harness.store.database import APPLICATION_ID, FILE_NAME, migrate
+from harness.core.files import scratch
+from harness.core.paths import STORE_FILE
+from harness.store.database import APPLICATION_ID, columns_of, migrate, schema
 from harness.store.migrations import FORMAT
 from harness.store.workspace import Workspace
 
@@ -25,10 +26,9 @@ _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, Runtime
 @contextmanager
 def snapshot(source: Path) -> Iterator[Workspace]:
     """`source` is a workspace's folder, its SQLite file, or a zip that holds that file."""
-    with tempfile.TemporaryDirectory(prefix="harness-") as name:
-        folder = Path(name)
+    with scratch() as folder:
         try:
-            _copy(_store_file(source, folder), folder / FILE_NAME, source)
+            _copy(_store_file(source, folder), folder / STORE_FILE, source)
         except OSError as error:
             raise InputError(f"{source}: cannot be read into {folder.parent}: {error.strerror or error}") from error
         except sqlite3.DatabaseError as error:
@@ -36,10 +36,6 @@ def snapshot(source: Path) -> Iterator[Workspace]:
         with Workspace(folder) as copy:
             copy.db.query("PRAGMA synchronous = OFF")
             yield copy
-
-
-def is_sqlite(path: Path) -> bool:
-    return _starts_with(path, _SQLITE)
 
 
 def damaged(source: Path, cause: str) -> InputError:
@@ -60,12 +56,12 @@ def _foreign(source: Path) -> InputError:
 
 
 def _store_file(source: Path, folder: Path) -> Path:
-    path = source / FILE_NAME if source.is_dir() else source
+    path = source / STORE_FILE if source.is_dir() else source
     if not path.exists():
-        inner = sorted(str(each.parent) for each in source.glob(f"*/{FILE_NAME}"))
+        inner = sorted(str(each.parent) for each in source.glob(f"*/{STORE_FILE}"))
         hint = f". There is one in {listing(inner)}" if inner else ""
-        raise InputError(f"{source}: not a workspace, since it has no {FILE_NAME}{hint}")
-    if is_sqlite(path):
+        raise InputError(f"{source}: not a workspace, since it has no {STORE_FILE}{hint}")
+    if _starts_with(path, _SQLITE):
         return path
     if not _starts_with(path, _ZIP):
         raise _foreign(source)
@@ -79,9 +75,9 @@ def _unpack(source: Path, target: Path) -> Path:
     """The names in the zip only pick the member. Nothing is written under them."""
     with zipfile.ZipFile(source) as packed:
         names = packed.namelist()
-        stores = [name for name in names if PurePosixPath(name.replace("\\", "/")).name == FILE_NAME]
+        stores = [name for name in names if PurePosixPath(name.replace("\\", "/")).name == STORE_FILE]
         if not stores:
-            raise InputError(f"{source}: this zip holds no {FILE_NAME}, so it is neither an archive nor a workspace")
+            raise InputError(f"{source}: this zip holds no {STORE_FILE}, so it is neither an archive nor a workspace")
         if len(stores) > 1:
             raise InputError(f"{source}: holds several stores ({listing(stores)}). Unzip it, and import each")
         members = {
@@ -135,10 +131,8 @@ def _bring_into_form(copy: sqlite3.Connection, found: int, source: Path) -> None
     for kind, name in copy.execute("SELECT type, name FROM sqlite_master WHERE type IN ('trigger', 'view')").fetchall():
         copy.execute(f"DROP {kind} IF EXISTS {_quoted(name)}")
     migrate(copy, found)
-    with closing(sqlite3.connect(":memory:")) as empty:
-        migrate(empty, 0)
-        expected, present = _columns(empty), _columns(copy)
-    if wrong := [table for table in expected if present.get(table) != expected[table]]:
+    expected, present = schema(), columns_of(copy)
+    if wrong := [table for table in expected if list(present.get(table, ())) != list(expected[table])]:
         raise damaged(source, f"its table {wrong[0]} is missing or has other columns")
     for table in present.keys() - expected.keys():
         copy.execute(f"DROP TABLE {_quoted(table)}")
@@ -146,22 +140,16 @@ def _bring_into_form(copy: sqlite3.Connection, found: int, source: Path) -> None
         raise damaged(source, f"a row of {broken[0]} refers to one of {broken[2]} that is missing")
 
 
-def _columns(connection: sqlite3.Connection) -> dict[str, list[str]]:
-    tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'")
-    sql = "SELECT name FROM pragma_table_info(?)"
-    return {table: [name for (name,) in connection.execute(sql, (table,))] for (table,) in tables.fetchall()}
-
-
 def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _explained(error: sqlite3.DatabaseError, source: Path, scratch: Path) -> HarnessError:
+def _explained(error: sqlite3.DatabaseError, source: Path, folder: Path) -> HarnessError:
     code = getattr(error, "sqlite_errorname", "")
     if code.startswith("SQLITE_BUSY"):
         return HarnessError(f"{source}: another process has kept it locked for a minute. Repeat the command later")
     if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-        return HarnessError(f"{source}: cannot be copied into {scratch}: {error}. TMPDIR chooses another folder")
+        return HarnessError(f"{source}: cannot be copied into {folder}: {error}. TMPDIR chooses another folder")
     if code.startswith("SQLITE_READONLY"):
         return InputError(
             f"{source}: a command was killed while it wrote to this store. "

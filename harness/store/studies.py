@@ -4,9 +4,10 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 from harness.core.hashing import digest
+from harness.store.standing import Action, Vote
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,18 @@ class Match:
     """For a match without a unit: a, b or tie."""
 
 
-_LATER_FIELDS = {"matches": [], "language": "en", "panel": 1}
+@dataclass(frozen=True)
+class Terms:
+    """What a study asks of a crowd, and pays. They are no part of its id. None stands for the default."""
+
+    quota: int | None = None
+    hourly_pay: float | None = None
+    idle_minutes: float | None = None
+
+
+_ANSWERS = {"judge": ("yes", "no"), "prefer": ("a", "b", "tie")}
+"""By the kind of question, the answers that a vote can hold. In any other kind, people write their own."""
+_LATER_FIELDS = {"matches": [], "language": "en", "panel": 1, "stored_version": ""}
 """Store format 1 lacks these. They are stored only where they differ from these values, so that no id changes."""
 
 
@@ -76,20 +88,23 @@ class Study:
     """The language in which annotators are addressed."""
     panel: int = 1
     """Studies that differ only in this number put the same units to new people."""
+    stored_version: str = ""
+    """The question's version, if private details were taken out of the guidelines."""
+    terms: Terms = Terms()
 
     @classmethod
-    def from_design(cls, design: str, name: str, stored_id: str) -> "Study":
+    def from_design(cls, design: str, name: str, stored_id: str, terms: str | None) -> "Study":
         values = json.loads(design)
         values["units"] = [Unit(**unit) for unit in values["units"]]
         values["drawn"] = [Drawn(**sample) for sample in values["drawn"]]
         values["matches"] = [Match(**match) for match in values.get("matches", ())]
-        return cls(**values, name=name, stored_id=stored_id)
+        return cls(**values, name=name, stored_id=stored_id, terms=Terms(**json.loads(terms or "{}")))
 
     @cached_property
     def design(self) -> str:
         """All that identifies the study, as it is stored."""
         values: dict[str, Any] = asdict(self)
-        del values["name"], values["stored_id"]
+        del values["name"], values["stored_id"], values["terms"]
         for key, usual in _LATER_FIELDS.items():
             if values[key] == usual:
                 del values[key]
@@ -104,7 +119,11 @@ class Study:
 
     @cached_property
     def question_version(self) -> str:
-        return digest(self.question, self.guidelines, length=8)
+        return self.stored_version or digest(self.question, self.guidelines, length=8)
+
+    def can_hold(self, vote: Vote) -> bool:
+        is_an_answer = isinstance(vote.answer, str) and vote.answer in _ANSWERS.get(self.kind, [vote.answer])
+        return vote.unit in self.by_id and (is_an_answer if vote.action == "vote" else vote.action in get_args(Action))
 
     @cached_property
     def by_id(self) -> dict[str, Unit]:

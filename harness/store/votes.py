@@ -1,9 +1,13 @@
 """Studies and their votes. Votes are only ever added: an undo or a correction is a later row."""
 
+import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from harness.core.errors import InputError, listing
+from harness.core.text import match_key
 from harness.store.participants import exact_time
 from harness.store.standing import Standing, Vote, person
 from harness.store.studies import Study
@@ -25,7 +29,8 @@ class Count:
 
 class Ballots:
     def __init__(self, store: Workspace) -> None:
-        self.db = store.db
+        self.store, self.db = store, store.db
+        self._read: dict[str, Study] = {}
 
     def add_study(self, study: Study, *, new_panel: bool = False) -> Study:
         """Returns the study as it is stored. One that is there already keeps its name, if it was given one.
@@ -39,13 +44,24 @@ class Ballots:
             if any(study.name in (stored_id, name) for stored_id, name in names.items() if stored_id != study.id):
                 raise InputError(f"another study is already called {study.name!r}; choose a new --name")
             name = names[study.id] if names.get(study.id, study.id) != study.id else study.name or study.id
-            db.execute("INSERT OR IGNORE INTO studies VALUES (?, ?, ?, ?)", (study.id, name, study.design, now()))
+            db.execute("INSERT OR IGNORE INTO studies VALUES (?, ?, ?, ?, NULL)", (study.id, name, study.design, now()))
             db.execute("UPDATE studies SET name = ? WHERE id = ?", (name, study.id))
-        return replace(study, name=name, stored_id=study.id)
+            return self.set_terms(self.find_study(study.id), **asdict(study.terms))
+
+    def set_terms(self, study: Study, **terms: float | None) -> Study:
+        """Change the terms that are given, and keep the others."""
+        given: dict[str, Any] = {name: value for name, value in terms.items() if value is not None}
+        if (changed := replace(study.terms, **given)) != study.terms:
+            with self.db.transaction() as db:
+                db.execute("UPDATE studies SET terms = ? WHERE id = ?", (json.dumps(asdict(changed)), study.id))
+        return replace(study, terms=changed)
 
     def studies(self) -> list[Study]:
-        rows = self.db.query("SELECT design, name, id FROM studies ORDER BY rowid")
-        return [Study.from_design(*row) for row in rows]
+        self._read = {}
+        for design, name, key, terms in self.db.query("SELECT design, name, id, terms FROM studies ORDER BY rowid"):
+            with self.store.sparing("study", key):
+                self._read[key] = Study.from_design(design, name, key, terms)
+        return list(self._read.values())
 
     def find_study(self, reference: str | None) -> Study:
         """By id or name. A workspace's only study needs neither."""
@@ -68,10 +84,16 @@ class Ballots:
             "SELECT rowid, unit, annotator, answer, source, action, seconds FROM votes "
             "WHERE study = ? AND rowid > ? AND human ORDER BY rowid"
         )
-        votes = []
+        votes, design = [], self._read.get(study) or self.find_study(study)
         for row, unit, annotator, answer, source, action, seconds in self.db.query(sql, (study, standing.last_row)):
-            votes.append(Vote(unit, annotator, answer, source, action, seconds=seconds))
-            standing.add(votes[-1])
+            if design.can_hold(vote := Vote(unit, annotator, answer, source, action, seconds=seconds)):
+                votes.append(vote)
+                standing.add(vote)
+            else:
+                self.store.damage[study] = (
+                    f"the study {design.name} is damaged: it cannot hold the {action} {answer!r:.40} on item {unit}. "
+                    "Such a vote is not counted"
+                )
             standing.last_row = row
         return votes
 
@@ -118,6 +140,19 @@ class Ballots:
             for vote in votes
         ]
         self.db.insert("votes", rows)
+
+    def own_units(self, study: Study) -> dict[str, set[str]]:
+        """By `person`, the study's units with a text that they wrote themselves, in any study of this workspace."""
+        authors, own = defaultdict(set), defaultdict(set)
+        sql = "SELECT input, answer, annotator FROM votes WHERE study = ? AND human AND action = 'vote'"
+        for written in (each for each in self.studies() if each.source):
+            for compound, text, name in self.db.query(sql, (written.id,)):
+                authors[match_key(compound), match_key(text)].add(person(name))
+        for unit in study.items if authors else ():
+            for text in filter(None, (unit.text, unit.other)):
+                for author in authors[match_key(unit.input), match_key(text)]:
+                    own[author].add(unit.id)
+        return own
 
     def voters(self, study: str, source: str) -> set[str]:
         sql = "SELECT DISTINCT annotator FROM votes WHERE study = ? AND source = ?"

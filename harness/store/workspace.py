@@ -1,7 +1,10 @@
 """A workspace, with its runs, their texts and their scores."""
 
 import json
+import logging
+import math
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,14 +13,17 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+import numpy as np
 
-from harness.core.errors import HarnessError, InputError
+from harness.core.errors import UNREADABLE, DamagedError, HarnessError, InputError, brief
+from harness.core.hashing import digest
 from harness.core.paths import workspace_dir
 from harness.core.plugins import cluster_key
-from harness.core.progress import log
+from harness.core.progress import FILE_LOG, log
 from harness.core.records import Dataset, Item, Sample, Score, clusters_of
 from harness.core.runs import Run, seed_order
-from harness.core.stats import measured
+from harness.core.specs import ProbeSpec
+from harness.core.stats import aggregate, exact_mean, measured
 from harness.store.database import Database
 from harness.store.naming import ambiguous, fitting
 
@@ -26,16 +32,37 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+@contextmanager
+def readable(what: str) -> Iterator[None]:
+    try:
+        yield
+    except UNREADABLE as error:
+        raise DamagedError(f"{what} is damaged, and cannot be read ({brief(error)})") from error
+
+
 class Workspace:
     def __init__(self, folder: str | Path | None = None, *, create: bool = False) -> None:
         self.db = Database(workspace_dir(folder), create=create)
         self._items: dict[tuple[str, ...], Item] = {}
+        self.damage: dict[str, str] = {}
+        """What was found wrong. The user is told when the workspace closes. Under a run's id stand its bad scores."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.db.close()
+        for cause in self.damage.values():
+            logging.getLogger(FILE_LOG).warning("%s", cause)
+
+    @contextmanager
+    def sparing(self, kind: str, key: str) -> Iterator[None]:
+        """If this run or study cannot be read, note that and go on, so that it never hides the others."""
+        try:
+            with readable(f"{kind} {key}"):
+                yield
+        except DamagedError as error:
+            self.damage[f"{kind} {key}"] = f"{error}. The {kind} {key} is left out"
 
     @contextmanager
     def working_on(self, name: str, refusal: str = "") -> Iterator[None]:
@@ -103,15 +130,22 @@ class Workspace:
     def runs(self, family: str | None = None) -> list[Run]:
         """Oldest first."""
         rows = self.db.rows("SELECT * FROM runs WHERE family = coalesce(?, family) ORDER BY rowid", (family,))
-        return [Run.from_stored(row) for row in rows]
+        return self._readable_runs(rows)
+
+    def _readable_runs(self, rows: Sequence[Mapping[str, Any]]) -> list[Run]:
+        runs = []
+        for row in rows:
+            with self.sparing("run", row["id"]):
+                runs.append(_stored_run(row))
+        return runs
 
     def run(self, run_id: str) -> Run | None:
         rows = self.db.rows("SELECT * FROM runs WHERE id = ?", (run_id,))
-        return Run.from_stored(rows[0]) if rows else None
+        return _stored_run(rows[0]) if rows else None
 
     def hidden(self) -> set[str]:
         """The ids of the runs that lists and reports leave out, such as those that another run replaces."""
-        newer = map(Run.from_stored, self.db.rows("SELECT * FROM runs WHERE instr(spec, 'asked_again') AND NOT hidden"))
+        newer = self._readable_runs(self.db.rows("SELECT * FROM runs WHERE instr(spec, 'asked_again') AND NOT hidden"))
         replaced = {run.replaces for run in newer if run.replaces}
         return {run for (run,) in self.db.query("SELECT id FROM runs WHERE hidden")} | replaced
 
@@ -148,6 +182,8 @@ class Workspace:
         if run := self.run(reference):
             return [run]
         runs, hidden_ids = self.runs(), self.hidden()
+        if f"run {reference}" in self.damage:
+            raise DamagedError(f"run {reference} is damaged")
         if found := fitting(reference, runs, {run.id for run in runs if (run.id in hidden_ids) == hidden}):
             return found
         raise InputError(f"no run {reference!r} in {self.db.folder}. `harness list` shows the runs")
@@ -250,15 +286,41 @@ class Workspace:
         with self.db.transaction() as db:
             # Deleting first makes a score that is saved again the newest of its name.
             db.executemany("DELETE FROM scores WHERE run = :run AND name = :name AND signature = :signature", rows)
-            self.db.insert("scores", rows)
+            texts = digest(self._texts(run))
+            self.db.insert("scores", [row | {"texts": texts} for row in rows])
+
+    def _texts(self, run: str) -> list[tuple[str, int, str]]:
+        sql = "SELECT item, position, text FROM samples WHERE run = ? AND outcome != 'failed' ORDER BY 1, 2"
+        return self.db.query(sql, (run,))
 
     def scores(self, run: str) -> list[tuple[str, Score]]:
         """Every stored score with its name, oldest first. A name recurs if it has several signatures.
 
         The interval is worked out from the items' values, so that it does not depend on which version stored it.
+        A score that does not follow from those values, or from the run's texts, is left out as damaged.
         """
         rows, clusters = self.db.rows("SELECT * FROM scores WHERE run = ? ORDER BY rowid", (run,)), self.clusters(run)
-        scores = [(row["name"], measured(_stored_score(row), clusters)) for row in rows]
+        if not rows or not (stored := self.run(run)):
+            self.damage.pop(run, None)
+            return []
+        texts, scores, faults = self._texts(run), [], []
+        samples = None if isinstance(stored.spec, ProbeSpec) else Counter(item for item, _, _ in texts)
+        seals = (None, digest(texts))
+        for row in rows:
+            try:
+                fault = _fault(score := _stored_score(row), samples)
+            except UNREADABLE:
+                fault = "cannot be read"
+            if fault := fault or ("" if row["texts"] in seals else "was computed from other texts than the run has"):
+                faults.append(f"its score {row['name']} {fault}")
+            else:
+                scores.append((row["name"], measured(score, clusters)))
+        self.damage.pop(run, None)
+        if faults:
+            self.damage[run] = (
+                f"run {run} ({stored.name}) is damaged: {faults[0]}. Such a score is left out, and "
+                f"`harness rescore {run}` computes it again"
+            )
         return sorted(scores, key=lambda named: not named[1].is_outdated)  # An import may add an older version later.
 
     def clusters(self, run_id: str) -> dict[str, str]:
@@ -273,6 +335,28 @@ class Workspace:
             "WHERE run = ? AND coverage_of IS NULL AND part_of IS NULL ORDER BY rowid"
         )
         return dict(self.db.query(sql, (run,)))
+
+
+def _stored_run(row: Mapping[str, Any]) -> Run:
+    with readable(f"run {row['id']}"):
+        if (run := Run.from_stored(row)).id != row["id"]:
+            raise ValueError("its settings do not give its id")
+        return run
+
+
+def _fault(score: Score, samples: Mapping[str, int] | None) -> str:
+    """What speaks against a stored score. `samples` has the number of texts of each item, and is None for a probe."""
+    if samples is not None or score.per_item:
+        value = aggregate(np.array(list(score.per_item.values()), dtype=np.float64), score.aggregator)
+        if not math.isclose(score.value, value, abs_tol=1e-6):
+            return f"is stored as {score.value:.6g}, but its items give {value:.6g}"
+    if samples is not None and not score.per_item.keys() <= samples.keys():
+        return "covers items for which the run has no text"
+    for item, found in score.matches.items():
+        mean = exact_mean([value for value, _ in found])
+        if abs(mean - score.per_item[item]) > 1e-6 or (samples is not None and len(found) != samples[item]):
+            return "does not follow from the values of its single texts"
+    return ""
 
 
 def _stored_score(row: Mapping[str, Any]) -> Score:

@@ -12,7 +12,7 @@ import torch
 from harness.core.errors import HarnessError
 from harness.core.plugins import blamed_on
 from harness.core.records import Item
-from harness.data.writing import write_file
+from harness.data.writing import write_files
 from harness.models.classifier import Marker, classify
 from harness.training.course import Course
 from harness.training.fitting import QuietTrainer, make_arguments
@@ -35,7 +35,7 @@ class _EpochOrder:
         order, arguments = self._asked(), self._trainer.args
         if not (kept := Path(arguments.output_dir, f"order-{self._epoch}.json")).exists():
             shuffled = random.Random(f"{arguments.seed} {self._epoch}").sample(range(len(self)), len(self))
-            write_file(kept, json.dumps(order or shuffled))
+            write_files({kept: json.dumps(order or shuffled)}, overwrite=True)
         return iter(list(json.loads(kept.read_text())))
 
     def _asked(self) -> list[int] | None:

@@ -5,6 +5,7 @@ so a folder that loads is a finished one.
 """
 
 import json
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -16,7 +17,7 @@ from harness.core.options import is_taken
 from harness.core.plugins import load_task
 from harness.core.progress import log
 from harness.core.version import library_versions
-from harness.data.writing import write_file
+from harness.data.writing import is_ours, new_files, write_files
 from harness.models.checkpoints import CARD
 from harness.models.devices import choose_device
 from harness.runner.settings import Settings
@@ -28,10 +29,15 @@ from harness.training.recipes import load_recipe
 from harness.training.splits import split_data
 
 WORK = ".training"
+_OF_A_MODEL = re.compile(
+    r"(pytorch_)?model.*\.(safetensors|bin)(\.index\.json)?|(\w+_)?config\.json|tokenizer\.json|\w+(\.bpe)?\.model"
+    r"|special_tokens_map\.json|added_tokens\.json|vocab\.(txt|json)|merges\.txt|chat_template\.jinja"
+)
+"""The files that transformers reads from a folder. An earlier model's must not stay beside a new one."""
 _IN_WORDS = {"data_hash": "set of examples", "task_version": "version of the task", "base": "base model"}
 
 
-def train(settings: Settings, output: Path, recipe_name: str = "default") -> Card | None:
+def train(settings: Settings, output: Path, recipe_name: str = "default", overwrite: bool = False) -> Card | None:
     """Repeating the call resumes it. Of several processes, only the one that publishes the folder gets its card."""
     options = settings.fresh_options()
     with settings.files.loading():
@@ -72,28 +78,33 @@ def train(settings: Settings, output: Path, recipe_name: str = "default") -> Car
             **({"augment": maker.label} if maker else {}),
         },
     )
-    if finished := _claim(output, job):
+    if finished := _claim(output, job, overwrite):
         return finished
     if not (fitted := learner.fit(course)):
         return None
     card = _card(job, course, fitted, new, learner.seen)
-    _publish(card, course, output)
+    _publish(card, course, output, overwrite)
     return card
 
 
-def _claim(output: Path, job: Job) -> Card | None:
+def _claim(output: Path, job: Job, overwrite: bool) -> Card | None:
     """Make sure that the folder is this job's. Returns its card if the job is finished."""
-    finished = (output / "config.json").exists() and (output / CARD).exists()
-    record = output / CARD if finished else output / WORK / "job.json"
-    if not record.exists():
-        if output.is_file() or (output.exists() and any(path.name != WORK for path in output.iterdir())):
-            raise InputError(f"{output} is not empty; choose a new --output")
-        write_file(record, json.dumps(asdict(job)))
-    found = dict(json.loads(record.read_text(encoding="utf-8")))
-    if changed := [key for key, value in asdict(job).items() if found.get(key) != value]:
+    if output.is_file():
+        raise InputError(f"--output {output}: this is a file, and a model needs a folder")
+    begun, changed = output / WORK / "job.json", []
+    for record in (*([output / CARD] if (output / "config.json").exists() else []), begun):
+        if record.exists():
+            found = dict(json.loads(record.read_text(encoding="utf-8")))
+            if not (changed := [key for key, value in asdict(job).items() if found.get(key) != value]):
+                return None if record == begun else Card.from_json(found)
+    if not overwrite and output.exists() and (changed or any(path.name != WORK for path in output.iterdir())):
         what = ", ".join(_IN_WORDS.get(key, key) for key in changed)
-        raise InputError(f"{output} holds a training with another {what}; choose a new --output")
-    return Card.from_json(found) if finished else None
+        problem = f"holds a training with another {what}" if changed else "is not empty"
+        raise InputError(f"{output} {problem}; choose a new --output, or add --overwrite")
+    if begun.exists():
+        shutil.rmtree(output / WORK, ignore_errors=True)
+    write_files({begun: json.dumps(asdict(job))}, overwrite=True)
+    return None
 
 
 def _card(job: Job, course: Course, fitted: Fitted, new: NewPairs | None, seen_before: Sequence[str]) -> Card:
@@ -116,9 +127,14 @@ def _card(job: Job, course: Course, fitted: Fitted, new: NewPairs | None, seen_b
     )
 
 
-def _publish(card: Card, course: Course, output: Path) -> None:
-    write_file(course.final / CARD, json.dumps(card.to_json(), indent=1, ensure_ascii=False))
-    write_file(course.final / "README.md", card.readme())
-    for path in sorted(course.final.iterdir(), key=lambda path: path.name == "config.json"):
-        path.replace(output / path.name)
+def _publish(card: Card, course: Course, output: Path, overwrite: bool) -> None:
+    (course.final / CARD).write_text(json.dumps(card.to_json(), indent=1, ensure_ascii=False), encoding="utf-8")
+    (course.final / "README.md").write_text(card.readme(), encoding="utf-8")
+    names = sorted((path.name for path in course.final.iterdir()), key=lambda name: name == "config.json")
+    with new_files([output / name for name in names], overwrite) as staged:
+        for path in staged:
+            shutil.copyfile(course.final / path.name, path)
+        for path in output.iterdir():
+            if _OF_A_MODEL.fullmatch(path.name) and (overwrite or is_ours(path)):
+                path.unlink()
     shutil.rmtree(course.work)

@@ -6,7 +6,7 @@ from harness.cli import common
 from harness.cli.annotate.shared import StudyName, names, opened, surplus_note
 from harness.cli.common import Output
 from harness.cli.terminal import table
-from harness.core.errors import HarnessError
+from harness.core.errors import HarnessError, InputError, listing
 
 Url = Annotated[
     str | None,
@@ -46,9 +46,16 @@ def push(
       harness annotate push pilot --annotators ann,bob,cy
     """
     from harness.judgement.argilla_sync import Remote
+    from harness.store.standing import person
 
     accounts: dict[str, str] = {}
-    with opened(workspace, study) as (_, _, found):
+    with opened(workspace, study) as (_, ballots, found):
+        own = ballots.own_units(found)
+        if authors := [name for name in names(annotators) if person(name) in own]:
+            raise InputError(
+                f"{listing(authors)} wrote texts of this study, and Argilla shows everyone every item. "
+                "`harness annotate serve` keeps their own texts from them"
+            )
         remote = Remote(found, url, space)
     try:
         pushed = remote.push(names(annotators), accounts.__setitem__)

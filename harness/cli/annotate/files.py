@@ -35,6 +35,7 @@ def export(
         bool, typer.Option("--all", help="Also list the items that already have all their votes.")
     ] = False,
     workspace: common.WorkspaceDir = None,
+    overwrite: common.Overwrite = False,
 ) -> Output:
     """Write a study as a sheet to fill in, or write out its votes.
 
@@ -51,16 +52,14 @@ def export(
         raise InputError(f"--format {form}: choose from sheet, mturk, votes")
     with opened(workspace, study) as (_, ballots, found):
         if form == "votes":
-            sheets.export_votes(ballots, found, output)
+            sheets.export_votes(ballots, found, output, overwrite)
             return Output({"study": found.id, "files": [str(output)]}, f"Wrote {output}")
-        if output.exists():
-            raise InputError(f"{output} exists, and may hold someone's answers; choose another --output")
         if form == "sheet":
-            units = sheets.export_sheet(ballots, found, output, names(annotators), everything)
+            units = sheets.export_sheet(ballots, found, output, names(annotators), everything, overwrite)
             files, warnings = [output, sheets.guidelines_file(output)], []
         else:
             units = list(found.units) if everything else sheets.open_units(ballots, found)
-            files, warnings = mturk.export_batch(found, units, output), [mturk.CLOSED]
+            files, warnings = mturk.export_batch(found, units, output, overwrite), [mturk.CLOSED]
     items = sum(not unit.expected for unit in units)
     if not items:
         warnings.append("no item is open to these annotators. --annotators names others, and --all lists every item")

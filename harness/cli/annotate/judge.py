@@ -62,6 +62,7 @@ def command(
       harness annotate judge mine --model gpt-5.4-mini --dry-run
     """
     from harness.api.judging import judge
+    from harness.api.stored import NamedRuns
     from harness.core.options import parse_pairs
     from harness.judgement.choosing import load_judge
     from harness.judgement.judging import estimate
@@ -80,7 +81,7 @@ def command(
         if dry_run:
             referee = load_judge(model, values, base_url, prompt)
             return _cost(
-                estimate(referee, store, [Result.load(store, run) for name in runs for run in store.find_runs(name)])
+                estimate(referee, store, [Result.load(store, run) for run in NamedRuns.of(runs, workspace).find(store)])
             )
     judged = judge(
         runs,

@@ -1,4 +1,5 @@
 from contextlib import ExitStack, suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -105,6 +106,7 @@ def command(
     from harness.judgement import prolific, server
     from harness.judgement.crowd import CrowdDesk
     from harness.judgement.desk import NamedDesk
+    from harness.judgement.effort import effort
     from harness.judgement.ledger import Ledger
     from harness.judgement.links import Links
 
@@ -113,19 +115,26 @@ def command(
         raise InputError("these settings are for a crowd: add --crowd prolific")
     if crowd is not None and crowd.lower() != prolific.CROWD:
         raise InputError(f"--crowd {crowd}: the only one is {prolific.CROWD}")
+    if idle_minutes is not None and not idle_minutes > 0:
+        raise InputError(f"--idle-minutes {idle_minutes:g}: give more than 0")
     if public_url:
         prolific.require_web_address("--public-url", public_url)
 
     with ExitStack() as stack:
         store, ballots, found = stack.enter_context(opened(workspace, study))
-        plan = prolific.recruitment(found, *crowd_flags) if crowd else None
+        terms = replace(
+            found.terms, quota=quota or found.terms.quota, idle_minutes=idle_minutes or found.terms.idle_minutes
+        )
+        priced, wanted = effort(found), replace(found, terms=terms)
+        plan = prolific.recruitment(wanted, completion_url, participants, consent, practice) if crowd else None
         if plan:
             stack.enter_context(
                 store.working_on(f"crowd-{found.id}", f"{found.name} is already being served to a crowd")
             )
         listener = stack.enter_context(server.listen(host, port))
+        found = ballots.set_terms(found, **asdict(terms))
         links, ledger = Links(store, found), Ledger(ballots, found)
-        tokens = links.invite(names(annotators) if annotators or plan else links.usual_names())
+        tokens = links.invite(names(annotators) if annotators or plan else links.usual_names(ledger.own_units))
         app = server.make_app(links, NamedDesk(ledger), CrowdDesk(ledger, plan) if plan else None)
         warnings = list(plan.warnings) if plan else []
         if not plan and links.participants.places_taken():
@@ -142,7 +151,17 @@ def command(
         data |= {"link": f"{base}/s/{links.crowd_token}?{prolific.QUERY}", "quota": plan.quota}
         data |= {"participants": plan.participants}
         advice = f"Give this link to Prolific as the study's URL. Up to {plan.participants:,} participants get "
-        parts += [data["link"], f"{advice}{plan.quota:,} items each."]
+        needs = effort(found)
+        data["estimate"] = asdict(needs)
+        pay = (
+            f"That is about {needs.minutes} minutes, which pays {needs.reward:,.2f} at {needs.hourly_pay:,.2f} an hour."
+        )
+        parts += [data["link"], f"{advice}{plan.quota:,} items each. {pay}"]
+        if needs.reward > priced.reward:
+            warnings.append(
+                f"the study was priced at {priced.reward:,.2f} for {priced.quota:,} items. "
+                f"Raise the reward on Prolific to {needs.reward:,.2f} for the new quota"
+            )
         if host in _LOOPBACK and not public_url:
             warnings.append("only this machine can open the link. docs/prolific.md shows how to put HTTPS in front")
 

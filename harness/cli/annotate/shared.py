@@ -23,8 +23,8 @@ Quota = Annotated[
     typer.Option(
         metavar="N",
         min=1,
-        help="How many items each participant from a crowd answers. The default is 60 for judging, 40 for "
-        "comparing and 20 for writing.",
+        help="How many items each participant from a crowd answers. The study remembers this. It starts as 60 for "
+        "judging, 40 for comparing and 20 for writing.",
     ),
 ]
 

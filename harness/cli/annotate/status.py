@@ -40,6 +40,7 @@ def status(
         ),
     ] = 1.0,
     workspace: common.WorkspaceDir = None,
+    overwrite: common.Overwrite = False,
 ) -> Output:
     """Show a study's progress and its results so far.
 
@@ -74,7 +75,7 @@ def status(
     if lists:
         if not crowd:
             raise InputError(f"--lists: nobody from a crowd has joined {found.name}")
-        data["files"] = [str(path) for path in write_lists(crowd, lists)]
+        data["files"] = [str(path) for path in write_lists(crowd, lists, overwrite)]
         parts.append(f"Wrote {' and '.join(data['files'])}")
     return Output(data, "\n\n".join(parts))
 

@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -109,10 +109,12 @@ def create(
       harness annotate create mine theirs --name pilot --compounds 20 --checks 6
       harness annotate create --write --task ncc --name written
     """
-    from harness.judgement.effort import HOURLY_PAY, effort
+    from harness.api.stored import NamedRuns
+    from harness.judgement.effort import effort
     from harness.judgement.studies import Design, judging_study, preference_study, writing_study
     from harness.runner.result import Result
     from harness.runner.settings import Settings
+    from harness.store.studies import Terms
     from harness.store.votes import Ballots
     from harness.store.workspace import Workspace
 
@@ -122,20 +124,20 @@ def create(
         raise InputError("--new-panel needs a --name for the new study")
     design = Design(compounds, samples, votes, seed, checks, checks_file, question, name, common.parse_read(read))
     with Workspace(workspace) as store:
-        results = [Result.load(store, run) for each in runs or () for run in store.find_runs(each)]
+        results = [Result.load(store, run) for run in NamedRuns.of(runs or (), workspace).find(store)]
     if write:
         study = writing_study(Settings(task=task, data=data, split=split, read=design.read), design)
     else:
         study = (preference_study if prefer else judging_study)(results, design)
     with Workspace(workspace, create=True) as store:
-        study = Ballots(store).add_study(study, new_panel=new_panel)
+        study = Ballots(store).add_study(replace(study, terms=Terms(quota, hourly_pay)), new_panel=new_panel)
     warnings = []
     if name not in ("", study.name):
         warnings.append(
             f"this study exists as {study.name!r}, and keeps that name and its votes. "
             f"To put the same items to new people as {name!r}, add --new-panel"
         )
-    units, needs = len(study.items), effort(study, quota, HOURLY_PAY if hourly_pay is None else hourly_pay)
+    units, needs = len(study.items), effort(study)
     made = {"study": study.id, "name": study.name, "kind": study.kind, "units": units, "samples": len(study.drawn)}
     made |= {"pairs": len(study.matches), "checks": len(study.checks), "votes_wanted": units * votes}
     origin = "".join(f" from {made[key]:,} {key}" for key in ("samples", "pairs") if made[key])

@@ -15,7 +15,7 @@ let shown = null; // Names what is on the screen, to notice when that changes.
 let sending = false;
 let readyAt = 0;
 let undoWanted = false;
-let unconfirmed = null; // The unit of an act that may or may not have reached the server.
+let unconfirmed = null; // An act that may or may not have reached the server.
 let timer = null;
 // The practice stays in the browser. Step -1 shows the guidelines, and the step after the last item ends it.
 const practice = { step: -1, feedback: null };
@@ -90,6 +90,28 @@ async function request(body) {
   }
 }
 
+function accept(reply) {
+  const sent = unconfirmed?.action === "vote" && writes() ? unconfirmed.answer : null;
+  $("problem").textContent = "";
+  // What was typed during the save belongs to the item on the screen, which therefore stays.
+  if (sent && $("answer").value.trim() !== sent.trim() && reply.last === unconfirmed.unit && reply.notice !== "closed") {
+    $("notice").textContent = say("typedMore");
+    return;
+  }
+  if (sent) draft((key) => localStorage.removeItem(key));
+  [state, unconfirmed] = [reply, null];
+  $("notice").textContent = reply.notice ? say(reply.notice) : "";
+  render();
+}
+
+// Perhaps only the reply was lost. If nothing is left to answer, it was, and the work is done.
+async function confirm(act) {
+  const { reply } = await request();
+  if (sending || act !== unconfirmed) return;
+  if (!reply) timer = setTimeout(confirm, POLL_MS, act);
+  else if (!reply.unit && reply.last === act.unit) accept(reply);
+}
+
 // The screen moves on only when the server has the answer on disk.
 async function send(act) {
   if (sending) return;
@@ -102,24 +124,20 @@ async function send(act) {
     $("saving").textContent = say("saving");
   }
   if (act?.unit) {
-    unconfirmed = act.unit;
+    unconfirmed = act;
     $("undo").disabled = false;
   }
   const { reply, cause, final } = await request(act && { ...act, tab, turn: ++turn });
   sending = false;
   $("saving").textContent = "";
-  if (reply) {
-    if (act?.action === "vote") draft((key) => localStorage.removeItem(key));
-    state = reply;
-    unconfirmed = null;
-    $("problem").textContent = "";
-    $("notice").textContent = reply.notice ? say(reply.notice) : "";
-    render();
-  } else {
+  if (reply) accept(reply);
+  else {
+    if (final && act === unconfirmed) unconfirmed = null;
     $("problem").textContent = final ? cause : say(act ? "notSaved" : "retrying", { cause });
-    if (!final && !(act && state.unit)) timer = setTimeout(send, POLL_MS);
-    showBusy();
+    if (!final && act && state.unit) confirm(act);
+    else if (!final) timer = setTimeout(send, POLL_MS);
   }
+  showBusy();
   // An undo during a request is meant for that request's answer.
   const undoes = undoWanted && reply && reply.notice !== "gone";
   undoWanted = false;
@@ -127,7 +145,7 @@ async function send(act) {
 }
 
 function undo() {
-  const unit = unconfirmed ?? state?.last;
+  const unit = unconfirmed?.unit ?? state?.last;
   if (sending) undoWanted = true;
   else if (unit) send({ action: "undo", unit });
 }

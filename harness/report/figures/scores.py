@@ -29,7 +29,7 @@ def board_figures(board: Board) -> list[Figure]:
     ]
     ranked = [row for row in board.rows if row.rank is not None and row.ranked_by == board.lead]
     stem = f"{board.slug}-ranking"
-    if board.lead and len(ranked) > 1 and all(figure.name != stem for figure in figures):
+    if board.lead and ranked and all(figure.name != stem for figure in figures):
         figures.insert(0, _ranking_figure(stem, board, ranked, board.lead))
     return figures
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from harness.experiments.local_paths import PathScrubber
+from harness.experiments.scrubbing import Scrubber
 from harness.report.formats import one_line
 from harness.report.paper.bibliography import Work, works, works_in
 from harness.report.paper.escaping import tex
@@ -42,7 +42,7 @@ class Draft:
 
     def __init__(self) -> None:
         self._citations: list[_Citation] = []
-        self._paths = PathScrubber()
+        self._paths = Scrubber()
         self.comments: list[str] = []
         """Facts that would make the text too long. They stand in the LaTeX file as comments."""
 

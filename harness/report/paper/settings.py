@@ -76,7 +76,7 @@ def _decoding(spec: GeneratedSpec, model: str, sources: Sources) -> dict[str, st
         return {"choice": "the likelihood of each option to choose among them"}
     provider, has_responses = provider_of(spec.model, model), spec.model.get("api") == "responses"
     ignored = ignored_settings(provider, spec.model.get("model", ""), spec.decoding)
-    given = as_typed({key: value for key, value in masked(spec.decoding).items() if key not in ignored})
+    given = as_typed({key: value for key, value in spec.decoding.items() if key not in ignored})
     found = {"temperature": "the server's default temperature"} if spec.model.get("provider") == API else {}
     if provider and (has_responses or not PROVIDERS[provider].seed_field):
         found |= {"api": "the Responses API" if has_responses else "", "seed": "no seed in its requests"}
@@ -96,17 +96,12 @@ def _option(key: str, value: Any, sources: Sources) -> str:
     """A setting that holds a key, or that was never set, is not mentioned."""
     if value is None or HIDDEN in str(value):
         return ""
-    text = f"{value:g}" if isinstance(value, float) else setting_value(_without_logins(str(value)))
+    text = f"{value:g}" if isinstance(value, float) else setting_value(str(value))
     if key in _CONTEXTS:
         return f"up to {sources.draft.name(text)} sentences per {_CONTEXTS[key]}"
     name = {"top_p": "top-p", "top_k": "top-k"}.get(key) or setting_name(key)
     text = sources.draft.name(text)
     return f"{sources.draft.name(name)} {text if isinstance(value, int | float) else f'“{text}”'}"
-
-
-def _without_logins(text: str) -> str:
-    """A key can stand in any part of an address but its host."""
-    return re.sub(r"\b(\w+://)(?:[^\s/]*@)?([^\s/?#'\"]+)[^\s'\"]*", r"\1\2", text)
 
 
 def shared_by(runs: Sequence[Settings]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from harness.core.runs import Run, seed_order
 from harness.core.specs import DEFAULT_SELECTOR, FileSpec, GeneratedSpec, ProbeSpec, PublishedSpec
 from harness.metrics.meaning.specificity import EMBEDDER
 from harness.models.names import API, BASELINE, LOCAL, UNTRAINED
+from harness.models.providers import SAME_MACHINE, is_this_computer, provider_at
 from harness.report.names import model_name
 from harness.report.paper.prose import Draft, counted, listed, opening, some_of
 from harness.report.paper.settings import OWN_SENTENCES, Settings, settings_of, shared_by, variations
@@ -268,11 +269,13 @@ def _place(run: Run, draft: Draft) -> str:
         return "We ran {} with the Transformers library."
     if identity.get("provider") != API or "plugin" in identity:
         return "We ran {} through a plugin."
-    host = urlsplit(str(identity.get("endpoint", ""))).hostname or ""
+    host = urlsplit(endpoint := str(identity.get("endpoint", ""))).hostname or ""
     if host == "api.openai.com":
         return "We queried {} through OpenAI's API."
-    where = "on the same machine" if host in ("localhost", "127.0.0.1", "::1") else f"at {draft.name(host)}"
-    return f"We queried {{}} through an OpenAI-compatible server {where}."
+    if is_this_computer(host) or SAME_MACHINE in endpoint:
+        return f"We queried {{}} through an OpenAI-compatible server {SAME_MACHINE}."
+    where = host or (provider_at(endpoint) or "").capitalize()
+    return f"We queried {{}} through an OpenAI-compatible server{where and f' at {draft.name(where)}'}."
 
 
 def _model_names(runs: Sequence[Run], draft: Draft) -> dict[str, str]:
