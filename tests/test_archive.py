@@ -157,7 +157,25 @@ def test_anonymising_leaves_no_path_and_its_runs_are_known_at_home(cli, ask, tmp
         ("not in /home/ann", "not in home"),
         ("see http://h:80/v1/x.json.", f"see {withheld('http://h:80/v1/x.json')}."),
         ("by ann@example.org at 10.0.0.7:80", f"by {withheld('ann@example.org')} at {withheld('10.0.0.7:80')}"),
-        *((same, same) for same in ("m@6c749ce3|v4.57.1", "google/flan-t5", "gpt-5/5-shot", "3/4 and/or </a>")),
+        ("请联系ann@lab.example或查看/home/ann/a.pdf，谢谢", f"请联系{withheld('ann@lab.example')}或查看a.pdf，谢谢"),
+        (
+            "网址http://h.example/a。服务器10.0.0.7上",
+            f"网址{withheld('http://h.example/a')}。服务器{withheld('10.0.0.7')}上",
+        ),
+        ("on gpu.lab.example:8080/x", f"on {withheld('gpu.lab.example:8080/x')}"),
+        ("See /home/ann/x.pdf before you answer yes/no.", "See x.pdf before you answer yes/no."),
+        ("/home/Dr. Ann B. Lee/张三/p.txt", "p.txt"),
+        *(
+            (same, same)
+            for same in (
+                "回答是/否/跳过。",
+                "llama3.1:8b",
+                "m@6c749ce3|v4.57.1",
+                "google/flan-t5",
+                "gpt-5/5-shot",
+                "3/4 and/or </a>",
+            )
+        ),
     ],
 )
 def test_paths_are_cut_to_their_last_part(text, scrubbed):

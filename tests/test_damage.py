@@ -1,6 +1,7 @@
 """A workspace whose store was edited or damaged. No wrong score is shown, and no run hides another."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +23,7 @@ RUNS = [
     "UPDATE runs SET spec = '{' WHERE name = 'bad'",
     "UPDATE runs SET info = '{}' WHERE name = 'bad'",
     f"UPDATE run_items SET wanted = 'two' WHERE {BAD}",
+    f"DELETE FROM run_items WHERE {BAD} AND position = 0",
 ]
 
 
@@ -78,3 +80,12 @@ def test_a_vote_that_is_no_answer_is_not_counted(cli, study):
     sql("UPDATE votes SET answer = 'maybe' WHERE rowid = 1")
     assert status(cli)["votes"]["missing"] == 1
     assert "cannot hold the vote 'maybe'" in cli("list").err
+
+
+def test_a_damaged_overlap_count_is_named_and_left_out(cli, bad):
+    Path("text.txt").write_text("oil of olives")
+    cli("overlap", "good", "bad", "--corpus", "text.txt", "--workers", 1)
+    sql(f"UPDATE overlaps SET counts = x'0011' WHERE {BAD}")
+    reported = cli("report", "--output", "site", "--json")
+    [section] = reported.json["sections"].values()
+    assert (len(section["runs"]), f"overlap count of run {bad['run']} is damaged" in reported.err) == (1, True)

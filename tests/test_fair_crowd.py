@@ -79,6 +79,7 @@ def test_careless_writing_is_refused_reviewed_and_never_collected(cli, serve):
         "same": ["wrote the same text for many compounds"],
         "terse": ["wrote mostly one or two words"],
     }
+    assert status(cli)["participants"][0]["review"] == ["median time under 3 s"]
     cast(cli, "workspace", "ann", "?", study="writing", units=slice(2))
     collected = cli("annotate", "collect", "--metrics", "none", "--json")
     assert (collected.json["counts"]["samples"], "left out 2 answers with no paraphrase" in collected.err) == (9, True)
@@ -134,6 +135,7 @@ def test_nobody_is_shown_their_own_text(cli, scored, serve, kind):
     links = serve("main", "--port", 0)[1]
     assert (len(links), seen(lambda **body: call(links["guest1"], **body))) == (4, {"ann", "prolific:p", "bob"})
     assert seen(Person(serve("main", *CROWD)[1], "P").join().send) == {"ann", "guest1", "bob"}
+    assert "by prolific:p" not in str(sheet(cli, "main", "--annotators", "p"))
     assert "by ann" not in str(sheet(cli, "main", "--annotators", "Ann", "--all"))
     assert [row["annotator bob"] for row in sheet(cli, "main", "--annotators", "ann,bob")].count("(answered)") == 1
     assert "ann wrote texts" in cli("annotate", "push", "main", "--annotators", "ann,cy", code=2).err

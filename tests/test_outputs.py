@@ -17,6 +17,7 @@ from harness.core.files import scratch
 from harness.store.participants import Participant, Participants
 from harness.store.workspace import Workspace
 from tests.helpers import STORE, perfect, poor, restore, spawn, write_csv
+from tests.scripted import reply
 from tests.test_help import COMMANDS
 from tests.voting import honest, vote
 
@@ -171,3 +172,21 @@ def test_the_upgrade_closes_an_older_workspace(cli):
     STORE.chmod(0o644)
     cli("list")
     assert mode(STORE) == 0o600
+
+
+@pytest.mark.slow
+def test_a_judges_table_keeps_its_name_when_another_judges_run_is_left_out(cli, ask, server):
+    server.script = lambda body: reply("Yes" if "judge" in body["model"] else f"thing of {body['model']}")
+    for name in ("a", "b"):
+        ask(
+            "--samples", 1, "--limit", 3, "--model", f"openai:{name}", "--name", name, "--judge", f"openai:judge-{name}"
+        )
+    cli("annotate", "create", "a", "b")
+    vote(cli, honest)
+
+    def judges(*runs):
+        tables = (name for name in harness.write_report("out", runs).files if "-judge" in name and name.endswith(".md"))
+        return {name: "judge-b" in Path("out", name).read_text() for name in tables}
+
+    both = judges()
+    assert (sorted(both.values()), judges("b")) == ([False, True], {name: True for name in both if both[name]})

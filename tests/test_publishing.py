@@ -66,7 +66,7 @@ def planted(cli, ask, server, tmp_path):
         "judge.txt": "Paraphrase of {input}: {paraphrase}",
         "corpus.txt": "olive oil is a kind of thing",
         "static.vec": "2 2\ndog 1 0\nlake 0 1\n",
-        "question.toml": 'kind = "judge"\nquestion = "Good?"\nguidelines = "guide.md"',
+        "question.toml": 'kind = "judge"\nquestion = "Good? Ask zzasked@example.org"\nguidelines = "guide.md"',
         "guide.md": "Say yes/no. Ask zzcontact@example.org, or see https://zzwiki.example.org/study.",
     }.items():
         (home / name).write_text(text)
@@ -101,7 +101,12 @@ def planted(cli, ask, server, tmp_path):
     )
     ask(*api, "--set", f"select={home}/select.py", "--set", f"index={home}/index.txt", "--name", "zzname@example.org")
     ask(*api, "--model", "openai:failing", code=1)
-    own = (f"lexicon={home}/words.txt", "contact=zztask@example.org", "service=http://zzhost:1/x", "password=zzsecret1")
+    own = (
+        "lexicon=zzfirst word/words.txt",
+        "contact=zztask@example.org",
+        "service=http://zzhost:1/x",
+        "password=zzsecret1",
+    )
     plugins = ("--task", home / "task.py", "--model", home / "model.py", "--metrics", home / "gap.py")
     sets = [part for each in (*own, "account=zzaccount") for part in ("--set", each)]
     cli("run", *plugins, "--data", data, *sets, "--judge", home / "model.py", "--name", "plugin", "--shots", 0)

@@ -74,7 +74,7 @@ def test_an_anonymised_archive_doubles_no_vote_in_either_direction(cli, merge):
     cli("archive", "--anonymise", "--output", "late.zip", *THEIRS)
     assert merge(*THEIRS, source="late.zip")["added"] == NOTHING
     added = [merge(source=source)["added"]["votes"] for source in ("early.zip", "late.zip", "theirs", "early.zip")]
-    assert (added, sorted(votes_by_name(cli).values())) == ([8, 2, 0, 0], [4, 6])
+    assert (added, votes_by_name(cli)) == ([8, 2, 0, 0], {"ann": 4, "bob": 6})
 
 
 def test_two_people_who_agree_at_the_same_moment_stay_two(cli, merge):

@@ -283,7 +283,7 @@ def register(app: typer.Typer, name: str, command: Callable[..., Output]) -> Non
             )
         RECEIPTS.reset(token)
         for warning in output.data.get("warnings", ()):
-            if warning not in messages.on_files:
+            if not warning.endswith(tuple(messages.on_files)):
                 _tell(f"warning: {warning}")
         if as_json or output.text:
             print(json.dumps(output.data, indent=2) if as_json else printable(output.text), flush=True)

@@ -39,8 +39,9 @@ def check_outputs(paths: Sequence[Path], overwrite: bool, checksums: Collection[
         filled = [] if overwrite else [path for path in paths if path.exists() and path.stat().st_size]
         if theirs := [str(path) for path in filled if not is_ours(path, checksums)]:
             raise InputError(
-                f"{listing(theirs, 4)} already exists, and the harness did not write it, or it has been changed since. "
-                "Nothing was written. Choose another name, or add --overwrite to replace it"
+                f"{theirs[0]} already exists, and the harness did not write it, or it has been changed since. "
+                + (f"The same holds for {listing(theirs[1:], 4)}. " if theirs[1:] else "")
+                + "Nothing was written. Choose another name, or add --overwrite"
             )
 
 

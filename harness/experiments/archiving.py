@@ -63,7 +63,7 @@ def write_archive(
         try:
             require_sound(copy)
         except DamagedError as error:
-            raise InputError(f"{error}. Nobody could import such an archive. Mend that, or name other runs") from error
+            raise InputError(f"{error}. Nobody could import such an archive, so name the other runs") from error
         copy.db.query("UPDATE participants SET secret_hash = NULL")  # It would let a participant be traced.
         if anonymous:
             show_only_public(copy)

@@ -17,6 +17,19 @@ from harness.store.votes import Ballots
 from harness.store.workspace import Workspace
 
 
+def restore_names(ours: Workspace, theirs: Workspace) -> None:
+    """Where we know someone only from an anonymous archive and they have the name, we take it."""
+    for study in Ballots(theirs).studies():
+        here = people_of(ours.db, study.id)
+        for key, named in people_of(theirs.db, study.id).items():
+            if named.pseudonym in here and key not in here:
+                with ours.db.transaction() as db:
+                    where, values = "WHERE study = ? AND annotator = ?", (study.id, named.pseudonym)
+                    for table in ("votes", "excluded"):
+                        db.execute(f"UPDATE {table} SET annotator = ? {where}", (named.name, *values))
+                    db.execute(f"DELETE FROM participants {where}", values)
+
+
 class StudyMerge:
     """The constructor finds the conflicts, and writes nothing."""
 

@@ -11,7 +11,7 @@ from harness.core.errors import DamagedError, InputError
 from harness.experiments.amounts import Amounts
 from harness.experiments.merge_places import Places
 from harness.experiments.merge_runs import RunMerge
-from harness.experiments.merge_studies import StudyMerge, describe_clash
+from harness.experiments.merge_studies import StudyMerge, describe_clash, restore_names
 from harness.experiments.scrubbing import has_path, without_paths
 from harness.experiments.soundness import require_sound
 from harness.runner.reloading import NOT_IMPORTED, is_code
@@ -64,6 +64,7 @@ def merge(
                 places = Places(ours, theirs)
                 rekey(theirs, places.runs)
                 _use_our_labels(ours, theirs)
+                restore_names(ours, theirs)
                 studies = StudyMerge(ours, theirs)
                 conflicts = _conflicts(places, studies)
                 if conflicts and not keep_both:

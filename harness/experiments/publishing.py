@@ -5,12 +5,12 @@ Ids, figures and the texts under study pass as they are. Names and messages lose
 """
 
 import json
+import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,7 +20,7 @@ from harness.core.runs import Run
 from harness.core.secrets import Redactor, masked, secrets_in, withheld
 from harness.core.specs import GeneratedSpec, ProbeSpec, spec_from_stored
 from harness.experiments.people import people_of
-from harness.experiments.scrubbing import Scrubber, in_json
+from harness.experiments.scrubbing import Scrubber, in_json, is_a_files_path
 from harness.judgement.judges import judge_name
 from harness.models.prices import price_of_run
 from harness.models.providers import PROVIDERS, SAME_MACHINE, is_this_computer, provider_at
@@ -59,7 +59,7 @@ _NOTES = "language data_note baselines columns beside about cluster examples_dro
 limit_seed citation generated_by_others beside_ours cut_replies versions later_versions"
 _SCRUBBED_NOTES = "data data_files metrics prompt_name example_files training predictions_file unknown corpora price \
 judge_costs warnings details shown"
-_DESIGN = "kind question votes seed units drawn matches language panel stored_version"
+_DESIGN = "kind votes seed units drawn matches language panel stored_version"
 _USAGE = "cache_write_tokens tier charge reasoning_bytes"
 _IDENTITY = "provider model api revision dtype plugin frames study source"
 _DECODING = f"seed random_seed {' '.join(LIMIT_FIELDS)} stop logit_bias choose choices reasoning_effort reasoning \
@@ -184,8 +184,9 @@ class _Public:
     def _study(self, study: Study) -> dict[str, Any]:
         """The guidelines often say whom to write to."""
         stored = json.loads(study.design)
-        design = _only(stored, _DESIGN) | self.scrubbed(_only(stored, "guidelines source"))
-        design |= {"stored_version": study.question_version} if design["guidelines"] != study.guidelines else {}
+        design = _only(stored, _DESIGN) | self.scrubbed(_only(stored, "question guidelines source"))
+        if (design["question"], design["guidelines"]) != (study.question, study.guidelines):
+            design["stored_version"] = study.question_version
         [(created,)] = self.store.db.query("SELECT created FROM studies WHERE id = ?", (study.id,))
         row = {"id": study.id, "name": self.scrubbed(study.name), "design": json.dumps(design, sort_keys=True)}
         return row | {"created": created, "terms": json.dumps(asdict(study.terms))}
@@ -197,8 +198,11 @@ class _Public:
                 yield run.model.partition(":")[2]
             yield from [run.model] if run.model.endswith(".py") else []
             yield from (_prompt_name(run), *filter(is_code, run.provenance.task.metrics))
+            given = [*map(str, run.exam.task_settings.values()), run.spec.to_stored()["model"].get("model", "")]
+            yield from filter(is_a_files_path, map(str, given))
+            yield from filter(os.path.exists, (run.name, *map(str, run.exam.task_settings.values())))
         for (name,) in self.store.db.query("SELECT DISTINCT name FROM scores WHERE name GLOB 'evaluate:*'"):
-            if Path(script := name.removeprefix("evaluate:")).exists():
+            if os.path.exists(script := name.removeprefix("evaluate:")):  # noqa: PTH110
                 yield from (script, f"{script}_coverage")
         for study in self.studies:
             yield from study.source.values()

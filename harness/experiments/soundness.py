@@ -4,7 +4,6 @@ import json
 from typing import get_args
 
 from harness.core.errors import DamagedError
-from harness.core.hashing import digest
 from harness.core.records import Outcome
 from harness.core.text import tidy
 from harness.experiments.scored_runs import load_scored_runs
@@ -59,7 +58,6 @@ def _check_types(store: Workspace, table: str, columns: dict[str, str]) -> None:
 
 def _check_run(store: Workspace, result: Result) -> None:
     run, wanted = result.run, {item.id: count for item, count in result.wanted}
-    _require(digest(sorted(wanted)) == run.exam.items_hash, f"run {run.id} has other items than it was made on")
     for sample in result.samples:
         reply = result.replies.get(sample.request or "")
         is_wanted = sample.outcome in get_args(Outcome) and 0 <= sample.index < wanted.get(sample.item, 0)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness.store.standing import Standing, person
+from harness.store.standing import Standing, author, person
 from harness.store.studies import Study
 from harness.store.votes import Ballots
 
@@ -59,7 +59,7 @@ class Ledger:
         return is_open
 
     def _own(self, name: str) -> list[int]:
-        return [self.place[unit] for unit in self.own_units.get(person(name), ())]
+        return [self.place[unit] for unit in self.own_units.get(author(name), ())]
 
     def room(self, name: str) -> np.ndarray:
         """For each item, the votes that it lacks and that nobody else is about to give. An author has none."""

@@ -79,6 +79,8 @@ class Question(ABC):
     """What the page says of an answer that is not accepted, by language."""
     seconds: int
     """The time that one answer is assumed to take, for estimates."""
+    least_seconds: float = 1
+    """A median time below this sends a participant to review, unless the user sets another."""
     quota: int
     """The items that a crowd's participant gets by default."""
 
@@ -174,7 +176,7 @@ class Writing(Question):
         "en": "Type the meaning, or skip, in your column.",
         "zh": "请在你的那一列填写释义或“跳过”。",
     }
-    seconds, quota = 25, 20
+    seconds, least_seconds, quota = 25, 3, 20
 
     refusals: ClassVar = {
         "en": "Please write a few words that say what the compound means, or choose Skip.",

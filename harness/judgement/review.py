@@ -15,8 +15,6 @@ from harness.store.standing import Standing, Vote
 from harness.store.studies import Study
 from harness.store.votes import Ballots, Count
 
-LEAST_SECONDS = 1.0
-"""A median time below this sends a participant to review, unless the user sets another."""
 _CHECKS_TO_PASS = 0.75
 
 
@@ -49,10 +47,11 @@ def annotators_work(
 
 
 def crowd_review(
-    ballots: Ballots, study: Study, work: Mapping[str, dict[str, Any]], least_seconds: float
+    ballots: Ballots, study: Study, work: Mapping[str, dict[str, Any]], least_seconds: float | None
 ) -> list[dict[str, Any]]:
     """Each participant's work and state, with the reasons to review them. Nobody is rejected automatically."""
     crowd = [each for each in Participants(ballots.db, study.id).all() if each.crowd]
+    least_seconds = question_of(study).least_seconds if least_seconds is None else least_seconds
     browsers, standing = Counter(each.secret_hash for each in crowd if each.secret_hash), ballots.standing(study.id)
     sql = "SELECT annotator, max(created) FROM votes WHERE study = ? GROUP BY annotator"
     last_votes, reviews = dict(ballots.db.query(sql, (study.id,))), []

@@ -16,7 +16,7 @@ from harness.judgement import mturk
 from harness.judgement.names import annotator_columns, annotator_name, person_of
 from harness.judgement.questions import is_skip, question_of
 from harness.judgement.sheet_rows import RowChecker
-from harness.store.standing import Standing, Vote, person
+from harness.store.standing import Standing, Vote, author, person
 from harness.store.studies import Study, Unit
 from harness.store.votes import Ballots
 
@@ -50,7 +50,7 @@ def export_sheet(
         units = open_units(ballots, study)
     if annotators:  # A numbered column belongs to nobody in particular.
         own = ballots.own_units(study)
-        answered = [done | own.get(person(name), set()) for name, done in zip(names, answered, strict=True)]
+        answered = [done | own.get(author(name), set()) for name, done in zip(names, answered, strict=True)]
     units = [unit for unit in units if not all(unit.id in each for each in answered)]
     rows = [
         [unit.id, *question.texts(unit).values(), *(ANSWERED * (unit.id in each) for each in answered)]

@@ -11,7 +11,7 @@ from harness.judgement.estimates import FEWEST_LABELLED, prediction_powered
 from harness.judgement.preference_judge import judges_preferences
 from harness.judgement.preferences import preference_figures
 from harness.judgement.questions import question_of
-from harness.judgement.review import LEAST_SECONDS, annotators_work, crowd_review
+from harness.judgement.review import annotators_work, crowd_review
 from harness.judgement.studies import unit_of
 from harness.judgement.tally import Tally
 from harness.runner.result import Result, score_json
@@ -23,7 +23,7 @@ _AS_NUMBER = {"yes": 1.0, "no": 0.0}
 
 
 def study_status(
-    store: Workspace, study: Study, judges: Mapping[str, str] | None = None, least_seconds: float = LEAST_SECONDS
+    store: Workspace, study: Study, judges: Mapping[str, str] | None = None, least_seconds: float | None = None
 ) -> dict[str, Any]:
     """`judges` gives, by run, the signature of the judge to show if the run has that one."""
     ballots = Ballots(store)

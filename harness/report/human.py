@@ -1,9 +1,11 @@
 """Studies as tables, for the report and for `annotate status`."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from harness.core.hashing import digest
 from harness.core.records import JUDGE, LEFT_OUT, UNCLEAR_AS_NO
 from harness.judgement.judges import judge_name
 from harness.judgement.status import study_status
@@ -51,7 +53,7 @@ def human_sections(store: Workspace, boards: Sequence[Board]) -> list[Section]:
             kind = "Human judgement" if status["votes"]["cast"] else "Model-labelled preferences"
             tables = [
                 replace(table, caption=f"{table.caption}, in the study “{study.name}”")
-                for table in study_tables(status, names)
+                for table in study_tables(status, names, Ballots(store).first_judge(study))
             ]
             text = describe(status)
             if absent := len(set(study.runs) - on_boards.keys()):
@@ -95,14 +97,14 @@ def describe(status: dict[str, Any]) -> list[str]:
     return lines
 
 
-def study_tables(status: dict[str, Any], names: RunNames) -> list[ReportTable]:
+def study_tables(status: dict[str, Any], names: RunNames, first_judge: str = "") -> list[ReportTable]:
     runs, stem = status.get("runs", []), f"human-{status['study']}"
     crowd = {each["name"] for each in status.get("participants", ())}
     provisional = [_PROVISIONAL] if any(run["human"] and not run["settled"] for run in runs) else []
     from_votes = [
         _acceptability(stem, runs, names),
         by_task_table(f"{stem}-by-task", [(names.runs[run["run"]], _human(run)) for run in runs], names),
-        *_judges(stem, runs, names),
+        *_judges(stem, runs, names, first_judge),
         _metrics(stem, status.get("metrics", []), provisional=bool(provisional)),
     ]
     tables = [
@@ -156,16 +158,15 @@ def _acceptability(stem: str, runs: list[dict[str, Any]], names: RunNames) -> Re
     return with_constant_in_caption(table, "Task")
 
 
-def _judges(stem: str, runs: list[dict[str, Any]], names: RunNames) -> list[ReportTable]:
-    """One table for each judge. They are numbered in an order that no vote changes."""
-    judged = [run for run in runs if run["judge"]]
-    oldest_first = sorted(judged, key=lambda run: (names.runs[run["run"]].created, run["run"]))
-    by_judge: dict[str, list[dict[str, Any]]] = {run["judge"]["signature"]: [] for run in oldest_first}
-    for run in judged:
-        by_judge[run["judge"]["signature"]].append(run)
+def _judges(stem: str, runs: list[dict[str, Any]], names: RunNames, first: str) -> list[ReportTable]:
+    """One table for each judge. Its name must mean the same judge in every report, so only the first has no hash."""
+    by_judge = defaultdict(list)
+    for run in runs:
+        if run["judge"]:
+            by_judge[run["judge"]["signature"]].append(run)
     return [
-        _judge(f"{stem}-judge" + (f"-{number}" if number > 1 else ""), signature, judged, names)
-        for number, (signature, judged) in enumerate(by_judge.items(), 1)
+        _judge(f"{stem}-judge" + (f"-{digest(judge, length=6)}" if judge != first else ""), judge, judged, names)
+        for judge, judged in by_judge.items()
     ]
 
 

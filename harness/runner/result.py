@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from harness.core.errors import HarnessError
+from harness.core.hashing import digest
 from harness.core.money import Cost, Price
 from harness.core.records import JUDGE, Item, Reply, Sample, Score
 from harness.core.runs import Run
@@ -139,12 +140,14 @@ class Result:
     def load(cls, store: Workspace, run: Run, scores: Sequence[tuple[str, Score]] | None = None) -> "Result":
         """A caller that has read the run's stored `scores` already can pass them."""
         with readable(f"run {run.id}"):
-            samples = store.samples(run.id)
+            samples, wanted = store.samples(run.id), store.items(run.id)
             keys = {sample.request for sample in samples if sample.request} | {*run.provenance.cut_replies}
             replies = Answers(store).replies(keys, run.take)
             newest = dict(store.scores(run.id) if scores is None else scores)
             extras = Extras(warnings=[store.damage[run.id]] if run.id in store.damage else [])
-            return cls(run, store.items(run.id), samples, newest, replies, store.db.folder.resolve(), extras)
+            if digest(sorted(item.id for item, _ in wanted)) != run.exam.items_hash:
+                raise ValueError("it has other items than it was made on")
+            return cls(run, wanted, samples, newest, replies, store.db.folder.resolve(), extras)
 
     @property
     def id(self) -> str:

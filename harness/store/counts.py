@@ -14,7 +14,7 @@ from harness.store.workspace import Workspace
 
 class Counts:
     def __init__(self, store: Workspace) -> None:
-        self.db = store.db
+        self.store, self.db = store, store.db
 
     def add_shard(self, shard: str, ngrams: tuple[str, str, bytes], counts: Any, documents: int, size: int) -> None:
         """`ngrams` is a list's id, tokenisation and packed text; `counts` is in that list's order."""
@@ -65,4 +65,5 @@ class Counts:
 
     def overlaps(self) -> Iterator[tuple[str, str, dict[str, Any], dict[str, int | None]]]:
         for run, key, scope, counts in self.db.query("SELECT run, corpus, scope, counts FROM overlaps ORDER BY rowid"):
-            yield run, key, json.loads(scope), json.loads(zlib.decompress(counts))
+            with self.store.sparing("overlap count of run", run):
+                yield run, key, json.loads(scope), json.loads(zlib.decompress(counts))

@@ -29,6 +29,11 @@ def person(name: str) -> str:
     return re.sub(r"^(\d+)\.0$", r"\1", re.sub(r"^annotator_?(?=\d)", "", name))
 
 
+def author(name: str) -> str:
+    """Equal for one person in different studies, whether they came through a crowd or were named by their id."""
+    return person(name.rpartition(":")[2])
+
+
 class Standing:
     """People's rows, added in the order in which they were stored. A person goes by the name that they had first."""
 

@@ -89,7 +89,7 @@ class Study:
     panel: int = 1
     """Studies that differ only in this number put the same units to new people."""
     stored_version: str = ""
-    """The question's version, if private details were taken out of the guidelines."""
+    """The question's version, if private details were taken out of it or of the guidelines."""
     terms: Terms = Terms()
 
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any
 from harness.core.errors import InputError, listing
 from harness.core.text import match_key
 from harness.store.participants import exact_time
-from harness.store.standing import Standing, Vote, person
+from harness.store.standing import Standing, Vote, author, person
 from harness.store.studies import Study
 from harness.store.workspace import Workspace, now
 
@@ -142,16 +142,16 @@ class Ballots:
         self.db.insert("votes", rows)
 
     def own_units(self, study: Study) -> dict[str, set[str]]:
-        """By `person`, the study's units with a text that they wrote themselves, in any study of this workspace."""
+        """By `author`, the study's units with a text that they wrote themselves, in any study of this workspace."""
         authors, own = defaultdict(set), defaultdict(set)
         sql = "SELECT input, answer, annotator FROM votes WHERE study = ? AND human AND action = 'vote'"
         for written in (each for each in self.studies() if each.source):
             for compound, text, name in self.db.query(sql, (written.id,)):
-                authors[match_key(compound), match_key(text)].add(person(name))
+                authors[match_key(compound), match_key(text)].add(author(name))
         for unit in study.items if authors else ():
             for text in filter(None, (unit.text, unit.other)):
-                for author in authors[match_key(unit.input), match_key(text)]:
-                    own[author].add(unit.id)
+                for name in authors[match_key(unit.input), match_key(text)]:
+                    own[name].add(unit.id)
         return own
 
     def voters(self, study: str, source: str) -> set[str]:
@@ -165,6 +165,11 @@ class Ballots:
         for judge, unit, answer in self.db.query(sql, (study,)):
             answers.setdefault(judge, {})[unit] = answer
         return answers
+
+    def first_judge(self, study: Study) -> str:
+        """The signature of the first model that gave a verdict on any of the study's texts."""
+        rows = self.db.query("SELECT unit, annotator FROM votes WHERE NOT human ORDER BY rowid")
+        return next((judge for unit, judge in rows if unit in study.by_id), "")
 
     def model_verdicts(self, judge: str) -> dict[str, str]:
         """One judge's answers by unit, from all runs."""

@@ -318,8 +318,8 @@ class Workspace:
         self.damage.pop(run, None)
         if faults:
             self.damage[run] = (
-                f"run {run} ({stored.name}) is damaged: {faults[0]}. Such a score is left out, and "
-                f"`harness rescore {run}` computes it again"
+                f"run {run} ({stored.name}) is damaged: {faults[0]}. Such a score is left out. "
+                f"`harness rescore {run}` computes a metric again, and with --judge a judge's score"
             )
         return sorted(scores, key=lambda named: not named[1].is_outdated)  # An import may add an older version later.
 

@@ -46,12 +46,12 @@ def push(
       harness annotate push pilot --annotators ann,bob,cy
     """
     from harness.judgement.argilla_sync import Remote
-    from harness.store.standing import person
+    from harness.store.standing import author
 
     accounts: dict[str, str] = {}
     with opened(workspace, study) as (_, ballots, found):
         own = ballots.own_units(found)
-        if authors := [name for name in names(annotators) if person(name) in own]:
+        if authors := [name for name in names(annotators) if author(name) in own]:
             raise InputError(
                 f"{listing(authors)} wrote texts of this study, and Argilla shows everyone every item. "
                 "`harness annotate serve` keeps their own texts from them"

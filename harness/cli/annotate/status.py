@@ -31,14 +31,14 @@ def status(
         ),
     ] = None,
     min_seconds: Annotated[
-        float,
+        float | None,
         typer.Option(
             metavar="S",
             min=0,
             help="Mark a participant for review if their median time for an answer is below this many seconds. The "
-            "default is 1.",
+            "default is 1, and 3 for writing.",
         ),
-    ] = 1.0,
+    ] = None,
     workspace: common.WorkspaceDir = None,
     overwrite: common.Overwrite = False,
 ) -> Output:

@@ -132,7 +132,7 @@ async function send(act) {
   $("saving").textContent = "";
   if (reply) accept(reply);
   else {
-    if (final && act === unconfirmed) unconfirmed = null;
+    if (final && act === unconfirmed) [unconfirmed, $("undo").disabled] = [null, !state?.last];
     $("problem").textContent = final ? cause : say(act ? "notSaved" : "retrying", { cause });
     if (!final && act && state.unit) confirm(act);
     else if (!final) timer = setTimeout(send, POLL_MS);

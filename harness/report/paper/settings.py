@@ -76,7 +76,7 @@ def _decoding(spec: GeneratedSpec, model: str, sources: Sources) -> dict[str, st
         return {"choice": "the likelihood of each option to choose among them"}
     provider, has_responses = provider_of(spec.model, model), spec.model.get("api") == "responses"
     ignored = ignored_settings(provider, spec.model.get("model", ""), spec.decoding)
-    given = as_typed({key: value for key, value in spec.decoding.items() if key not in ignored})
+    given = as_typed({key: value for key, value in masked(spec.decoding).items() if key not in ignored})
     found = {"temperature": "the server's default temperature"} if spec.model.get("provider") == API else {}
     if provider and (has_responses or not PROVIDERS[provider].seed_field):
         found |= {"api": "the Responses API" if has_responses else "", "seed": "no seed in its requests"}
