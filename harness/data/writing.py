@@ -115,14 +115,14 @@ def _xlsx(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     book = openpyxl.Workbook()
-    sheet = book.worksheets[0]
+    page = book.worksheets[0]
     for row in (header, *rows):
-        sheet.append([ILLEGAL_CHARACTERS_RE.sub("\ufffd", text) or None for text in row])
-    for column in sheet.columns:
+        page.append([ILLEGAL_CHARACTERS_RE.sub("\ufffd", text) or None for text in row])
+    for column in page.columns:
         for cell in column:
             cell.data_type, cell.number_format = "s", "@"  # never a formula, a number or a date
         widest = max(len(cell.value or "") for cell in column)
-        sheet.column_dimensions[column[0].column_letter].width = min(70, widest + 2)
-    sheet.freeze_panes = "A2"
+        page.column_dimensions[column[0].column_letter].width = min(70, widest + 2)
+    page.freeze_panes = "A2"
     book.save(buffer := io.BytesIO())
     return buffer.getvalue()

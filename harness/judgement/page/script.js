@@ -134,6 +134,7 @@ async function send(act) {
   else {
     if (final && act === unconfirmed) [unconfirmed, $("undo").disabled] = [null, !state?.last];
     $("problem").textContent = final ? cause : say(act ? "notSaved" : "retrying", { cause });
+    if (matchMedia("(pointer: coarse)").matches) $("answer").blur(); // A phone's keyboard would cover the message.
     if (!final && act && state.unit) confirm(act);
     else if (!final) timer = setTimeout(send, POLL_MS);
   }
