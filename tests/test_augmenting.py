@@ -69,6 +69,7 @@ def check_form(sentence, form):
     assert set(arguments) - {f"x _ {at}" for at in verbs} == names | {f"x _ {at}" for at in nouns}
 
 
+@pytest.mark.slow
 def test_lexsym_makes_exactly_the_test_set_of_jump(shared, cli):
     done = cli("augment", "--task", "scan", "--data", "jump", "--method", "lexsym", "--output", "new.csv")
     pairs = {(row["input"], row["output"]) for row in read_csv("new.csv")}

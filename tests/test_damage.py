@@ -34,6 +34,7 @@ def bad(scored):
 
 
 @pytest.mark.parametrize("change", SCORES + RUNS)
+@pytest.mark.slow
 def test_the_others_are_listed_and_reported_and_that_one_is_named(cli, bad, change):
     cli("annotate", "create", "good", "bad", "--compounds", 2)
     vote(cli, honest)

@@ -20,6 +20,7 @@ def reasons(cli, *study):
     return {each["id"]: each["review"] for each in status(cli, *study, "--min-seconds", 0)["participants"]}
 
 
+@pytest.mark.slow
 def test_a_study_keeps_its_quota_and_its_pay(cli, scored, serve):
     scored("run", poor)
     made = cli("annotate", "create", "run", "--quota", 5, "--hourly-pay", 12, "--json").json
@@ -117,6 +118,7 @@ def test_the_items_left_are_never_more_than_the_page_said(cli, scored, serve):
 
 
 @pytest.mark.parametrize("kind", [(), ("--prefer",)])
+@pytest.mark.slow
 def test_nobody_is_shown_their_own_text(cli, scored, serve, kind):
     cli(*WRITE, "--votes", 1, "--compounds", 4)
     for at, name in enumerate(("ann", "prolific:p", "guest1", "bob")):

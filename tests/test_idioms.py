@@ -128,6 +128,7 @@ def command(encoder, output, *more):
     return ("train", *STARTER, "--model", encoder, "--output", output, *settings, *more)
 
 
+@pytest.mark.slow
 def test_each_objective_takes_the_same_steps_and_its_folder_runs(cli, encoder):
     from transformers import AutoModelForTokenClassification, AutoTokenizer
 

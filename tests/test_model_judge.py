@@ -45,6 +45,7 @@ def test_run_with_a_judge(ask, server):
 
 
 @pytest.mark.parametrize(("rate", "accuracy"), [(0.65, 0.9), (0.85, 0.9), (0.65, 0.5)])
+@pytest.mark.slow
 def test_intervals_cover_the_truth_despite_a_biased_judge(rate, accuracy):
     result = simulate(rate, accuracy, trials=2000)
     assert 0.93 <= result.corrected_coverage <= 0.97

@@ -58,6 +58,7 @@ def bertscore(folder):
 
 
 @pytest.mark.parametrize("compute", [probe, measure, bertscore])
+@pytest.mark.slow
 def test_smaller_batches_give_the_same_numbers_and_then_a_clear_error(memory_for, compute):
     expected = compute(folder := tiny_folder("bert", "AutoModel"))
     failures = memory_for(1)
@@ -90,6 +91,7 @@ def test_replies_that_had_ended_are_kept_and_the_others_come_out_the_same(memory
 
 
 @pytest.mark.parametrize("kind", ["llama", "rwkv"])
+@pytest.mark.slow
 def test_a_writer_without_room_for_one_input_says_so(memory_for, kind):
     model = Local(ModelSpec(tiny_folder(kind), Options({"max_tokens": 2})))
     requests = requests_to(model)
@@ -98,6 +100,7 @@ def test_a_writer_without_room_for_one_input_says_so(memory_for, kind):
         model.generate(requests)
 
 
+@pytest.mark.slow
 def test_a_trained_encoder_chooses_the_same_in_smaller_batches(memory_for, cli, monkeypatch):
     data = ("--task", "idioms", "--data", "starter")
     cli("train", *data, "--model", tiny_folder("bert", "AutoModel"), "--output", "out", "--set", "steps=1")

@@ -86,6 +86,7 @@ def test_around_right_is_held_out(shared):
 
 
 @pytest.mark.parametrize(("name", "data", "unread"), [("scan", "length", 0), ("cogs", "gen", 60)])
+@pytest.mark.slow
 def test_a_grammar_gives_back_every_published_pair_but_some_lone_verbs(shared, name, data, unread):
     task = load_task(name, Options())
     items = [item for split in ("train", "test") for item in task.load(data, split).items]

@@ -138,6 +138,7 @@ def in_report(pattern, *more):
     return markers(pattern, re.sub(rb"base64,[\w+/=]*", b"", b"\n".join(texts)))
 
 
+@pytest.mark.slow
 def test_no_marker_is_published_and_co_authors_can_still_merge(cli, ask, server, planted):
     stored = dump()
     cli("archive", "--output", "out.zip")

@@ -33,6 +33,7 @@ def open_report(cli, browser):
     assert not faults
 
 
+@pytest.mark.slow
 def test_the_leaderboard_on_a_desktop_and_a_phone(scored, ask, open_report):
     mixed_runs(scored, ask)
     page = open_report()
@@ -71,6 +72,7 @@ def test_the_leaderboard_on_a_desktop_and_a_phone(scored, ask, open_report):
 
 
 @pytest.mark.parametrize("count", [7, 30, 150])
+@pytest.mark.slow
 def test_comparing_two_rows_gives_the_figures_of_the_command(cli, open_report, count):
     items = load_compounds("starter").items
     inputs = {f"{items[at % 30].input}{'s' * (at // 30)}": items[at % 30] for at in range(count)}
@@ -92,6 +94,7 @@ def test_comparing_two_rows_gives_the_figures_of_the_command(cli, open_report, c
     assert ("significantly better" in line) == found["significant"]
 
 
+@pytest.mark.slow
 def test_comparing_two_rows_allows_for_seeds_and_names_cut_off_replies(cli, server, open_report):
     server.script = lambda body: reply("a", "length") if body["seed"] % 9 == 0 else by_seed_and_shots(body)
     file = grid(server, limit=None, shots=[0, 3], seed=[0, 1, 2], set={"max_tokens": 9})
@@ -156,6 +159,7 @@ def test_the_explorer(cli, scored, ask, server, open_report):
     assert listed.all_inner_texts() == [novel]
 
 
+@pytest.mark.slow
 def test_the_explorer_says_what_it_has_no_room_for(ask, server, open_report, monkeypatch):
     monkeypatch.setattr("harness.report.explorer.MOST_ANSWERS", 20)
     monkeypatch.setattr("harness.report.explorer.LONGEST_RAW", 100)

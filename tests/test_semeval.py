@@ -253,6 +253,7 @@ def test_the_scores_are_titled_after_the_paper(cli, baseline):
 
 
 @pytest.mark.parametrize("by_path", [False, True])
+@pytest.mark.slow
 def test_the_published_file(shared, cli, baseline, by_path):
     if not (gold := shared / "data/semeval2013/test_gold.txt").exists():
         pytest.skip("needs SemEval-2013's files in ../shared")

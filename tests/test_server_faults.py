@@ -127,6 +127,7 @@ def for_a_while(server, seconds, fault):
         (429, [{"error": {"code": 429, "message": "You exceeded your current quota. Please retry in 1.0s."}}], {}),
     ],
 )
+@pytest.mark.slow
 def test_a_wait_that_the_server_asks_for_is_kept(ask, server, fault):
     server.script = for_a_while(server, 0.9, fault)
     assert ask().json["complete"]
@@ -134,6 +135,7 @@ def test_a_wait_that_the_server_asks_for_is_kept(ask, server, fault):
 
 
 @pytest.mark.parametrize("fault", [(502, b"<html>Bad Gateway</html>", {}), error(503), error(404), []])
+@pytest.mark.slow
 def test_a_gateway_that_fails_in_mid_run_is_waited_for(ask, server, fault):
     after(server, 20, for_a_while(server, 1, fault))
     run = ask()
