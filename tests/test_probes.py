@@ -96,7 +96,8 @@ def test_every_starter_runs_and_is_stored_compared_and_reported(cli):
     gap = cli("compare", first["run"], second["run"], "--metrics", "cosine_spearman", "--json").json["metrics"]
     assert gap["cosine_spearman"]["difference"] == pytest.approx(rho - second["scores"]["cosine_spearman"]["value"])
     report = cli("report", "--output", "site", "--json").json
-    assert sum(name.endswith(".svg") for name in report["files"]) == 11
+    assert sum(name.endswith(".svg") for name in report["files"]) == 14
+    assert sum(name.endswith("-ranking.svg") for name in report["files"]) == 4
     assert [row["rank"] for row in report["tables"][-1]["rows"]] == [1, 2]
 
 
