@@ -205,3 +205,15 @@ def test_a_new_table_column_or_note_is_private(ask, monkeypatch):
 def test_only_a_providers_public_address_passes(url, published):
     assert re.fullmatch(published, once := publishing._endpoint(url))
     assert publishing._endpoint(once) == once
+
+
+def test_guidelines_lose_their_paths_and_none_of_their_words(cli, ask):
+    ask(*FEW, "--name", "api")
+    Path("q.toml").write_text('kind = "judge"\nquestion = "Good?"\nguidelines = "g.md"')
+    text = "See {} for help and answer yes/no.\n\nOr read {}.\n请查看{}，回答是/否/跳过。"
+    Path("g.md").write_text(text.format("/home/ann/notes", "/srv/ann/a.pdf", "/home/ann/b.pdf"), encoding="utf-8")
+    cli("annotate", "create", "api", "--question", "q.toml")
+    cli("archive", "--output", "out.zip")
+    cli("import", "out.zip", *THEIRS)
+    [(design,)] = query("theirs", "SELECT design FROM studies")
+    assert json.loads(design)["guidelines"] == text.format("notes", "a.pdf", "b.pdf")

@@ -20,7 +20,7 @@ from harness.core.runs import Run
 from harness.core.secrets import Redactor, masked, secrets_in, withheld
 from harness.core.specs import GeneratedSpec, ProbeSpec, spec_from_stored
 from harness.experiments.people import people_of
-from harness.experiments.scrubbing import Scrubber, in_json, is_a_files_path
+from harness.experiments.scrubbing import Scrubber, in_json, is_a_files_path, word_by_word
 from harness.judgement.judges import judge_name
 from harness.models.prices import price_of_run
 from harness.models.providers import PROVIDERS, SAME_MACHINE, is_this_computer, provider_at
@@ -184,7 +184,8 @@ class _Public:
     def _study(self, study: Study) -> dict[str, Any]:
         """The guidelines often say whom to write to."""
         stored = json.loads(study.design)
-        design = _only(stored, _DESIGN) | self.scrubbed(_only(stored, "question guidelines source"))
+        design = _only(stored, _DESIGN) | self.scrubbed(_only(stored, "source"))
+        design |= {name: word_by_word(stored[name], self.scrubbed) for name in ("question", "guidelines")}
         if (design["question"], design["guidelines"]) != (study.question, study.guidelines):
             design["stored_version"] = study.question_version
         [(created,)] = self.store.db.query("SELECT created FROM studies WHERE id = ?", (study.id,))

@@ -56,6 +56,11 @@ class Scrubber:
         return labels.setdefault(path, f"{last}~{len(labels) + 1}" if labels else last)
 
 
+def word_by_word(prose: str, change: Callable[[str], str]) -> str:
+    """In running text, a path must not take the words with it that stand before it, or up to a later slash."""
+    return "".join(map(change, re.split(rf"(?=\s)|(?<=[{HAN}])(?=/[A-Za-z])", prose)))
+
+
 def in_json(value: Any, change: Callable[[str], str]) -> Any:
     """A JSON value with every text in it changed, keys included."""
     if isinstance(value, Mapping):
