@@ -12,8 +12,8 @@ from pathlib import Path
 
 from benchmarks.timing import HARNESS, Timing, target, timed
 from harness import Item, load_compounds
-from harness.data.writing import csv_text
-from harness.models.baselines import HEAD, MODIFIER, common_frames
+from harness.models.registry import HEAD, MODIFIER, common_frames
+from harness.tables.writing import csv_text
 
 PEER = (sys.executable, "-m", "benchmarks.peers")
 

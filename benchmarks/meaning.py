@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.timing import HARNESS, target, timed
 from harness import data_file, load_compounds, read_table
 from harness.data.manifests import manifests
-from harness.metrics.meaning.entailment import NLI
+from harness.metrics.meaning import NLI
 
 SAMPLES, PEER_SHARE = 5, 10
 

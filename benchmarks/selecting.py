@@ -8,8 +8,7 @@ import time
 from benchmarks.timing import target
 from harness import Options
 from harness.core.plugins import load_task
-from harness.runner.likeness import features
-from harness.runner.selecting import ExamplePicker
+from harness.runs.examples import ExamplePicker, features
 
 ITEMS, PEER_ITEMS, SHOTS = 2100, 42, 10
 

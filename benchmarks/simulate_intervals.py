@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.core.stats import make_score
-from harness.judgement.estimates import prediction_powered
+from harness.people.tally import prediction_powered
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from harness.core.stats import make_score
-from harness.judgement.preferences import bradley_terry
+from harness.people.preferences import bradley_terry
 
 VOTES = 3
 

@@ -13,9 +13,9 @@ from itertools import combinations, product
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from harness.analysis.ranking import gaps
 from harness.core.records import Score
 from harness.core.stats import difference, make_score, mean_over_seeds
-from harness.report.significance import gaps
 
 KINDS = (
     *("paired", "clustered", "unpaired", "baseline", "same examples", "one side varies"),

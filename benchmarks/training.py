@@ -14,10 +14,10 @@ from transformers import Adafactor
 
 from benchmarks.timing import target
 from harness import load_compounds
-from harness.models.checkpoints import Checkpoint, quiet_transformers
+from harness.local.checkpoints import Checkpoint, quiet_transformers
 from harness.training import fitting
 from harness.training.examples import tokenize
-from harness.training.recipes import RECIPES
+from harness.training.plan import RECIPES
 
 Pairs = list[tuple[str, str]]
 RECIPE = replace(RECIPES["default"], epochs=1)

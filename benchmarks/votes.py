@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.timing import HARNESS, target
-from harness.store.participants import Participant, Participants
-from harness.store.standing import Vote
-from harness.store.studies import Study, Unit
-from harness.store.votes import Ballots
+from harness.store.studies import Study, Unit, Vote
+from harness.store.votes import Ballots, Participant, Participants
 from harness.store.workspace import Workspace
 
 QUOTA, PEOPLE = 50, 12

@@ -6,42 +6,38 @@ from typing import TYPE_CHECKING, Any
 from harness.core.version import __version__
 
 if TYPE_CHECKING:
-    from harness.api.analysis import export, hide, rename, runs_frame, samples_frame
-    from harness.api.augmenting import augment
-    from harness.api.judging import judge
-    from harness.api.novel import find_novel
-    from harness.api.overlap import count_overlap
-    from harness.api.reporting import compare, write_report
-    from harness.api.runs import dry_run, rescore, run, score
-    from harness.api.sharing import archive, import_runs
-    from harness.api.stored import load_run
-    from harness.api.sweeping import sweep
-    from harness.api.validating import validate
-    from harness.api.vectors import train_vectors
-    from harness.core.about import About
+    from harness.analysis.frames import export, hide, rename, runs_frame, samples_frame
     from harness.core.errors import HarnessError, InputError, RequestError
-    from harness.core.grammar import Grammar, Tree
-    from harness.core.interfaces import Metric, Model, ModelSpec, Task
+    from harness.core.interfaces import About, Grammar, Metric, Model, ModelSpec, Task, Tree
     from harness.core.options import Options
     from harness.core.records import Dataset, Item, Reply, Request, Score
     from harness.data.compounds import load_compounds
     from harness.data.manifests import data_file
     from harness.data.ratings import compound_parts, load_ratings
-    from harness.data.splits import read_split
-    from harness.data.tables import read_table, read_words
+    from harness.judges.judging import judge
+    from harness.judges.validating import validate
     from harness.metrics.details import accuracy_by, paraphrase_figures
     from harness.metrics.scorer import Scorer
+    from harness.overlap.novel import find_novel
+    from harness.overlap.runs import count_overlap
     from harness.probes.classifying import TunedClassifier
     from harness.probes.composition import CompositionGrid
-    from harness.probes.confusion import WordConfusion
+    from harness.probes.confusion import Axis, WordConfusion
     from harness.probes.contexts import Span
     from harness.probes.embedder import Embedder
     from harness.probes.interface import Findings, Probe
-    from harness.probes.projection import Axis
-    from harness.runner.examples import Selector
-    from harness.runner.result import Result
-    from harness.training.augmenting import Augmenter
+    from harness.report.build import compare, write_report
+    from harness.runs.commands import dry_run, rescore, run, score
+    from harness.runs.examples import Selector
+    from harness.runs.result import Result
+    from harness.runs.stored import load_run
+    from harness.sharing.merging import archive, import_runs
+    from harness.sweeps.running import sweep
+    from harness.tables.reader import read_split, read_table, read_words
+    from harness.training.augmenters import Augmenter
+    from harness.training.new_pairs import augment
     from harness.training.objective import Objective
+    from harness.training.word_vectors import train_vectors
 
 __all__ = [
     "About",
@@ -108,42 +104,38 @@ __all__ = [
 
 # Names load on first use, which keeps `harness --help` quick.
 _HOMES = {
-    "api.analysis": ("export", "hide", "rename", "runs_frame", "samples_frame"),
-    "api.augmenting": ("augment",),
-    "api.judging": ("judge",),
-    "api.novel": ("find_novel",),
-    "api.overlap": ("count_overlap",),
-    "api.reporting": ("compare", "write_report"),
-    "api.runs": ("dry_run", "rescore", "run", "score"),
-    "api.sharing": ("archive", "import_runs"),
-    "api.stored": ("load_run",),
-    "api.sweeping": ("sweep",),
-    "api.validating": ("validate",),
-    "api.vectors": ("train_vectors",),
+    "analysis.frames": ("export", "hide", "rename", "runs_frame", "samples_frame"),
     "core.errors": ("HarnessError", "InputError", "RequestError"),
-    "core.grammar": ("Grammar", "Tree"),
-    "core.interfaces": ("Metric", "Model", "ModelSpec", "Task"),
+    "core.interfaces": ("About", "Grammar", "Metric", "Model", "ModelSpec", "Task", "Tree"),
     "core.options": ("Options",),
     "core.records": ("Dataset", "Item", "Reply", "Request", "Score"),
     "data.compounds": ("load_compounds",),
     "data.manifests": ("data_file",),
     "data.ratings": ("compound_parts", "load_ratings"),
-    "data.splits": ("read_split",),
-    "data.tables": ("read_table", "read_words"),
+    "judges.judging": ("judge",),
+    "judges.validating": ("validate",),
     "metrics.details": ("accuracy_by", "paraphrase_figures"),
     "metrics.scorer": ("Scorer",),
+    "overlap.novel": ("find_novel",),
+    "overlap.runs": ("count_overlap",),
     "probes.classifying": ("TunedClassifier",),
     "probes.composition": ("CompositionGrid",),
-    "probes.confusion": ("WordConfusion",),
+    "probes.confusion": ("Axis", "WordConfusion"),
     "probes.contexts": ("Span",),
     "probes.embedder": ("Embedder",),
     "probes.interface": ("Findings", "Probe"),
-    "core.about": ("About",),
-    "probes.projection": ("Axis",),
-    "runner.examples": ("Selector",),
-    "runner.result": ("Result",),
-    "training.augmenting": ("Augmenter",),
+    "report.build": ("compare", "write_report"),
+    "runs.commands": ("dry_run", "rescore", "run", "score"),
+    "runs.examples": ("Selector",),
+    "runs.result": ("Result",),
+    "runs.stored": ("load_run",),
+    "sharing.merging": ("archive", "import_runs"),
+    "sweeps.running": ("sweep",),
+    "tables.reader": ("read_split", "read_table", "read_words"),
+    "training.augmenters": ("Augmenter",),
+    "training.new_pairs": ("augment",),
     "training.objective": ("Objective",),
+    "training.word_vectors": ("train_vectors",),
 }
 
 if not TYPE_CHECKING:

@@ -19,8 +19,7 @@ from scipy.special import expit
 
 from harness import Options, load_compounds
 from harness.core.stats import Floats
-from harness.metrics.meaning.scorer import WEIGHTS, Meaning
-from harness.metrics.meaning.wording import Wording
+from harness.metrics.meaning import WEIGHTS, Meaning, Wording
 from harness.metrics.phrases import Phrase
 
 RIGHT = {"yes": 1.0, "unsure": 0.5, "no": 0.0}

@@ -5,9 +5,9 @@ python scripts/leaderboard_table.py WORKSPACE
 
 import sys
 
+from harness.analysis.groups import load_scored_runs
+from harness.analysis.ranking import make_boards
 from harness.core.records import MEANING
-from harness.experiments.scored_runs import load_scored_runs
-from harness.report.ranking import make_boards
 from harness.store.workspace import Workspace
 
 COLUMNS = ("entailment", "specificity", "meteor", "rouge_l", "bertscore")

@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 from harness import load_compounds
 from harness.cli.main import app
-from harness.core.hashing import digest
-from harness.models import pacing
+from harness.core.records import digest
+from harness.models import executor
 from tests.helpers import SHARED, free_port, perfect, poor, spawn, write_csv
 from tests.scripted import Scripted
 
@@ -30,7 +30,7 @@ def isolated(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("HARNESS_WORKSPACE", str(tmp_path / "workspace"))
     monkeypatch.setenv("HARNESS_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(pacing, "FIRST_BACKOFF", 0.01)
+    monkeypatch.setattr(executor, "FIRST_BACKOFF", 0.01)
     monkeypatch.chdir(tmp_path)
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from harness import Options
-from harness.metrics.aggregation import score_outputs
 from harness.metrics.meteor import Meteor
 from harness.metrics.rouge_l import RougeL
+from harness.metrics.scorer import score_outputs
 
 METEOR, ROUGE = Meteor(Options()), RougeL(Options())
 

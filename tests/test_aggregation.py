@@ -3,8 +3,8 @@
 import pytest
 
 from harness import HarnessError, Item, Options, paraphrase_figures
-from harness.metrics.aggregation import score_outputs, verify
 from harness.metrics.rouge_l import RougeL
+from harness.metrics.scorer import score_outputs, verify
 from tests.helpers import write_csv
 from tests.pairs import METEOR, ROUGE, values
 

@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from harness.judgement.agreement import auc, fleiss_kappa, krippendorff_alpha
+from harness.people.agreement import auc, fleiss_kappa, krippendorff_alpha
 from tests.helpers import FILES, write_csv
 
 

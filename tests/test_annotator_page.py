@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.judgement import desk
-from harness.judgement.ledger import Ledger
+from harness.people import assigning
+from harness.people.assigning import OpenUnits
 from harness.store.votes import Ballots
 from harness.store.workspace import Workspace
 from tests.helpers import poor, write_csv
@@ -120,12 +120,12 @@ def test_a_request_that_hung_does_not_overrule_a_later_answer(study, serve):
 def test_a_vote_after_its_hold_ran_out_is_surplus(cli, scored, monkeypatch):
     scored("run", poor)
     cli("annotate", "create", "run", "--compounds", 1, "--votes", 1)
-    monkeypatch.setattr(desk, "HOLD_SECONDS", -1)
+    monkeypatch.setattr(assigning, "HOLD_SECONDS", -1)
     with Workspace() as store:
-        named = desk.NamedDesk(Ledger(Ballots(store), Ballots(store).find_study(None)))
+        named = assigning.NamedDesk(OpenUnits(Ballots(store), Ballots(store).find_study(None)))
         unit = named.state("slow")["unit"]["id"]
         assert named.state("quick")["unit"] is None
         named.release_old_holds()
-        named.act("quick", desk.Act("vote", named.state("quick")["unit"]["id"], "yes"))
-        named.act("slow", desk.Act("vote", unit, "no"))
+        named.act("quick", assigning.Act("vote", named.state("quick")["unit"]["id"], "yes"))
+        named.act("slow", assigning.Act("vote", unit, "no"))
     assert (status(cli)["runs"][0]["human"]["value"], status(cli)["votes"]["surplus"]) == (100, 1)

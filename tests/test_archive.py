@@ -8,8 +8,8 @@ import pytest
 
 import harness
 from harness.core.secrets import withheld
-from harness.experiments.scrubbing import Scrubber
-from harness.store.participants import Participant, Participants
+from harness.sharing.publishing import Scrubber
+from harness.store.votes import Participant, Participants
 from harness.store.workspace import Workspace
 from tests.helpers import restore
 from tests.released.scenario import METRIC

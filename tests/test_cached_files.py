@@ -12,10 +12,11 @@ import pyarrow.parquet
 import pytest
 from huggingface_hub import constants
 
-from harness.core.hashing import file_sha256
-from harness.data import download, shards
+from harness.core.records import file_sha256
+from harness.data import shards
+from harness.data import shards as download
 from harness.data.corpus import named_corpora, open_corpus
-from harness.data.detokenising import detokenise
+from harness.data.shards import detokenise
 from harness.probes.contexts import Search, find_contexts
 from harness.store.cache import BlobCache
 

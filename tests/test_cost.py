@@ -8,7 +8,7 @@ import pytest
 
 import harness
 from harness.core.money import dollars
-from harness.models.prices import listed_price
+from harness.models.budget import listed_price
 from tests.helpers import read_csv, restore, sql
 from tests.scripted import question, reply
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.core.hashing import derive_seed
+from harness.core.records import derive_seed
 from tests.helpers import restore, sql, texts
 from tests.released import scenario
 from tests.scripted import error, question, reply

@@ -6,7 +6,7 @@ import urllib.error
 import pytest
 
 import harness
-from harness.judgement.questions import WRITING
+from harness.people.questions import WRITING
 from harness.store.studies import Unit
 from tests.helpers import STORE, perfect, poor, read_csv, restore, sql, wait_until
 from tests.sharing import cast

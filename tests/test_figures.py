@@ -10,17 +10,16 @@ import matplotlib.figure
 import pytest
 from matplotlib.backends.backend_agg import RendererAgg
 
-from harness.experiments.effects import Change, Effect
-from harness.experiments.scored_runs import load_scored_runs
+from harness.analysis.effects import Change, Effect
+from harness.analysis.groups import load_scored_runs
+from harness.analysis.names import SystemName
+from harness.analysis.ranking import make_boards
 from harness.overlap.scan import Scope
-from harness.report.effects import in_plain_words
-from harness.report.figures import canvas, images
-from harness.report.figures.effects import effect_figures
-from harness.report.figures.overlap import overlap_figure
-from harness.report.figures.probes import probe_figure
-from harness.report.figures.scores import board_figures
-from harness.report.names import SystemName
-from harness.report.ranking import make_boards
+from harness.report.render import figures
+from harness.report.sections.effects import effect_figures, in_plain_words
+from harness.report.sections.leaderboard import board_figures
+from harness.report.sections.overlap import overlap_figure
+from harness.report.sections.probes import probe_figure
 from harness.store.workspace import Workspace
 from tests.helpers import perfect
 
@@ -45,7 +44,7 @@ def drawn(figure):
     """The matplotlib figure, once it is known to fit an ACL page with all its texts inside it."""
     assert figure.size[0] in (3.03, 6.3)
     assert figure.size[1] <= 9
-    with matplotlib.rc_context(images._STYLE):
+    with matplotlib.rc_context(figures._STYLE):
         figure.draw(page := matplotlib.figure.Figure(figsize=figure.size, dpi=720))
         ruler = RendererAgg(1, 1, 720)
         for text in page.texts:
@@ -99,10 +98,10 @@ def test_a_figure_that_leaves_rows_out_says_so(board):
 
 def test_names_that_are_shortened_stay_different_and_keep_both_ends():
     names = [f"start-{'x' * 200}{middle}{'x' * 200}-end" for middle in "ab"]
-    first, second = map("".join, canvas.wrap_names(names, 2))
+    first, second = map("".join, figures.wrap_names(names, 2))
     assert first != second
     assert re.fullmatch("start-x+….*x+-end", first)
-    assert canvas.wrap("claude-sonnet-4-5 (5 examples)", 1.3) == ["claude-sonnet-4-5", "(5 examples)"]
+    assert figures.wrap("claude-sonnet-4-5 (5 examples)", 1.3) == ["claude-sonnet-4-5", "(5 examples)"]
 
 
 def test_effects_are_named_in_words_and_filled_if_significant():
@@ -159,9 +158,9 @@ def lines_named(name):
 
 
 def test_the_files_are_white_keep_text_as_text_and_ignore_the_users_settings():
-    first = images.images(figure := lines_named("$x^$ <b> \x1b\u202e"))
+    first = figures.images(figure := lines_named("$x^$ <b> \x1b\u202e"))
     with matplotlib.rc_context({"savefig.transparent": True, "savefig.bbox": "tight", "font.size": 3}):
-        assert images.images(figure) == first
+        assert figures.images(figure) == first
     svg = ElementTree.fromstring(first.files["svg"])
     assert r"$x^$ <b> \x1b\u202e" in svg.itertext()
     assert svg.find(".//*[@id='patch_1']/*").get("style") == "fill: #ffffff"
@@ -169,18 +168,18 @@ def test_the_files_are_white_keep_text_as_text_and_ignore_the_users_settings():
 
 
 def test_chinese_without_a_font_gives_a_warning_that_names_one(monkeypatch):
-    monkeypatch.setattr(images, "_chinese_font", lambda: None)
-    made = images.images(lines_named("模型"))
+    monkeypatch.setattr(figures, "_chinese_font", lambda: None)
+    made = figures.images(lines_named("模型"))
     assert re.search("模 型.*Noto Sans CJK.*fonts-noto-cjk", made.warning)
     assert "模型" in made.files["svg"].decode()
 
 
 @pytest.mark.slow
 def test_chinese_is_embedded_if_a_font_is_installed():
-    if not (font := images._chinese_font()):
+    if not (font := figures._chinese_font()):
         pytest.skip("needs a Chinese font, such as Debian's fonts-noto-cjk")
-    made = images.images(lines_named("模型"))
+    made = figures.images(lines_named("模型"))
     assert made.warning == ""
     assert font.split()[0].encode() in made.files["pdf"]
     assert b"LastResort" not in made.files["pdf"]
-    assert "SVG" in images.images(lines_named("模型 \U00013000")).warning
+    assert "SVG" in figures.images(lines_named("模型 \U00013000")).warning

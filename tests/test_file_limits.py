@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from harness import InputError, load_compounds, read_table
-from harness.data import limits, tables, text
+from harness.tables import files, reader
 from tests.helpers import FILES
 
 ROWS = [{"compound": f"a{n} b", "paraphrase": 'b "of"\n\\ {a}{'} for n in range(11)]
@@ -23,7 +23,7 @@ ROWS = [{"compound": f"a{n} b", "paraphrase": 'b "of"\n\\ {a}{'} for n in range(
 def small(monkeypatch):
     """Limits of 10 rows and 1,000 bytes a row, with blocks so short that they cut through every row."""
     for name, value in (("MOST_ROWS", 10), ("MOST_ROW_BYTES", 1000), ("_BLOCK", 7)):
-        monkeypatch.setattr(limits, name, value)
+        monkeypatch.setattr(files, name, value)
 
 
 def save(name, rows):
@@ -41,7 +41,7 @@ def save(name, rows):
 @pytest.mark.parametrize("name", ["t.csv", "t.json", "t.jsonl", "t.txt", "t.parquet"])
 def test_a_file_at_the_limit_is_read_and_one_past_it_is_never_decoded(small, monkeypatch, name):
     assert len(load_compounds(save(name, ROWS[:10])).items) == 10
-    for module in (tables, text):
+    for module in (reader, files):
         monkeypatch.setattr(module, "decode", None)
     with pytest.raises(InputError, match="limit of 10 rows"):
         load_compounds(save(name, ROWS))
@@ -51,7 +51,7 @@ def test_a_file_at_the_limit_is_read_and_one_past_it_is_never_decoded(small, mon
 
 
 def test_a_stray_quotation_mark_makes_no_long_row(small, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_ROWS", 1000)
+    monkeypatch.setattr(files, "MOST_ROWS", 1000)
     Path("t.csv").write_text('compound,paraphrase\nsteel nail,5" nail\n' + "dog bed,bed for dogs\n" * 200)
     assert len(read_table("t.csv", ["compound"]).rows) == 201
 
@@ -86,7 +86,7 @@ def test_a_long_cell_in_a_workbook_is_refused_before_it_is_parsed(small):
 @given(st.text(st.characters(exclude_categories=["Cs", "Cc"], exclude_characters="\ufeff"), max_size=30))
 def test_valid_utf_8_is_read_as_utf_8(cell):
     content = f"compound,paraphrase\n皮鞋,{cell}\n"
-    assert text.decode(Path("t.csv"), content.encode(), None) == text.Text(content)
+    assert files.decode(Path("t.csv"), content.encode(), None) == files.Text(content)
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])

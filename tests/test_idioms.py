@@ -10,9 +10,8 @@ from sklearn.metrics import f1_score
 
 from harness import Item, Options
 from harness.core.plugins import load_task
-from harness.models.classifier import Marker
-from harness.training.contrastive import Contrastive, Curriculum
-from harness.training.objective import Classified
+from harness.local.classifier import Marker
+from harness.training.objective import Classified, Contrastive, Curriculum
 from tests.helpers import spawn, wait_until, write_csv
 from tests.scripted import question, reply
 from tests.tiny import tiny_folder

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from harness import Embedder, InputError, Item, ModelSpec, Options, Request, Span
-from harness.models import architectures
-from harness.models.local import Local
+from harness.local import checkpoints
+from harness.local.model import Local
 from harness.models.protocols import request_identity
 from tests.helpers import loaded
 from tests.tiny import tiny_config, tiny_folder, tiny_network, tiny_tokenizer
@@ -30,9 +30,9 @@ WITH_VISION = {"gemma3n", "llava", "mistral3", "mistral4", "mllama"}
 OTHERS = [
     *((kind, CAUSAL, {}) for kind in UNBATCHED.split()),
     *((kind, CAUSAL, {"is_decoder": True}) for kind in ("bert", "roberta", "roformer")),
-    *((kind, SEQ2SEQ, {}) for kind in ("fsmt", "nllb-moe", *sorted(architectures.SEQ2SEQ))),
+    *((kind, SEQ2SEQ, {}) for kind in ("fsmt", "nllb-moe", *sorted(checkpoints.SEQ2SEQ))),
     *((kind, MULTIMODAL, {}) for kind in ("qwen3_vl", "idefics3", *sorted(WITH_VISION))),
-    *((kind, CAUSAL, {}) for kind in sorted((architectures.ATTENTION | architectures.RECURRENT) - WITH_VISION)),
+    *((kind, CAUSAL, {}) for kind in sorted((checkpoints.ATTENTION | checkpoints.RECURRENT) - WITH_VISION)),
     *((kind, CAUSAL, SHARED_CACHE) for kind in ("gemma3n_text", "gemma4_text")),
     ("falcon", CAUSAL, {"alibi": True}),
     ("llama", CAUSAL, {"rope_parameters": LONG_ROPE | {"original_max_position_embeddings": 22}}),
@@ -93,7 +93,7 @@ def test_a_seed_gives_the_same_text_on_the_slow_way_whatever_the_checkpoint_pref
     model.network.generation_config.update(repetition_penalty=5.0, num_beams=3, top_k=2, eos_token_id=[*range(2, 20)])
     prompts, seeds = [PROMPTS[0]] * 5 + PROMPTS, range(8)
     batched = answers(model, prompts, seeds)
-    monkeypatch.setattr(architectures, "ATTENTION", frozenset())
+    monkeypatch.setattr(checkpoints, "ATTENTION", frozenset())
     assert answers(model, prompts, seeds) == batched
     assert len(set(map(len, batched))) > 2
 

@@ -3,7 +3,7 @@
 import pytest
 
 import harness
-from harness.models import measuring
+from harness.local import measuring
 from tests.helpers import write_csv
 
 RIGHT = {"chocolate crocodile": "a sweet made of chocolate in the shape of a crocodile"}

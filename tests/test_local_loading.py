@@ -16,8 +16,8 @@ from safetensors.torch import save_file
 
 import harness
 from harness import HarnessError, InputError, ModelSpec, Options
-from harness.models.checkpoints import Checkpoint
-from harness.models.local import Local
+from harness.local.checkpoints import Checkpoint
+from harness.local.model import Local
 from tests.tiny import tiny_config, tiny_folder, tiny_tokenizer
 
 COMMIT = "c0ffee" + "0" * 34

@@ -8,7 +8,7 @@ import torch
 
 import harness
 from harness import Item, Request
-from harness.models.decoding import Sampling
+from harness.local.decoding import Sampling
 from tests.helpers import SMOL, loaded
 
 SHORT = "Answer this question. What is olive oil made of? It is made"

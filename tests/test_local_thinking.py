@@ -8,9 +8,9 @@ import torch
 
 import harness
 from harness import Item, ModelSpec, Options, Request
-from harness.models.checkpoints import quiet_transformers
-from harness.models.drafts import Draft, Transcriber
-from harness.models.local import Local
+from harness.local.chat import Draft, Transcriber
+from harness.local.checkpoints import quiet_transformers
+from harness.local.model import Local
 from tests.helpers import sql
 from tests.tiny import tiny_network, tiny_tokenizer
 
@@ -127,7 +127,7 @@ def test_a_small_context_gives_half_of_itself_to_the_thought():
 
 @pytest.mark.parametrize("template", [OPENS, TURNS], ids=["announced", "unannounced"])
 def test_a_thought_that_outgrows_the_default_limit_gets_more_room(monkeypatch, template):
-    monkeypatch.setattr("harness.models.local._THINKING_TOKENS", 66)
+    monkeypatch.setattr("harness.local.model._THINKING_TOKENS", 66)
     thinker(template, [*(["<think>"] if template == TURNS else []), *THOUGHT, "</think>"])
     assert run() == ([ANSWER.strip()], 0)
     assert sql("SELECT finish FROM answers") == [("length",), ("stop",)]

@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from harness import HarnessError
+from harness.local.chat import Draft
 from harness.models import executor
-from harness.models.drafts import Draft
 from tests.helpers import sql, wait_until, write_csv
 from tests.tiny import tiny_folder
 

@@ -8,10 +8,9 @@ import pytest
 
 import harness
 from harness import Item, load_compounds
-from harness.metrics.english import require_english
-from harness.metrics.meaning.entailment import NLI, nli_network
-from harness.metrics.meaning.specificity import _chances_of_being_best
-from harness.models import measuring
+from harness.local import measuring
+from harness.metrics.meaning import NLI, _chances_of_being_best, nli_network
+from harness.metrics.scorer import require_english
 from tests.helpers import perfect, poor, write_csv
 
 DEV = {"data": "starter", "split": "dev"}

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.judgement.beside_runs import beside_model
+from harness.judges.judging import beside_model
 from harness.models.names import ModelName
-from harness.runner.settings import Settings
-from harness.runner.shelf import Shelf
+from harness.runs.session import Session
+from harness.runs.settings import Settings
 from tests.scripted import Scripted, reply
 
 SMALL = ("--limit", 1, "--samples", 1)
@@ -73,6 +73,6 @@ def test_a_judge_may_have_a_server_of_its_own(ask, server):
 
 @pytest.mark.parametrize("model", ["baseline:template", "hf:distilbert/distilgpt2", "distilbert/distilgpt2"])
 def test_beside_a_local_model_the_url_is_the_judges(server, model):
-    settings, judge = beside_model(Settings(task="nci", model=model, base_url=server.url), "o3", Shelf())
+    settings, judge = beside_model(Settings(task="nci", model=model, base_url=server.url), "o3", Session())
     assert settings.base_url is None
     assert server.url in judge.model.identity.values()

@@ -49,7 +49,7 @@ def test_an_api_chooses_by_letter_among_stripped_shuffled_options(ask, cli, serv
 
 @pytest.mark.parametrize("name", ["distilbert/distilgpt2", "google/flan-t5-small"])
 def test_likelihoods_equal_a_plain_forward_pass(name):
-    from harness.models.decoding import Decoder, Sampling
+    from harness.local.decoding import Decoder, Sampling
 
     model = loaded(name)
     prompt = model.encode("Q: what is a wood box?\nA:")

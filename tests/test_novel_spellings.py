@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import harness
 from harness.data.compounds import compound_item
 from harness.data.corpus import open_corpus
-from harness.data.inflection import number_forms
+from harness.data.wordnet import number_forms
 from harness.overlap.counter import scan_shard
 from harness.overlap.queries import FOLDED, Queries
 from harness.overlap.spellings import folded_spellings

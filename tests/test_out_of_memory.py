@@ -6,11 +6,11 @@ import torch
 
 from harness import HarnessError, Item, ModelSpec, Options
 from harness.core.records import Request
+from harness.local.chat import Draft
+from harness.local.checkpoints import Batcher
+from harness.local.measuring import MeasuringNetwork
+from harness.local.model import Local
 from harness.metrics.bertscore import BertScore
-from harness.models.devices import Batcher
-from harness.models.drafts import Draft
-from harness.models.local import Local
-from harness.models.measuring import MeasuringNetwork
 from harness.probes.contexts import Span
 from harness.probes.embedder import Embedder
 from tests.pairs import values

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.core.files import scratch
-from harness.store.participants import Participant, Participants
+from harness.core.paths import scratch
+from harness.store.votes import Participant, Participants
 from harness.store.workspace import Workspace
 from tests.helpers import STORE, perfect, poor, restore, spawn, write_csv
 from tests.scripted import reply

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.data import download
+from harness.data import shards
 from harness.overlap import infinigram
 from tests.helpers import free_port, read_csv, spawn, wait_until
 from tests.shards import lines, scanned, serving
@@ -26,7 +26,7 @@ def shard_of(handler):
 
 
 def test_streaming_survives_faults_and_names_a_refusal(count, monkeypatch):
-    monkeypatch.setattr(download, "FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr(shards, "FIRST_BACKOFF", 0.001)
     tries, forbidden = Counter(), {5}
 
     def respond(handler):

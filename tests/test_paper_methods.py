@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pytest
 
+from harness.analysis.groups import load_scored_runs
+from harness.analysis.ranking import make_boards
 from harness.core.plugins import shipped_task
-from harness.core.specs import PublishedSpec
+from harness.core.runs import PublishedSpec
 from harness.core.version import __version__
 from harness.data.corpus import named_corpora
 from harness.data.manifests import manifests
-from harness.experiments.scored_runs import load_scored_runs
-from harness.judgement.tally import tallies
-from harness.report.paper.bibliography import bibtex, works, works_in
-from harness.report.paper.methods import methods
-from harness.report.ranking import make_boards
+from harness.people.tally import tallies
+from harness.report.methods.prose import bibtex, works, works_in
+from harness.report.methods.text import methods
 from harness.store.workspace import Workspace
 from tests.helpers import ROOT, perfect, restore
 from tests.latex import ACL, ARTICLE, compiled

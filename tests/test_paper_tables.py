@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.report.paper.characters import spelling
-from harness.report.paper.tables import latex
 from harness.report.parts import Cell, ReportTable
+from harness.report.render.escaping import spelling
+from harness.report.render.latex import latex
 from tests.latex import ACL, ARTICLE, compiled, needs
 
 HOSTILE = [

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import InputError, Item, Options
-from harness.core.grammar import aligned
+from harness.core.interfaces import aligned
 from harness.core.plugins import load_task
-from harness.data.writing import sheet, write_files
-from harness.runner.limiting import limited
+from harness.runs.session import limited
+from harness.tables.writing import sheet, write_files
 from tests.helpers import texts, write_csv
 from tests.scripted import question, reply
 

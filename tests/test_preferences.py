@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from harness.core.records import Reply
-from harness.reading.preferences import read_preference
+from harness.reading.verdicts import read_preference
 from tests.helpers import SMOL, write_csv
 from tests.scripted import question, reply
 from tests.voting import sheet, status, vote

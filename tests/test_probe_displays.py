@@ -10,7 +10,7 @@ import pytest
 import harness
 from harness import Axis, Findings, Options
 from harness.core.plugins import load_any_task, shipped_task, shipped_tasks
-from harness.report.probes import probe_tables
+from harness.report.sections.probes import probe_tables
 from tests.helpers import sql, write_csv
 from tests.vectors import GPT2
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.core.hashing import derive_seed, seed_series
+from harness.core.records import derive_seed, seed_series
 from tests.scripted import question
 
 

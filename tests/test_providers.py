@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.models import api_client
-from harness.models.providers import PROVIDERS
+from harness.models.names import PROVIDERS
 from tests.helpers import ROOT, sql, texts
 from tests.scripted import error, question, reply
 
@@ -232,7 +232,7 @@ def test_a_setting_that_the_provider_ignores_is_refused(cli, model, settings, is
 
 def test_the_methods_of_a_stored_run_name_no_setting_that_was_ignored(cli, ask, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("harness.models.openai_api.ignored_settings", lambda *_: {})
+        earlier.setattr("harness.models.api_model.ignored_settings", lambda *_: {})
         run = ask("--model", "gemini:gemini-3.8-flash", "--set", "temperature=0.25", "--samples", 1).json["run"]
     assert "temperature had no effect" in str(cli("show", run, "--json").json["warnings"])
     cli("report", "--output", "site")

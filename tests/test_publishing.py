@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.experiments import publishing
+from harness.sharing import publishing
 from harness.store.database import schema
-from harness.store.participants import Participant, Participants
+from harness.store.votes import Participant, Participants
 from harness.store.workspace import Workspace
 from tests.helpers import read_csv, write_csv
 from tests.released.scenario import METRIC, PROBE

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from harness import Item, Options, Reply, load_compounds
 from harness.core.plugins import load_task
 from harness.reading.lines import first_line
+from harness.reading.paraphrases import is_complete
 from harness.reading.readers import Reader, Reading, read_verdict
-from harness.reading.stopping import is_complete
 
 P = "oil that is pressed from olives"
 OPTIONS = ["box for wood", "box made of wood", "box that is not in wood", *(f"box number {n}" for n in range(6))]

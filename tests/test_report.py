@@ -9,8 +9,8 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 from harness import load_compounds
+from harness.analysis.ranking import gaps
 from harness.core.stats import make_score, tukey
-from harness.report.significance import gaps
 from tests.helpers import perfect, poor, read_csv, resign, write_csv
 from tests.reports import NASTY, graded, mixed_runs
 from tests.vectors import BERT
@@ -229,7 +229,7 @@ def test_compositionality_is_ranked_by_the_cross_validated_score(cli):
 
 
 def test_a_missing_chinese_font_is_named_on_the_page_and_in_the_terminal(cli, scored, monkeypatch):
-    monkeypatch.setattr("harness.report.figures.images._chinese_font", lambda: None)
+    monkeypatch.setattr("harness.report.render.figures._chinese_font", lambda: None)
     scored("模型", poor, metrics="rouge_l")
     assert "nci-starter-test-ranking.pdf: " in (said := cli("report", "--output", "site").err)
     assert all("fonts-noto-cjk" in text for text in (said, Path("site/index.html").read_text(encoding="utf-8")))

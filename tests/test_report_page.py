@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import load_compounds
-from harness.report.significance import p_text
+from harness.analysis.ranking import p_text
 from tests.helpers import perfect, poor, write_csv
 from tests.reports import NASTY, mixed_runs
 from tests.scripted import question, reply
@@ -161,8 +161,8 @@ def test_the_explorer(cli, scored, ask, server, open_report):
 
 @pytest.mark.slow
 def test_the_explorer_says_what_it_has_no_room_for(ask, server, open_report, monkeypatch):
-    monkeypatch.setattr("harness.report.explorer.MOST_ANSWERS", 20)
-    monkeypatch.setattr("harness.report.explorer.LONGEST_RAW", 100)
+    monkeypatch.setattr("harness.report.sections.explorer.MOST_ANSWERS", 20)
+    monkeypatch.setattr("harness.report.sections.explorer.LONGEST_RAW", 100)
     server.script = lambda body: reply(f"<think>{'hm ' * 100}</think>\na thing")
     ask("--samples", 1)  # With the baseline's, that makes 60 answers.
     page = open_report()

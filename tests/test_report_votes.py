@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.judgement.estimates import prediction_powered
-from harness.judgement.tally import share_score
+from harness.people.tally import prediction_powered, share_score
 from tests.helpers import perfect, poor, read_csv
 from tests.scripted import question, reply
 from tests.voting import honest, vote

@@ -6,7 +6,7 @@ import pytest
 
 from harness import Dataset, Item, Options
 from harness.core.plugins import load_task
-from harness.runner.selecting import ExamplePicker
+from harness.runs.examples import ExamplePicker
 from tests.helpers import write_csv
 from tests.scripted import question
 

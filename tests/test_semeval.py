@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
-from harness.metrics.semeval.overlap import overlap, phrase, word_match
+from harness.metrics.semeval import overlap, phrase, word_match
 from tests.helpers import sql, write_csv
 
 ISO, NON = "semeval_isomorphic", "semeval_nonisomorphic"

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness import load_compounds
-from harness.models import pacing
+from harness.models import executor
 from tests.helpers import free_port
 from tests.scripted import Scripted, error, question, reply
 
@@ -51,7 +51,7 @@ def test_rate_limit_waits_lowers_concurrency_and_completes(ask, server):
 
 
 def test_a_rate_limit_without_end_stops(ask, server, monkeypatch):
-    monkeypatch.setattr(pacing, "PATIENCE", 0.3)
+    monkeypatch.setattr(executor, "PATIENCE", 0.3)
     server.script = lambda body: error(429)
     assert "rate limited" in ask(code=1).err
 
@@ -168,7 +168,7 @@ def test_a_server_that_goes_away_in_mid_run_is_waited_for(cli):
 
 
 def test_a_server_that_stays_away_stops_the_run(ask, server, monkeypatch):
-    monkeypatch.setattr(pacing, "GATEWAY_PATIENCE", 0.3)
+    monkeypatch.setattr(executor, "GATEWAY_PATIENCE", 0.3)
     after(server, 10, lambda body: error(503, "gone"))
     run = ask(code=1)
     assert "away for over 0.3 s: HTTP 503: gone" in run.err
@@ -184,7 +184,7 @@ def test_items_that_always_get_503_fail_and_hold_up_no_others(ask, server):
 def test_a_server_that_fails_from_the_start_is_not_flooded(ask, server):
     server.script = lambda body: error(503)
     ask("--samples", 2, code=1)
-    assert len(server.requests) <= (10 * 2 + 8) * pacing.ATTEMPTS
+    assert len(server.requests) <= (10 * 2 + 8) * executor.ATTEMPTS
 
 
 @pytest.mark.parametrize("reason", ["abort", "aborted", "insufficient_system_resource", "error"])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.experiments.merge_studies import StudyMerge
+from harness.sharing.merge_studies import StudyMerge
 from harness.store import snapshots
 from tests.helpers import restore, write_csv
 from tests.released.scenario import METRIC

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from harness.experiments.merge_people import PeopleMerge
-from harness.experiments.people import Person, VoteRow
+from harness.sharing.merge_studies import PeopleMerge
+from harness.sharing.people import Person, VoteRow
 from tests.sharing import NOTHING, THEIRS, cast, dump, query, saying, votes_by_name
 
 

@@ -13,7 +13,7 @@ from scipy.stats import spearmanr
 
 import harness
 from harness import Embedder, InputError, Span
-from harness.data.vector_files import read_vectors
+from harness.probes.static import read_vectors
 from tests.helpers import write_csv
 from tests.vectors import BERT, write_vectors
 

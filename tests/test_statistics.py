@@ -11,8 +11,8 @@ from statsmodels.stats.multitest import multipletests
 import harness
 from benchmarks.simulate_tests import Cell, simulate
 from harness.core.stats import corrected, difference, holm, make_score, mean_over_seeds, score_on, tukey
-from harness.judgement.agreement import fleiss_kappa
 from harness.metrics.details import mean_details
+from harness.people.agreement import fleiss_kappa
 from tests.helpers import sql, write_csv
 
 

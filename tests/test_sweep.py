@@ -203,11 +203,11 @@ def test_probes_are_swept_and_pooled_too(cli, server):
 
 @pytest.mark.slow
 def test_a_local_models_weights_are_loaded_once_and_freed_before_the_next(cli, server, monkeypatch):
-    from harness.models import devices, local
+    from harness.local import checkpoints, model
 
     gc.collect()
-    load, held, before = devices.load_network, [], len(local._NETWORKS)
-    monkeypatch.setattr(devices, "load_network", lambda *given: held.append(len(local._NETWORKS)) or load(*given))
+    load, held, before = checkpoints.load_network, [], len(model._NETWORKS)
+    monkeypatch.setattr(checkpoints, "load_network", lambda *given: held.append(len(model._NETWORKS)) or load(*given))
     models, settings = ["hf:distilbert/distilgpt2", "hf:google/flan-t5-small"], {"temperature": [0, 1], "max_tokens": 4}
     file = grid(server, task=["nci", "ncc"], model=models, base_url=None, limit=2, shots=1, seed=[0, 1], set=settings)
     swept = cli("sweep", file, "--json").json

@@ -14,9 +14,8 @@ from harness import InputError, Item, Options, Reply
 from harness.core.plugins import load_task
 from harness.core.prompts import Template
 from harness.training.examples import LengthBatches
-from harness.training.recipes import load_recipe
-from harness.training.splits import split_data
-from harness.training.tuning import choose_temperature
+from harness.training.learners import choose_temperature
+from harness.training.plan import load_recipe, split_data
 from tests.helpers import spawn, wait_until, write_csv
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from harness import Options, load_compounds
 from harness.core.plugins import load_task
-from harness.training.splits import split_data
+from harness.training.plan import split_data
 from tests.helpers import write_csv
 
 

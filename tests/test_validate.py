@@ -8,9 +8,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import harness
-from harness.validation.labels import Labelled, li_2022
-from harness.validation.matching import PEOPLE
-from harness.validation.separation import separation
+from harness.judges.labels import PEOPLE, Labelled, li_2022
+from harness.judges.validating import separation
 from tests.helpers import write_csv
 from tests.released.scenario import METRIC
 from tests.scripted import question, reply

@@ -3,8 +3,7 @@
 import pytest
 
 from harness.data.compounds import compound_item
-from harness.metrics.phrases import Phrase
-from harness.metrics.word_lists import WordLists
+from harness.metrics.phrases import Phrase, WordLists
 
 LISTS = [
     ("air filter", "dust, clean, engine, air"),

@@ -106,7 +106,7 @@ def tiny_tokenizer(template=None, *, plain=(), special=(), marks_every_text=Fals
 
 
 def tiny_folder(model_type, auto_class="AutoModelForCausalLM", *, tokenizer=None, folder="tiny", **changes):
-    from harness.models.checkpoints import quiet_transformers
+    from harness.local.checkpoints import quiet_transformers
 
     with quiet_transformers():
         tiny_network(model_type, auto_class, **changes).save_pretrained(folder)

@@ -1,1 +1,1 @@
-"""The command line: one file a command, each of which parses, calls and prints."""
+"""The command line. A command parses its flags, calls a function and prints the result."""

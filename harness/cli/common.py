@@ -6,21 +6,142 @@ import json
 import logging
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from harness.cli.costs import SPENT
-from harness.cli.terminal import printable
 from harness.core.errors import HarnessError, brief
 from harness.core.options import parse_pairs
 from harness.core.progress import FILE_LOG, clear_display
 from harness.core.text import visible
+
+if TYPE_CHECKING:
+    from harness.core.money import Cost, Forecast
+    from harness.report.parts import Cell, ReportTable
+    from harness.runs.result import Result
+
+
+# Plain text for a terminal.
+
+
+def printable(text: str) -> str:
+    """The text with every character spelled out that could steer the terminal, or that its encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return visible(text).encode(encoding, "backslashreplace").decode(encoding)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def shortened(text: str, longest: int = 100) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."
+
+
+def in_words(value: Any) -> str:
+    """A stored value without Python's spelling. A text is quoted only where its white space would be lost."""
+    if value is None:
+        return "not set"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, str):
+        return value if value and value == one_line(value) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {part_in_words(part)}" for key, part in value.items()) or "empty"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(part_in_words, value)) or "empty"
+    return str(value)
+
+
+def part_in_words(value: Any) -> str:
+    """A value that stands among others. If it has parts of its own, brackets keep them together."""
+    return f"({in_words(value)})" if isinstance(value, Mapping | list | tuple) else in_words(value)
+
+
+def table(rows: Sequence[Sequence[Any]]) -> str:
+    """Columns are as wide as the terminal shows them, where a Chinese character takes two places."""
+    from rich.cells import cell_len
+
+    cells = [[printable(one_line(cell if isinstance(cell, str) else in_words(cell))) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    padded = [[cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)] for row in cells]
+    return "\n".join("  ".join(row).rstrip() for row in padded)
+
+
+def score_title(name: str) -> str:
+    """A score's name, with the mark that a score has if it only follows a paper's description."""
+    from harness.core.records import ISOMORPHIC, NONISOMORPHIC
+
+    return f"{name} (after the paper)" if name in (ISOMORPHIC, NONISOMORPHIC) else name
+
+
+def interval(value: float, low: float, high: float, items: int, digits: int = 2) -> str:
+    """A figure with its interval. One item alone gives no interval."""
+    return f"{value:.{digits}f}" + ("" if items == 1 else f" [{low:.{digits}f}, {high:.{digits}f}]")
+
+
+def with_sd(mean: float, sd: float | None, digits: int = 2) -> str:
+    return f"{mean:.{digits}f}" + ("" if sd is None else f" (SD {sd:.{digits}f})")
+
+
+def plain_table(source: "ReportTable") -> str:
+    """One of the report's tables, followed by the sentences that explain its columns and by its notes."""
+    rows = [list(map(_cell_text, row)) for row in source.rows]
+    explained = [f"{heading}: {sentence}" for heading, sentence in source.explained.items()]
+    return "\n".join([source.caption, *source.warnings, table([source.header, *rows]), *explained, *source.notes])
+
+
+def _cell_text(cell: "Cell") -> str:
+    remarks = "; ".join(filter(None, [cell.note, cell.warning]))
+    return f"{cell.text}{cell.symbol} {cell.interval} {remarks and f'({remarks})'}"
+
+
+# Dollars as the commands print them.
+
+SPENT = "Spent by this command:"
+
+
+def describe_forecast(forecast: "Forecast") -> str:
+    lines = [f"Cost: {forecast}.", *price_lines(forecast.likely)]
+    lines += [f"The likely figure assumes that {assumption}." for assumption in forecast.assumptions]
+    return "\n".join([*lines, *_how_to_price(forecast.likely)])
+
+
+def describe_cost(result: "Result") -> str:
+    """The lines on a run's cost. There are none if no model was asked, as for a file of predictions."""
+    from harness.core.money import Cost
+
+    answers, verdicts, spent = result.cost if result.replies else None, result.judge_cost, result.extras.spent
+    parts = [f"{cost} for {what}" for cost, what in ((answers, "the answers"), (verdicts, "the verdicts")) if cost]
+    if not parts:
+        return f"{SPENT} {spent}." if spent and (spent.known or spent.in_doubt) else ""
+    whole = (answers or Cost()) + (verdicts or Cost())
+    now = f" {SPENT} {spent}." if spent and (whole.known or spent.in_doubt) else ""
+    lines = [f"Cost: {', and '.join(parts)}.{now}", *price_lines(whole)]
+    if result.price and result.price.cache_write is None and any(r.cache_write_tokens for r in result.replies.values()):
+        return "\n".join([*lines, "The server wrote to its cache. To price that, add --set price.cache_write=USD."])
+    return "\n".join([*lines, *(() if result.tokens.unreported else _how_to_price(whole))])
+
+
+def with_judge(cost: "Cost | None", judge_cost: "Cost | None") -> str:
+    """The cost of a run's answers and of its judge, short enough for a table's cell."""
+    return str(cost or "-") + (f", judge {judge_cost}" if judge_cost and judge_cost.usd != 0 else "")
+
+
+def price_lines(cost: "Cost") -> list[str]:
+    return [f"Prices: {label}." for label in cost.prices]
+
+
+def _how_to_price(cost: "Cost") -> list[str]:
+    from harness.models.budget import HOW_TO_SET
+
+    hint = f"To give a model's price for a million tokens, add {HOW_TO_SET}."
+    return [f"{hint} For a judge, set judge.price.input and judge.price.output."] if cost.unpriced else []
 
 
 def set_option(sentences: str) -> Any:

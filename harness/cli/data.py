@@ -4,18 +4,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from harness.cli import common
-from harness.cli.common import Output
-from harness.cli.terminal import part_in_words, shortened, table
+from harness.cli.common import Output, part_in_words, shortened, table
 from harness.core.errors import InputError, listing
 
 if TYPE_CHECKING:
     from harness.data.manifests import Manifest
 
+
 _ACTIONS = ("list", "fetch", "audit")
 _FIRST_ITEMS, _FIRST_TEXTS = 5, 3
 
 
-def command(
+def data(
     words: Annotated[
         list[str] | None,
         typer.Argument(
@@ -61,8 +61,8 @@ def command(
 
 
 def _audit_file(name: str, task: str, predictions: bool, read: dict[str, str]) -> dict[str, Any]:
-    from harness.data.audit import audit
-    from harness.runner.previewing import preview
+    from harness.data.compounds import audit
+    from harness.runs.predictions import preview
 
     try:
         dataset = preview(name, task, read, as_predictions=predictions)
@@ -79,8 +79,7 @@ def _audit_file(name: str, task: str, predictions: bool, read: dict[str, str]) -
 
 
 def _describe(manifest: "Manifest", fetch: bool) -> dict[str, Any]:
-    from harness.data.audit import audit
-    from harness.data.compounds import load_compounds
+    from harness.data.compounds import audit, load_compounds
 
     paths = {split: manifest.fetch(split) if fetch else manifest.find(split) for split in manifest.files}
     described = {key: getattr(manifest, key) for key in ("name", "description", "licence", "citation")}
@@ -129,3 +128,36 @@ def _value(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return repr(value) if isinstance(value, str) else part_in_words(value)
+
+
+def plugins() -> Output:
+    """List the available tasks and the installed plugins.
+
+    A plugin is a task, a model, a metric, a selector, an augmenter or an objective that comes from another package. A
+    plugin that fails to load is marked as broken, and the others still work.
+
+    Example:
+      harness plugins
+    """
+    from harness.core.errors import InputError
+    from harness.core.interfaces import AnyTask, Metric, Model
+    from harness.core.plugins import find_plugin, installed, shipped_tasks
+    from harness.metrics.scorer import Scorer
+    from harness.runs.examples import Selector
+    from harness.training.augmenters import Augmenter
+    from harness.training.objective import Objective
+
+    bases: dict[str, list[type]] = {"task": [AnyTask], "model": [Model], "metric": [Metric, Scorer]}
+    bases |= {"selector": [Selector], "augmenter": [Augmenter], "objective": [Objective]}
+    found = [("task", name, str(path), "built in") for name, path in shipped_tasks().items()]
+    found += [(kind, name, name, point.value) for kind in bases for name, point in installed(kind).items()]
+    plugins, broken = [], []
+    for kind, name, where, origin in found:
+        try:
+            find_plugin(kind, where, *bases[kind])
+            plugins.append({"kind": kind, "name": name, "from": origin, "state": "ok"})
+        except InputError as error:
+            plugins.append({"kind": kind, "name": name, "from": origin, "state": "broken"})
+            broken.append(str(error))
+    text = table([list(plugins[0]), *(list(plugin.values()) for plugin in plugins)])
+    return Output({"plugins": plugins, "warnings": broken}, text)

@@ -7,31 +7,8 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import (
-    annotate,
-    archive,
-    augment,
-    compare,
-    data,
-    export,
-    import_runs,
-    list_runs,
-    novel,
-    overlap,
-    plugins,
-    report,
-    rescore,
-    run,
-    score,
-    show,
-    sweep,
-    tidy,
-    train,
-    validate,
-    vectors,
-)
-from harness.cli.common import group, register
-from harness.cli.terminal import printable
+from harness.cli import annotate, corpus, data, report, run, sharing, show, sweep, train, validate, workspace
+from harness.cli.common import group, printable, register
 from harness.core.version import __version__
 
 app = group(
@@ -68,28 +45,28 @@ def options(
     pass
 
 
-register(app, "run", run.command)
-register(app, "sweep", sweep.command)
-register(app, "score", score.command)
-register(app, "rescore", rescore.command)
-register(app, "import", import_runs.command)
-register(app, "validate", validate.command)
-register(app, "train", train.command)
-register(app, "augment", augment.command)
-register(app, "vectors", vectors.command)
-register(app, "compare", compare.command)
-register(app, "report", report.command)
+register(app, "run", run.run)
+register(app, "sweep", sweep.sweep)
+register(app, "score", run.score)
+register(app, "rescore", run.rescore)
+register(app, "import", sharing.import_runs)
+register(app, "validate", validate.validate)
+register(app, "train", train.train)
+register(app, "augment", train.augment)
+register(app, "vectors", train.vectors)
+register(app, "compare", report.compare)
+register(app, "report", report.report)
 app.add_typer(annotate.app, name="annotate")
-register(app, "overlap", overlap.command)
-register(app, "novel", novel.command)
-register(app, "list", list_runs.command)
-register(app, "show", show.command)
-register(app, "export", export.command)
-register(app, "rename", tidy.rename)
-register(app, "hide", tidy.hide)
-register(app, "archive", archive.command)
-register(app, "data", data.command)
-register(app, "plugins", plugins.command)
+register(app, "overlap", corpus.overlap)
+register(app, "novel", corpus.novel)
+register(app, "list", workspace.list_runs)
+register(app, "show", show.show)
+register(app, "export", workspace.export)
+register(app, "rename", workspace.rename)
+register(app, "hide", workspace.hide)
+register(app, "archive", sharing.archive)
+register(app, "data", data.data)
+register(app, "plugins", data.plugins)
 
 
 def main() -> None:

@@ -1,19 +1,18 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from harness.cli import common
-from harness.cli.common import Output
-from harness.cli.costs import describe_forecast
+from harness.cli.common import Output, describe_forecast, part_in_words
 from harness.cli.summary import describe, summarise
-from harness.cli.terminal import part_in_words
 from harness.core.options import parse_pairs
 
 if TYPE_CHECKING:
-    from harness.runner.dry_run import DryRun
+    from harness.runs.estimate import DryRun
 
 
-def command(
+def run(
     task: common.TaskName,
     model: Annotated[
         str,
@@ -117,8 +116,8 @@ def command(
       harness run --task nci --data starter --model baseline:frequent --metrics rouge_l
       harness run --task ncc --model gpt-5.4-mini --dry-run
     """
-    from harness.api import runs
-    from harness.runner.result import RunStoppedError
+    from harness.runs import commands
+    from harness.runs.result import RunStoppedError
 
     settings: dict[str, Any] = {
         "split": split,
@@ -143,10 +142,10 @@ def command(
         "workspace": workspace,
     }
     if dry_run:
-        estimate = runs.dry_run(task, model, **settings)
+        estimate = commands.dry_run(task, model, **settings)
         return Output(estimate.to_json(), _describe(estimate))
     try:
-        return summarise(runs.run(task, model, **settings))
+        return summarise(commands.run(task, model, **settings))
     except RunStoppedError as stopped:
         if stopped.result is None:
             raise
@@ -167,3 +166,122 @@ def _describe(estimate: "DryRun") -> str:
         describe_forecast(estimate.cost),
     ]
     return "\n".join(filter(None, lines))
+
+
+def score(
+    task: common.TaskName,
+    predictions: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE",
+            help="Your file, such as a CSV with the columns compound and paraphrase. A compound may have several rows.",
+        ),
+    ],
+    name: common.Name = None,
+    split: common.Split = "test",
+    data: common.Data = None,
+    metrics: common.Metrics = None,
+    options: Annotated[list[str] | None, common.set_option("Change a setting of the task or of a metric.")] = None,
+    verify: common.Verify = False,
+    workspace: common.WorkspaceDir = None,
+    read: common.Read = None,
+) -> Output:
+    """Score a file of predictions that you made elsewhere.
+
+    The predictions are scored exactly as they are written, and are stored as a run that you can compare and report. If
+    the file lacks some items, the run is marked as incomplete and is not ranked.
+
+    Example:
+      harness score --task nci --data starter --predictions mine.csv --name mine
+    """
+    from harness.runs.commands import score
+
+    result = score(
+        task,
+        predictions,
+        name=name,
+        split=split,
+        data=data,
+        metrics=metrics,
+        options=parse_pairs(options or ()),
+        verify=verify,
+        workspace=workspace,
+        read=common.parse_read(read),
+    )
+    return summarise(result)
+
+
+def rescore(
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="The runs to score. Give each by its name or its id.")
+    ],
+    metrics: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="The metrics to add, with commas between them. Without this option or --judge, the run's own "
+            "metrics are used, or the task's if it has none.",
+        ),
+    ] = None,
+    judge: common.JudgeName = None,
+    options: Annotated[
+        list[str] | None,
+        common.set_option(
+            "Change a setting of a metric or of the judge, or choose the reader. The reader finds the answer in a"
+            " model's reply, and is chosen with reader=answer-1, reader=first-line or reader=whole."
+        ),
+    ] = None,
+    base_url: common.JudgeUrl = None,
+    concurrency: common.Concurrency = None,
+    task: Annotated[
+        str | None,
+        typer.Option(
+            "--task",
+            metavar="FILE",
+            help="The task's .py file. You need this only if the run can no longer find that file.",
+        ),
+    ] = None,
+    data: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="The data set's file. You need this only if a metric needs the whole set or its counts, and the "
+            "workspace lacks them.",
+        ),
+    ] = None,
+    verify: common.Verify = False,
+    max_cost: common.MaxCost = None,
+    workspace: common.WorkspaceDir = None,
+    read: common.Read = None,
+) -> Output:
+    """Add metrics or a model judge's score to stored runs.
+
+    The stored answers are used, so the model that wrote them is not asked again. Only a judge sends requests. A run's
+    texts never change: if another reader finds other texts in the replies, they become a new run.
+
+    Examples:
+      harness rescore mine --metrics exact_match
+      harness rescore mine --judge local
+    """
+    from harness.runs.commands import rescore
+
+    results = rescore(
+        runs,
+        metrics=metrics,
+        judge=judge,
+        options=parse_pairs(options or ()),
+        base_url=base_url,
+        concurrency=concurrency,
+        task=task,
+        data=data,
+        verify=verify,
+        max_cost=max_cost,
+        workspace=workspace,
+        read=common.parse_read(read),
+    )
+    warnings = [f"{result.run.name}: {warning}" for result in results for warning in result.warnings]
+    return Output(
+        {"runs": [result.to_json() for result in results], "warnings": warnings},
+        "\n\n\n".join(map(describe, results)),
+        0 if all(result.complete for result in results) else 1,
+    )

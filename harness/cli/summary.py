@@ -1,16 +1,19 @@
 """A run as `run`, `score`, `rescore` and `show` print it."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from harness.cli.common import Output
-from harness.cli.costs import describe_cost
-from harness.cli.terminal import interval, one_line, plain_table, score_title, shortened, table
+from harness.cli.common import Output, describe_cost, interval, one_line, plain_table, score_title, shortened, table
 
 if TYPE_CHECKING:
-    from harness.cli.verdicts import Verdicts
+    from harness.analysis.breakdown import StudyScore
+    from harness.analysis.groups import SeedGroup
     from harness.core.records import Score
-    from harness.runner.result import Judged, Result
+    from harness.people.tally import Tally
+    from harness.runs.result import Judged, Result
+
 
 _USUAL_EXAMPLES = 5
 
@@ -25,8 +28,8 @@ def describe(result: "Result", examples: int | None = None, verdicts: "Verdicts 
 
     With `verdicts`, the scores of every study and every judge are shown, and not only that of the newest judge.
     """
-    from harness.report.details import breakdowns
-    from harness.report.probes import probe_tables
+    from harness.report.sections.details import breakdowns
+    from harness.report.sections.probes import probe_tables
 
     scores = _scores(result, with_judge=not verdicts)
     if display := result.run.display:
@@ -59,7 +62,7 @@ def _head(result: "Result") -> str:
 
 def _counts(result: "Result") -> str:
     """Where samples are missing, the zeros are left out, since "0 failed" would read as if nothing were wrong."""
-    from harness.core.specs import ProbeSpec
+    from harness.core.runs import ProbeSpec
 
     counts, is_probe = result.counts, isinstance(result.run.spec, ProbeSpec)
     only_if_any = {"missing"} if result.counts_suspects else {"missing", "suspect"}
@@ -114,8 +117,8 @@ def _with_coverage(result: "Result", coverage_names: dict[str, str]) -> str:
 
 
 def _without_coverage(result: "Result", names: list[str]) -> str:
+    from harness.analysis.names import about_task
     from harness.core.records import JUDGE
-    from harness.report.names import about_task
 
     introduced = about_task(result.run).scores
     names = [*(name for name in introduced if name in names), *(name for name in names if name not in introduced)]
@@ -153,9 +156,9 @@ def _figures(result: "Result") -> str:
 
 def _tail(result: "Result", verdicts: "Verdicts | None") -> str:
     from harness.core.records import JUDGE
-    from harness.core.specs import GeneratedSpec
-    from harness.judgement.local_judge import judge_note
-    from harness.runner.cautions import answered_part
+    from harness.core.runs import GeneratedSpec
+    from harness.judges.local_judge import judge_note
+    from harness.runs.result import answered_part
 
     lines, tokens = [], result.tokens
     if tokens.requests:
@@ -194,3 +197,89 @@ def describe_panel(judged: "Judged") -> str:
     unanimous = "" if agreement.unanimous is None else f" on {agreement.unanimous:.0%} of the paraphrases"
     alpha = "undefined" if agreement.krippendorff_alpha is None else f"{agreement.krippendorff_alpha:.3f}"
     return f"Each judge alone gives: {alone}. Their agreement: unanimous{unanimous}, Krippendorff's alpha {alpha}."
+
+
+# The scores that people and model judges gave, as `show` and `list` print them.
+#
+# A run can have several of each kind, so every score says who gave it and what it rests on.
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    studies: Sequence["StudyScore"]
+    judges: Sequence["Score"]
+    seeds: int
+    """The number of runs that the scores are about."""
+
+    @classmethod
+    def of(cls, group: "SeedGroup", tallies: Sequence["Tally"]) -> "Verdicts":
+        from harness.analysis.breakdown import study_scores
+        from harness.core.records import JUDGE
+
+        return cls(study_scores(group, tallies), list(group.scores.get(JUDGE, {}).values()), len(group.members))
+
+    def to_json(self) -> dict[str, Any]:
+        from harness.judges.interface import judge_name
+        from harness.runs.result import score_json
+
+        judges = [{"judge": judge_name(score.signature), **score_json(score)} for score in self.judges]
+        return {"studies": [each.to_json() for each in self.studies], "judges": judges}
+
+    def describe(self) -> str:
+        """A table with one row for each study and each judge. It is empty if there are none."""
+        from harness.judges.local_judge import judge_note
+
+        rows = [["human", f"study {each.study.name}", *self._cells(each.score, each.progress)] for each in self.studies]
+        rows += [["judge (model-labelled)", name, *self._cells(score, score.caveat)] for name, score in self._named()]
+        if not rows:
+            return ""
+        signatures = [score.signature for score in (*(each.score for each in self.studies), *self.judges) if score]
+        notes = dict.fromkeys(filter(None, (judge_note(score.signature) for score in self.judges)))
+        return "\n".join(
+            [table([["score", "given by", "% acceptable [95%]", "based on"], *rows]), "", *signatures, *notes]
+        )
+
+    def in_brief(self) -> list[str]:
+        """One phrase for each score, for a row of `list`."""
+        from harness.tables.rows import counted
+
+        people = [
+            f"human {score.value:.4g} (study {each.study.name}, {counted(len(score.per_item), 'item')}"
+            + (f", {each.progress})" if each.votes < each.wanted else ")")
+            for each in self.studies
+            if (score := each.score)
+        ]
+        judges = [
+            f"judge {score.value:.4g} ({', '.join(filter(None, [name, 'model-labelled', score.caveat]))})"
+            for name, score in self._named()
+        ]
+        return [*people, *judges]
+
+    def heading(self, name: str, score: "Score") -> str:
+        """A score's name, with the study or the judge behind it."""
+        from harness.analysis.breakdown import study_behind
+
+        if found := study_behind(score, self.studies):
+            return f"{name} (study {found.study.name})"
+        judge = next((judge for judge, each in self._named() if each.signature == score.signature), None)
+        return f"{name} ({judge}, model-labelled)" if judge else score_title(name)
+
+    def _cells(self, score: "Score | None", remark: str) -> list[str]:
+        from harness.analysis.columns import seeds_note
+        from harness.tables.rows import counted
+
+        if score is None:
+            return ["-", remark]
+        basis = [counted(len(score.per_item), "item"), remark, seeds_note(score, self.seeds)]
+        return [interval(score.value, score.low, score.high, len(score.per_item)), ", ".join(filter(None, basis))]
+
+    def _named(self) -> list[tuple[str, "Score"]]:
+        """A model that judged twice, with different settings, is told apart by the end of its signature."""
+        from harness.judges.interface import judge_name
+
+        names = [judge_name(score.signature) for score in self.judges]
+        uses = Counter(names)
+        return [
+            (name if uses[name] == 1 else f"{name} with {score.signature.partition(f'|{name}|')[2]}", score)
+            for name, score in zip(names, self.judges, strict=True)
+        ]

@@ -5,17 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from harness.cli import common
-from harness.cli.common import Output
-from harness.cli.costs import SPENT, describe_forecast, price_lines, with_judge
-from harness.cli.terminal import interval, score_title, table
+from harness.cli.common import SPENT, Output, describe_forecast, interval, price_lines, score_title, table, with_judge
 
 if TYPE_CHECKING:
-    from harness.experiments.effects import Effect
-    from harness.experiments.sweep import Group, Sweep
-    from harness.experiments.sweep_plan import SweepEstimate
+    from harness.analysis.effects import Effect
+    from harness.sweeps.plan import SweepEstimate
+    from harness.sweeps.running import Group, Sweep
 
 
-def command(
+def sweep(
     file: Annotated[
         Path,
         typer.Argument(
@@ -43,7 +41,7 @@ def command(
       harness sweep grid.toml --dry-run
       harness sweep grid.toml --max-cost 5
     """
-    from harness.api.sweeping import sweep
+    from harness.sweeps.running import sweep
 
     if dry_run:
         estimate = sweep(file, dry_run=True, max_cost=max_cost, workspace=workspace)
@@ -59,7 +57,7 @@ def _varying(settings: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def _describe_estimate(estimate: "SweepEstimate") -> str:
-    from harness.data.rows import counted
+    from harness.tables.rows import counted
 
     groups = estimate.groups
     axes = _varying([group.settings for group in groups])
@@ -110,10 +108,10 @@ def _describe(result: "Sweep") -> str:
 
 def _effects(found: Sequence["Effect"]) -> list[str]:
     """A line for each score, since the report's table of them is too wide for a terminal."""
+    from harness.analysis.ranking import p_text
     from harness.core.runs import setting_value
     from harness.core.stats import ALPHA
-    from harness.report.effects import by_data, change_figures, effect_warning, effects_caption, seed_notes
-    from harness.report.significance import p_text
+    from harness.report.sections.effects import by_data, change_figures, effect_warning, effects_caption, seed_notes
 
     parts = []
     for own in by_data(found):
@@ -138,8 +136,8 @@ def _baselines(groups: Sequence["Group"], names: Sequence[str]) -> list[str]:
 
     The isomorphic score depends on the number of samples, so with that score each number has its own line.
     """
+    from harness.analysis.groups import scored_run
     from harness.core.records import ISOMORPHIC
-    from harness.experiments.scored_runs import scored_run
 
     lines = {}
     for baseline in (each for g in groups for run in g.results[:1] for each in (run.extras.baselines or {}).values()):
@@ -153,7 +151,7 @@ def _baselines(groups: Sequence["Group"], names: Sequence[str]) -> list[str]:
 
 
 def _score(group: "Group", name: str) -> str:
-    from harness.report.scored_runs import seeds_note
+    from harness.analysis.columns import seeds_note
 
     if not (score := group.scores.get(name)):
         return "-"
@@ -162,7 +160,7 @@ def _score(group: "Group", name: str) -> str:
 
 
 def _faults(group: "Group") -> str:
-    from harness.runner.cautions import answered_part
+    from harness.runs.result import answered_part
 
     counts = totals.counts if (totals := group.totals) else {}
     kinds = ("failed", "empty", "truncated", "refused", "suspect")

@@ -1,14 +1,15 @@
 from pathlib import Path
+from statistics import median
 from typing import Annotated
 
 import typer
 
 from harness.cli import common
-from harness.cli.common import Output
-from harness.cli.terminal import table
+from harness.cli.common import Output, table
+from harness.core.options import parse_pairs
 
 
-def command(
+def train(
     task: common.TaskName,
     model: Annotated[
         str,
@@ -68,7 +69,7 @@ def command(
       harness train --task nci --model t5-base --output t5-nci
     """
     from harness.core.options import parse_pairs
-    from harness.runner.settings import Settings
+    from harness.runs.settings import Settings
     from harness.training.job import train
 
     values, how = parse_pairs([*(options or ()), *([f"augment={augment}"] if augment else [])]), common.parse_read(read)
@@ -90,3 +91,127 @@ def command(
         f"Next: harness run --task {task}{same_data} --model {output}",
     ]
     return Output({"output": str(output), **card.to_json()}, "\n\n".join(filter(None, lines)))
+
+
+def augment(
+    task: common.TaskName,
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="How to make the pairs. lexsym exchanges two words of one type, and spansub replaces a phrase. You "
+            "may also give a plugin's .py file.",
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option(metavar="FILE", help="The new .csv or .xlsx file, which gets the columns input and output.")
+    ],
+    data: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="The data set whose train split is used, or a file of training pairs. The default is the task's own "
+            "data set.",
+        ),
+    ] = None,
+    test: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="Further test items to look for among the new pairs. A named data set's own are always looked for.",
+        ),
+    ] = None,
+    seed: common.Seed = 0,
+    options: Annotated[
+        list[str] | None,
+        common.set_option(
+            "Change a setting, such as per_example=4, the most new pairs that are made from one training pair."
+        ),
+    ] = None,
+    read: common.Read = None,
+    overwrite: common.Overwrite = False,
+) -> Output:
+    """Make new training pairs by recombining the parts of a task's training pairs.
+
+    The method sees only the training data. The command then says how many test items are among the new pairs, because
+    a model that is trained on them has seen those items.
+
+    Example:
+      harness augment --task scan --data jump --method lexsym --output jump.csv
+    """
+    from harness.training.new_pairs import augment
+
+    values, how = parse_pairs(options or ()), common.parse_read(read)
+    made = augment(task, method, output, data=data, test=test, seed=seed, options=values, read=how, overwrite=overwrite)
+    return Output(made.to_json(), "\n".join([*made.summary.sentences(), f"Wrote {output}."]))
+
+
+def vectors(
+    corpus: Annotated[
+        list[str],
+        typer.Option(
+            metavar="NAME|PATH",
+            help="The text to learn from, such as wikitext-103 or a folder of your own. You may repeat this option.",
+        ),
+    ],
+    output: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE",
+            help="The new file for the vectors. A name that ends in .bin gets word2vec's binary format, and one that "
+            "ends in .txt or .vec gets its text format.",
+        ),
+    ],
+    compounds: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="The compounds to join. Give a set of rated compounds, such as starter, or a list or table of your "
+            "own. The default is the 280 compounds of the compositionality task.",
+        ),
+    ] = "compositionality",
+    seed: common.Seed = 0,
+    workers: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="How many threads train. The default is 1. More are faster, but then the same seed no longer gives "
+            "the same vectors.",
+        ),
+    ] = 1,
+    options: Annotated[
+        list[str] | None,
+        common.set_option(
+            "Change dimensions (100), window (5), min_count (5), epochs (5), or the field that holds the corpus's text."
+        ),
+    ] = None,
+    read: common.Read = None,
+    overwrite: common.Overwrite = False,
+) -> Output:
+    """Train static word vectors in which each compound is one word.
+
+    Ordinary word vectors have "olive" and "oil", but no vector for "olive oil". This command joins each compound in a
+    corpus into one word, such as olive_oil, and trains word2vec on the result. Afterwards, give the file to a probe
+    as --model static:FILE.
+
+    Example:
+      harness vectors --corpus starter-static --compounds starter --set min_count=1 --output starter.bin
+    """
+    from harness.data.ratings import RATED_SETS
+    from harness.training.word_vectors import train_vectors
+
+    values, how = parse_pairs(options or ()), common.parse_read(read)
+    made = train_vectors(
+        corpus, output, compounds=compounds, seed=seed, workers=workers, options=values, read=how, overwrite=overwrite
+    )
+    found = [count for count in made.compounds.values() if count]
+    lines = [
+        f"Wrote {made.vocabulary:,} vectors of {made.recipe.dimensions} dimensions to {output}. They were learnt "
+        f"from {made.corpus_words:,} words of text.",
+        f"The corpus has {len(found):,} of the {len(made.compounds):,} compounds."
+        + (f" Their median number of occurrences is {median(found):,g}." if found else ""),
+        f"Next: harness run --task compositionality --model static:{output} --data "
+        + (compounds if compounds in RATED_SETS else "RATINGS, where RATINGS is a file of these compounds' ratings"),
+    ]
+    return Output(made.to_json(), "\n".join(lines))

@@ -3,15 +3,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from harness.cli import common
-from harness.cli.common import Output
-from harness.cli.terminal import interval, score_title, table
+from harness.cli.common import Output, interval, score_title, table
 from harness.core.options import parse_pairs
 
 if TYPE_CHECKING:
-    from harness.validation.trial import Validation
+    from harness.judges.validating import Validation
 
 
-def command(
+def validate(
     metrics: Annotated[
         str | None,
         typer.Option(
@@ -73,7 +72,7 @@ def command(
       harness validate --metrics meteor,rouge_l --data starter
       harness validate --judge local --labels li2022
     """
-    from harness.api.validating import validate
+    from harness.judges.validating import validate
 
     found = validate(
         metrics=metrics,

@@ -9,12 +9,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
-from harness.core.about import About
 from harness.core.errors import HarnessError, InputError, brief
-from harness.core.hashing import digest, file_sha256
-from harness.core.interfaces import AnyTask, Task
+from harness.core.interfaces import About, AnyTask, Task
 from harness.core.options import Options, take_as, taken, untouched
 from harness.core.paths import content
+from harness.core.records import digest, file_sha256
 from harness.core.runs import Run
 
 T = TypeVar("T")

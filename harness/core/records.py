@@ -1,15 +1,44 @@
 """The frozen records that travel between stages."""
 
+import hashlib
+import json
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, Literal
 
-from harness.core.hashing import digest, file_sha256
+from harness.core.errors import InputError
 from harness.core.paths import content
 from harness.core.text import has_chinese
+
+# Identities and seeds that are the same in every process. Stored keys depend on these staying fixed.
+
+_JSON = json.JSONEncoder(sort_keys=True)
+
+
+def digest(*parts: Any, length: int = 16) -> str:
+    """A hash of JSON values."""
+    return hashlib.sha256(_JSON.encode(parts).encode()).hexdigest()[:length]
+
+
+def derive_seed(*parts: Any) -> int:
+    """A seed of 31 bits, which every server accepts."""
+    return int(digest(*parts), 16) % 2**31
+
+
+def seed_series(*parts: Any) -> Callable[[int], int]:
+    """A quick way to `derive_seed(*parts, number)` for many numbers."""
+    start = _JSON.encode(parts).removesuffix("]")
+    return lambda number: int(hashlib.sha256(f"{start}, {number}]".encode()).hexdigest()[:16], 16) % 2**31
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
 
 HUMAN, JUDGE = "human", "judge"
 """The names of the scores that come from people's votes and from a model's verdicts."""
@@ -227,3 +256,17 @@ class Score:
 def _in_words(name: str, count: int) -> str:
     words = _COUNTED[name] + "s" * (count > 1) if name in _COUNTED else name.replace("_", " ")
     return f"{count:,} {words}"
+
+
+# Multiple choice: the order and the form in which options are shown.
+
+
+def shuffled(item: Item, choices: Sequence[str], seed: int) -> tuple[str, ...]:
+    """The order depends on (seed, item, text) alone, so the file's order cannot give the answer away."""
+    if len(choices) > len(ascii_uppercase):
+        raise InputError(f"{item.input!r} has {len(choices)} options; the limit is {len(ascii_uppercase)}")
+    return tuple(sorted(choices, key=lambda choice: derive_seed("choice", seed, item.input, choice)))
+
+
+def lettered(choices: Sequence[str]) -> str:
+    return "\n".join(f"{letter}. {choice}" for letter, choice in zip(ascii_uppercase, choices, strict=False))

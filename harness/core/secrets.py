@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from harness.core.hashing import digest
+from harness.core.records import digest
 
 HIDDEN = "[key]"
 WITHHELD = "[withheld "

@@ -1,1 +1,1 @@
-"""Everything that is read from disk or downloaded: manifests, tables, WordNet."""
+"""What the harness ships or downloads: manifests, compounds, ratings, WordNet and corpora."""

@@ -1,28 +1,23 @@
 """Compounds with their paraphrases, from a manifest or a user's file."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 from harness.core.errors import InputError, listing
-from harness.core.read_options import Read, ReadOptions
+from harness.core.options import Read, ReadOptions
 from harness.core.records import Dataset, Item
 from harness.core.text import has_chinese, match_key, tidy
-from harness.data.file_options import options_for
-from harness.data.headers import column_name
 from harness.data.manifests import manifests
-from harness.data.pairs import (
-    MOST_CHARACTERS,
-    REFERENCES,
-    InputTexts,
-    column_names,
-    open_pairs,
-    read_pairs,
-)
-from harness.data.rows import counted, is_no_input
-from harness.data.tables import list_lines, report_list
-from harness.data.text import warn
+from harness.tables.files import warn
+from harness.tables.headers import column_name
+from harness.tables.pairs import MOST_CHARACTERS, REFERENCES, InputTexts, column_names, open_pairs, read_pairs
+from harness.tables.reader import list_lines, options_for, report_list
+from harness.tables.rows import counted, is_no_input
 
 COLUMNS = ("compound", "paraphrase")
 
@@ -155,3 +150,26 @@ def _doubts(entries: Sequence[InputTexts], items: Sequence[Item]) -> list[str]:
             f"({listing(unfit, 5)})"
         )
     return doubts
+
+
+# Figures that show whether a set of compounds is sound.
+
+
+def audit(splits: Mapping[str, Sequence[Item]]) -> dict[str, Any]:
+    """Sizes, duplicate references, and compounds that stand in two splits."""
+    keys = {split: {match_key(item.input) for item in items} for split, items in splits.items()}
+    return {
+        "splits": {
+            split: {
+                "compounds": len(items),
+                "references": sum(len(item.references) for item in items),
+                "duplicates": sum(n - 1 for item in items for n in Counter(item.references).values()),
+            }
+            for split, items in splits.items()
+        },
+        "leaks": [
+            {"splits": [one, other], "compounds": sorted(shared)}
+            for one, other in combinations(keys, 2)
+            if (shared := keys[one] & keys[other])
+        ],
+    }

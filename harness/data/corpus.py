@@ -10,10 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError, brief
-from harness.core.hashing import digest
 from harness.core.paths import content
-from harness.data.detokenising import DETOKENISER
-from harness.data.shards import DatasetShard, FileShard, HubShard, KeptShard, Shard, fingerprint_file, format_of
+from harness.core.records import digest
+from harness.data.shards import (
+    DETOKENISER,
+    DatasetShard,
+    FileShard,
+    HubShard,
+    KeptShard,
+    Shard,
+    fingerprint_file,
+    format_of,
+)
 
 
 @dataclass(frozen=True)

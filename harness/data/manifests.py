@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError, MissingSplitError, brief
-from harness.core.hashing import file_sha256
 from harness.core.paths import cache_dir, content
 from harness.core.progress import log
+from harness.core.records import file_sha256
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,13 @@ from itertools import islice
 from pathlib import Path
 
 from harness.core.errors import InputError, listing
-from harness.core.read_options import Read, ReadOptions
+from harness.core.options import Read, ReadOptions
 from harness.core.records import Dataset, Item
 from harness.core.text import has_chinese, tidy
-from harness.data.file_options import options_for
 from harness.data.manifests import data_file
-from harness.data.rows import Row, Table, counted
-from harness.data.tables import read_table
-from harness.data.text import Text, decode, read_bytes, warn
+from harness.tables.files import Text, decode, read_bytes, warn
+from harness.tables.reader import options_for, read_table
+from harness.tables.rows import Row, Table, counted
 
 _SETS = {
     "compositionality": ("compositionality", ("reddy", "cordeiro90", "cordeiro100")),

@@ -1,6 +1,7 @@
 """Reading one shard of a corpus as batches of documents, in constant memory. Shards can be pickled."""
 
 import io
+import json
 import re
 import sys
 import time
@@ -8,17 +9,184 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache, cached_property
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError, brief
-from harness.core.hashing import digest, file_sha256
 from harness.core.paths import cache_dir
-from harness.data.batches import Batch, JsonBatch, ShardError, text_of
-from harness.data.detokenising import detokenise
-from harness.data.download import Download
+from harness.core.progress import log
+from harness.core.records import digest, file_sha256
+from harness.core.text import well_formed
+
+# A handful of documents from a shard.
+
+
+class ShardError(HarnessError):
+    """This shard cannot be read; the others may be fine."""
+
+
+def text_of(row: Any, field: str, where: str) -> str:
+    if not isinstance(row, dict) or not isinstance(row.get(field), str):
+        raise ShardError(f"{where}: no text in {field!r} (see --set field=NAME)")
+    return well_formed(row[field])
+
+
+class Batch:
+    def __init__(self, texts: list[str], extras: list[Any]) -> None:
+        self._documents = (texts, extras)
+
+    @property
+    def texts(self) -> list[str]:
+        return self._documents[0]
+
+    @property
+    def extras(self) -> list[Any]:
+        """Each document's value in the one other field that was asked for, or None."""
+        return self._documents[1]
+
+    def escaped(self) -> list[Any] | None:
+        """The texts as the JSON strings that the file has, where that is quicker than `texts`."""
+        return None
+
+
+class JsonBatch(Batch):
+    """Whole JSON lines, decoded only when asked."""
+
+    def __init__(self, block: bytes, name: str, line: int, field: str, extra: str | None) -> None:
+        self.block, self.name, self.line, self.field, self.extra = block, name, line, field, extra
+
+    def escaped(self) -> list[Any] | None:
+        try:
+            strings = [memoryview(row.text) for row in _decoder(self.field, None, raw=True).decode_lines(self.block)]
+        except (ValueError, RecursionError):
+            return None
+        return strings if all(string[0] == ord('"') for string in strings) else None
+
+    @cached_property
+    def _documents(self) -> tuple[list[str], list[Any]]:  # type: ignore[override]
+        try:
+            rows = _decoder(self.field, self.extra, raw=False).decode_lines(self.block)
+            return [row.text for row in rows], [getattr(row, "extra", None) for row in rows]
+        except (ValueError, RecursionError):  # go line by line to name the bad one; json takes lone surrogates too
+            texts, extras = [], []
+        for number, line in enumerate(self.block.split(b"\n"), self.line):
+            if line.strip():
+                try:
+                    row = json.loads(line.decode())
+                except (ValueError, RecursionError) as error:
+                    raise ShardError(f"{self.name}, line {number}: not valid JSON: {brief(error)}") from error
+                texts.append(text_of(row, self.field, f"{self.name}, line {number}"))
+                extras.append(row.get(self.extra))
+        return texts, extras
+
+
+@cache
+def _decoder(field: str, extra: str | None, raw: bool) -> Any:
+    import msgspec
+
+    fields: list[Any] = [("text", msgspec.Raw if raw else str), *([("extra", Any, None)] if extra else [])]
+    return msgspec.json.Decoder(
+        msgspec.defstruct("Document", fields, rename={"text": field, "extra": extra or "extra"}, gc=False)
+    )
+
+
+# Text that was cut into tokens in WikiText's way, put back as it was written.
+
+DETOKENISER = "wikitext-1"
+"""This is part of a shard's fingerprint. Change it with the rules below."""
+
+_HEADING = re.compile(r"(?:= )+(.*?)(?: =)+")
+_JOINED = re.compile(r" @([-.,])@ ")
+_QUOTED = re.compile(r'" ([^"]*?) "')
+_SPACE_BEFORE = re.compile(r" (?=[.,;:!?%)\]]+(?:[ \"]|$)|['’](?:s|t|re|ve|d|ll|m)\b|n['’]t\b)|(?<=s) (?=['’] )")
+_SPACE_AFTER = re.compile(r"(?<=[(\[]) |(?<=[$£€]) (?=\d)")
+
+
+def detokenise(text: str) -> str:
+    """Turn `ice @-@ cream , a child 's treat` into `ice-cream, a child's treat`."""
+    text = text.strip()
+    if heading := _HEADING.fullmatch(text):
+        text = heading[1]
+    text = _QUOTED.sub(r'"\1"', _JOINED.sub(r"\1", text))
+    return _SPACE_AFTER.sub("", _SPACE_BEFORE.sub("", text))
+
+
+# Streaming a large file without keeping it.
+
+ATTEMPTS = 6
+FIRST_BACKOFF = 1.0
+LONGEST_WAIT = 600
+_WAIT_WORTH_TELLING = 10
+
+
+def _wait_asked(headers: Any) -> int | None:
+    """The seconds that the server asks for. The hub says when its limit ends in RateLimit, and not in Retry-After."""
+    from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
+
+    if (limit := parse_ratelimit_headers(headers)) and not limit.remaining:
+        return min(LONGEST_WAIT, limit.reset_in_seconds + 1)  # A second more allows for rounding.
+    after = str(headers.get("Retry-After", ""))
+    return min(LONGEST_WAIT, int(after)) if after.isdecimal() else None
+
+
+class Download(io.RawIOBase):
+    """A URL as a stream that, after a dropped connection, goes on from the byte where it stopped."""
+
+    def __init__(self, name: str, url: str) -> None:
+        self.name, self.url, self.position = name, url, 0
+        self.response: Any = None
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        import requests
+        import urllib3
+
+        for attempt in range(ATTEMPTS):
+            try:
+                self.response = self.response or self._open()
+                data = self.response.raw.read1(len(buffer))
+            except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+                self.response, cause = None, brief(error)
+                asked = _wait_asked(getattr(getattr(error, "response", None), "headers", {}))
+                if asked and asked >= _WAIT_WORTH_TELLING:
+                    log.info("The hub asks for a pause of %d s before %s goes on.", asked, self.name)
+                if attempt < ATTEMPTS - 1:
+                    time.sleep(FIRST_BACKOFF * 2**attempt if asked is None else asked)
+                continue
+            buffer[: len(data)] = data
+            self.position += len(data)
+            return len(data)
+        raise ShardError(f"{self.name}: download failed {ATTEMPTS} times at byte {self.position:,}: {cause}")
+
+    def _open(self) -> Any:
+        import requests
+        from huggingface_hub import get_token
+
+        headers = {"Accept-Encoding": "identity", **({"Range": f"bytes={self.position}-"} if self.position else {})}
+        if self.url.startswith("https://") and (token := get_token()):
+            headers["Authorization"] = f"Bearer {token}"
+        response = requests.get(self.url, headers=headers, stream=True, timeout=60)
+        if response.status_code in (408, 429) or response.status_code >= 500:
+            raise requests.HTTPError(f"HTTP {response.status_code}", response=response)
+        if response.status_code not in (200, 206):
+            raise ShardError(f"{self.name}: HTTP {response.status_code} {response.reason}")
+        skip = self.position if response.status_code == 200 else 0  # the server ignored the range
+        while skip:
+            if not (passed := len(response.raw.read(min(skip, 2**20)))):
+                raise ShardError(f"{self.name}: is shorter than it was a moment ago")
+            skip -= passed
+        return response
+
+    def close(self) -> None:
+        if self.response is not None:
+            self.response.close()
+        super().close()
+
 
 BLOCK_BYTES = 2**18
 """Small enough that a block stays in the processor's cache through all the steps."""

@@ -5,6 +5,7 @@ followed by the one-word lemmas of those senses. For pos in "NVAR" it lists an i
 """
 
 import gzip
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from functools import cache
@@ -80,3 +81,55 @@ def _irregular_plurals() -> dict[str, list[str]]:
 def is_mainly_noun(word: str) -> bool:
     """Without a tagger: a word of three letters or more with as many senses as a noun as in any other role."""
     return len(word) > 2 and senses(word, "n") >= max(1, *(senses(word, pos) for pos in "var"))
+
+
+# The singular and the plural of an English noun, from either of them.
+
+# Each rule has a pattern for the stem, the singular's ending and the plural's. WordNet lists the other plurals.
+_PLURAL_RULES = [
+    (r".+[^s]", "", "s"),
+    (r"..+[sxz]|.+[cs]h|...+o", "", "es"),
+    (r".*([^aeiou]|qu)", "y", "ies"),
+    (r"..+", "sis", "ses"),
+    (r".+l", "f", "ves"),
+    (r".*(kni|wi)", "fe", "ves"),
+    (r"|wo|...+", "man", "men"),
+    (r".*", "person", "people"),
+    (r".*", "child", "children"),
+    (r".*", "foot", "feet"),
+    (r".*", "tooth", "teeth"),
+    (r".*", "mouse", "mice"),
+    (r"", "die", "dice"),
+]
+
+
+def _swapped(word: str, old: str, new: str, stems: str) -> set[str]:
+    stem = word.removesuffix(old)
+    return {stem + new} if word.endswith(old) and re.fullmatch(stems, stem) else set()
+
+
+def _plurals(word: str) -> set[str]:
+    regular = {form for stems, one, many in _PLURAL_RULES for form in _swapped(word, one, many, stems)}
+    return regular | set(irregular_plurals(word))
+
+
+def _singulars(word: str) -> set[str]:
+    """Empty if the word is no plural. For a word that WordNet lacks, they are all that the rules allow."""
+    listed = set(irregular_singulars(word))
+    if listed == {word}:  # This is how WordNet marks a singular that looks like a plural, such as gas.
+        return set()
+    guessed = {form for stems, one, many in _PLURAL_RULES for form in _swapped(word, many, one, stems)}
+    known = listed | set(filter(is_noun, guessed))
+    return known if known or is_noun(word) else guessed
+
+
+@cache
+def number_forms(word: str) -> tuple[str, ...]:
+    """A lower-case word first, and then its other forms. A single letter has none, since "as" is no plural of "a"."""
+    if len(word) < 2:
+        return (word,)
+    bases = _singulars(word)
+    if is_noun(word) or not any(map(is_noun, bases)):
+        bases.add(word)
+    forms = bases.union(*map(_plurals, bases))
+    return (word, *sorted(forms - {word}))

@@ -15,8 +15,7 @@ from harness.core.interfaces import Group, Metric
 from harness.core.options import Options
 from harness.core.progress import progress
 from harness.core.stats import Floats
-from harness.models.checkpoints import Checkpoint, quiet_transformers
-from harness.models.devices import Batcher, choose_device, load_network
+from harness.local.checkpoints import Batcher, Checkpoint, choose_device, load_network, quiet_transformers
 from harness.store.cache import BlobCache
 
 _MODELS = {"en": "roberta-large", "zh": "bert-base-chinese"}

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError, brief
-from harness.core.hashing import file_sha256
 from harness.core.interfaces import Metric
 from harness.core.options import Options
+from harness.core.records import file_sha256
 
 _SAME, _OTHER = "oil that is pressed from ripe olives", "jump by a dog"
 

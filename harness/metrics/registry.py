@@ -14,20 +14,20 @@ from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, MEANING, NONISOMORPHI
 from harness.metrics.scorer import MetricScorer, Scorer
 
 _BUILT_IN = {
-    MEANING: "meaning.scorer.Meaning",
+    MEANING: "meaning.Meaning",
     "meteor": "meteor.Meteor",
     "rouge_l": "rouge_l.RougeL",
     "bertscore": "bertscore.BertScore",
-    "exact_match": "exact_match.ExactMatch",
-    "accuracy": "exact_match.Accuracy",
-    "macro_f1": "macro_f1.MacroF1",
-    ISOMORPHIC: "semeval.scorer.Isomorphic",
-    NONISOMORPHIC: "semeval.scorer.NonIsomorphic",
+    "exact_match": "exact.ExactMatch",
+    "accuracy": "exact.Accuracy",
+    "macro_f1": "exact.MacroF1",
+    ISOMORPHIC: "semeval.Isomorphic",
+    NONISOMORPHIC: "semeval.NonIsomorphic",
 }
 _COMES_WITH = {"entailment": MEANING, "specificity": MEANING}
 _EVALUATE = "evaluate:"
 
-Wanted = str | Path | Scorer | Metric
+MetricChoice = str | Path | Scorer | Metric
 """A name or a path as --metrics takes it, or in Python an object."""
 
 
@@ -38,7 +38,7 @@ class LoadedScorer:
     """What --metrics takes to load it again. None for an object that was given in Python."""
 
 
-def listed(metrics: Iterable[Wanted] | Wanted) -> list[Wanted]:
+def listed(metrics: Iterable[MetricChoice] | MetricChoice) -> list[MetricChoice]:
     """--metrics as a list. One text may hold several names between commas."""
     if isinstance(metrics, str):
         return [name.strip() for name in metrics.split(",") if name.strip()]
@@ -46,9 +46,9 @@ def listed(metrics: Iterable[Wanted] | Wanted) -> list[Wanted]:
     return [str(each) if isinstance(each, Path) else each for each in given]
 
 
-def distinct_wanted(wanted: Iterable[Wanted]) -> list[Wanted]:
+def distinct_wanted(wanted: Iterable[MetricChoice]) -> list[MetricChoice]:
     """Without "none", and with each name once."""
-    distinct: list[Wanted] = []
+    distinct: list[MetricChoice] = []
     for each in wanted:
         if not isinstance(each, str):
             distinct.append(each)
@@ -57,7 +57,7 @@ def distinct_wanted(wanted: Iterable[Wanted]) -> list[Wanted]:
     return distinct
 
 
-def load_scorers(wanted: Iterable[Wanted], options: Options) -> list[LoadedScorer]:
+def load_scorers(wanted: Iterable[MetricChoice], options: Options) -> list[LoadedScorer]:
     loaded = []
     for each in distinct_wanted(wanted):
         if isinstance(each, str):

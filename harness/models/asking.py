@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from harness.core.errors import ModelChangedError, NoRoomError, RequestError, listing
-from harness.core.hashing import digest
-from harness.core.records import Reply, Request
+from harness.core.records import Reply, Request, digest
 from harness.models.executor import Executor, Results
-from harness.models.room import MOST_TOKENS, limits, token_limit, with_limit
+from harness.models.protocols import MOST_TOKENS, limits, token_limit, with_limit
 from harness.reading.reasoning import separate
 from harness.store.answers import Answers
 

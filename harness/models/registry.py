@@ -1,18 +1,22 @@
 """--model NAME -> a Model."""
 
 import os
+import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 from harness.core.errors import InputError
-from harness.core.hashing import file_sha256
-from harness.core.interfaces import Model, ModelSpec
+from harness.core.interfaces import Model, ModelSpec, require_training_data
 from harness.core.plugins import find_plugin
+from harness.core.records import Dataset, Item, Reply, Request, digest, file_sha256
+from harness.core.text import has_chinese
+from harness.models.api_model import Endpoint
 from harness.models.names import API, BASELINE, LOCAL, ModelName
-from harness.models.openai_api import Endpoint
 
-_MODULES = {LOCAL: "harness.models.local", BASELINE: "harness.models.baselines"}
+_MODULES = {LOCAL: "harness.local.model", BASELINE: "harness.models.registry"}
 
 
 def resolve(typed: str, base_url: str | None) -> ModelName:
@@ -39,3 +43,77 @@ def load_model(spec: ModelSpec) -> Model:
     if model.name == parsed.name != parsed.provider:
         model.name = spec.name
     return model
+
+
+# Baselines that understand nothing. A model has to beat them before its score means much.
+
+HEAD, MODIFIER = "<head>", "<modifier>"
+TEMPLATE, CHINESE_TEMPLATE = f"{HEAD} of {MODIFIER}", f"{MODIFIER}的{HEAD}"
+_SEMEVAL_LINKS = ("of", "in", "for", "with", "on", "about", "has", "to", "used for", "used in")
+"""What stands between the head and the modifier in the baseline of SemEval-2013 Task 4, in the paper's order."""
+_SLOT = re.compile(f"{HEAD}|{MODIFIER}")
+
+
+class Baseline(Model):
+    """Sample i fills frame i. `template` has one frame, `semeval` has ten, and `frequent` has train's by frequency."""
+
+    stored = False
+    seeded = False
+    follows_prompts = False
+    batch_size = 100_000
+    template = "{input}"
+    samples: int | None = None
+    """The number of samples without --samples. None leaves that to the task."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        if spec.name == "template":
+            self.frames = [TEMPLATE]
+        elif spec.name == "frequent":
+            self.frames = common_frames(require_training_data(spec))
+        elif spec.name == "semeval":
+            self.frames = [f"{HEAD} {link} {MODIFIER}" for link in _SEMEVAL_LINKS]
+            self.samples = len(self.frames)
+        else:
+            raise InputError(
+                f"unknown baseline {spec.name!r}: choose baseline:template, baseline:frequent or baseline:semeval"
+            )
+        self.name = f"baseline:{spec.name}"
+        self.identity = {"provider": "baseline", "model": spec.name, "frames": digest(self.frames)}
+
+    def warnings(self, items: Sequence[Item]) -> list[str]:
+        if single := sum(not item.meta.get("modifier") for item in items):
+            return [f"{single} inputs have no modifier and head to fill in, so the baseline repeats them"]
+        return []
+
+    def generate(self, requests: Sequence[Request]) -> list[Reply]:
+        return [Reply(_fill(self.frames[r.index % len(self.frames)], r.item)) for r in requests]
+
+
+def common_frames(train: Dataset) -> list[str]:
+    """References with both nouns blanked out, by the number of compounds that have them."""
+    counts: Counter[str] = Counter()
+    for item in train.items:
+        slots = {item.meta.get("head"): HEAD, item.meta.get("modifier"): MODIFIER}
+        if len(slots) < 2 or not all(slots):
+            continue
+        noun = re.compile(
+            (r"{}" if train.language == "zh" else r"(?<!\w)(?:{})(?!\w)").format(
+                "|".join(re.escape(str(word)) for word in slots)
+            )
+        )
+        frames = {noun.sub(lambda found: slots[found[0]], " ".join(text.split())) for text in item.references}  # noqa: B023
+        counts.update(frame for frame in frames if HEAD in frame and MODIFIER in frame)
+    if not counts:
+        raise InputError(f"{train.name}: no training reference names both nouns, so there are no frames")
+    return sorted(counts, key=lambda frame: (-counts[frame], frame))
+
+
+def _fill(frame: str, item: Item) -> str:
+    if not item.meta.get("modifier"):
+        return item.input
+    frame = CHINESE_TEMPLATE if frame == TEMPLATE and has_chinese(item.input) else frame
+    return _SLOT.sub(lambda slot: str(item.meta[slot[0].strip("<>")]), frame)
+
+
+MODEL = Baseline

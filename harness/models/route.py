@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 from harness.core.errors import InputError
 from harness.core.options import Options
 from harness.core.secrets import Redactor, public_url
-from harness.models.providers import OPENAI, PROVIDERS, is_this_computer, provider_at
+from harness.models.names import OPENAI, PROVIDERS, is_this_computer, provider_at
 
 _OPENAI_KEY = PROVIDERS[OPENAI].key_variable
 

@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from harness.data.batches import Batch
-from harness.data.shards import Shard
+from harness.data.shards import Batch, Shard
 from harness.overlap import kernel
-from harness.overlap.folding import folded
+from harness.overlap.kernel import PADDING, QUOTE_BYTES, unescape
 from harness.overlap.queries import FOLDED, NORMALIZED, Queries, normalized
-from harness.overlap.simd import PADDING
-from harness.overlap.unescape import QUOTE_BYTES, unescape
+from harness.overlap.spellings import folded
 
 _BETWEEN_DOCUMENTS = b" \xff "
 """A word that no query holds, since UTF-8 never uses that byte. So nothing matches across documents."""

@@ -9,7 +9,7 @@ from harness.core.errors import HarnessError, brief, listing
 from harness.core.progress import log, progress
 from harness.core.version import __version__
 from harness.overlap.scan import Scope
-from harness.store.counts import Counts
+from harness.store.counts import NgramCounts
 from harness.store.workspace import Workspace
 
 URL, INDEX = "https://api.infini-gram.io/", "v4_c4train_llama"
@@ -24,7 +24,7 @@ def count_remotely(
     store: Workspace, ngrams: Iterable[str], url: str, index: str
 ) -> tuple[dict[str, int | None], Scope]:
     """None for an n-gram that the service would misread. One whose parts never occur is 0 without asking."""
-    saved, service = Counts(store), f"{url} {index}"
+    saved, service = NgramCounts(store), f"{url} {index}"
     known, counts = saved.from_service(service), dict[str, int | None]()
     ordered = sorted(set(ngrams), key=lambda ngram: (ngram.count(" "), ngram))
     with _Service(url, index) as session, progress("infini-gram", len(ordered), "n-gram") as bar:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from harness.core.errors import HarnessError, InputError
-from harness.core.hashing import derive_seed, digest
-from harness.core.pool import spread
+from harness.core.options import Options
 from harness.core.progress import log, progress
-from harness.data.corpus import Corpus
+from harness.core.records import Item, derive_seed, digest
+from harness.data.corpus import Corpus, open_corpus
+from harness.data.pool import spread
 from harness.data.shards import Shard
-from harness.overlap.queries import Queries
-from harness.store.counts import Counts
+from harness.overlap.queries import FOLDED, Queries
+from harness.overlap.spellings import CompoundCount, folded_spellings, surface_spellings
+from harness.store.counts import NgramCounts
 from harness.store.workspace import Workspace
 
 FAILURES_IN_A_ROW = 10
@@ -75,7 +77,7 @@ class ScanSettings:
 class _Tally:
     """One list's counts, summed over the shards that have been added."""
 
-    def __init__(self, saved: Counts, queries: Queries, shards: Collection[str]) -> None:
+    def __init__(self, saved: NgramCounts, queries: Queries, shards: Collection[str]) -> None:
         self.saved, self.queries, self.ngrams = saved, queries, queries.ngrams()
         self.totals, self.sums = np.zeros(len(self.ngrams), np.int64), np.zeros(3, np.int64)
         self.stored: dict[str, tuple[str, Any]] = {}
@@ -114,7 +116,7 @@ def count_ngrams(
     with ExitStack() as locks:
         for name in sorted(queries.id for queries in lists):
             locks.enter_context(store.working_on(name))
-        tallies = [_Tally(Counts(store), queries, copies) for queries in lists]
+        tallies = [_Tally(NgramCounts(store), queries, copies) for queries in lists]
         failures = _read_missing(corpus, {shard.fingerprint: shard for shard in chosen}.values(), tallies, settings)
     for fingerprint in set(copies).intersection(*(tally.stored for tally in tallies)):
         for tally in tallies:
@@ -166,3 +168,64 @@ def _places(ngrams: list[str], earlier: Queries) -> Any:
     """Where each n-gram stands in an earlier list, if that list has them all."""
     known = {ngram: at for at, ngram in enumerate(earlier.ngrams())}
     return np.array([known[ngram] for ngram in ngrams]) if all(ngram in known for ngram in ngrams) else None
+
+
+# Count n-grams and compounds in whatever --corpus names: text to scan, or the infini-gram service.
+
+SERVICE_LIMITS = (
+    "infini-gram was asked for each compound in either number, spaced, hyphenated and solid, in lower case and with "
+    "first capitals. It cannot see other capitals or hyphens, nor a compound straight after a quotation mark, a "
+    "bracket or a line break. Where one spelling's tokens begin another's, an occurrence counts under both."
+)
+
+
+@dataclass(frozen=True)
+class Counted:
+    scope: Scope
+    ngrams: Mapping[str, int | None]
+    compounds: Sequence[CompoundCount]
+    """They are in the order of the items that were given."""
+
+
+def is_service(corpus: str) -> bool:
+    return corpus == "infini-gram"
+
+
+def count(
+    store: Workspace,
+    corpus: str,
+    settings: ScanSettings,
+    options: Options,
+    *,
+    compounds: Sequence[Item],
+    ngrams: Collection[str] = (),
+    normalize: bool = False,
+) -> Counted:
+    """N-grams are counted as they stand, and compounds in any spelling."""
+    spellings = list(map(surface_spellings if is_service(corpus) else folded_spellings, compounds))
+    spelled = {query for own in spellings for query in own}
+    if is_service(corpus):
+        counts, scope = _ask_service(store, {*ngrams, *spelled}, normalize, settings, options)
+        found = [counts]
+    else:
+        field = options.get("field", str, "text")
+        options.refuse_unknown()
+        lists = [Queries.of(ngrams, normalize)] if ngrams else []
+        lists += [Queries.split_as(FOLDED, spelled)] if spelled else []
+        if not lists:
+            raise InputError("there are no words to look up")
+        found, scope = count_ngrams(store, open_corpus(corpus, field), lists, settings)
+    totals = [CompoundCount.of(item.input, own, found[-1]) for item, own in zip(compounds, spellings, strict=True)]
+    return Counted(scope, found[0] if ngrams else {}, totals)
+
+
+def _ask_service(
+    store: Workspace, queries: Collection[str], normalize: bool, settings: ScanSettings, options: Options
+) -> tuple[dict[str, int | None], Scope]:
+    from harness.overlap import infinigram
+
+    if normalize or settings.shards or settings.cluster:
+        raise InputError("infini-gram takes none of --normalize, --shards and --cluster")
+    url, index = options.get("url", str, infinigram.URL), options.get("index", str, infinigram.INDEX)
+    options.refuse_unknown()
+    return infinigram.count_remotely(store, queries, url, index)

@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from harness.core.hashing import derive_seed
 from harness.core.progress import progress
+from harness.core.records import derive_seed
 from harness.data import wordnet
-from harness.probes.contexts import Span
-from harness.probes.counting import neighbours
+from harness.probes.contexts import Span, neighbours
 from harness.probes.embedder import Embedder
 
 PARTS = ("modifier", "head", "compound", "context", "cls")

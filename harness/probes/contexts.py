@@ -8,23 +8,85 @@ sample is the start of a larger one.
 import heapq
 import json
 import re
+import unicodedata
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError
-from harness.core.hashing import digest
-from harness.core.pool import spread
 from harness.core.progress import log, progress
-from harness.core.text import has_chinese, tidy
-from harness.data.batches import ShardError
+from harness.core.records import digest
+from harness.core.text import HAN, has_chinese, tidy
 from harness.data.corpus import Corpus
-from harness.data.shards import Shard
-from harness.probes.sentences import PhraseIndex, pattern, sentences, tokens
+from harness.data.pool import spread
+from harness.data.shards import Shard, ShardError
 from harness.store.cache import BlobCache
+
+# Cutting documents into sentences, and finding a word or phrase in one.
+
+_TOKEN = re.compile(rf"[^\W{HAN}]+|[{HAN}]")
+_ASCII_TOKEN = re.compile(r"\w+", re.ASCII)
+# A stop ends a sentence unless an initial or a title comes before it, or a small letter after it.
+_BOUNDARY = re.compile(r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Dr|St)\.)(?<!\bMrs\.)[\"'”’»)]? +(?=[^a-z ])| \. |[。！？\n]")
+_LIGATURES = {"œ": "oe", "æ": "ae"}
+
+
+def sentences(document: str) -> Iterator[str]:
+    start = 0
+    for boundary in _BOUNDARY.finditer(document):
+        yield document[start : boundary.end()].strip()
+        start = boundary.end()
+    yield document[start:].strip()
+
+
+def fold(text: str) -> str:
+    """Equal for spellings of one word: case, Unicode form and ligatures do not count."""
+    if text.isascii():
+        return text.lower()
+    text = unicodedata.normalize("NFC", text).lower()
+    for ligature, letters in _LIGATURES.items():
+        text = text.replace(ligature, letters)
+    return text
+
+
+def tokens(text: str) -> list[str]:
+    return (_ASCII_TOKEN if text.isascii() else _TOKEN).findall(fold(text))
+
+
+@cache
+def pattern(phrase: str, plural: bool) -> re.Pattern[str]:
+    """Matches the phrase as whole words, with a space or a hyphen between them."""
+    *others, last = [re.escape(word) for word in re.split(r"[\s-]+", fold(phrase).strip())]
+    if plural:
+        last = f"(?:{last}(?:e?s)?|{last[:-1]}ies)" if last.endswith("y") else f"{last}(?:e?s)?"
+    body = r"(?:\s+|-)".join([*others, last])
+    body = re.sub("['’]", "['’]", body)
+    for ligature, letters in _LIGATURES.items():
+        body = body.replace(letters, f"(?:{letters}|{ligature})")
+    letter = rf"[^\W{HAN}]"
+    return re.compile(rf"(?<!{letter}){body}(?!{letter})", re.IGNORECASE)
+
+
+class PhraseIndex:
+    """Finds the few phrases, among many, that a text could hold. Only those need their `pattern` tried."""
+
+    def __init__(self, phrases: Iterable[str], plural: bool) -> None:
+        self._by_first = defaultdict(list)
+        for phrase in phrases:
+            first, *others = tokens(phrase)
+            forms = {f"{first}s", f"{first}es", f"{first[:-1]}ies"} if plural and not others else set()
+            for form in {first, *forms}:
+                self._by_first[form].append(phrase)
+        self._firsts = set(self._by_first)
+
+    def candidates(self, words: Iterable[str]) -> list[str]:
+        """`words` are the text's `tokens`."""
+        return [phrase for first in self._firsts.intersection(words) for phrase in self._by_first[first]]
+
 
 VERSION = 1
 MOST_CHARACTERS = 400
@@ -151,3 +213,54 @@ def find_contexts(corpora: Sequence[Corpus], search: Search) -> dict[str, list[S
             if taken[period] <= search.count and (match := pattern(word, search.plural).search(sentence)):
                 spans[word].append(Span(sentence, *match.span(), period=period))
     return spans
+
+
+# How often phrases occur in a corpus, and which words stand before them.
+
+
+def _count_in_shard(shard: Shard, phrases: Sequence[str]) -> Counter[str]:
+    index, counts = PhraseIndex(phrases, plural=True), Counter[str]()
+    for batch in shard.batches():
+        for sentence in (sentence for document in batch.texts for sentence in sentences(document)):
+            for phrase in index.candidates(tokens(sentence)):
+                counts[phrase] += len(pattern(phrase, True).findall(tidy(sentence)))
+    return counts
+
+
+def frequencies(corpora: Sequence[Corpus], phrases: Sequence[str]) -> dict[str, int]:
+    """Each phrase's occurrences in all the corpora, in any case, with a hyphen, or in a regular plural."""
+    totals = dict.fromkeys(phrases, 0)
+    for corpus in corpora:
+        with BlobCache("frequencies", digest(VERSION, corpus.hash)) as cache:
+            if missing := sorted(totals.keys() - cache.present(totals)):
+                counts = sum(each_shard(corpus, _count_in_shard, missing), Counter[str]())
+                cache.put((phrase, str(counts[phrase]).encode()) for phrase in missing)
+            for phrase, count in zip(list(totals), cache.get(list(totals)), strict=True):
+                totals[phrase] += int(count)
+    return totals
+
+
+def _neighbours_in_shard(shard: Shard, words: frozenset[str]) -> tuple[Counter[str], set[tuple[str, str]]]:
+    counts, before = Counter[str](), set[tuple[str, str]]()
+    for batch in shard.batches():
+        for document in batch.texts:
+            pieces = document.lower().split()
+            for previous, piece in zip(["", *pieces], pieces, strict=False):
+                if (word := piece.rstrip(".,;:!?)\"'")) in words:
+                    counts[word] += 1
+                    before.add((word, previous))
+    return counts, {pair for pair in before if pair[1].isalpha()}
+
+
+def neighbours(corpora: Sequence[Corpus], words: Sequence[str]) -> dict[str, tuple[int, list[str]]]:
+    """How often each lower-case word occurs, and the distinct words that stand directly before it."""
+    with BlobCache("neighbours", digest(VERSION, [corpus.hash for corpus in corpora])) as cache:
+        if missing := frozenset(words) - cache.present(words):
+            counts, before = Counter[str](), defaultdict(set)
+            for corpus in corpora:
+                for its_counts, pairs in each_shard(corpus, _neighbours_in_shard, missing):
+                    counts += its_counts
+                    for word, previous in pairs:
+                        before[word].add(previous)
+            cache.put((word, json.dumps([counts[word], sorted(before[word])]).encode()) for word in missing)
+        return {word: tuple(json.loads(blob)) for word, blob in zip(words, cache.get(words), strict=True)}

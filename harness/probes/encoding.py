@@ -11,8 +11,7 @@ import torch
 
 from harness.core.errors import InputError, brief
 from harness.core.progress import progress
-from harness.models.checkpoints import Checkpoint
-from harness.models.devices import Batcher, load_network, padded
+from harness.local.checkpoints import Batcher, Checkpoint, load_network, padded
 from harness.probes.contexts import Span
 
 _BATCH_TOKENS = 1024

@@ -9,8 +9,7 @@ from string import ascii_uppercase
 
 from harness.core.text import match_key
 from harness.reading import layout, remarks, sentences
-from harness.reading.found import REFUSED, UNFINISHED, UNMARKED_THOUGHT, Found
-from harness.reading.reasoning import Said
+from harness.reading.reasoning import REFUSED, UNFINISHED, UNMARKED_THOUGHT, FoundAnswer, Said
 from harness.reading.sentences import Role, Sentence, bare
 
 
@@ -82,14 +81,14 @@ _DISMISSED = re.compile(
 )
 """A verdict against the option that a sentence opens with."""
 _NEXT_QUESTION = re.compile(r"(?<=\S)\s*\n[^\n]*[?？]\s*\nA[.)] ")
-_NO_CHOICE = Found("", ended=False, suspect="it picks no single option")
+_NO_CHOICE = FoundAnswer("", ended=False, suspect="it picks no single option")
 
 
-def find_choice(said: Said, options: Sequence[str], *, cut: bool) -> Found:
+def find_choice(said: Said, options: Sequence[str], *, cut: bool) -> FoundAnswer:
     """The text of the option that the reply picks by its letter or by its text."""
     by_text = {_key(option): position for position, option in enumerate(options)}
     if _key(said.text) in by_text:
-        return Found(options[by_text[_key(said.text)]], said.went_on)
+        return FoundAnswer(options[by_text[_key(said.text)]], said.went_on)
     text = unicodedata.normalize("NFKC", said.text)
     if not (parts := sentences.split(layout.parse(_NEXT_QUESTION.split(text)[0]))):
         return UNFINISHED
@@ -107,7 +106,7 @@ def find_choice(said: Said, options: Sequence[str], *, cut: bool) -> Found:
         return _NO_CHOICE  # It may have been going through the options.
     differ = len({pick.position for pick in picks if pick.force >= _Force.ALONE}) > 1 and force is not _Force.FINAL
     suspect = "it picks several options, and the last was taken" if differ else best[-1].suspect
-    return Found(options[best[-1].position], len(parts) > 1 or parts[0].closed or said.went_on, suspect)
+    return FoundAnswer(options[best[-1].position], len(parts) > 1 or parts[0].closed or said.went_on, suspect)
 
 
 def _picks(sentence: Sentence, by_text: dict[str, int]) -> Iterator[_Pick]:

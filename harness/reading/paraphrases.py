@@ -4,15 +4,114 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property, lru_cache
 
+from harness.core.text import has_chinese, match_key
 from harness.reading import layout, remarks, sentences
-from harness.reading.found import REFUSED, UNFINISHED, UNMARKED_THOUGHT, Found
-from harness.reading.reasoning import Said
+from harness.reading.reasoning import REFUSED, UNFINISHED, UNMARKED_THOUGHT, FoundAnswer, Said, separate
 from harness.reading.sentences import Role, Sentence, bare
-from harness.reading.subject import Subject
+
+# The compound that a reply is about, and the ways in which a sentence restates it before the answer.
+
+_PLACE = "\ue000"
+"""Stands for the compound in a sentence, so that the patterns below need not be compiled for each compound."""
+_HEDGES = (
+    r"(?:(?:would|could|can|may|might|will|should|most|more|just|also|often|best|here|then|perhaps|\w+ly"
+    r"|(?:seems?|appears?) to) )*"
+)
+_TERM = r"(?:(?:noun[- ])*compound(?: noun| word)?|term|phrase|expression|word|name)"
+_MEANS = (
+    r"(?:means?|refers? to|describes?|denotes?|signif(?:y|ies)|indicates?|suggests?|impl(?:y|ies)|stands? for"
+    rf"|(?:is|are|be) {_HEDGES}(?:paraphrased|rephrased|defined|described|interpreted|understood|read|glossed) as"
+    rf"|(?:is|be) (?:an?|the) (?:\w+ )?{_TERM},? (?:(?:that|which) )?{_HEDGES}"
+    r"(?:means|meaning|refers to|referring to|describes|describing|used (?:to describe|for)|for))"
+)
+_ADVERBS = r"(?:(?:simply|just|basically|essentially|literally|probably|(?:most )?likely|typically|usually) )?"
+_LINK = rf"(?:,[^,]{{1,60}},| \([^()]{{1,60}}\))? {_HEDGES}(?:{_MEANS}|is|are|be),? {_ADVERBS}"
+_ARROW = r"\s*(?:=>?|-+>|→|⇒|[—–]|\s--?\s)\s*"
+_CHINESE_LINK = (
+    r"(?:这个词语?|一词)?，?(?:通常|一般|可能)?"
+    r"(?:的(?:意思|含义)(?:就?是|为)|(?:可以)?(?:理解|解释)为|意思是|指的是|就?是指?|意为|指|表示|即)，?"
+)
+_NAMED = re.compile(rf"(?P<before>[^{_PLACE}]*){_PLACE}(?:{_LINK}|{_ARROW}|{_CHINESE_LINK})(?P<rest>.+)", re.IGNORECASE)
+_BEFORE_THE_NAME = re.compile(
+    rf"(?:|.*, |.*\b(?:I|we|one|you)\b.*|.*\b(?:{_TERM}|meaning|interpretation|paraphrase|definition|answer)\b.*"
+    r"|所谓|.*复合词)(?:(?:an?|the) )?",
+    re.IGNORECASE,
+)
+_UNNAMED = re.compile(
+    rf"(?:.{{0,60}}?(?:,|\bthat|\bthink|\bbut) )?"
+    rf"(?:(?:it|this|that|they|people|(?:the|this) {_TERM}) {_HEDGES}{_MEANS},? {_ADVERBS}"
+    rf"|(?:the|an?|one|my) (?:[\w-]+ ){{0,3}}(?:paraphrase|answer|meaning|interpretation|reading|definition|guess) "
+    rf"{_HEDGES}(?:is|be),? (?:that it(?: is|'s| means| refers to) )?"
+    rf"|(?:I|we|you|one)(?:['’]d| would| could| might| can|['’]ll)? (?:say|go with|suggest|(?:paraphrase|rephrase|read"
+    rf"|interpret|describe|define|put) (?:it|this|that|(?:an? |the )?{_PLACE}) as),? (?:it(?: is|['’]s) )?"
+    r"|(?:这个.{0,30}，|它)?(?:的?意思是|指的是|是指|表示))(?P<rest>.+)",
+    re.IGNORECASE,
+)
+_PREDICATE = re.compile(
+    r"(?:(?:\w+ly )?(?:\w+ed|made|done|built|held|worn|grown|known|found|meant|given|taken|kept|sold) "
+    r"(?:of|from|by|for|to|in|on|at|with|as|out|up|like|when|during|through|using)"
+    r"|for|from|of|by|in|on|at|with|not|when|where|about|like)\b",
+    re.IGNORECASE,
+)
 
 
-class Standing(IntEnum):
+class Subject:
+    def __init__(self, compound: str) -> None:
+        self.compound = match_key(compound)
+        self.words = re.findall(r"\w+", self.compound)
+
+    @cached_property
+    def _name(self) -> re.Pattern[str]:
+        spelled = r"[\s_-]?".join(map(re.escape, self.words))
+        edged = spelled if has_chinese(self.compound) else rf"(?<!\w){spelled}(?:e?s)?(?!\w)"
+        return re.compile(rf"[\"“‘'「«]?{edged}(?:,?[\"”’'」»])?", re.IGNORECASE)
+
+    def _marked(self, text: str, count: int = 0) -> str:
+        may_occur = self.words and self.words[-1] in text.casefold()
+        return self._name.sub(_PLACE, text, count) if may_occur else text
+
+    def is_named_in(self, text: str) -> bool:
+        return _PLACE in self._marked(text)
+
+    def is_all_of(self, text: str) -> bool:
+        """Whether the text is the compound and nothing else."""
+        return bool(re.fullmatch(rf"(?i:an? |the )?{_PLACE}\W*", self._marked(text)))
+
+    def opens(self, text: str) -> bool:
+        """Whether the text repeats the compound and then starts anew, as in "dog bed bed for a dog"."""
+        marked = self._marked(text, 1)
+        return marked.startswith(f"{_PLACE} ") and marked.split()[1].lower() in ("a", "an", "the", self.words[-1])
+
+    def is_one_noun(self, text: str) -> bool:
+        return len(self.words) > 1 and match_key(text).strip("\"'“”") in self.words
+
+    def shares_a_noun(self, text: str) -> bool:
+        """Whether the text uses one of the compound's nouns, other than by repeating the compound."""
+        rest = self._marked(text).casefold()
+        if has_chinese(self.compound):
+            return any(character in rest for character in self.compound)
+        return any(re.search(rf"\b{re.escape(word[: max(4, len(word) - 2)])}", rest) for word in self.words)
+
+    def definition(self, sentence: str) -> str:
+        """The P of a sentence such as 'An "X" is P' or "It means P", or nothing."""
+        marked = self._marked(sentence, 1)
+        named = _NAMED.fullmatch(marked)
+        found = named if named and _BEFORE_THE_NAME.fullmatch(named["before"][-200:]) else _UNNAMED.fullmatch(marked)
+        if not found or _PREDICATE.match(found["rest"]):  # "X is made of Y" would lose its head noun.
+            return ""
+        if _PLACE not in found["rest"]:
+            return sentence[-len(found["rest"]) :]
+        return sentence[found.start("rest") :]  # The compound stands in the rest, so all before it is unchanged.
+
+
+@lru_cache(maxsize=256)
+def subject_of(compound: str) -> Subject:
+    return Subject(compound)
+
+
+class Likelihood(IntEnum):
     """How much a sentence looks like the answer."""
 
     REMARK = 0
@@ -30,7 +129,7 @@ class Standing(IntEnum):
 @dataclass(frozen=True)
 class Candidate:
     text: str
-    standing: Standing
+    standing: Likelihood
     sentence: Sentence
     defines: bool = False
     """Whether it came from a sentence such as "X is P"."""
@@ -85,22 +184,22 @@ _LONG_THOUGHT = 150
 """The words beyond which a reply that was cut off, and opens with no plain answer, counts as a thought."""
 
 
-def find_paraphrase(said: Said, subject: Subject, *, cut: bool) -> Found:
+def find_paraphrase(said: Said, subject: Subject, *, cut: bool) -> FoundAnswer:
     """`cut` says that the token limit ended the reply."""
     found = candidates(said.text, subject)
     cut = cut and not said.went_on
     if not found:
         lead_in = "" if cut else " ".join(said.text.split())
-        return Found(lead_in, suspect="it holds no answer") if any(map(str.isalnum, lead_in)) else UNFINISHED
+        return FoundAnswer(lead_in, suspect="it holds no answer") if any(map(str.isalnum, lead_in)) else UNFINISHED
     best = choose(found, subject)
     if cut and not said.had_thought and _is_thought(said.text, found[0], best):
         return UNMARKED_THOUGHT
     if (remarks.gives_up(found[0].sentence.whole) or remarks.refuses(said.text)) and not _answers(best, found, subject):
         return REFUSED
-    is_passed_over = best.standing in (Standing.ECHO, Standing.HEADING) and best.sentence.closed and len(found) > 1
-    if cut and (best.standing is Standing.REMARK or is_passed_over):
+    is_passed_over = best.standing in (Likelihood.ECHO, Likelihood.HEADING) and best.sentence.closed and len(found) > 1
+    if cut and (best.standing is Likelihood.REMARK or is_passed_over):
         return UNFINISHED
-    return Found(best.text, best.sentence.closed or said.went_on, _doubt(best, found, subject))
+    return FoundAnswer(best.text, best.sentence.closed or said.went_on, _doubt(best, found, subject))
 
 
 def is_too_long(paraphrase: str) -> bool:
@@ -110,7 +209,7 @@ def is_too_long(paraphrase: str) -> bool:
 def candidates(text: str, subject: Subject) -> list[Candidate]:
     found: list[Candidate] = []
     for sentence in sentences.split(layout.parse(text)):
-        answered = any(each.standing >= Standing.PHRASE for each in found)
+        answered = any(each.standing >= Likelihood.PHRASE for each in found)
         if answered and sentence.role is Role.QUESTION and not subject.is_named_in(sentence.text):
             break  # The model goes on with an example of its own.
         if any(map(str.isalnum, sentence.text)):
@@ -121,19 +220,19 @@ def candidates(text: str, subject: Subject) -> list[Candidate]:
 def choose(found: Sequence[Candidate], subject: Subject) -> Candidate:
     """The first of the best standing, with the exceptions that are noted below."""
     for at, each in reversed(list(enumerate(found))):
-        if at and remarks.corrects(each.sentence.whole) and any(c.standing >= Standing.PHRASE for c in found[at:]):
+        if at and remarks.corrects(each.sentence.whole) and any(c.standing >= Likelihood.PHRASE for c in found[at:]):
             found = found[at:]  # What came before has been taken back.
             break
     top = max(each.standing for each in found)
     tied = [each for each in found if each.standing == top]
-    if top is Standing.FINAL:
+    if top is Likelihood.FINAL:
         return tied[-1]
     opening, first, last = found[0], tied[0], found[-1]
-    is_plain = opening.standing is Standing.PHRASE and not opening.defines and not _may_be_chatter(opening, subject)
-    if top is Standing.LABELLED:
+    is_plain = opening.standing is Likelihood.PHRASE and not opening.defines and not _may_be_chatter(opening, subject)
+    if top is Likelihood.LABELLED:
         # A base model answers first, and then writes labelled examples about other compounds.
         return opening if is_plain and not subject.shares_a_noun(first.text) else first
-    if top is not Standing.PHRASE or is_plain:
+    if top is not Likelihood.PHRASE or is_plain:
         return first
     has_reasoned = opening.sentence.role is Role.ASIDE or remarks.opens_a_thought(opening.sentence.whole)
     if has_reasoned and last.standing is top and last.stands_alone and subject.shares_a_noun(last.text):
@@ -151,34 +250,34 @@ def _weigh(sentence: Sentence, subject: Subject) -> Candidate:
     if role in (Role.OTHER, Role.ASIDE) and _colon_is_part_of_it(sentence, subject):
         role, text = None, bare(sentence.whole)
     if subject.is_all_of(text):
-        return Candidate(text, Standing.ECHO, sentence)
+        return Candidate(text, Likelihood.ECHO, sentence)
     if role in (Role.ASIDE, Role.QUESTION) and not subject.is_named_in(sentence.label):
-        return Candidate(text, Standing.REMARK, sentence)
+        return Candidate(text, Likelihood.REMARK, sentence)
     if subject.is_one_noun(sentence.label or re.split(r" [-–—=] ", text)[0]) and not subject.is_one_noun(text):
-        return Candidate(text, Standing.REMARK, sentence)  # It explains one of the nouns.
+        return Candidate(text, Likelihood.REMARK, sentence)  # It explains one of the nouns.
     spoken = bare(remarks.without_interjection(text))
     definition = bare(subject.definition(spoken))
     span = _set_off_part(definition or spoken, sentence, subject)
     text = span or definition or spoken or text
     if not (span or definition) and remarks.is_remark(spoken):
-        standing = Standing.REMARK
+        standing = Likelihood.REMARK
     elif role is Role.FINAL:
-        standing = Standing.FINAL
+        standing = Likelihood.FINAL
     elif _is_about_language(text, subject):
-        standing = Standing.REMARK
+        standing = Likelihood.REMARK
     elif role is Role.ANSWER:
-        standing = Standing.LABELLED
+        standing = Likelihood.LABELLED
     elif span or definition:
-        standing = Standing.PHRASE
+        standing = Likelihood.PHRASE
     elif sentence.line.kind == "heading":
-        standing = Standing.REMARK if subject.is_named_in(text) else Standing.HEADING
+        standing = Likelihood.REMARK if subject.is_named_in(text) else Likelihood.HEADING
     elif it_is := _IT_IS.match(text):
         text = definition = text[it_is.end() :]
-        standing = Standing.PHRASE if subject.shares_a_noun(text) else Standing.CLAUSE
+        standing = Likelihood.PHRASE if subject.shares_a_noun(text) else Likelihood.CLAUSE
     elif (_CLAUSE.match(text) and role is not Role.GLOSS) or text.endswith(("!", "！")):
-        standing = Standing.CLAUSE
+        standing = Likelihood.CLAUSE
     else:
-        standing = Standing.PHRASE
+        standing = Likelihood.PHRASE
     return Candidate(text, standing, sentence, bool(definition))
 
 
@@ -233,10 +332,12 @@ def _may_be_chatter(candidate: Candidate, subject: Subject) -> bool:
 
 def _answers(best: Candidate, found: Sequence[Candidate], subject: Subject) -> bool:
     """Whether a reply that apologises or declines gives an answer all the same."""
-    if best.standing < Standing.PHRASE:
-        return best.standing is Standing.CLAUSE and subject.shares_a_noun(best.text) and not remarks.gives_up(best.text)
+    if best.standing < Likelihood.PHRASE:
+        return (
+            best.standing is Likelihood.CLAUSE and subject.shares_a_noun(best.text) and not remarks.gives_up(best.text)
+        )
     opens_the_reply = best is found[0] and bool(_OPENS_AS_A_PHRASE.match(best.text))
-    return best.standing > Standing.PHRASE or best.defines or opens_the_reply or subject.shares_a_noun(best.text)
+    return best.standing > Likelihood.PHRASE or best.defines or opens_the_reply or subject.shares_a_noun(best.text)
 
 
 def _is_plain_phrase(candidate: Candidate, subject: Subject) -> bool:
@@ -248,39 +349,43 @@ def _is_plain_phrase(candidate: Candidate, subject: Subject) -> bool:
 def _is_thought(text: str, first: Candidate, best: Candidate) -> bool:
     """Whether a reply that was cut off is reasoning, whose opening tag stood in the prompt."""
     is_plain = (
-        first.standing >= Standing.PHRASE and not first.defines and first.sentence.text == first.sentence.line.text
+        first.standing >= Likelihood.PHRASE and not first.defines and first.sentence.text == first.sentence.line.text
     )
     if is_plain and len(first.text.split()) <= _MOST_WORDS and not remarks.opens_a_thought(text):
         return False
     if remarks.has_second_thoughts(text) or len(text.split()) > _LONG_THOUGHT:
         return True
-    muses = first.standing < Standing.PHRASE and first.sentence.closed and not (best.set_off or best.sentence.label)
-    return best.standing < Standing.LABELLED and (remarks.opens_a_thought(text) or (muses and not best.sentence.closed))
+    muses = first.standing < Likelihood.PHRASE and first.sentence.closed and not (best.set_off or best.sentence.label)
+    return best.standing < Likelihood.LABELLED and (
+        remarks.opens_a_thought(text) or (muses and not best.sentence.closed)
+    )
 
 
 def _doubt(best: Candidate, found: Sequence[Candidate], subject: Subject) -> str:
     """Why the choice is a guess, or nothing."""
-    others = [each for each in found if each.text != best.text and each.standing >= Standing.CLAUSE]
+    others = [each for each in found if each.text != best.text and each.standing >= Likelihood.CLAUSE]
     label = best.sentence.label
-    if best.standing is Standing.REMARK and not (len(found) == 1 and _is_plain_phrase(best, subject)):
+    if best.standing is Likelihood.REMARK and not (len(found) == 1 and _is_plain_phrase(best, subject)):
         return "no part of it looks like an answer"
-    if best.standing < Standing.PHRASE and len(found) > 1:
+    if best.standing < Likelihood.PHRASE and len(found) > 1:
         return "no part of it is marked as the answer"
     if (
-        any(each.standing >= min(best.standing, Standing.LABELLED) for each in others)
-        and best.standing != Standing.FINAL
+        any(each.standing >= min(best.standing, Likelihood.LABELLED) for each in others)
+        and best.standing != Likelihood.FINAL
     ):
         return "it holds several possible answers"
-    if best.standing is Standing.CLAUSE and not (best.defines or subject.shares_a_noun(best.text)):
+    if best.standing is Likelihood.CLAUSE and not (best.defines or subject.shares_a_noun(best.text)):
         return "it is a sentence with none of the compound's nouns"
-    if best.standing is Standing.PHRASE and others:
+    if best.standing is Likelihood.PHRASE and others:
         goes_on = any(each.sentence.line is best.sentence.line for each in others)
         if goes_on or not (best.set_off or best.defines or subject.shares_a_noun(best.text)):
             return "other sentences were left out"
     is_explained = subject.is_named_in(label) or remarks.is_remark(label) or subject.shares_a_noun(best.text)
     if best.sentence.role is Role.OTHER and label not in best.text and not is_explained:
         return "the words before a colon were left out"
-    is_framed = best.standing is Standing.CLAUSE or (best.standing > Standing.ECHO and _SPEAKS_OF_IT.search(best.text))
+    is_framed = best.standing is Likelihood.CLAUSE or (
+        best.standing > Likelihood.ECHO and _SPEAKS_OF_IT.search(best.text)
+    )
     if subject.opens(best.text) or (is_framed and not best.defines and subject.is_named_in(best.text)):
         return "it repeats the compound, and was kept whole"
     if is_too_long(best.text):
@@ -288,3 +393,36 @@ def _doubt(best: Candidate, found: Sequence[Candidate], subject: Subject) -> str
     if re.search(r"[{}`]|</\w+>|\\\w+|^[#|\[]", best.text):
         return "it still holds markup"
     return ""
+
+
+# When a local model has written enough, so that the rest of its reply would not be read.
+
+_ONE_WORD = re.compile(r"\W*(?:\w|yes|no)\W*", re.IGNORECASE)
+_PLAIN_PHRASE = re.compile(r"[a-z].*|.*[^.。…*]")
+
+
+def is_complete(text: str, *, may_explain: bool = False) -> bool:
+    """Whether the text so far holds a whole answer. It never does before the reader first-line has its line.
+
+    `may_explain` is for a letter or a verdict, which a chat model may give only after its reasons.
+    """
+    if ("Q:" in text or "Q：" in text) and separate(text).went_on:
+        return True
+    return _lines_hold_an_answer(text[: text.rfind("\n") + 1], may_explain)
+
+
+@lru_cache(maxsize=1024)
+def _lines_hold_an_answer(lines: str, may_explain: bool) -> bool:
+    said = separate(lines)
+    if may_explain or _ONE_WORD.fullmatch(said.text):
+        return bool(_ONE_WORD.fullmatch(said.text))
+    if not said.had_thought and remarks.opens_a_thought(said.text):
+        return False
+    for each in candidates(said.text, subject_of("")):
+        if each.sentence.line.kind == "field":  # JSON and tables are read only when they are whole.
+            return False
+        # A line in bold may be a title, and a short sentence may be a lead-in, so neither ends the reply.
+        is_plain = not each.set_off and _PLAIN_PHRASE.fullmatch(each.sentence.text)
+        if each.standing > Likelihood.PHRASE or (each.standing is Likelihood.PHRASE and is_plain):
+            return True
+    return False

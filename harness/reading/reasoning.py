@@ -93,3 +93,22 @@ def _without_tagged_thoughts(text: str) -> str:
             kept.clear()
         position = tag.end()
     return "\n".join(part for part in [*kept, "" if awaited else text[position:]] if part)
+
+
+# What a reader finds in a reply.
+
+
+@dataclass(frozen=True)
+class FoundAnswer:
+    text: str
+    ended: bool = True
+    """Whether the reply went on past the answer, so that a token limit cannot have cut the answer short."""
+    suspect: str = ""
+    """Why the reader is unsure that this is the answer. It is empty if the reader did not have to guess."""
+    refused: bool = False
+
+
+REFUSED = FoundAnswer("", refused=True)
+UNFINISHED = FoundAnswer("", ended=False)
+"""The reply holds no answer yet."""
+UNMARKED_THOUGHT = FoundAnswer("", ended=False, suspect="it was taken for a thought that the token limit cut off")

@@ -1,1 +1,1 @@
-"""Comparisons, leaderboards, tables and figures, from stored records alone."""
+"""The report, which is made from stored records alone. Start at build.py."""

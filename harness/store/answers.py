@@ -4,12 +4,19 @@ Answers are only ever added. Where two processes bought the same one, the first 
 """
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import os
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from harness.core.hashing import digest
-from harness.core.records import LIMIT_FIELDS, Prompt, Reply
+from harness.core.errors import HarnessError, brief
+from harness.core.paths import cache_dir
+from harness.core.progress import log
+from harness.core.records import LIMIT_FIELDS, Item, Prompt, Reply, Request, digest
 from harness.core.runs import Run
 from harness.store.database import in_batches
 from harness.store.workspace import Workspace, dump, now
@@ -125,3 +132,115 @@ def _telling(params: Mapping[str, Any], finish: str) -> dict[str, Any]:
     """The parameters that bear on the length of a reply which ended in this way."""
     idle = ("seed", *(LIMIT_FIELDS if finish != "length" else ()))
     return {name: value for name, value in params.items() if not name.endswith(idle)}
+
+
+# Which requests other processes are buying, so that two commands never pay for the same answer.
+#
+# A claim is a file of request keys with a lock beside it. The system releases the lock when its process dies.
+
+
+@contextmanager
+def claimed(store: Workspace, keys: set[str]) -> Iterator[None]:
+    """Wait until no other process has claimed any of these keys, and claim them."""
+    from filelock import FileLock
+
+    folder = store.db.folder / "locks"
+    own = folder / f"{uuid.uuid4().hex}.claim"
+    with ExitStack() as held:
+        try:
+            while True:
+                with FileLock(folder / "claims"):
+                    if not (rival := _rival(folder, keys)):
+                        held.callback(_remove, own)
+                        held.enter_context(FileLock(own.with_suffix(".lock")))
+                        own.write_text("\n".join(keys))
+                        break
+                log.info("Another process is buying some of the same answers. Waiting for it.")
+                with FileLock(rival.with_suffix(".lock")):
+                    pass
+        except OSError as error:
+            raise HarnessError(f"{store.db.folder}: cannot write to the workspace: {error.strerror}") from error
+        yield
+
+
+def _rival(folder: Path, keys: set[str]) -> Path | None:
+    """A live claim to any of the keys. Claims whose processes have died are removed on the way."""
+    from filelock import FileLock, Timeout
+
+    for claim in folder.glob("*.claim"):
+        try:
+            with FileLock(claim.with_suffix(".lock"), timeout=0):
+                pass
+        except Timeout:
+            try:
+                if not keys.isdisjoint(claim.read_text().split()):
+                    return claim
+            except FileNotFoundError:  # It has just ended.
+                continue
+        else:
+            _remove(claim)
+    return None
+
+
+def _remove(claim: Path) -> None:
+    claim.unlink(missing_ok=True)
+    claim.with_suffix(".lock").unlink(missing_ok=True)
+
+
+# Answers that were paid for while the store could not take them, kept in the cache folder until it can.
+
+
+class Rescue:
+    def __init__(self, store: Workspace) -> None:
+        """The folders are worked out now, since a store that has failed may not be readable either."""
+        self._store, self._path = store, str(store.db.path.resolve())
+        # A workspace is known by its first run, which stays the same when a full disk makes the user move it.
+        first_runs = store.db.query("SELECT id, created FROM runs ORDER BY rowid LIMIT 1")
+        self._folders = [cache_dir() / "unsaved" / digest(name) for name in (*map(list, first_runs), self._path)]
+
+    def put_aside(self, answers: Sequence[Answer], take: int) -> None:
+        """If that disk is full too, the answers go to the terminal."""
+        content = json.dumps({"store": self._path, "take": take, "answers": [asdict(answer) for answer in answers]})
+        try:
+            self._folders[0].mkdir(parents=True, exist_ok=True)
+            with (partial := self._folders[0] / uuid.uuid4().hex).open("w") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.rename(partial.with_suffix(".json"))
+            log.info("%d answers wait in %s, and the next run takes them in.", len(answers), self._folders[0])
+        except OSError:
+            for answer in answers:
+                log.warning("could not be stored anywhere: request %s: %r", answer.key, answer.reply.text)
+
+    def recover(self) -> None:
+        for path in sorted(path for folder in self._folders for path in folder.glob("*.json")):
+            try:
+                origin, take, answers = self._read(json.loads(path.read_text()))
+            except FileNotFoundError:  # Another process has taken it.
+                continue
+            except (OSError, ValueError, LookupError, TypeError) as error:
+                _warn_once(f"{path} holds no readable answers, and is skipped. You can delete it ({brief(error)})")
+                continue
+            known = Answers(self._store).replies((answer.key for answer in answers), take)
+            if new := [answer for answer in answers if answer.key not in known]:
+                Answers(self._store).add(new, take)
+                log.info("Recovered %d answers that could not be stored earlier.", len(new))
+            if origin == self._path or not Path(origin).exists():  # The original of a copy still needs them.
+                path.unlink(missing_ok=True)
+
+    def _read(self, content: Any) -> tuple[str, int, list[Answer]]:
+        if isinstance(content, dict):
+            answers = [Answer(**{**row, "reply": Reply(**row["reply"])}) for row in content["answers"]]
+            return content["store"], content["take"], answers
+        take, rows = content  # Store format 1's files are lists, and are found by the store's path alone.
+        answers = [
+            Answer(Request(model, prompt, params, index, Item("")).key, model, prompt, params, index, Reply(**reply))
+            for model, prompt, params, index, reply in rows
+        ]
+        return self._path, take, answers
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)

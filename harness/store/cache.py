@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Self
 
 from harness.core.errors import HarnessError
-from harness.core.hashing import digest
 from harness.core.paths import cache_dir
 from harness.core.progress import log
+from harness.core.records import digest
 from harness.store.database import in_batches
 
 _SCHEMA = """

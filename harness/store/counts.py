@@ -12,7 +12,7 @@ from harness.store.database import in_batches
 from harness.store.workspace import Workspace
 
 
-class Counts:
+class NgramCounts:
     def __init__(self, store: Workspace) -> None:
         self.store, self.db = store, store.db
 

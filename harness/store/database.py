@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError
-from harness.core.files import restrict
-from harness.core.paths import STORE_FILE
+from harness.core.paths import STORE_FILE, restrict
 from harness.core.progress import log
 from harness.store.migrations import FORMAT, MIGRATIONS, TO_SWEEP, remove_keys
 

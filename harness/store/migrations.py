@@ -9,9 +9,8 @@ from dataclasses import replace
 from sqlite3 import Connection
 
 from harness.core.errors import UNREADABLE
-from harness.core.runs import Run
+from harness.core.runs import GeneratedSpec, Run
 from harness.core.secrets import Redactor, masked, secrets_in
-from harness.core.specs import GeneratedSpec
 
 _FORMAT_1 = """
     CREATE TABLE items (id TEXT PRIMARY KEY, input TEXT NOT NULL, refs TEXT NOT NULL, meta TEXT NOT NULL);

@@ -12,11 +12,11 @@ import torch
 from harness.core.errors import HarnessError
 from harness.core.plugins import blamed_on
 from harness.core.records import Item
-from harness.data.writing import write_files
-from harness.models.classifier import Marker, classify
-from harness.training.course import Course
+from harness.local.classifier import Marker, classify
+from harness.tables.writing import write_files
 from harness.training.fitting import QuietTrainer, make_arguments
 from harness.training.objective import Classified, Objective
+from harness.training.plan import TrainingPlan
 
 
 class _EpochOrder:
@@ -56,7 +56,7 @@ class EncoderTrainer(QuietTrainer):
     The checkpoint with the highest accuracy on dev is the one that is kept.
     """
 
-    def __init__(self, network: Any, tokenizer: Any, course: Course, objective: Objective, label: str) -> None:
+    def __init__(self, network: Any, tokenizer: Any, course: TrainingPlan, objective: Objective, label: str) -> None:
         train, dev = course.splits.train, course.splits.dev
         arguments = make_arguments(course.recipe, len(train), course.work, course.device, best="accuracy")
         if arguments.world_size > 1:

@@ -21,9 +21,9 @@ from transformers import (
 
 from harness.core.errors import HarnessError, InputError
 from harness.core.progress import log, progress
-from harness.models.devices import has_bfloat16, is_out_of_memory
+from harness.local.checkpoints import has_bfloat16, is_out_of_memory
 from harness.training.examples import Example, LengthBatches, lengths
-from harness.training.recipes import Recipe
+from harness.training.plan import Recipe
 
 _PADDING = -100
 """The label that transformers leaves out of the loss."""

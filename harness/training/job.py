@@ -12,21 +12,18 @@ from dataclasses import asdict
 from pathlib import Path
 
 from harness.core.errors import InputError, listing
-from harness.core.hashing import digest
 from harness.core.options import is_taken
 from harness.core.plugins import load_task
 from harness.core.progress import log
+from harness.core.records import digest
 from harness.core.version import library_versions
-from harness.data.writing import is_ours, new_files, write_files
-from harness.models.checkpoints import CARD
-from harness.models.devices import choose_device
-from harness.runner.settings import Settings
+from harness.local.checkpoints import CARD, choose_device
+from harness.runs.settings import Settings
+from harness.tables.writing import is_ours, new_files, write_files
 from harness.training.card import Card, Check, Job
-from harness.training.course import Course, Fitted
 from harness.training.learners import choose_learner
 from harness.training.new_pairs import NO_AUGMENTATION, NewPairs, PairMaker, test_sets
-from harness.training.recipes import load_recipe
-from harness.training.splits import split_data
+from harness.training.plan import Fitted, TrainingPlan, load_recipe, split_data
 
 WORK = ".training"
 _OF_A_MODEL = re.compile(
@@ -61,7 +58,7 @@ def train(settings: Settings, output: Path, recipe_name: str = "default", overwr
         )
     if "examples" in settings.options and Path(data).is_file():
         log.warning("--set examples has no effect here: the model is trained on the file that --data names")
-    course = Course(task, template, splits, new.pairs if new else (), recipe, device, output / WORK)
+    course = TrainingPlan(task, template, splits, new.pairs if new else (), recipe, device, output / WORK)
     learner.prepare(course)
     items = [[item.id for item in splits.train], [item.id for item in splits.dev]]
     job = Job(
@@ -107,7 +104,7 @@ def _claim(output: Path, job: Job, overwrite: bool) -> Card | None:
     return None
 
 
-def _card(job: Job, course: Course, fitted: Fitted, new: NewPairs | None, seen_before: Sequence[str]) -> Card:
+def _card(job: Job, course: TrainingPlan, fitted: Fitted, new: NewPairs | None, seen_before: Sequence[str]) -> Card:
     splits, checks = course.splits, [entry for entry in fitted.state.log_history if "eval_loss" in entry]
     history = [Check(entry["epoch"], entry["eval_loss"], entry.get("eval_accuracy")) for entry in checks]
     left_out = [f"left out of training, since dev or test has them: {listing(splits.excluded)}"]
@@ -127,7 +124,7 @@ def _card(job: Job, course: Course, fitted: Fitted, new: NewPairs | None, seen_b
     )
 
 
-def _publish(card: Card, course: Course, output: Path, overwrite: bool) -> None:
+def _publish(card: Card, course: TrainingPlan, output: Path, overwrite: bool) -> None:
     (course.final / CARD).write_text(json.dumps(card.to_json(), indent=1, ensure_ascii=False), encoding="utf-8")
     (course.final / "README.md").write_text(card.readme(), encoding="utf-8")
     names = sorted((path.name for path in course.final.iterdir()), key=lambda name: name == "config.json")

@@ -5,24 +5,22 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
 from harness.core.errors import HarnessError, InputError, MissingSplitError
-from harness.core.grammar import Pair
-from harness.core.hashing import derive_seed
-from harness.core.interfaces import Task
+from harness.core.interfaces import Pair, Task
 from harness.core.options import Options
-from harness.core.plugins import blamed_on, load_method, warnings_of
+from harness.core.plugins import blamed_on, load_method, load_task, warnings_of
 from harness.core.progress import progress
-from harness.core.records import Dataset, Item
+from harness.core.records import Dataset, Item, derive_seed
 from harness.core.text import match_key, tidy
-from harness.data.tables import read_table
-from harness.training.augmenting import Augmenter
-from harness.training.lexsym import LexSym
-from harness.training.spansub import SpanSub
+from harness.runs.session import checked
+from harness.tables.reader import FileOptions, read_table
+from harness.tables.writing import check_outputs, sheet, write_files
+from harness.training.augmenters import Augmenter, LexSym, SpanSub
 
 AUGMENTERS: dict[str, type[Augmenter]] = {"lexsym": LexSym, "spansub": SpanSub}
 NO_AUGMENTATION = "none"
@@ -184,3 +182,40 @@ def test_sets(task: Task, data: str) -> list[Dataset]:
             with suppress(MissingSplitError):
                 found.append(task.load(name, "test"))
     return [dataset for dataset in found if dataset.items]
+
+
+# Making new training pairs.
+
+
+def augment(
+    task: str | Path,
+    method: str | Path,
+    output: str | Path | None = None,
+    *,
+    data: str | Path | None = None,
+    test: str | Path | None = None,
+    seed: int = 0,
+    options: Mapping[str, Any] | None = None,
+    read: Mapping[str, str] | None = None,
+    overwrite: bool = False,
+) -> NewPairs:
+    """Make new pairs from a task's training data, as `harness augment` does. They are written to `output`, if given."""
+    target = Path(output) if output else None
+    if target and target.suffix.lower() not in (".csv", ".xlsx"):
+        raise InputError(f"--output {target}: the name must end in .csv or .xlsx")
+    if target:
+        check_outputs([target], overwrite)
+    files = FileOptions(read, {"data": data, "test": test, **(options or {})})
+    given = Options(options, files.for_path)
+    with files.loading():
+        loaded, maker = load_task(str(task), given), PairMaker(str(method), given)
+        given.refuse_unknown()
+        name = str(data or loaded.data)
+        train = checked(loaded.load(name, "train") if Path(name).is_file() else loaded.training_data(name))
+        tests = test_sets(loaded, name)
+        if test and (further := checked(loaded.load(str(test), "test"))) not in tests:
+            tests.append(further)
+        made = maker.make(loaded, train.items, seed, tests)
+    if target:
+        write_files({target: sheet(target, COLUMNS, made.pairs, bom=False)}, overwrite)
+    return replace(made, warnings=[*train.warnings, *made.warnings], output=target)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from harness.core.errors import InputError
-from harness.core.grammar import Pair
+from harness.core.interfaces import Pair
 from harness.core.options import Options
 from harness.models.names import UNTRAINED
 

@@ -1,6 +1,7 @@
 """The subcommands of `harness annotate`."""
 
-from harness.cli.annotate import argilla, files, judge, serve, status, study
+from harness.cli.annotate import files, judge, serve, status, study
+from harness.cli.annotate import files as argilla
 from harness.cli.common import group, register
 
 app = group(

@@ -5,8 +5,8 @@ import typer
 
 from harness.cli import common
 from harness.cli.annotate.shared import StudyName, names, opened, surplus_note
-from harness.cli.common import Output
-from harness.core.errors import InputError
+from harness.cli.common import Output, table
+from harness.core.errors import HarnessError, InputError, listing
 
 
 def export(
@@ -46,7 +46,7 @@ def export(
       harness annotate export pilot --output sheet.xlsx --annotators ann,bob,cy
       harness annotate export pilot --format votes --output votes.csv
     """
-    from harness.judgement import mturk, sheets
+    from harness.people import sheets
 
     if form not in ("sheet", "mturk", "votes"):
         raise InputError(f"--format {form}: choose from sheet, mturk, votes")
@@ -59,7 +59,7 @@ def export(
             files, warnings = [output, sheets.guidelines_file(output)], []
         else:
             units = list(found.units) if everything else sheets.open_units(ballots, found)
-            files, warnings = mturk.export_batch(found, units, output, overwrite), [mturk.CLOSED]
+            files, warnings = sheets.export_batch(found, units, output, overwrite), [sheets.CLOSED]
     items = sum(not unit.expected for unit in units)
     if not items:
         warnings.append("no item is open to these annotators. --annotators names others, and --all lists every item")
@@ -98,8 +98,8 @@ def import_(
     Example:
       harness annotate import pilot sheet.xlsx
     """
-    from harness.data.file_options import FileOptions
-    from harness.judgement.sheets import import_votes
+    from harness.people.sheets import import_votes
+    from harness.tables.reader import FileOptions
 
     if len(words) > 2:
         raise InputError("import takes one file at a time")
@@ -109,3 +109,80 @@ def import_(
     text = "Added {added:,} votes. Not added: {known:,} already stored, {skipped:,} skipped, {rejected:,} rejected."
     text += " Earlier answers that a new answer or a skip replaced: {replaced:,}." if counts["replaced"] else ""
     return Output(counts, text.format(**counts) + surplus_note(counts))
+
+
+Url = Annotated[
+    str | None,
+    typer.Option("--url", metavar="URL", help="The address of your Argilla server. The default is $ARGILLA_API_URL."),
+]
+Space = Annotated[
+    str,
+    typer.Option(
+        "--argilla-workspace",
+        metavar="NAME",
+        help="The workspace on the Argilla server that holds the study. `harness annotate push` creates it if it "
+        "is missing. The default is nc-harness.",
+    ),
+]
+
+
+def push(
+    study: StudyName = None,
+    annotators: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B|N",
+            help="The people who may answer. Give their names with commas between them, or a number of guests. "
+            "Missing accounts are created, and their passwords are shown once.",
+        ),
+    ] = "",
+    url: Url = None,
+    space: Space = "nc-harness",
+    workspace: common.WorkspaceDir = None,
+) -> Output:
+    """Send a study to an Argilla server, for people to answer there.
+
+    Argilla is an annotation tool that you host yourself. Put its key in $ARGILLA_API_KEY. It is safe to repeat this
+    command, since it adds only what is missing.
+
+    Example:
+      harness annotate push pilot --annotators ann,bob,cy
+    """
+    from harness.people.argilla import Remote
+    from harness.store.studies import author
+
+    accounts: dict[str, str] = {}
+    with opened(workspace, study) as (_, ballots, found):
+        own = ballots.own_units(found)
+        if authors := [name for name in names(annotators) if author(name) in own]:
+            raise InputError(
+                f"{listing(authors)} wrote texts of this study, and Argilla shows everyone every item. "
+                "`harness annotate serve` keeps their own texts from them"
+            )
+        remote = Remote(found, url, space)
+    try:
+        pushed = remote.push(names(annotators), accounts.__setitem__)
+        text, code = f"Added {pushed['added']:,} records; {pushed['known']:,} were there.\n{pushed['link']}", 0
+    except HarnessError as error:  # The passwords of the accounts that were already made must still be shown.
+        pushed, text, code = {"error": str(error)}, "", error.exit_code
+    if accounts:
+        text += f"\n\nNew accounts. Their passwords are shown only now:\n{table(list(accounts.items()))}"
+    return Output({**pushed, "accounts": accounts}, text, code)
+
+
+def pull(
+    study: StudyName = None, url: Url = None, space: Space = "nc-harness", workspace: common.WorkspaceDir = None
+) -> Output:
+    """Fetch the votes that people have submitted in Argilla.
+
+    It is safe to repeat this command. A vote that was changed or discarded in Argilla changes here too.
+
+    Example:
+      harness annotate pull pilot
+    """
+    from harness.people.argilla import Remote
+
+    with opened(workspace, study) as (_, ballots, found):
+        pulled = Remote(found, url, space).pull(ballots)
+    text = "Added {added:,} votes; {known:,} were known; {withdrawn:,} were withdrawn.".format(**pulled)
+    return Output(pulled, text + surplus_note(pulled))

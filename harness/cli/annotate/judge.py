@@ -4,14 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from harness.cli import common
-from harness.cli.common import Output
-from harness.cli.costs import SPENT, describe_forecast, price_lines
+from harness.cli.common import SPENT, Output, describe_forecast, interval, plain_table, price_lines, table
 from harness.cli.summary import describe_panel
-from harness.cli.terminal import interval, plain_table, table
 
 if TYPE_CHECKING:
-    from harness.judgement.judges import JudgeEstimate
-    from harness.judgement.preference_judge import PreferenceJudge
+    from harness.judges.interface import JudgeEstimate
+    from harness.judges.preference_judge import PreferenceJudge
     from harness.store.studies import Study
     from harness.store.workspace import Workspace
 
@@ -61,15 +59,14 @@ def command(
       harness annotate judge mine --model local
       harness annotate judge mine --model gpt-5.4-mini --dry-run
     """
-    from harness.api.judging import judge
-    from harness.api.stored import NamedRuns
     from harness.core.options import parse_pairs
-    from harness.judgement.choosing import load_judge
-    from harness.judgement.judging import estimate
-    from harness.judgement.local_judge import judge_note
-    from harness.judgement.preference_judge import PreferenceJudge
+    from harness.judges.choosing import load_judge
+    from harness.judges.judging import estimate, judge
+    from harness.judges.local_judge import judge_note
+    from harness.judges.preference_judge import PreferenceJudge
     from harness.models.budget import Budget
-    from harness.runner.result import Result
+    from harness.runs.result import Result
+    from harness.runs.stored import NamedRuns
     from harness.store.workspace import Workspace
 
     values = parse_pairs(options or ())
@@ -122,9 +119,9 @@ def _cost(cost: "JudgeEstimate") -> Output:
 
 
 def _preferences(store: "Workspace", judge: "PreferenceJudge", concurrency: int | None) -> Output:
-    from harness.judgement.status import study_status
-    from harness.report.names import RunNames
-    from harness.report.preferences import judge_tables
+    from harness.analysis.names import RunNames
+    from harness.people.status import study_status
+    from harness.report.sections.people import judge_tables
 
     signature, bought = judge.judge(store, concurrency)
     spent = judge.meter.budget.spent

@@ -7,8 +7,7 @@ import typer
 
 from harness.cli import common
 from harness.cli.annotate.shared import Quota, StudyName, names, opened
-from harness.cli.common import Output
-from harness.cli.terminal import table
+from harness.cli.common import Output, table
 from harness.core.errors import InputError
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -103,12 +102,11 @@ def command(
     Example:
       harness annotate serve pilot --annotators ann,bob,cy
     """
-    from harness.judgement import prolific, server
-    from harness.judgement.crowd import CrowdDesk
-    from harness.judgement.desk import NamedDesk
-    from harness.judgement.effort import effort
-    from harness.judgement.ledger import Ledger
-    from harness.judgement.links import Links
+    from harness.people import prolific, server
+    from harness.people.assigning import NamedDesk, OpenUnits
+    from harness.people.crowd import CrowdDesk
+    from harness.people.links import Links
+    from harness.people.prolific import effort
 
     crowd_flags = (completion_url, quota, participants, idle_minutes, consent, practice)
     if crowd is None and any(flag is not None for flag in crowd_flags):
@@ -133,7 +131,7 @@ def command(
             )
         listener = stack.enter_context(server.listen(host, port))
         found = ballots.set_terms(found, **asdict(terms))
-        links, ledger = Links(store, found), Ledger(ballots, found)
+        links, ledger = Links(store, found), OpenUnits(ballots, found)
         tokens = links.invite(names(annotators) if annotators or plan else links.usual_names(ledger.own_units))
         app = server.make_app(links, NamedDesk(ledger), CrowdDesk(ledger, plan) if plan else None)
         warnings = list(plan.warnings) if plan else []
@@ -194,7 +192,7 @@ def revoke(
     Example:
       harness annotate revoke pilot --annotator bob
     """
-    from harness.judgement.links import Links
+    from harness.people.links import Links
 
     with opened(workspace, study) as (store, _, found):
         holder = Links(store, found).revoke(annotator)

@@ -41,7 +41,7 @@ def opened(workspace: Path | None, study: str | None) -> Iterator[tuple["Workspa
 
 def names(typed: str) -> list[str]:
     """The people whom --annotators means. It holds names between commas, or a number of guests."""
-    from harness.judgement.names import MOST_GUESTS, annotator_name, guests
+    from harness.people.names import MOST_GUESTS, annotator_name, guests
 
     if typed.isdecimal():
         if not 1 <= int(typed) <= MOST_GUESTS:

@@ -4,10 +4,9 @@ from typing import Annotated, Any
 import typer
 
 from harness.cli import common
-from harness.cli.annotate.argilla import Space, Url
+from harness.cli.annotate.files import Space, Url
 from harness.cli.annotate.shared import opened
-from harness.cli.common import Output
-from harness.cli.terminal import plain_table, table
+from harness.cli.common import Output, plain_table, table
 from harness.core.errors import InputError, listing
 
 
@@ -50,12 +49,11 @@ def status(
     Example:
       harness annotate status pilot
     """
-    from harness.judgement.argilla_sync import Remote
-    from harness.judgement.review import write_lists
-    from harness.judgement.status import study_status
-    from harness.report.human import describe, study_tables
-    from harness.report.names import RunNames
-    from harness.report.participants import participants_table
+    from harness.analysis.names import RunNames
+    from harness.people.argilla import Remote
+    from harness.people.prolific import write_lists
+    from harness.people.status import study_status
+    from harness.report.sections.people import describe, participants_table, study_tables
     from harness.store.votes import Ballots
     from harness.store.workspace import Workspace
 
@@ -127,8 +125,8 @@ def agreement(
       harness annotate agreement labels.xlsx
       harness annotate agreement ratings.csv --level ordinal
     """
-    from harness.data.file_options import FileOptions
-    from harness.judgement.label_tables import file_agreement
+    from harness.people.label_tables import file_agreement
+    from harness.tables.reader import FileOptions
 
     options = FileOptions(common.parse_read(read), {"votes": file}).named("votes")
     marks = None if missing is None else _listed(missing)

@@ -109,11 +109,11 @@ def create(
       harness annotate create mine theirs --name pilot --compounds 20 --checks 6
       harness annotate create --write --task ncc --name written
     """
-    from harness.api.stored import NamedRuns
-    from harness.judgement.effort import effort
-    from harness.judgement.studies import Design, judging_study, preference_study, writing_study
-    from harness.runner.result import Result
-    from harness.runner.settings import Settings
+    from harness.people.prolific import effort
+    from harness.people.studies import Design, judging_study, preference_study, writing_study
+    from harness.runs.result import Result
+    from harness.runs.settings import Settings
+    from harness.runs.stored import NamedRuns
     from harness.store.studies import Terms
     from harness.store.votes import Ballots
     from harness.store.workspace import Workspace
@@ -170,8 +170,8 @@ def exclude(
     Example:
       harness annotate exclude pilot --annotator bob
     """
-    from harness.judgement.names import stored_name
-    from harness.store.participants import Participants
+    from harness.people.names import stored_name
+    from harness.store.votes import Participants
 
     with opened(workspace, study) as (store, ballots, found):
         standing, joined = ballots.standing(found.id), Participants(store.db, found.id).all()
@@ -201,10 +201,10 @@ def collect(
     Example:
       harness annotate collect written --name people
     """
-    from harness.judgement import written
+    from harness.people import studies
 
     with opened(workspace, study) as (store, _, found):
-        result = written.collect(store, found, name, metrics, common.parse_read(read))
+        result = studies.collect(store, found, name, metrics, common.parse_read(read))
         if sum(run.name == result.run.name for run in store.runs()) > 1:
             log.warning("an earlier run is also called %r, so name this one by its id, %s", result.run.name, result.id)
         return summarise(result)

@@ -1,1 +1,0 @@
-"""Whole experiments: sweeps, groups of runs over seeds, and sharing them between workspaces."""

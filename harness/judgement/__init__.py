@@ -1,1 +1,0 @@
-"""Human and model judgement: studies, three ways to collect votes, and their statistics."""

@@ -1,0 +1,73 @@
+"""--judge NAME[,NAME...] and its settings -> a Judge."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import InputError
+from harness.core.options import Options, is_taken
+from harness.judges.interface import Judge
+from harness.judges.local_judge import LOCAL_JUDGE, LocalJudge
+from harness.judges.model_judge import ModelJudge
+from harness.judges.panel import Panel
+from harness.models.names import API, LOCAL, SERVER_SETTINGS
+from harness.models.registry import resolve
+
+
+def member_names(typed: str) -> list[str]:
+    """The judges between commas. A folder or a file keeps the commas in its name."""
+    if isinstance(typed, list | tuple):
+        raise InputError('name the judges of a panel in one text, with commas between them, as in "local,gpt-6-luna"')
+    return [typed] if Path(typed).exists() else [name.strip() for name in typed.split(",")]
+
+
+def is_local_judge(name: str) -> bool:
+    """A checkpoint in a folder named `local` is meant before the built-in judge."""
+    return name == LOCAL_JUDGE and not Path(name, "config.json").is_file()
+
+
+def load_judge(typed: str, options: Mapping[str, Any], base_url: str | None, prompt: str | None = None) -> Judge:
+    """In a panel, a setting goes to each judge that has it. `N.KEY` is for the Nth judge alone."""
+    names = member_names(typed)
+    if len(names) == 1:
+        chosen = Options(options)
+        judge = _load(names[0], chosen, base_url, prompt)
+        chosen.refuse_unknown()
+        return judge
+    members, taken = [], set()
+    _refuse_unclear_server(names, {**options, **({"base_url": base_url} if base_url else {})})
+    for number, name in enumerate(names, 1):
+        mine = {key.removeprefix(f"{number}."): key for key in options if key.startswith(f"{number}.")}
+        keys = {key: key for key in options} | mine
+        chosen = Options({short: options[key] for short, key in keys.items()})
+        is_here = is_local_judge(name) or name.startswith(f"{LOCAL}:") or Path(name).is_dir()
+        url = chosen.get("base_url", str, None if is_here else base_url)
+        members.append(_load(name, chosen, url, chosen.get("prompt", str, None if is_local_judge(name) else prompt)))
+        taken |= {key for short, key in keys.items() if is_taken(chosen, short)}
+    if unknown := sorted(options.keys() - taken):
+        hint = '. In `annotate judge`, leave out "judge."' if unknown[0].startswith("judge.") else ""
+        raise InputError(f"--set {unknown[0]}: no judge of the panel has this setting{hint}")
+    return Panel(members)
+
+
+def _refuse_unclear_server(names: Sequence[str], options: Mapping[str, Any]) -> None:
+    """An address or a key for all judges might be meant only for those that name no provider."""
+    for key in options.keys() & set(SERVER_SETTINGS):
+        sharing = [
+            name for at, name in enumerate(names, 1) if f"{at}.{key}" not in options and not is_local_judge(name)
+        ]
+        parsed = [resolve(name, options.get("base_url")) for name in sharing]
+        if any(each.needs_url for each in parsed) and any(each.prefix != API for each in parsed):
+            raise InputError(
+                f"the judges have different providers, so one {key} cannot be for all. Give it to each judge that "
+                f"needs it, by its number, as in --set 2.{key}=VALUE"
+            )
+
+
+def _load(name: str, options: Options, base_url: str | None, prompt: str | None) -> Judge:
+    """With an address, `local` is the name of a model on that server."""
+    if base_url or not is_local_judge(name):
+        return ModelJudge(name, options, base_url, prompt)
+    if prompt:
+        raise InputError("the local judge has a fixed question, for which its threshold was set, and takes no prompt")
+    return LocalJudge(options)

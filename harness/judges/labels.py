@@ -1,0 +1,222 @@
+"""Labelled paraphrases: from a shipped set, a published set, a user's file or a study's votes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from harness.core.errors import InputError
+from harness.core.options import Read
+from harness.core.records import Dataset, Item, Outputs, derive_seed
+from harness.core.text import match_key, tidy
+from harness.data.compounds import compound_item, load_compounds
+from harness.data.manifests import manifests
+from harness.metrics.phrases import Phrase
+from harness.people.questions import ACCEPTABILITY
+from harness.people.tally import Tally
+from harness.runs.rescoring import RecordedDataset
+from harness.store.votes import Ballots
+from harness.store.workspace import Workspace
+from harness.tables.pairs import MOST_CHARACTERS
+from harness.tables.reader import read_table
+from harness.tables.rows import Row
+
+REAL_ANSWERS, CONTRAST, LI_2022 = "real-answers", "contrast", "li2022"
+_COLUMNS = ("compound", "paraphrase", "acceptable")
+_LI_REJECTIONS = ("?", "exclude")
+_LI_HALVES = ("dev", "test")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    compound: str
+    paraphrase: str
+    acceptable: bool | None
+    """None if the label is "unsure", which has no part in the AUC and counts as half in a system's share."""
+    style: str = ""
+    systems: tuple[str, ...] = ()
+    """The systems that gave this paraphrase, each as often as it did."""
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    name: str
+    note: str
+    """Who gave the labels."""
+    rows: Sequence[Labelled]
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """The rows that have no part, by cause."""
+    datasets: Sequence[Dataset] | None = None
+    """Where the compounds' references are, if the labels bring their own data or have none."""
+
+    @property
+    def decided(self) -> list[Labelled]:
+        return [row for row in self.rows if row.acceptable is not None]
+
+
+def shipped_set(name: str | None, data: str) -> LabelSet:
+    """Without a name, it is the real answers if there are any for this data, and else the contrast set."""
+    name = name or (REAL_ANSWERS if data in manifests()[REAL_ANSWERS].files else CONTRAST)
+    manifest = manifests()[name]
+    if data not in manifest.files:
+        raise InputError(f"the set {name} covers {', '.join(manifest.files)}. For {data}, give --labels FILE")
+    return replace(labels_file(manifest.fetch(data)), name=name, note=manifest.note)
+
+
+def labels_file(path: Path, half: str | None = None, read: Read = None) -> LabelSet:
+    """A paraphrase that has several rows takes the label that most of them give. `half` is for Li's own file."""
+    if not path.exists():
+        raise InputError(f"--labels {path}: no such file, and not {REAL_ANSWERS}, {CONTRAST} or {LI_2022}")
+    if manifests()[LI_2022].has_file(path):
+        return li_2022(half, path)
+    table = read_table(path, _COLUMNS, read=read)
+    columns = [table.input_column(_COLUMNS[0]), *map(table.column, _COLUMNS[1:])]
+    votes, left_out = [], Counter[str]()
+    for row in table.rows:
+        compound, paraphrase, label = (_cell(row, name) for name in columns)
+        if not compound:
+            raise InputError(f"{row.where}: the compound is missing")
+        if not (paraphrase and label):
+            left_out["without a label" if paraphrase else "without a paraphrase"] += 1
+            continue
+        acceptable = None if match_key(label) == "unsure" else ACCEPTABILITY.typed_answer(label, row.where) == "yes"
+        system = tidy(row.text("system"))
+        votes.append(Labelled(compound, paraphrase, acceptable, match_key(row.text("style")), (system,)))
+    rows = []
+    for same in _by_paraphrase(votes):
+        labels = Counter(each.acceptable for each in same)
+        if labels[True] != labels[False] or labels[None] == len(same):
+            systems = tuple(system for each in same for system in each.systems if system)
+            acceptable = None if labels[None] == len(same) else labels[True] > labels[False]
+            rows.append(replace(same[0], acceptable=acceptable, systems=systems))
+            left_out["as a repeat of another row"] += len(same) - max(1, len(systems))
+        else:
+            left_out["with tied labels"] += len(same)
+    table.report(len(rows))
+    return LabelSet(path.name, "", rows, +left_out)
+
+
+def li_2022(half: str | None, path: Path | None = None) -> LabelSet:
+    """Three people named each definition's relation. It is rejected if most of them wrote "?" or "EXCLUDE".
+
+    The compounds alternate between dev and test in alphabetical order. The local judge was designed on dev.
+    """
+    if half not in (None, *_LI_HALVES):
+        raise InputError(f"--split {half}: {LI_2022} has the halves {' and '.join(_LI_HALVES)}")
+    manifest = manifests()[LI_2022]
+    table = read_table(path or manifest.fetch("all"), ["compound"])
+    votes = [
+        Labelled(_cell(row, "compound"), _cell(row, "generated_answer"), match_key(row.text(by)) not in _LI_REJECTIONS)
+        for row in table.rows
+        for by in table.matching(r"annotator_#\d")
+    ]
+    compounds = sorted({each.compound for each in votes}, key=str.casefold)
+    chosen = compounds[_LI_HALVES.index(half) :: 2] if half else compounds
+    rows = [
+        replace(same[0], acceptable=2 * sum(bool(each.acceptable) for each in same) >= len(same))
+        for same in _by_paraphrase(each for each in votes if each.compound in chosen)
+    ]
+    note = f"People's labels, from {manifest.citation}. Reading their marks as rejections is our choice."
+    return LabelSet(f"{LI_2022} ({half})" if half else LI_2022, note, rows, datasets=())
+
+
+def study_labels(store: Workspace, name: str) -> LabelSet:
+    """People's majority on each output. Check items and excluded annotators have no part."""
+    study = Ballots(store).find_study(name)
+    if not study.drawn:
+        raise InputError(f"study {study.name} does not ask whether paraphrases are acceptable, so it has no verdicts")
+    tally, rows, left_out = Tally(store, study), [], Counter[str]()
+    for unit in study.items:
+        if (verdict := tally.majority(unit.id)) in (0, 1):
+            rows.append(Labelled(unit.input, unit.text, verdict == 1))
+        else:
+            left_out["without votes" if verdict is None else "with tied votes"] += 1
+    datasets = {}
+    for run in map(store.find_run, tally.runs):
+        items = store.dataset_items(run.exam.data_hash) or [item for item, _ in store.items(run.id)]
+        datasets[run.exam.data_hash] = RecordedDataset.of_run(run, items)
+    return LabelSet(f"study {study.name}", "The majority of the study's votes.", rows, left_out, [*datasets.values()])
+
+
+def _cell(row: Row, column: str) -> str:
+    if len(text := tidy(row.text(column))) > MOST_CHARACTERS:
+        raise InputError(f"{row.where}: a text is longer than the limit of {MOST_CHARACTERS:,} characters")
+    return text
+
+
+def _by_paraphrase(votes: Iterable[Labelled]) -> list[list[Labelled]]:
+    grouped = defaultdict(list)
+    for vote in votes:
+        grouped[match_key(vote.compound), vote.paraphrase].append(vote)
+    return list(grouped.values())
+
+
+# Finding each labelled compound in a data set, so that a scorer sees its references as it does in a run.
+
+PEOPLE = "people's references"
+_TURNS = 3
+"""The number of each compound's references that are left out in turn."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """The labelled compounds of one data set."""
+
+    dataset: Dataset
+    labelled: Sequence[tuple[Item, Sequence[Labelled]]]
+    has_all_references: bool = True
+
+    @property
+    def outputs(self) -> Outputs:
+        return [(item, [row.paraphrase for row in rows]) for item, rows in self.labelled]
+
+
+def splits_of(data: str, split: str | None) -> list[str]:
+    """The splits to look in. Test comes first, for a compound that stands in two."""
+    manifest = manifests().get(data)
+    return [split] if split else list(reversed([*manifest.files])) if manifest else ["test"]
+
+
+def load_splits(data: str, splits: Sequence[str], rows: Sequence[Labelled], read: Read) -> list[Dataset]:
+    """Reading stops as soon as every compound has been found."""
+    missing, datasets = {match_key(row.compound) for row in rows}, []
+    for split in splits:
+        if missing:
+            datasets.append(load_compounds(data, split, read=read))
+            missing -= {match_key(item.input) for item in datasets[-1].items}
+    return datasets
+
+
+def group_labels(rows: Sequence[Labelled], datasets: Sequence[Dataset]) -> list[Group]:
+    """The compounds that no data set has form a last group, without references."""
+    by_compound = defaultdict(list)
+    for row in rows:
+        by_compound[match_key(row.compound)].append(row)
+    groups = []
+    for dataset in datasets:
+        found = [
+            (item, by_compound.pop(key)) for item in dataset.items if (key := match_key(item.input)) in by_compound
+        ]
+        groups += [Group(dataset, found)] if found else []
+    if unknown := [(compound_item(same[0].compound), same) for same in by_compound.values()]:
+        groups.append(Group(Dataset("labels", "all", tuple(item for item, _ in unknown)), unknown))
+    return groups
+
+
+def references_left_out(dataset: Dataset) -> list[Group]:
+    """People's own references as right answers, with a group for each turn.
+
+    Each is scored against the other references, without those that differ from it only in articles or number.
+    """
+    groups = []
+    for turn in range(_TURNS):
+        labelled = []
+        for item in dataset.items:
+            skeletons = {text: Phrase(item, text).skeleton for text in sorted(item.references)}
+            distinct = sorted({own: text for text, own in skeletons.items()}.values(), key=derive_seed)
+            if len(distinct) > max(turn, 1):
+                others = tuple(text for text in item.references if skeletons[text] != skeletons[distinct[turn]])
+                row = Labelled(item.input, distinct[turn], acceptable=True, systems=(PEOPLE,))
+                labelled.append((replace(item, references=others, frequencies=()), [row]))
+        groups.append(Group(replace(dataset, items=tuple(item for item, _ in labelled)), labelled, False))
+    return groups

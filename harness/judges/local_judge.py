@@ -1,0 +1,148 @@
+"""`--judge local`: a screen that needs no key. docs/judges.md explains and measures it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harness.core.errors import UnsupportedLanguageError
+from harness.core.options import Options
+from harness.core.records import digest
+from harness.core.stats import exact_mean
+from harness.judges.interface import (
+    NO,
+    UNCLEAR_LEFT_OUT,
+    YES,
+    Cases,
+    Judge,
+    JudgeEstimate,
+    Verdicts,
+    judge_signature,
+    record,
+)
+from harness.local.measuring import MeasuringNetwork
+from harness.metrics.phrases import Phrase, WordLists, nouns_of
+from harness.metrics.scorer import require_english
+from harness.reading.verdicts import UNCLEAR
+from harness.store.workspace import Workspace
+
+LOCAL_JUDGE = "local"
+_MODEL = "google/flan-t5-large"
+_NAME = f"{LOCAL_JUDGE} ({_MODEL})"
+_VERSION = 2
+"""Raise it with any change here, in phrases.py or in word_lists.py, that could alter a verdict."""
+_SENSIBLE = 'Phrase: "{compound}"\nDefinition: {text}\nIs this a sensible definition of the phrase? Answer yes or no.'
+_RELATES = (
+    'Definition of "{compound}": {text}\n'
+    'Does this definition say how the {head} is related to "{modifier}"? Answer yes or no.'
+)
+_ANOTHER_JUDGE = "Name a model that knows the language, as in --judge hf:Qwen/Qwen2.5-7B-Instruct"
+_TEMPLATE = "{head} of {modifier}"
+_FOILS = (("kitchen", "table"), ("glass", "harbour"), ("winter", "engine"))
+# These three are in log-odds. They were set on the dev half of li2022, and on the contrast set.
+_WEIGHT_OF_RELATES, _THRESHOLD, _LEAST_LEAD = 0.5, 0.8, 0.25
+
+
+def judge_note(signature: str) -> str:
+    """What must be said wherever a score with this signature is shown."""
+    if _NAME not in signature:
+        return ""
+    return "The local judge is a screen, and no stand-in for people. `harness validate --judge local` measures it."
+
+
+@dataclass(frozen=True)
+class _Claim:
+    """A definition of a compound, as the model is asked about it."""
+
+    modifier: str
+    head: str
+    text: str
+
+    @classmethod
+    def of(cls, phrase: Phrase) -> "_Claim":
+        return cls(*nouns_of(phrase.item), phrase.text)
+
+    @property
+    def template(self) -> "_Claim":
+        return _Claim(self.modifier, self.head, _TEMPLATE.format(modifier=self.modifier, head=self.head))
+
+    def asked(self, question: str) -> tuple[str]:
+        compound = f"{self.modifier} {self.head}".strip()
+        return (question.format(compound=compound, text=self.text, modifier=self.modifier, head=self.head),)
+
+
+class LocalJudge(Judge):
+    name = _NAME
+
+    def __init__(self, options: Options) -> None:
+        device = options.get("device", str)
+        self._network = MeasuringNetwork(_MODEL, "AutoModelForSeq2SeqLM", "judge", _log_odds_of_yes, device)
+        self._lists = WordLists(device)
+
+    def signature(self, language: str) -> str:
+        if language != "en":
+            raise UnsupportedLanguageError(f"the local judge reads only English. {_ANOTHER_JUDGE}")
+        settings = digest(self._network.label, self._lists.network.label, _VERSION, length=10)
+        return judge_signature(self.name, settings, "screen", UNCLEAR_LEFT_OUT)
+
+    def estimate(self, store: Workspace, cases: Cases) -> JudgeEstimate:
+        self.signature(cases.language)
+        return JudgeEstimate()
+
+    def verdicts(self, store: Workspace, cases: Cases, concurrency: int | None) -> Verdicts:
+        """A paraphrase that is too long for the model is unclear."""
+        require_english("the local judge", ((item, [unit.text]) for unit, item in cases.items.items()), _ANOTHER_JUDGE)
+        signature = self.signature(cases.language)
+        phrases = {unit.id: Phrase(item, unit.text) for unit, item in cases.items.items()}
+        chances = dict(zip(phrases, self._chances([*phrases.values()]), strict=True))
+        strengths = {unit: chance for unit, chance in chances.items() if chance is not None}
+        likely = [unit for unit, strength in strengths.items() if strength > 0.5]
+        for unit, is_specific in zip(likely, self._beat_foils([phrases[unit] for unit in likely]), strict=True):
+            strengths[unit] /= 1 if is_specific else 2
+        answers = dict.fromkeys(phrases, UNCLEAR) | {
+            unit: YES if each > 0.5 else NO for unit, each in strengths.items()
+        }
+        verdicts = Verdicts(signature, answers, strengths)
+        record(store, verdicts, cases, _SENSIBLE, dict.fromkeys(answers, LOCAL_JUDGE))
+        return verdicts
+
+    def _chances(self, phrases: Sequence[Phrase]) -> list[float | None]:
+        """How likely people are to accept each phrase. None if the model could not read all of it."""
+        from scipy.special import expit  # It is slow to import, and the report loads this file too.
+
+        asked = [_Claim.of(phrase).asked(question) for phrase in phrases for question in (_SENSIBLE, _RELATES)]
+        found = self._network.measure(asked)
+        return [
+            None
+            if sensible.was_cut or relates.was_cut
+            else float(expit(sensible.values[0] + _WEIGHT_OF_RELATES * relates.values[0] - _THRESHOLD))
+            for sensible, relates in zip(found[::2], found[1::2], strict=True)
+        ]
+
+    def _beat_foils(self, phrases: Sequence[Phrase]) -> list[bool]:
+        """Whether each phrase gains more over the template for its own compound than for the foils, on average.
+
+        The model says yes to anything that sounds like a definition, and such a phrase fits the foils as well. A phrase
+        that states nothing beats none.
+        """
+        lists = self._lists.among(phrases)
+        groups = [[] if phrase.is_empty or phrase.text in lists else _with_foils(phrase) for phrase in phrases]
+        asked = [each for group in groups for claim in group for each in (claim, claim.template)]
+        measured = self._network.measure([claim.asked(_SENSIBLE) for claim in asked])
+        odds = {claim: each.values[0] for claim, each in zip(asked, measured, strict=True)}
+        gains = [[odds[claim] - odds[claim.template] for claim in group] for group in groups]
+        return [bool(gain) and gain[0] - exact_mean(gain[1:]) > _LEAST_LEAD for gain in gains]
+
+
+def _with_foils(phrase: Phrase) -> list[_Claim]:
+    """The phrase about its own compound, and then about each foil."""
+    return [_Claim.of(phrase), *(_Claim(*nouns, phrase.about(*nouns)) for nouns in _FOILS)]
+
+
+def _log_odds_of_yes(network: Any, tokenizer: Any, batch: dict[str, Any]) -> Any:
+    start = batch["input_ids"].new_full((len(batch["input_ids"]), 1), network.config.decoder_start_token_id)
+    logits = network(**batch, decoder_input_ids=start, use_cache=False).logits[:, 0]
+    yes, no = (
+        logits[:, tokenizer.convert_tokens_to_ids([f"▁{word}", f"▁{word.title()}"])].logsumexp(dim=1)
+        for word in (YES, NO)
+    )
+    return yes - no

@@ -1,0 +1,1 @@
+"""Models that run on this machine through transformers. They need the extra `local`."""

@@ -1,0 +1,210 @@
+"""The isomorphic and the non-isomorphic score. The organisers' program was not found, so both follow their paper."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import takewhile
+from math import fsum
+
+from harness.core.errors import InputError
+from harness.core.progress import log, progress
+from harness.core.records import ISOMORPHIC, NONISOMORPHIC, Dataset, Item, Match, Outputs, Score, digest
+from harness.core.stats import exact_mean, make_score
+from harness.metrics.rouge_l import words
+from harness.metrics.scorer import Scorer, require_english
+
+# Each reference's rank by frequency, from the data's counts or from its repeated references.
+
+REPEATS = "repeats"
+
+
+@dataclass(frozen=True)
+class Ranks:
+    by_item: Mapping[str, Sequence[tuple[int, str]]]
+    """For each item's id, the rank and the text of its references. They are sorted, so the file's order is lost."""
+    source: str
+    """What the ranks come from. Counts are no part of an item's id, so this has a hash of the ranks that they give."""
+
+
+def rank_references(dataset: Dataset, metric: str) -> Ranks:
+    """Data that says nothing on frequencies is refused. `metric` is the name to use in that message."""
+    items = [item for item in dataset.items if item.references]
+    need = f"{metric} needs the frequency of each reference"
+    if not items:
+        return Ranks({}, "none")
+    if any(item.frequencies is None for item in items):
+        raise InputError(f"{need}, and the workspace does not keep the frequencies of {dataset.name}")
+    if any(item.frequencies for item in items):
+        by_item = {item.id: _ranked(_counted(item, f"{need}, but in {dataset.name}")) for item in items}
+        return Ranks(by_item, f"counts@{digest(sorted(by_item.items()), length=8)}")
+    if not any(map(has_repeats, items)):
+        raise InputError(
+            f"{need}, but {dataset.name} has no column `count`, and none of its references is repeated. "
+            "Add that column, or use --data semeval2013"
+        )
+    return Ranks({item.id: _ranked(Counter(item.references).items()) for item in items}, REPEATS)
+
+
+def has_repeats(item: Item) -> bool:
+    return len(set(item.references)) < len(item.references)
+
+
+def _counted(item: Item, problem: str) -> list[tuple[str, int]]:
+    counts = [count for count in item.frequencies or () if count is not None]
+    if len(counts) != len(item.references):
+        raise InputError(
+            f"{problem} a reference of {item.input!r} has no count of its own. "
+            "Give each reference its own row, with a whole number in the column `count`"
+        )
+    return list(zip(item.references, counts, strict=True))
+
+
+def _ranked(counted: Iterable[tuple[str, int]]) -> list[tuple[int, str]]:
+    """Equal counts share a rank and no rank is skipped, so the counts 5, 5, 2, 1 have the ranks 0, 0, 1, 2."""
+    pairs = list(counted)
+    rank_of = {count: rank for rank, count in enumerate(sorted({count for _, count in pairs}, reverse=True))}
+    return sorted((rank_of[count], text) for text, count in pairs)
+
+
+# How much of its wording a paraphrase shares with one reference.
+
+Phrase = tuple[str, ...]
+
+DETERMINERS = ("a", "an", "the")
+_SHORTEST_PREFIX = 3
+
+
+def phrase(text: str) -> Phrase:
+    """The words in lower case, without punctuation and determiners."""
+    return tuple(word for word in words(text) if word not in DETERMINERS)
+
+
+@lru_cache(maxsize=2**16)
+def word_match(one: str, other: str) -> float:
+    """Equal words score 1. Words that start alike, such as "cuts" and "cutting", score less."""
+    if one == other:
+        return 1.0
+    shared = sum(takewhile(bool, map(str.__eq__, one, other)))
+    return (2 * shared / (len(one) + len(other))) ** 2 if shared >= _SHORTEST_PREFIX else 0.0
+
+
+def overlap(output: Phrase, reference: Phrase) -> float:
+    """The sum of each output n-gram's best match, over the larger self-overlap. It runs from 0 to 1."""
+    total = 0.0
+    # For each position in the reference, these are the scores of the matching n-grams that end there, shortest first.
+    previous: dict[int, list[float]] = {}
+    for word in output:
+        ending, best = {}, dict[int, float]()
+        for at, other in enumerate(reference):
+            if match := word_match(word, other):
+                ending[at] = [match, *(score + match for score in previous.get(at - 1, ()))]
+                for length, score in enumerate(ending[at]):
+                    best[length] = max(score, best.get(length, 0.0))
+        total += sum(best.values())
+        previous = ending
+    return total / _self_overlap(max(len(output), len(reference))) if total else 0.0
+
+
+def _self_overlap(length: int) -> int:
+    """Against its own phrase, every n-gram scores n. This is the sum over all the n-grams of a phrase."""
+    return length * (length + 1) * (length + 2) // 6
+
+
+_RANK_OF_HALF_WEIGHT = 8
+
+
+class SemEvalScorer(Scorer):
+    """What both scores share: a paraphrase's overlap with a reference, weighted by that reference's rank."""
+
+    @property
+    def signature(self) -> str:
+        settings = f"drop:{','.join(DETERMINERS)}|r:{_RANK_OF_HALF_WEIGHT}|ranks:{self._ranks.source}"
+        return f"{self.name}|after-the-paper|{settings}"
+
+    def prepare(self, dataset: Dataset) -> None:
+        require_english(self.name, ((item, ()) for item in dataset.items), "Leave it out of --metrics")
+        self._ranks = rank_references(dataset, self.name)
+        if self._ranks.source == REPEATS:
+            log.warning(
+                "%s has no column `count`, so %s ranks the references by how often they are repeated. "
+                "That is right only if each repeat is another person's answer",
+                dataset.name,
+                self.name,
+            )
+
+    def applies_to(self, item: Item) -> bool:
+        return bool(item.references)
+
+    def _grid(self, item: Item, texts: Sequence[str]) -> list[list[float]]:
+        """A row for each text, with a value for each reference. The references are in the order of their ranks."""
+        references = [
+            (phrase(text), _RANK_OF_HALF_WEIGHT / (_RANK_OF_HALF_WEIGHT + rank))
+            for rank, text in self._ranks.by_item[item.id]
+        ]
+        phrases = [phrase(text) for text in texts]
+        rows = {own: [overlap(own, other) * weight for other, weight in references] for own in set(phrases)}
+        return [rows[own] for own in phrases]
+
+    def _as_score(self, per_item: Mapping[str, float], outputs: Outputs) -> Score:
+        score = make_score(per_item, self._signatures_for(outputs)[self.name])
+        if self._ranks.source != REPEATS:
+            return score
+        return replace(score, counts={"without_repeats": sum(not has_repeats(item) for item, _ in outputs)})
+
+
+class NonIsomorphic(SemEvalScorer):
+    """Each answer takes its best reference, and an item gets the mean over its answers."""
+
+    name = NONISOMORPHIC
+
+    def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
+        return [max(row) for row in self._grid(item, outputs)]
+
+    def _signatures(self) -> dict[str, str]:
+        return {self.name: f"{self.signature}|agg:best"}
+
+    def _score_run(self, outputs: Outputs) -> dict[str, Score]:
+        matches: dict[str, list[Match]] = {}
+        with progress(self.name, len(outputs), "item") as bar:
+            for item, texts in outputs:
+                positions = [item.references.index(text) for _, text in self._ranks.by_item[item.id]]
+                matches[item.id] = [(100 * max(row), positions[row.index(max(row))]) for row in self._grid(item, texts)]
+                bar.update()
+        means = {item: exact_mean([value for value, _ in found]) for item, found in matches.items()}
+        return {self.name: replace(self._as_score(means, outputs), matches=matches)}
+
+
+class Isomorphic(SemEvalScorer):
+    """In their order, the answers each take the best reference that is still unused.
+
+    An item gets the sum over the mean of the two lists' lengths. That is a score of the whole list, so no value is
+    stored for a single answer.
+    """
+
+    name = ISOMORPHIC
+
+    def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
+        unused, values = list(range(len(self._ranks.by_item[item.id]))), []
+        for row in self._grid(item, outputs):
+            best = max(unused, key=row.__getitem__, default=None)
+            values.append(0.0 if best is None else row[best])
+            if best is not None and row[best]:  # An answer that matches nothing, such as a blank, uses up nothing.
+                unused.remove(best)
+        return values
+
+    def _signatures_for(self, outputs: Outputs) -> dict[str, str]:
+        """The score depends heavily on the number of answers, so runs that differ in it must not be compared."""
+        lengths = {len(texts) for _, texts in outputs}
+        as_references = all(len(texts) == len(item.references) for item, texts in outputs)
+        answers = lengths.pop() if len(lengths) == 1 else "refs" if as_references else "varied"
+        return {self.name: f"{self.signature}|answers:{answers}|agg:in-order|over:mean-length"}
+
+    def _score_run(self, outputs: Outputs) -> dict[str, Score]:
+        per_item = {}
+        with progress(self.name, len(outputs), "item") as bar:
+            for item, texts in outputs:
+                mean_length = (len(texts) + len(self._ranks.by_item[item.id])) / 2
+                per_item[item.id] = 100 * fsum(self.score(item, texts)) / mean_length
+                bar.update()
+        return {self.name: self._as_score(per_item, outputs)}

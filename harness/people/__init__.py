@@ -1,0 +1,1 @@
+"""Studies in which people answer: their design, the ways to collect votes, and what the votes say."""

@@ -1,0 +1,132 @@
+"""From answers to "which is better?" to win rates and a ranking."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from harness.core.runs import Run
+from harness.core.stats import exact_mean, make_score
+from harness.people.tally import FEWEST_LABELLED
+from harness.store.studies import Match, Study
+
+Answers = Mapping[str, Sequence[str]]
+"""By unit. An answer other than a or b is a tie."""
+
+_MOST_GROUPS = 200
+"""With more compounds than this, the jackknife leaves out several at a time."""
+_SHARE_OF_A = {"a": 1.0, "b": 0.0}
+
+
+@dataclass(frozen=True)
+class _Game:
+    """A match that has answers, seen from the side of the run `one`."""
+
+    item: str
+    one: str
+    other: str
+    points: Sequence[float]
+    """For each answer 1, a half or 0."""
+
+
+def preference_figures(study: Study, runs: Sequence[Run], answers: Answers, wanted: int) -> dict[str, Any]:
+    """`wanted` is the number of answers that each unit should have."""
+    by_id, by_pair = {run.id: run for run in runs}, defaultdict(list)
+    for match in study.matches:
+        by_pair[min(match.a, match.b), max(match.a, match.b)].append(match)
+    pairs, rankings = [], []
+    for data in sorted({run.exam.data_hash for run in runs}):
+        group = {pair: found for pair, found in by_pair.items() if by_id[pair[0]].exam.data_hash == data}
+        games = {pair: _games(pair[0], found, answers, wanted) for pair, found in group.items()}
+        rows = [_pair(by_id[a], by_id[b], group[a, b], games[a, b], answers, wanted) for a, b in group]
+        pairs += sorted(rows, key=lambda row: (row["name"], row["other_name"]))
+        if len(group) > 1 and all(games.values()):
+            ranked = _ranking([game for each in games.values() for game in each], by_id)
+            about = {key: rows[0][key] for key in ("task", "data")}
+            rankings.append({**about, "settled": all(row["settled"] for row in rows), "runs": ranked})
+    sided = [answer for unit in study.items for answer in answers.get(unit.id, ()) if answer in _SHARE_OF_A]
+    return {"pairs": pairs, "rankings": rankings, "chose_a": 100 * sided.count("a") / len(sided) if sided else None}
+
+
+def _games(one: str, matches: Sequence[Match], answers: Answers, wanted: int) -> list[_Game]:
+    """There are none before the first answer: the matches that need no vote would pass for the result."""
+    asked = [match.unit for match in matches if match.unit]
+    if asked and not any(map(answers.get, asked)):
+        return []
+    games = []
+    for match in matches:
+        given = answers.get(match.unit, ()) if match.unit else [match.answer] * wanted
+        if shares := [_SHARE_OF_A.get(answer, 0.5) for answer in given]:
+            other, points = (match.b, shares) if match.a == one else (match.a, [1 - share for share in shares])
+            games.append(_Game(match.item, one, other, points))
+    return games
+
+
+def _pair(
+    one: Run, other: Run, matches: Sequence[Match], games: Sequence[_Game], answers: Answers, wanted: int
+) -> dict[str, Any]:
+    """The run that is ahead comes first."""
+    by_item = defaultdict(list)
+    for game in games:
+        by_item[game.item].append(exact_mean(game.points))
+    means, points = list(map(exact_mean, by_item.values())), [point for game in games for point in game.points]
+    if means and exact_mean(means) < 0.5:
+        one, other, means, points = other, one, [1 - mean for mean in means], [1 - point for point in points]
+    share = make_score({str(at): 100 * mean for at, mean in enumerate(means)}, "") if means else None
+    have = {match.unit: len(answers.get(match.unit, ())) for match in matches if match.unit}
+    return {
+        **{"run": one.id, "name": one.name, "other": other.id, "other_name": other.name},
+        **{"task": one.task, "data": one.provenance.data.name},
+        "win_rate": share and {key: getattr(share, key) for key in ("value", "low", "high")},
+        **{"wins": points.count(1), "ties": points.count(0.5), "losses": points.count(0)},
+        "compounds": len(means),
+        "matches": len(matches),
+        "same": sum(match.answer == "tie" for match in matches),
+        "empty": sum(match.answer in _SHARE_OF_A for match in matches),
+        "missing_votes": sum(wanted - count for count in have.values()),
+        "settled": all(2 * count > wanted for count in have.values()),
+    }
+
+
+def _ranking(games: Sequence[_Game], by_id: Mapping[str, Run]) -> list[dict[str, Any]]:
+    runs = sorted({run for game in games for run in (game.one, game.other)})
+    place = {run: at for at, run in enumerate(runs)}
+    by_item: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(runs), len(runs))))
+    for game in games:
+        won = exact_mean(game.points)
+        by_item[game.item][place[game.one], place[game.other]] += won
+        by_item[game.item][place[game.other], place[game.one]] += 1 - won
+    strengths, spans = bradley_terry(np.array([by_item[item] for item in sorted(by_item)]))
+    rows = [
+        {"run": run, "name": by_id[run].name, "strength": float(strength), "low": low, "high": high}
+        | {"rank": 1 + int((strengths > strength + 1e-6).sum())}
+        for run, strength, (low, high) in zip(runs, strengths, spans or [(None, None)] * len(runs), strict=True)
+    ]
+    return sorted(rows, key=lambda row: (row["rank"], row["name"]))
+
+
+def bradley_terry(wins: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+    """Strengths as natural logarithms with mean 0, and their 95% intervals from a jackknife by compound.
+
+    `wins[compound, one, other]` is what one run won from another. There are no intervals if some runs never lose a
+    point to the rest, since their lead has no upper limit, or if all the compounds give the same result.
+    """
+    from scipy.sparse.csgraph import connected_components
+    from scipy.special import stdtrit
+
+    total, groups = wins.sum(axis=0), min(len(wins), _MOST_GROUPS)
+    strengths = _strengths(total)
+    if groups < FEWEST_LABELLED or connected_components(total, connection="strong")[0] > 1 or (wins == wins[0]).all():
+        return strengths, []
+    without_one = [_strengths(total - wins[group::groups].sum(axis=0)) for group in range(groups)]
+    margins = stdtrit(groups - 1, 0.975) * np.sqrt((groups - 1) * np.var(without_one, axis=0))
+    return strengths, np.stack([strengths - margins, strengths + margins], axis=1).tolist()
+
+
+def _strengths(wins: np.ndarray) -> np.ndarray:
+    """Every two runs get one tie more than they had, which keeps the strength of an unbeaten run finite."""
+    import choix
+
+    return np.asarray(choix.ilsr_pairwise_dense(wins + 0.5 * (1 - np.eye(len(wins))), max_iter=10_000))

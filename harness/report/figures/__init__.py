@@ -1,1 +1,0 @@
-"""The report's figures, and their files."""

@@ -1,0 +1,219 @@
+"""Sentences with citations, which are written once and printed both as plain text and as LaTeX."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from harness.core.records import digest
+from harness.report.render.escaping import cleaned, definitions, portable, tex
+from harness.report.render.text import one_line
+from harness.sharing.publishing import Scrubber
+
+# The works that can be cited, and their entries for BibTeX.
+
+_CITATION = re.compile(r"(?P<authors>.{1,200}?),? \(?(?P<year>(?:1[89]|20)\d\d)[a-z]?\)?(?:[,.:] (?P<title>.+))?")
+_VENUE = re.compile(r"(?P<title>.+) \((?P<venue>[^()]+)\)\.?")
+_OTHERS, _NO_DATE = "others", "n.d."
+_ROOM = 14.0
+"""In ems, the widest word that an entry leaves unbroken."""
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    kind: str
+    """The type of its entry, such as article."""
+    authors: Sequence[str]
+    """Each is "Family, Given", or a name that has no parts. The last may be "others"."""
+    year: str
+    title: str
+    details: Mapping[str, str] = field(default_factory=dict)
+    """Further fields of its entry."""
+    cited_as: Sequence[str] = ()
+
+    @property
+    def key(self) -> str:
+        """The prefix keeps it from clashing with a key in a paper's own bibliography."""
+        return f"nch:{self.name}"
+
+    @property
+    def by(self) -> str:
+        """The authors as a citation names them."""
+        names = [author.partition(",")[0] for author in self.authors]
+        return f"{names[0]} et al." if len(names) > 2 or _OTHERS in names else " and ".join(names)
+
+
+@cache
+def works() -> dict[str, Work]:
+    entries = tomllib.loads(Path(__file__).with_name("works.toml").read_text(encoding="utf-8"))
+    return {name: Work(name, **fields) for name, fields in entries.items()}
+
+
+def works_in(citation: str) -> list[Work]:
+    """The works that a task or a manifest cites. Semicolons stand between several, but a title may also have one."""
+    parts = [part for part in map(str.strip, cleaned(citation).split(";")) if part]
+    known = list(map(_known, parts))
+    if len(parts) > 1 and not any(known) and not all(map(_CITATION.fullmatch, parts)):
+        return [_unknown(cleaned(citation))]
+    return [work or _unknown(part) for part, work in zip(parts, known, strict=True)]
+
+
+def _known(citation: str) -> Work | None:
+    cited = _unknown(citation)
+    start = cited.title.casefold()[:40]
+    for work in works().values():
+        is_alike = (work.authors[0].partition(",")[0], work.year) == (cited.authors[0], cited.year)
+        if citation in work.cited_as or (is_alike and work.title.casefold().startswith(start)):
+            return work
+    return None
+
+
+def _unknown(citation: str) -> Work:
+    """A work of which only this text is known."""
+    name = digest(citation, length=8)
+    if not (found := _CITATION.fullmatch(citation)):
+        return Work(name, "misc", [citation if len(citation) <= 40 else f"{citation[:40]}…"], _NO_DATE, citation)
+    names = re.split(r"\s*(?:,|&|\band\b)\s*", re.sub(r"\bet al\.?", f", {_OTHERS}", found["authors"]))
+    authors, title = list(filter(None, names)) or [found["authors"]], found["title"] or citation
+    if venue := _VENUE.fullmatch(title):
+        return Work(name, "misc", authors, found["year"], venue["title"], {"note": venue["venue"]})
+    return Work(name, "misc", authors, found["year"], title)
+
+
+def bibtex(cited: Iterable[Work]) -> str:
+    entries = "\n".join(map(_entry, cited))
+    commands = " ".join(line.strip().removesuffix("%") for line in definitions(entries))
+    return f'@preamble{{"{commands}"}}\n\n{entries}' if commands else entries
+
+
+def _entry(work: Work) -> str:
+    fields = {
+        "author": " and ".join(map(_author, work.authors)),
+        "title": f"{{{_balanced(tex(work.title, _ROOM))}}}",  # The second pair of braces keeps the title's capitals.
+        "year": work.year,
+        **{name: _detail(name, value) for name, value in work.details.items()},
+    }
+    lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items())
+    return f"@{work.kind}{{{work.key},\n{lines}}}\n"
+
+
+def _author(name: str) -> str:
+    """Braces keep BibTeX from looking for the parts of a name that has none."""
+    family, comma, given = (_balanced(portable(part)) for part in name.partition(","))
+    if name == _OTHERS or (comma and "," not in given and " and " not in name):
+        return f"{family}, {given}" if comma else family
+    return f"{{{_balanced(portable(name))}}}"
+
+
+def _detail(name: str, value: str) -> str:
+    """Only the works that ship with the harness have addresses and pages."""
+    if name in ("url", "doi", "pages"):
+        return value.replace("–", "--")
+    return _balanced(tex(value, _ROOM))
+
+
+def _balanced(source: str) -> str:
+    """BibTeX counts a brace even after a backslash."""
+    return source.replace(r"\{", r"\textbraceleft{}").replace(r"\}", r"\textbraceright{}")
+
+
+_MARK = re.compile("\x00([0-9]+)\x00")
+"""It stands for a citation in a sentence. `Draft.name` keeps a user's text from having one."""
+_MODELS = {
+    "FacebookAI/roberta-": "liu2019",
+    "google-bert/bert-": "devlin2019",
+    "cross-encoder/nli-deberta-v3": "he2021",
+    "sentence-transformers/": "reimers2019",
+    "google/flan-t5-": "chung2024",
+    "google-t5/t5-": "raffel2020",
+}
+"""The work to cite for a model, by the start of its name on the Hugging Face hub."""
+
+
+@dataclass(frozen=True)
+class _Citation:
+    works: Sequence[Work]
+    in_text: bool
+    """Whether the authors are a part of the sentence."""
+
+    def plain(self) -> str:
+        if self.in_text:
+            return listed(f"{work.by} ({work.year})" for work in self.works)
+        return f"({'; '.join(f'{work.by} {work.year}' for work in self.works)})"
+
+    def tex(self) -> str:
+        return rf"\cite{'t' if self.in_text else 'p'}{{{','.join(work.key for work in self.works)}}}"
+
+
+class Draft:
+    """What the paragraphs of one text share: its citations, and its names for the user's files."""
+
+    def __init__(self) -> None:
+        self._citations: list[_Citation] = []
+        self._paths = Scrubber()
+        self.comments: list[str] = []
+        """Facts that would make the text too long. They stand in the LaTeX file as comments."""
+
+    def name(self, text: object) -> str:
+        """A user's text on one line, with each path cut down to its last part."""
+        return one_line(self._paths.text(str(text)))
+
+    def cite(self, *names: str) -> str:
+        """A citation in parentheses, with the space before it. The names are those in works.toml."""
+        return self._mark([works()[name] for name in names], in_text=False)
+
+    def cite_source(self, citations: Iterable[str], *, in_text: bool = False) -> str:
+        """The same for citations as tasks and manifests write them. It is empty if they are."""
+        found = {work.key: work for citation in citations for work in works_in(self.name(citation))}
+        return self._mark(list(found.values()), in_text=in_text)
+
+    def cite_model(self, hub_name: str) -> str:
+        return self.cite(*(work for start, work in _MODELS.items() if hub_name.startswith(start)))
+
+    def _mark(self, cited: Sequence[Work], *, in_text: bool) -> str:
+        if not cited:
+            return ""
+        if (citation := _Citation(cited, in_text)) not in self._citations:
+            self._citations.append(citation)
+        return f" \x00{self._citations.index(citation)}\x00"
+
+    def plain(self, paragraph: str) -> str:
+        return _MARK.sub(lambda found: self._citations[int(found[1])].plain(), paragraph)
+
+    def tex(self, paragraph: str) -> str:
+        parts = _MARK.split(paragraph)
+        return "".join(self._citations[int(part)].tex() if at % 2 else _spaced(part) for at, part in enumerate(parts))
+
+    def cited(self, paragraphs: Iterable[str]) -> list[Work]:
+        """The works that these paragraphs cite, in the order of their first citations."""
+        citations = [self._citations[int(at)] for paragraph in paragraphs for at in _MARK.findall(paragraph)]
+        return list({work.key: work for citation in citations for work in citation.works}.values())
+
+
+def _spaced(text: str) -> str:
+    """The text as LaTeX, with the spaces at its ends."""
+    return " " * text.startswith(" ") + tex(text) + " " * (text.endswith(" ") and not text.isspace())
+
+
+def listed(parts: Iterable[str], last: str = "and") -> str:
+    """The parts as "a, b and c", each of them once."""
+    *most, final = list(dict.fromkeys(parts)) or [""]
+    return f"{', '.join(most)} {last} {final}" if most else final
+
+
+def some_of(parts: Iterable[str], most: int, last: str = "and") -> str:
+    """Like `listed`, but a long list ends in "and 5 more"."""
+    parts = list(dict.fromkeys(parts))
+    return listed(parts if len(parts) <= most + 1 else [*parts[:most], f"{len(parts) - most:,} more"], last)
+
+
+def counted(number: int, singular: str, plural: str = "") -> str:
+    return f"one {singular}" if number == 1 else f"{number:,} {plural or singular + 's'}"
+
+
+def opening(text: str) -> str:
+    """The text with a capital, to start a sentence."""
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,321 @@
+"""The methods' account of the metrics, the model judges and the statistics."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.analysis.groups import has_one_seed
+from harness.analysis.ranking import Board
+from harness.core.plugins import cluster_key
+from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, MEANING, NONISOMORPHIC, UNCLEAR_AS_NO, Score
+from harness.core.runs import ProbeSpec, WrittenSpec
+from harness.core.stats import ALPHA
+from harness.judges.interface import judge_name
+from harness.judges.local_judge import judge_note
+from harness.metrics.semeval import REPEATS
+from harness.models.names import LOCAL, PROVIDERS
+from harness.people.agreement import fleiss_kappa, krippendorff_alpha
+from harness.people.questions import WRITING
+from harness.people.tally import FEWEST_LABELLED, Tally
+from harness.report.methods.prose import Draft, counted, listed, some_of
+from harness.report.methods.sources import task_name
+from harness.store.studies import Study
+from harness.store.votes import Ballots
+from harness.store.workspace import Workspace
+
+_MODEL = re.compile(r"[|:]([^|:@]+)@([0-9a-f]+)(?=\|)")
+"""A model and its revision, as the signatures of the harness's own metrics have them."""
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """A score that a leaderboard has a column for."""
+
+    board: Board
+    name: str
+    signature: str
+    scores: Sequence[Score]
+
+    @property
+    def kind(self) -> str:
+        return self.signature.partition("|")[0]
+
+    @property
+    def takes_best(self) -> bool:
+        """Whether an output is scored by its best reference. For right and wrong answers, that goes without saying."""
+        return self.signature.endswith("|agg:best") and self.kind not in ("accuracy", "exact_match")
+
+    @property
+    def is_verdict(self) -> bool:
+        return self.kind in (HUMAN, JUDGE)
+
+
+def _shown(boards: Sequence[Board]) -> Iterator[_Shown]:
+    for board in boards:
+        rows = board.all_rows
+        for name in board.main_scores:
+            if scores := [row.scores[name] for row in rows if name in row.scores]:
+                yield _Shown(board, name, board.signatures[name], scores)
+
+
+def _distinct(boards: Sequence[Board]) -> list[_Shown]:
+    return list({each.signature: each for each in _shown(boards)}.values())
+
+
+def metric_sentences(boards: Sequence[Board], draft: Draft) -> list[str]:
+    """Tasks that have the same metrics share a sentence."""
+    tasks = defaultdict(list)
+    for board in boards:
+        if own := listed(_metric(each, draft) for each in _shown([board]) if not each.is_verdict):
+            tasks[own].append(task_name(board, draft))
+    is_everywhere = len(tasks) == 1 and sum(map(len, tasks.values())) == len(boards)
+    sentences = [f"{'We' if is_everywhere else f'On {listed(on)}, we'} report {own}." for own, on in tasks.items()]
+
+    metrics = [each for each in _distinct(boards) if not each.is_verdict]
+    if best := [_heading(each.board, each.name, draft) for each in metrics if each.takes_best]:
+        sentences.append(
+            f"For {listed(best)}, each output takes its best score over the references, and these scores are "
+            "averaged within each item and then over items."
+        )
+    for each in metrics:
+        if each.kind == MEANING and len(models := _models(each.signature, draft)) == 3:
+            sentences.append(
+                "Meaning estimates the share of right paraphrases. It multiplies the chance that a paraphrase is true "
+                f"by the chance that it names its compound's relation. It takes entailment from {models[0]}, and "
+                f"embeddings from {models[1]}, and finds lists of words with {models[2]}. Its weights were fitted to "
+                "model-labelled paraphrases of NCI's dev compounds and of half of its test compounds."
+            )
+        elif each.kind in (ISOMORPHIC, NONISOMORPHIC):
+            sentences += _semeval_sentences(each, draft)
+        elif each.name == each.board.lead and each.name in each.board.about.scores:
+            explained = draft.name(each.board.about.scores[each.name][1])
+            task, heading = task_name(each.board, draft), _heading(each.board, each.name, draft)
+            sentences.append(f"On {task}, the score {heading} is defined as follows: {explained}")
+    return list(dict.fromkeys(sentences))
+
+
+def _semeval_sentences(shown: _Shown, draft: Draft) -> list[str]:
+    sentences = [
+        f"SemEval scores follow the description in the task's paper{draft.cite('hendrickx2013')}. They do not come "
+        "from the organisers' program, and cannot be compared with published scores."
+    ]
+    if shown.kind == ISOMORPHIC:
+        sentences.append(
+            "For the isomorphic score, each output in turn takes its best unused reference, and an item's sum is "
+            "divided by the mean of its numbers of outputs and of references."
+        )
+    if f"|ranks:{REPEATS}|" in shown.signature:
+        sentences.append("Where the data has no counts, references were ranked by how often they are repeated.")
+    return sentences
+
+
+def _heading(board: Board, name: str, draft: Draft) -> str:
+    """A task's own headings may be whole phrases, so they stand in quotation marks."""
+    heading = draft.name(board.heading(name))
+    return f"“{heading}”" if name in board.about.scores else heading
+
+
+def _metric(shown: _Shown, draft: Draft) -> str:
+    heading = _heading(shown.board, shown.name, draft)
+    if shown.signature.startswith("meteor|nltk:"):
+        return f"{heading}{draft.cite('banerjee2005')} with WordNet{draft.cite('miller1995')}"
+    if shown.signature.startswith("rouge_l|f1|"):
+        return f"{heading} F1{draft.cite('lin2004')}"
+    if shown.signature.startswith("bertscore|f1|"):
+        return f"{heading} F1{draft.cite('zhang2020')} with {listed(_models(shown.signature, draft))}"
+    return heading + (" (where lower is better)" if shown.scores[0].lower_is_better else "")
+
+
+def _models(signature: str, draft: Draft) -> list[str]:
+    names = [name for name, _ in _MODEL.findall(signature)]
+    return ["a local model" if name == "folder" else draft.name(name) + draft.cite_model(name) for name in names]
+
+
+def judge_words(store: Workspace, signature: str, draft: Draft) -> str:
+    """A judge or a panel, without providers and folders. The signature cannot tell a folder from a hub's name."""
+    name = judge_name(signature)
+    members = [_one_judge(member, draft) for member in name.removeprefix("panel of ").split(" + ")]
+    if name.startswith("panel of "):
+        return f"a panel of {listed(members)}"
+    served = Ballots(store).served_models(signature) if name.partition(":")[0] in PROVIDERS else []
+    snapshots = sorted(map(draft.name, served))
+    return members[0] + (f" (reported by the server as {some_of(snapshots, 4, 'or')})" if snapshots else "")
+
+
+def _one_judge(name: str, draft: Draft) -> str:
+    if local := re.fullmatch(r"local \((.+)\)", name):
+        return f"the harness's local judge, which uses {draft.name(local[1])}{draft.cite_model(local[1])}"
+    provider, _, model = name.partition(":")
+    if provider == LOCAL:
+        return draft.name(model.rstrip("/").rpartition("/")[2])
+    return draft.name(model if provider in PROVIDERS else name)
+
+
+def judge_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> list[str]:
+    sentences = []
+    for each in _distinct(boards):
+        if each.kind == JUDGE:
+            unclear = "counted as no" if each.signature.endswith(UNCLEAR_AS_NO) else "were left out"
+            sentences.append(
+                f"The outputs of {counted(_runs_with(boards, each.signature), 'run')} were judged for acceptability "
+                f"by {judge_words(store, each.signature, draft)}, and unclear verdicts {unclear}."
+            )
+            sentences += ["The panel's majority decided, with a tie as half."] * ("|majority|" in each.signature)
+            sentences += ["The local judge is a screen, and no stand-in for people."] * bool(judge_note(each.signature))
+    honest = "These verdicts are model-labelled, and are not human judgements."
+    return [*dict.fromkeys(sentences), honest] if sentences else []
+
+
+def _runs_with(boards: Sequence[Board], judge: str) -> int:
+    return sum(judge in row.scored.scores.get(JUDGE, ()) for board in boards for row in board.all_rows)
+
+
+def statistics_sentences(boards: Sequence[Board], draft: Draft, *, has_effects: bool) -> list[str]:
+    scores, sentences = [score for each in _shown(boards) for score in each.scores], []
+    if any(len(score.per_item) > 1 for score in scores):
+        sentences.append(
+            f"Scores have 95% Wilson intervals{draft.cite('wilson1927')}, at the effective sample size that follows "
+            "from the jackknife variance over items."
+        )
+    for board in boards:
+        if key := cluster_key(board.all_rows[-1].run):
+            task = task_name(board, draft)
+            sentences.append(f"On {task}, the items that share their {draft.name(key)} count as one cluster.")
+    systems = [row for board in boards for row in board.rows + board.unranked if row.scores]
+    if any(row.seeds for row in systems):
+        sentences.append(
+            "Runs that differ only in their seed form one system, whose score is their mean. Its intervals and tests "
+            "add the variance between seeds that the items do not explain, with a conservative form of "
+            f"Satterthwaite's degrees of freedom{draft.cite('satterthwaite1946')}."
+        )
+    if any(has_one_seed(row.run, row.scores.values()) for row in systems):
+        sentences.append("Where a system was run with one seed, its results hold for that seed.")
+    rows = [row for board in boards for row in board.rows]
+    ranked = [board for board in boards if board.lead and sum(row.rank is not None for row in board.rows) > 1]
+    if leads := [_lead(board, board.lead, draft) for board in ranked if board.lead]:
+        by = listed(leads, "or") + (", depending on the task" if len(set(leads)) > 1 else "")
+        sentences.append(f"Systems are ranked by {by}.")
+    tests = []
+    if any(row.against_best for row in rows):
+        tests.append(
+            f"the leading score of each system against the best one's, with Tukey's correction{draft.cite('tukey1949')}"
+        )
+    if any(row.against_baseline for row in rows):
+        tests.append(
+            "each main score against the baseline's, where the baseline has that score, with Holm's "
+            f"correction{draft.cite('holm1979')}"
+        )
+    if tests:
+        sentences.append(f"With two-sided paired t-tests at a level of {ALPHA}, we tested {', and '.join(tests)}.")
+    if has_effects:
+        sentences.append(
+            "The effect of a setting is the mean difference over the pairs of systems that differ in it. It is tested "
+            "with a t-test, which is unpaired between two data sets, and the p-values and intervals of each score "
+            f"are Holm-corrected{draft.cite('holm1979')}."
+        )
+    return sentences
+
+
+def _lead(board: Board, name: str, draft: Draft) -> str:
+    kinds = {HUMAN: "the share of outputs that the annotators accepted", JUDGE: "the model judge's score"}
+    return kinds.get(board.columns[name].name) or _heading(board, name, draft)
+
+
+def signature_sentences(boards: Sequence[Board], draft: Draft) -> list[str]:
+    signatures = dict.fromkeys(_public(each, draft) for each in _distinct(boards) if each.kind != HUMAN)
+    return [f"These signatures record how the scores were computed: {'; '.join(signatures)}."] if signatures else []
+
+
+def _public(shown: _Shown, draft: Draft) -> str:
+    """The signature without folders. A probe's scores share theirs, apart from the names that they start with."""
+    signature = shown.signature
+    if shown.kind == JUDGE:
+        name = judge_name(signature)
+        signature = signature.replace(name, re.sub(r"\bhf:(?:(?! \+ ).)*/", "hf:", name), 1)
+    elif isinstance(shown.board.all_rows[0].run.spec, ProbeSpec) and "|corpus:" in signature:
+        signature = signature.removeprefix(f"{shown.name}|")
+    return draft.name(signature)
+
+
+# The methods' account of the studies in which people answered. It names nobody.
+
+
+def study_paragraphs(store: Workspace, boards: Sequence[Board], draft: Draft) -> list[list[str]]:
+    """The sentences for each study that bears on these leaderboards, and in which someone has answered."""
+    rows = [row for board in boards for row in board.all_rows]
+    shown, judged = {row.run.id for row in rows}, {row.run.id for row in rows if JUDGE in row.scored.scores}
+    written = {row.run.spec.study for row in rows if isinstance(row.run.spec, WrittenSpec)}
+    counted_already = {t.study.id: t for board in boards for column in board.columns.values() if (t := column.tally)}
+    ballots, paragraphs = Ballots(store), []
+    for study in ballots.studies():
+        if study.id in written or not shown.isdisjoint(study.runs):
+            tally = counted_already.get(study.id) or Tally(store, study)
+            sentences = _people(tally, len(ballots.excluded(study.id)), draft)
+            if sentences and any(_can_be_corrected(tally, run) for run in tally.runs if run in judged):
+                sentences.append(
+                    "The judge's corrected scores combine its verdicts with these votes by prediction-powered "
+                    f"inference{draft.cite('angelopoulos2023')}."
+                )
+            if judges := [judge_words(store, signature, draft) for signature in ballots.model_votes(study.id)]:
+                sentences.append(
+                    f"We asked {listed(judges)} which of two paraphrases is better, in both orders. Answers that "
+                    "differed counted as ties, and unclear ones were left out. These preferences are model-labelled."
+                )
+            if sentences and study.matches:
+                sentences += _preferences(study, draft)
+            paragraphs.append(sentences)
+    return paragraphs
+
+
+def _preferences(study: Study, draft: Draft) -> list[str]:
+    sentences = ["A win rate counts a tie as half."]
+    if unasked := sum(not match.unit for match in study.matches):
+        sentences.append(
+            f"Of the study's {counted(len(study.matches), 'pair')}, {unasked:,} needed no vote: equal texts are a tie, "
+            "and an empty output loses."
+        )
+    opponents = Counter(run for pair in {frozenset((match.a, match.b)) for match in study.matches} for run in pair)
+    if max(opponents.values()) > 1:  # Strengths need three runs on the same data.
+        sentences.append(f"The systems' strengths come from a Bradley–Terry model{draft.cite('bradley1952')}.")
+    return sentences
+
+
+def _can_be_corrected(tally: Tally, run: str) -> bool:
+    return tally.settled(run) and len({sample.item for sample in tally.runs[run]}) >= FEWEST_LABELLED
+
+
+def _people(tally: Tally, excluded: int, draft: Draft) -> list[str]:
+    study = tally.study
+    labels = [tally.labels[unit.id] for unit in study.items]
+    if not (people := len({name for given in labels for name in given})):
+        return []
+    which = "a study" if study.name == study.id else f"the study “{draft.name(study.name)}”"
+    compounds = counted(len({unit.input for unit in study.items}), "compound")
+    if study.kind == WRITING.kind:
+        what = f"{compounds}, and their answers were scored like a system's"
+    else:
+        units = ("pair of paraphrases", "pairs of paraphrases") if study.matches else ("distinct paraphrase", "")
+        what = f"{counted(len(labels), *units)} of {compounds} from {counted(len(study.runs), 'run')}"
+        what += ", without being told their source"
+    answers, wanted = sum(map(len, labels)), study.votes * len(labels)
+    asked = f"We asked for {counted(study.votes, 'answer')} per item"
+    sentences = [
+        f"In {which}, {counted(people, 'annotator')} answered the question “{draft.name(study.question)}” for {what}.",
+        f"{asked}." if answers == wanted else f"{asked}, and only {answers:,} of these {wanted:,} answers are in.",
+    ]
+    if study.checks:
+        sentences.append(f"The study also had {counted(len(study.checks), 'check item')} with a known answer.")
+    if excluded:
+        sentences.append(f"We excluded the answers of {counted(excluded, 'further annotator')}.")
+    if study.drawn:
+        sentences.append(
+            "An output is acceptable if the majority accepts it. A tie counts as half, and an empty output as "
+            "unacceptable."
+        )
+    if study.kind != WRITING.kind:
+        alpha, kappa = krippendorff_alpha(labels), fleiss_kappa(labels, study.votes)
+        figures = [] if alpha is None else [f"Krippendorff's α{draft.cite('krippendorff2011')} was {alpha:.3f}"]
+        figures += [] if kappa is None else [f"Fleiss' κ{draft.cite('fleiss1971')} was {kappa:.3f}"]
+        sentences += [f"{listed(figures)}."] if figures else []
+    return sentences

@@ -1,0 +1,162 @@
+"""The methods' account of the data sets and the corpora."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from harness.analysis.names import split_name
+from harness.analysis.ranking import Board
+from harness.core.paths import content
+from harness.core.records import file_sha256
+from harness.core.runs import Run
+from harness.data.corpus import named_corpora
+from harness.data.manifests import Manifest, manifests
+from harness.overlap.queries import EXACT, NORMALIZED, SIZES
+from harness.overlap.scan import Scope
+from harness.report.methods.prose import Draft, counted, listed
+from harness.store.counts import NgramCounts
+from harness.store.workspace import Workspace
+
+_OWN = "nc-harness"
+"""The citation of the data that ships with the harness, all of which is model-written."""
+_PROPER_NAMES = {
+    **{"nci": "NCI", "ncc": "NCC", "semeval2013": "SemEval-2013 Task 4", "cogs": "COGS", "scan": "SCAN"},
+    **{
+        "men": "MEN",
+        "simlex999": "SimLex-999",
+        "wordsim353": "WordSim-353",
+        "c4": "C4",
+        "wikitext-103": "WikiText-103",
+    },
+}
+
+
+@dataclass(frozen=True)
+class _File:
+    manifest: Manifest
+    split: str
+
+
+class Sources:
+    """Data is recognised by its content, so that a user's file is never credited to others because of its name."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+
+    @cached_property
+    def _files(self) -> dict[str, _File]:
+        return {
+            source.sha256 or file_sha256(content("corpora") / source.name): _File(manifest, split)
+            for manifest in manifests().values()
+            for split, source in manifest.files.items()
+        }
+
+    @cached_property
+    def _corpora(self) -> Mapping[str, Mapping[str, str]]:
+        return named_corpora()
+
+    def manifests_of(self, runs: Iterable[Run]) -> list[Manifest]:
+        hashes = dict.fromkeys(value for run in runs for value in run.provenance.data.files.values())
+        return [self._files[each].manifest for each in hashes if each in self._files]
+
+    def examples(self, files: Mapping[str, str]) -> str:
+        """The files that a prompt's examples came from."""
+        names = []
+        for name, sha256 in files.items():
+            if not (known := self._files.get(sha256)):
+                names.append(f"the file {self.draft.name(name)}")
+            elif known.manifest.citation == _OWN and known.manifest.kind != "compounds":
+                names.append("the training split of the model-written “starter” data")
+            elif known.manifest.citation == _OWN:
+                names.append(f"the {split_name(known.split)} split of the model-written “{known.manifest.name}” data")
+            else:
+                cited = self.draft.cite_source([known.manifest.citation])
+                data = _PROPER_NAMES.get(known.manifest.name, f"“{known.manifest.name}”")
+                names.append(f"the {split_name(known.split)} split of the {data} data{cited}")
+        return listed(names)
+
+    def corpus(self, name: str) -> str:
+        stem, _, part = name.partition(":")
+        if stem == "infini-gram":
+            return f"the index “{self.draft.name(part)}” of infini-gram{self.draft.cite('liu2024')}"
+        if stem not in self._corpora:
+            return f"the corpus “{self.draft.name(name.removeprefix('datasets:'))}”"
+        if (citation := self._corpora[stem]["citation"]) == _OWN:
+            return f"the model-written “{stem}” corpus"
+        chosen = f"the part “{self.draft.name(part)}” of " if part else ""
+        return chosen + _PROPER_NAMES.get(stem, stem) + self.draft.cite_source([citation])
+
+
+def _title(board: Board, draft: Draft) -> str:
+    title = draft.name(board.about.title)
+    return title.removeprefix("The task ") if title.startswith("The task “") else f"“{title}”"
+
+
+def task_name(board: Board, draft: Draft) -> str:
+    """The task's title, with what tells its data from that of the other leaderboards."""
+    return _title(board, draft) + draft.name(board.title).removeprefix(draft.name(board.about.title))
+
+
+def data_sentences(store: Workspace, boards: Sequence[Board], sources: Sources) -> list[str]:
+    draft, sentences = sources.draft, []
+    by_task = defaultdict(list)
+    for board in boards:
+        by_task[_title(board, draft), board.about.citation].append(board)
+    for (task, citation), own in by_task.items():
+        sets = listed(_data_set(store, board, sources, citation) for board in own)
+        sentences.append(f"For the task {task}{draft.cite_source([citation])}, we used {sets}.")
+    return sentences + list(dict.fromkeys(draft.name(note) for board in boards for note in board.data_notes))
+
+
+def _data_set(store: Workspace, board: Board, sources: Sources, task_citation: str) -> str:
+    draft, rows = sources.draft, board.all_rows
+    known = sources.manifests_of(row.run for row in rows)
+    citations = [manifest.citation for manifest in known]
+    cited = draft.cite_source(each for each in citations if each not in (_OWN, task_citation))
+    kind = "model-written " if _OWN in citations else ""
+    data = f"“{draft.name(board.data)}” data"
+    if known and (proper := _PROPER_NAMES.get(known[0].name)):
+        data = f"{proper} data" if board.data == known[0].name else f"{data} from {proper}"
+    name = f"the {draft.name(split_name(board.split))} split of the {kind}{data}{cited}"
+    whole = next((row for row in rows if not row.run.exam.limit), None)
+    items = [item for item, _ in whole.results[0].wanted] if whole else store.dataset_items(rows[0].run.exam.data_hash)
+    if not items:
+        return name
+    references = sum(len(item.references) for item in items)
+    size = counted(len(items), "item", draft.name(board.about.items))
+    with_references = f" with {references:,} references" if references > len(items) else ""
+    return f"{name}, which has {size}{with_references}" if cited else f"{name} ({size}{with_references})"
+
+
+# The methods' account of the n-gram counts.
+
+_MATCHING = {EXACT: " Words were matched exactly.", NORMALIZED: " Case and punctuation were ignored."}
+
+
+def overlap_sentences(store: Workspace, boards: Sequence[Board], sources: Sources) -> list[str]:
+    shown = {row.run.id for board in boards for row in board.all_rows}
+    scopes, runs = {}, Counter[tuple[str, int]]()
+    for run, stored in NgramCounts(store).scopes():
+        if run in shown:
+            scope = Scope(**stored)
+            scopes[scope.key, scope.counted] = scope
+            runs[scope.key, scope.counted] += 1
+    return [_sentences(scope, runs[key], sources) for key, scope in scopes.items()]
+
+
+def _sentences(scope: Scope, runs: int, sources: Sources) -> str:
+    text = (
+        f"For {counted(runs, 'run')}, we counted how often the outputs' {SIZES[0]}- to {SIZES[-1]}-grams occur in "
+        f"{sources.corpus(scope.corpus)}."
+    )
+    if not scope.shards:
+        return f"{text} The service counts sequences of Llama-2 tokens, not of words."
+    size = f"{scope.bytes / 1e6:,.0f} MB" if scope.bytes >= 1e6 else "less than 1 MB"
+    text += f" The count covered {counted(scope.documents, 'document')} ({size} of text)."
+    if scope.counted < scope.shards:
+        text += (
+            f" This is only {scope.counted:,} of the corpus's {scope.shards:,} shards, "
+            "so each count is a lower bound for the whole corpus."
+        )
+    return text + _MATCHING.get(scope.tokens, "")

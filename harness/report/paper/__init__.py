@@ -1,1 +1,0 @@
-"""What goes into a paper: LaTeX tables, the methods paragraph and the bibliography."""

@@ -1,0 +1,1 @@
+"""Tables and figures as HTML, Markdown, CSV, LaTeX, SVG and PDF."""

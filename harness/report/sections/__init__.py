@@ -1,0 +1,1 @@
+"""One file for each kind of result, with its tables and figures."""

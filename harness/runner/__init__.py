@@ -1,1 +1,0 @@
-"""Task + model -> stored, scored run."""

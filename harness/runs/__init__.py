@@ -1,0 +1,1 @@
+"""From settings to a stored and scored run. Start at pipeline.py."""

@@ -1,0 +1,242 @@
+"""A file of predictions as a run."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import InputError, listing
+from harness.core.interfaces import Task
+from harness.core.options import Options
+from harness.core.plugins import load_any_task, load_task
+from harness.core.progress import log
+from harness.core.provenance import PredictionsFile
+from harness.core.records import Dataset, Item, Reply, Sample, digest, file_sha256
+from harness.core.runs import DEFAULT_READER, PUBLISHED, FileSpec, PublishedSpec, Run
+from harness.core.text import match_key, short, tidy
+from harness.data.manifests import Manifest, manifests
+from harness.metrics.registry import MetricChoice
+from harness.metrics.rouge_l import words
+from harness.reading.readers import Reader
+from harness.runs.pipeline import store_and_score
+from harness.runs.result import Result
+from harness.runs.session import Setup
+from harness.runs.settings import Settings
+from harness.tables.pairs import PREDICTIONS, REFERENCES, InputTexts, open_pairs, read_pairs, text_columns
+from harness.tables.reader import FileOptions
+from harness.tables.rows import Table
+
+
+def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, int]], list[Sample]]:
+    """Predictions are neither cleaned nor deduplicated. Only a label is read as the data's own labels are."""
+    table = open_pairs(path, setup.task.columns, setup.settings.files.named("predictions"))
+    _settle_bare_column(setup, table)
+    entries = read_pairs(table, setup.task.columns, PREDICTIONS, keep_rows=bool(setup.task.focus))
+    of_file = table.report(len(entries))
+    dataset, noun = setup.dataset, setup.task.columns[0]
+    keys = Counter(match_key(item.input) for item in dataset.items)
+    unknown = [entry for key, entry in entries.items() if key not in keys]
+    if len(unknown) == len(entries):
+        raise InputError(
+            f"{path}: no {noun} is in {dataset.name} {dataset.split} ({listing((e.input for e in unknown), 3)}). "
+            f"Its first is {dataset.items[0].input!r}. Check the spelling, and --task, --data and --split"
+        )
+    texts = []
+    for item in setup.items:
+        entry = entries.get(match_key(item.input))
+        if entry and isinstance(focus := setup.task.focus, str) and keys[match_key(item.input)] > 1:
+            entry = _rows_about(item, focus, entry, table)
+        texts.append(_with_entry(item, entry, table))
+    typed, texts = texts, [(item, [_as_option(setup.task, item, text) for text in given]) for item, given in texts]
+    missing = [item.input for item, given in texts if not given]
+    warnings = list(dict.fromkeys([*dataset.warnings, *of_file]))
+    if unknown:
+        named = listing((f"{short(entry.input)!r} ({table.grid.unit} {entry.line})" for entry in unknown), 20)
+        warnings.append(f"{path.name}: left out {len(unknown)} unknown {noun}s: {named}")
+    if missing:
+        warnings.append(f"{path.name}: no prediction for {len(missing)} {noun}s: {listing(map(short, missing), 20)}")
+    if outside := _outside_the_options(setup.task, texts):
+        warnings.append(f"{path.name}: {outside}")
+    elif _are_the_references(texts):
+        warnings.append(
+            f"{path.name}: every prediction is one of the references, so the scores may compare a column with itself. "
+            "Check which columns were read"
+        )
+
+    counts = {len(given) for _, given in texts if given}
+    as_references = all(len(given) == len(item.references) for item, given in texts if given)
+    spec = FileSpec(
+        exam=setup.exam(setup.items),
+        file_name=path.name,
+        texts_hash=digest(sorted((item.id, given) for item, given in texts)),
+        samples=counts.pop() if len(counts) == 1 else "refs" if as_references else "varied",
+    )
+    checksum = {path.name: file_sha256(path)} if path.is_file() else {}
+    matched = PredictionsFile(checksum, [entry.input for entry in unknown], missing)
+    samples = [
+        Sample(item.id, index, raw, text, "ok" if text.strip() else "empty")
+        for (item, given), (_, raws) in zip(texts, typed, strict=True)
+        for index, (raw, text) in enumerate(zip(raws, given, strict=True))
+    ]
+    wanted = [(item, max(1, len(given))) for item, given in texts]
+    name = f"file:{path.name}"
+    return Run(name, name, spec, replace(setup.provenance(), predictions=matched), warnings), wanted, samples
+
+
+def _rows_about(item: Item, focus: str, entry: InputTexts, table: Table) -> InputTexts:
+    """Where one sentence is asked about for several expressions, a column must say which one a row answers."""
+    if focus not in table.columns:
+        raise InputError(
+            f"{entry.rows[0][0].where}: the data asks about this text more than once. Add a column `{focus}`, which "
+            "says what each prediction is about"
+        )
+    own = (texts for row, texts in entry.rows if match_key(row.text(focus)) == match_key(item.meta[focus]))
+    return replace(entry, texts=[text for texts in own for text in texts], others={})
+
+
+def _with_entry(item: Item, entry: InputTexts | None, table: Table) -> tuple[Item, list[str]]:
+    """The item with its predictions. It also keeps the further columns of a user's file of predictions."""
+    if entry and entry.others and table.options.file:
+        item = replace(item, columns={**entry.columns, **item.columns})
+    return item, entry.texts if entry else []
+
+
+def _as_option(task: Task, item: Item, text: str) -> str:
+    """In multiple choice, the one option that the text spells, whatever its case. Any other text stays as it is."""
+    options, key = task.choices(item), match_key(text)
+    meant = {each for each in options if key in map(match_key, (each, *task.spellings.get(each, ())))}
+    return meant.pop() if len(meant) == 1 and tidy(text) not in map(tidy, options) else text
+
+
+def _outside_the_options(task: Task, texts: Sequence[tuple[Item, list[str]]]) -> str:
+    """A warning if, in multiple choice, some predictions are not written as the options are."""
+    odd = [
+        (text, options)
+        for item, given in texts
+        if (options := [tidy(option) for option in task.choices(item)])
+        for text in map(tidy, given)
+        if text and text not in options
+    ]
+    if not odd:
+        return ""
+    text, options = odd[0]
+    return (
+        f"{len(odd):,} of the predictions are none of their item's options, and count as wrong. The first is "
+        f"{text[:60]!r}, whose options are {listing(map(repr, options), 4)}"
+    )
+
+
+def _are_the_references(texts: Sequence[tuple[Item, list[str]]]) -> bool:
+    found = [
+        references.issuperset(written)
+        for item, given in texts
+        if (references := set(map(match_key, item.references))) and (written := set(map(match_key, given)) - {""})
+    ]
+    return bool(found) and all(found)
+
+
+def _settle_bare_column(setup: Setup, predictions: Table) -> None:
+    """Decide whether a --read column that names no file is meant for the data, the predictions, or both.
+
+    Where both files have the column, it goes to the one that needs it. It never makes the same texts serve as both.
+    """
+    files, columns = setup.settings.files, setup.task.columns
+    path, options = files.path("data"), files.named("data")
+    if not (path and "column" in options.bare and "column" in predictions.options.bare):
+        return
+    try:
+        data = open_pairs(path, columns, options) if path.is_file() else None
+    except InputError:  # The data is a plain list or has the task's own form, or its fault is reported later.
+        data = None
+    in_data, in_predictions = data.named("column") if data else [], predictions.named("column")
+    if not in_data and not in_predictions:
+        log.warning("--read column=%s has no effect, since neither file has that column", options.column)
+    if not (data and in_data and in_predictions):
+        return
+    data_needs = len(text_columns(data, columns[1], REFERENCES)) != 1
+    predictions_need = len(text_columns(predictions, columns[1], PREDICTIONS)) != 1
+    are_the_same = _texts(data, in_data) == _texts(predictions, in_predictions)
+    if data_needs == predictions_need and not are_the_same:
+        return
+    if data_needs and not predictions_need:
+        predictions.options, passed_over = replace(predictions.options, column=None), predictions
+    else:
+        files.withhold_column("data")
+        passed_over = data
+    if not are_the_same:
+        predictions.warn(
+            f"--read column={options.column} was not applied to {passed_over.path.name}, which has a usual column too. "
+            f"To apply it there as well, add {passed_over.options.flag('column')}={options.column}"
+        )
+
+
+def _texts(table: Table, columns: Sequence[str]) -> set[str]:
+    return {match_key(str(row.cells.get(column) or "")) for row in table.rows for column in columns} - {""}
+
+
+# Reading a user's file as a command would, to show what it holds.
+
+
+def preview(file: str, task: str, read: Mapping[str, str], *, as_predictions: bool) -> Dataset:
+    """The file's items. Predictions stand in the place of the references."""
+    files = FileOptions(read, {"predictions" if as_predictions else "data": file})
+    options = Options(read=files.for_path)
+    if not as_predictions:
+        with files.loading():
+            return load_any_task(task, options).load(file, "test")
+    columns = load_task(task, options).columns
+    table = open_pairs(Path(file), columns, files.for_path(file))
+    entries = read_pairs(table, columns, PREDICTIONS).values()
+    items = [Item(entry.input, tuple(entry.texts), columns=entry.columns) for entry in entries]
+    return Dataset.of(file, "test", items, warnings=table.report(len(items)))
+
+
+# Outputs that others have published, stored as runs.
+
+
+def published_sets() -> dict[str, Manifest]:
+    """The manifests that list runs, by the name that `harness import` takes."""
+    return {key: manifest for key, manifest in manifests().items() if manifest.runs}
+
+
+def import_published(
+    name: str, metrics: Sequence[MetricChoice] | None, options: Mapping[str, Any], workspace: str | Path | None
+) -> list[Result]:
+    """Every file is fetched and read before the first run is stored. Repeating it goes on where it stopped."""
+    manifest, setups = published_sets()[name], {}
+    for task in dict.fromkeys(entry["task"] for entry in manifest.runs):
+        setups[task] = Setup(Settings(task=task, metrics=metrics, options=options, workspace=workspace))
+        setups[task].options.refuse_unknown()
+    read = [(setups[entry["task"]], _read(manifest, entry, setups[entry["task"]])) for entry in manifest.runs]
+    results = []
+    for number, (setup, (run, wanted, samples)) in enumerate(read, 1):
+        log.info("Scoring %s (%d of %d).", run.name, number, len(read))
+        results.append(store_and_score(setup, run, wanted, samples))
+    return results
+
+
+def _read(
+    manifest: Manifest, entry: Mapping[str, Any], setup: Setup
+) -> tuple[Run, list[tuple[Item, int]], list[Sample]]:
+    run, wanted, samples = read_predictions(setup, manifest.fetch(entry["file"]))
+    spec = run.spec
+    assert isinstance(spec, FileSpec)
+    model, shots = entry["model"], entry["shots"]
+    run = replace(
+        run,
+        name=f"{model}/{shots}-shot",
+        model=f"{PUBLISHED}:{model}",
+        spec=PublishedSpec(spec.exam, manifest.name, model, shots, spec.texts_hash, spec.samples),
+        provenance=replace(run.provenance, citation=manifest.citation),
+    )
+    reader, items = Reader(DEFAULT_READER, setup.task), {item.id: item for item, _ in wanted}
+    return run, wanted, [_with_doubts(sample, items[sample.item], reader) for sample in samples]
+
+
+def _with_doubts(sample: Sample, item: Item, reader: Reader) -> Sample:
+    """The text stays as published, so that its scores equal the authors'. One that is no plain answer is marked."""
+    found = reader.read(Reply(sample.text), item)
+    if words(found.text) == words(sample.text):
+        return replace(sample, suspect=found.suspect)
+    return replace(sample, suspect="it holds more than the answer" if found.text else "it holds no answer")

@@ -1,0 +1,206 @@
+"""Run a probe on a model. The run is stored only when it is whole, and an interrupted one resumes from the caches."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import InputError, listing
+from harness.core.interfaces import Task
+from harness.core.options import Options
+from harness.core.plugins import about_to_store, source_of
+from harness.core.provenance import Provenance, TaskNotes
+from harness.core.records import PROBE_LEFT_OUT, Dataset, Item, Score, clusters_of, digest
+from harness.core.runs import ProbeDisplay, ProbeSpec, Run
+from harness.core.text import match_key
+from harness.core.version import library_versions
+from harness.metrics.registry import load_scorers
+from harness.metrics.scorer import measure, prepare
+from harness.models.names import checkpoint_name, static_file
+from harness.probes.embedder import NEEDS_LAYERS, Embedder, embedder_warnings, explaining_missing_words
+from harness.probes.interface import Findings, Probe
+from harness.runs.continuing import register
+from harness.runs.result import Result
+from harness.runs.session import checked, data_source, limited, make_exam, seed_of_sample
+from harness.runs.settings import Settings
+from harness.store.workspace import Workspace
+
+# The items that a probe's classifier learns from.
+
+
+@dataclass(frozen=True)
+class FittingData:
+    """Each split's items stand in an order that does not depend on their file."""
+
+    items: Mapping[str, Sequence[Item]]
+    files: Mapping[str, str]
+    warnings: Sequence[str]
+
+    @classmethod
+    def of(cls, splits: Mapping[str, Dataset], tested: Dataset) -> "FittingData":
+        inputs = {match_key(item.input) for item in tested.items}
+        items, files, warnings = {}, dict[str, str](), list[str]()
+        for split, dataset in splits.items():
+            distinct = sorted({item.id: item for item in dataset.items}.values(), key=lambda item: item.id)
+            items[split] = [item for item in distinct if match_key(item.input) not in inputs]
+            files, warnings = files | dict(dataset.files), [*warnings, *dataset.warnings]
+            if leaked := [item.input for item in distinct if match_key(item.input) in inputs]:
+                warnings.append(
+                    f"left out {len(leaked):,} of the {split} items, which are also tested: {listing(leaked, 5)}"
+                )
+        return cls(items, files, warnings)
+
+    @property
+    def hash(self) -> str | None:
+        return (
+            digest({split: [item.id for item in items] for split, items in self.items.items()}) if self.items else None
+        )
+
+
+NO_CORPUS = "none"
+_FOR_GENERATION = ("samples", "shots", "prompt", "metrics", "base_url", "concurrency", "fresh", "verify")
+
+
+def plan_probe(
+    probe: Probe, options: Options, settings: Settings, check_options: Callable[[Options], None]
+) -> Callable[[], Result]:
+    """Check the settings and read the data. The function that comes back makes the run."""
+    if given := [name for name in _FOR_GENERATION if getattr(settings, name) not in (None, False)]:
+        raise InputError(f"--{given[0].replace('_', '-')} does not apply to the probe {probe.name}")
+    is_static = static_file(settings.model) is not None
+    if is_static and probe.needs_context:
+        raise InputError(
+            f"{probe.name} measures how a word's vector depends on the words around it, and a static vector never "
+            "does. Give a transformers model, such as bert-base-uncased"
+        )
+    corpus = _chosen_corpus(probe, settings.corpus, is_static)
+    of_model = {} if is_static else _model_options(probe, options, settings.model)
+    field = options.get("field", str, "text")
+    check_options(options)
+    if probe.fitting_splits and settings.split in probe.fitting_splits:
+        raise InputError(f"--split {settings.split}: {probe.name} learns from that split, so it can only score test")
+    data = str(settings.data or probe.data)
+    with settings.files.loading():
+        whole = checked(probe.load(data, settings.split))
+        fitting = FittingData.of({split: probe.load(data, split) for split in probe.fitting_splits}, whole)
+    settings = replace(
+        settings, limit_seed=seed_of_sample(whole.items, settings.limit, settings.limit_seed, probe.strata)
+    )
+    dataset = replace(whole, items=limited(whole.items, settings.limit, settings.limit_seed, probe.strata))
+    corpus = probe.corpus(dataset) if corpus is None else corpus
+    make_embedder = partial(Embedder, settings.model, corpus, seed=settings.seed, field=field, **of_model)
+    return lambda: _run_probe(probe, make_embedder(), whole, dataset, fitting, settings)
+
+
+def _chosen_corpus(probe: Probe, given: Any, is_static: bool) -> Any:
+    """What --corpus names, an empty list for no corpus, or None if the choice is the probe's."""
+    if given in (NO_CORPUS, [NO_CORPUS], (NO_CORPUS,)) and not Path(NO_CORPUS).exists():
+        return []
+    if given and not probe.reads_corpus:
+        raise InputError(f"--corpus does not apply to the probe {probe.name}, which makes its own sentences")
+    return given or ([] if is_static or not probe.reads_corpus else None)
+
+
+def _model_options(probe: Probe, options: Options, model: str) -> dict[str, Any]:
+    checkpoint_name(model, NEEDS_LAYERS)  # A model that has no layers is refused before any download.
+    return {
+        "special_tokens": options.get("special_tokens", bool, probe.special_tokens),
+        "bos": options.get("bos", bool, False),
+        "device": options.get("device", str),
+        "revision": options.get("revision", str),
+    }
+
+
+def _run_probe(
+    probe: Probe, embedder: Embedder, whole: Dataset, dataset: Dataset, fitting: FittingData, settings: Settings
+) -> Result:
+    exam, corpora = make_exam(probe, whole, dataset.items), embedder.corpora
+    if not embedder.contextual:
+        kept = {key: value for key, value in exam.task_settings.items() if key not in probe.context_settings}
+        exam = replace(exam, task_settings=kept)
+    spec = ProbeSpec(exam, embedder.identity, settings.seed, [corpus.hash for corpus in corpora], fitting.hash)
+    notes = TaskNotes(
+        source=source_of(settings.task), about=about_to_store(probe, settings.task), cluster=probe.cluster
+    )
+    names = [corpus.name for corpus in corpora]
+    source = data_source(replace(whole, files={**whole.files, **fitting.files}))
+    provenance = Provenance(source, notes, library_versions(), corpora=names, limit_seed=settings.limit_seed)
+    run, wanted = Run(embedder.name, embedder.name, spec, provenance), [(item, 0) for item in dataset.items]
+
+    with Workspace(settings.workspace, create=True) as store, store.working_on(run.family):
+        if known := store.runs(run.family):
+            run = _presented(known[0], probe, dataset, _stored_findings(store, known[0]))
+            store.save_run(run := replace(run, name=settings.name or run.name), wanted)
+            return Result.load(store, run)
+        findings = Findings(_signature(spec), clusters=clusters_of(dataset.items, probe.cluster))
+        if probe.fitting_splits:
+            probe.fitting_data = fitting.items
+        with explaining_missing_words(embedder):
+            probe.measure(dataset, embedder, findings)
+        if not embedder.contextual:
+            findings.scores = {name: _signed_by_coverage(score) for name, score in findings.scores.items()}
+        if findings.answers and isinstance(probe, Task):
+            findings.scores = _scored_answers(probe, whole, findings.answers) | findings.scores
+        warnings = [*whole.warnings, *fitting.warnings, *findings.warnings, *embedder_warnings(embedder)]
+        findings.details = {**findings.details, **_shortfalls(embedder)}
+        run = _presented(replace(run, warnings=list(dict.fromkeys(warnings))), probe, dataset, findings)
+        with store.db.transaction():
+            run = register(store, run, wanted, settings.name)
+            store.save_scores(run.id, findings.scores)
+            store.save_records(run.id, findings.records)
+        return Result.load(store, run)
+
+
+def _signature(spec: ProbeSpec) -> str:
+    exam, corpus = spec.exam, digest(list(spec.corpora), length=8) if spec.corpora else "own"
+    settings = [f"{key}:{value}" for key, value in sorted(exam.task_settings.items()) if value is not None]
+    fitted = [f"fitted:{spec.fitted_on[:8]}"] if spec.fitted_on else []
+    return "|".join([f"{exam.task}:v{exam.task_version}", *settings, f"corpus:{corpus}", *fitted])
+
+
+def _signed_by_coverage(score: Score) -> Score:
+    """Two files of vectors lack different words, and scores over different items must not be ranked together."""
+    covered = f"|items:{digest(sorted(score.per_item), length=8)}" if PROBE_LEFT_OUT in score.counts else ""
+    return replace(score, signature=score.signature + covered)
+
+
+def _scored_answers(task: Task, whole: Dataset, answers: Mapping[str, str]) -> dict[str, Score]:
+    """The task's own metrics score them, so that a probe and a model that writes stand in one column."""
+    outputs, scores = [(item, [answers[item.id]]) for item in whole.items if item.id in answers], dict[str, Score]()
+    for loaded in load_scorers(task.metrics, Options()):
+        prepare(loaded.scorer, whole)
+        scores |= {name: replace(score, matches={}) for name, score in measure(loaded.scorer, outputs).items()}
+    return scores
+
+
+def _shortfalls(embedder: Embedder) -> dict[str, Any]:
+    lists = {
+        "in_neutral_sentences": sorted(embedder.in_neutral_sentences),
+        "without_vectors": sorted(embedder.without_vectors),
+    }
+    return {"short_of_contexts": embedder.short, **{key: words for key, words in lists.items() if words}}
+
+
+def _stored_findings(store: Workspace, run: Run) -> Findings:
+    shown = run.display or ProbeDisplay((), (), ())
+    return Findings(
+        scores=dict(Result.load(store, run).scores),
+        details=dict(run.details or {}),
+        text=list(shown.text),
+        tables=list(map(dict, shown.tables)),
+        figures=list(map(dict, shown.figures)),
+        records=store.records(run.id),
+    )
+
+
+def _presented(run: Run, probe: Probe, dataset: Dataset, findings: Findings) -> Run:
+    shown = probe.present_findings(dataset, findings)
+    display = ProbeDisplay(_plain(shown.text), _plain(shown.tables), _plain(shown.figures))
+    return replace(run, details=_plain(findings.details), display=display)
+
+
+def _plain(value: Any) -> Any:
+    """The value with numpy's arrays and numbers as JSON's."""
+    return json.loads(json.dumps(value, default=lambda array: array.tolist()))

@@ -1,0 +1,1 @@
+"""Merging and archiving workspaces, and the boundary of what is published."""

@@ -1,0 +1,323 @@
+"""Add a co-author's runs to a workspace, once they have the ids that they will have there."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+from harness.core.errors import listing
+from harness.core.records import digest
+from harness.core.runs import Run
+from harness.sharing.archiving import FOR_A_STUDY
+from harness.sharing.publishing import in_json, without_paths
+from harness.store.database import Database, in_batches
+from harness.store.workspace import Workspace
+
+Row = dict[str, Any]
+_SAME_SCORE = 1e-6
+"""Two computers may round a score differently by this much."""
+
+
+class RunMerge:
+    def __init__(self, ours: Workspace, theirs: Workspace) -> None:
+        self.ours, self.theirs = ours, theirs
+        self.warnings: list[str] = []
+        self._reordered: dict[str, list[int]] = {}
+        """For an item whose references are in another order here, our position for each of theirs."""
+
+    def merge(self) -> list[str]:
+        """Returns the warnings."""
+        ours, theirs = self.ours.db, self.theirs.db
+        self._add_items()
+        stored = {row["id"]: row for row in ours.rows("SELECT * FROM runs")}
+        begun = {(row["family"], row["take"]) for row in stored.values()}
+        own = [run for run in self.ours.runs() if run.take >= 0 and not run.provenance.beside_ours]
+        newest = {run.family: run.take for run in sorted(own, key=lambda run: run.take)}
+        incoming = theirs.rows("SELECT * FROM runs ORDER BY rowid")
+        for row in incoming:
+            if row["id"] in stored:
+                self._add_to(stored[row["id"]], row)
+            else:
+                self._add(self._beside_ours(row, newest))
+        open_takes = [
+            row for row in theirs.rows("SELECT * FROM open_takes") if (row["family"], row["take"]) not in begun
+        ]
+        ours.insert("open_takes", open_takes, "DO NOTHING")
+        for table in ("records", "datasets", "ngram_lists", "shard_counts", "service_counts"):
+            for page in theirs.pages(table, 100):
+                ours.insert(table, page, "DO NOTHING")
+        self._add_overlaps()
+        names = {row["name"] for row in stored.values() if row["name"] != row["model"]}
+        if shared := sorted({row["name"] for row in incoming if row["id"] not in stored} & names):
+            self.warnings.append(
+                f"several runs are now called {listing(shared)}. Give such a run by its id, or use `harness rename`"
+            )
+        return self.warnings
+
+    def _beside_ours(self, row: Row, newest: dict[str, int]) -> Row:
+        """A command continues the newest take of its run, and an import must not change which that is."""
+        info = json.loads(row["info"])
+        if row["take"] > newest.get(row["family"], row["take"]):
+            info["beside_ours"] = True
+            self.warnings.append(
+                f"run {row['id']} ({row['name']}) is their --fresh take of one of ours, which our command still gives"
+            )
+            return row | {"info": json.dumps(info)}
+        return row
+
+    def _add_items(self) -> None:
+        references = dict(self.ours.db.query("SELECT id, refs FROM items"))
+        for page in self.theirs.db.pages("items"):
+            self.ours.db.insert("items", page, "DO NOTHING")
+            for row in page:
+                if references.get(row["id"], row["refs"]) != row["refs"]:
+                    self._reordered[row["id"]] = list(
+                        map(json.loads(references[row["id"]]).index, json.loads(row["refs"]))
+                    )
+
+    def _add(self, row: Row) -> None:
+        self.ours.db.insert("runs", [row])
+        for table in ("run_items", "samples"):
+            self.ours.db.insert(table, self.theirs.db.rows(f"SELECT * FROM {table} WHERE run = ?", (row["id"],)))
+        self.ours.db.insert("scores", self._their_scores(row["id"]))
+
+    def _add_to(self, ours: Row, theirs: Row) -> None:
+        """Scores and the task's figures cover a run's texts, so they hold only for a side that has all the texts."""
+        run, label = ours["id"], f"run {ours['id']} ({ours['name']})"
+        our_texts, their_texts = _answered(self.ours, run), _answered(self.theirs, run)
+        info, their_info = json.loads(ours["info"]), json.loads(theirs["info"])
+        our_scores = {name for name, _ in self.ours.scores(run)}
+        if not their_texts <= our_texts:
+            self.ours.save_samples(run, self.theirs.samples(run))  # This drops our scores.
+            info.pop("details", None)
+            info["warnings"] = their_info["warnings"]
+            self.warnings.append(f"{label} was incomplete, and has gained {len(their_texts - our_texts):,} texts")
+        if our_texts <= their_texts:
+            self._add_scores(run, label)
+            if "details" in their_info:
+                info.setdefault("details", their_info["details"])
+            if costs := their_info.get("judge_costs"):
+                info["judge_costs"] = {**costs, **(info.get("judge_costs") or {})}
+        if lost := sorted(our_scores - {name for name, _ in self.ours.scores(run)}):
+            self.warnings.append(
+                f"{label}: the scores {listing(lost)} covered only the earlier texts. "
+                f"`harness rescore {run} --metrics ...` adds them again"
+            )
+        prices = [each.get("price") or {} for each in (info, their_info)]
+        if all(prices) and len({(price["input"], price["output"]) for price in prices}) > 1:
+            self.warnings.append(f"{label} has another price on their side, and keeps ours")
+        info |= {key: their_info[key] for key in ("price", "data_note") if their_info.get(key) and not info.get(key)}
+        if cut := their_info.get("cut_replies"):
+            info["cut_replies"] = sorted({*cut, *info.get("cut_replies", ())})
+        hidden = theirs["hidden"] if ours["hidden"] == FOR_A_STUDY else ours["hidden"]
+        with self.ours.db.transaction() as db:
+            if (info, hidden) != (json.loads(ours["info"]), ours["hidden"]):
+                db.execute("UPDATE runs SET info = ?, hidden = ? WHERE id = ?", (json.dumps(info), hidden, run))
+            db.executemany("UPDATE run_items SET user_columns = ? WHERE run = ? AND position = ?", self._columns(run))
+
+    def _columns(self, run: str) -> Iterator[tuple[str, str, int]]:
+        """Our columns of the user's file, with the further ones that they have."""
+        sql = "SELECT item, position, user_columns FROM run_items WHERE run = ?"
+        theirs = {item: json.loads(columns) for item, _, columns in self.theirs.db.query(sql, (run,)) if columns}
+        for item, position, stored in self.ours.db.query(sql, (run,)) if theirs else ():
+            ours = json.loads(stored or "{}")
+            if more := {name: value for name, value in theirs.get(item, {}).items() if name not in ours}:
+                yield json.dumps(ours | more), run, position
+
+    def _add_scores(self, run: str, label: str) -> None:
+        """Of one name's scores the last is shown, so theirs go before ours."""
+        sound = {(name, score.signature) for name, score in self.ours.scores(run)}
+        rows = self.ours.db.rows("SELECT * FROM scores WHERE run = ? ORDER BY rowid", (run,))
+        rows = [row for row in rows if (row["name"], row["signature"]) in sound]
+        ours, new, unlike = {(row["name"], row["signature"]): row["value"] for row in rows}, [], []
+        for row in self._their_scores(run):
+            if (value := ours.get((row["name"], row["signature"]))) is None:
+                new.append(row)
+            elif abs(value - row["value"]) > _SAME_SCORE:
+                unlike.append(f"{row['name']} is {value:.6g} here and {row['value']:.6g} there")
+        if unlike:
+            self.warnings.append(f"{label} keeps our scores: {listing(unlike)}")
+        if new:
+            for name in dict.fromkeys(row["name"] for row in new):
+                place = next((at for at, row in enumerate(rows) if row["name"] == name), len(rows))
+                rows[place:place] = [row for row in new if row["name"] == name]
+            with self.ours.db.transaction() as db:
+                db.execute("DELETE FROM scores WHERE run = ?", (run,))
+                self.ours.db.insert("scores", rows)
+
+    def _their_scores(self, run: str) -> list[Row]:
+        rows = self.theirs.db.rows("SELECT * FROM scores WHERE run = ? ORDER BY rowid", (run,))
+        for row in rows if self._reordered else ():
+            matches = json.loads(row["matches"])
+            for item in matches.keys() & self._reordered.keys():
+                ours = self._reordered[item]
+                matches[item] = [(value, at if at is None else ours[at]) for value, at in matches[item]]
+            row["matches"] = json.dumps(matches)
+        return rows
+
+    def _add_overlaps(self) -> None:
+        """Of two counts in one corpus, the one that could read more shards is kept."""
+        scopes = {
+            (run, key): scope for run, key, scope in self.ours.db.query("SELECT run, corpus, scope FROM overlaps")
+        }
+        replace = "(run, corpus) DO UPDATE SET scope = excluded.scope, counts = excluded.counts"
+        for page in self.theirs.db.pages("overlaps", 100):
+            better = [row for row in page if _counted(row["scope"]) > _counted(scopes.get((row["run"], row["corpus"])))]
+            self.ours.db.insert("overlaps", better, replace)
+
+
+def _counted(scope: str | None) -> int:
+    return int(json.loads(scope)["counted"]) if scope else -1
+
+
+def _answered(store: Workspace, run: str) -> set[tuple[str, int]]:
+    return set(store.db.query("SELECT item, position FROM samples WHERE run = ? AND outcome != 'failed'", (run,)))
+
+
+# Where each of a co-author's runs and answers belongs in this workspace, and which of them contradict ours.
+#
+# A run keeps its id wherever it can. One that contradicts ours gets a negative take, since --fresh counts upward.
+
+Slot = tuple[str, int]
+"""The key of a request and a take."""
+Said = tuple[str, str]
+"""The text of an answer, and how it ended."""
+
+
+@dataclass(frozen=True)
+class _Text:
+    raw: str
+    text: str
+    outcome: str
+
+
+@dataclass(frozen=True)
+class RunConflict:
+    run: Run
+    moved: Run
+    """The run under the take that --keep-both gives it."""
+    cause: str
+
+
+class _Incoming:
+    def __init__(self, theirs: Workspace, run: Run) -> None:
+        self.db, self.run = theirs.db, run
+
+    @cached_property
+    def requests(self) -> list[str]:
+        sql = "SELECT DISTINCT request FROM samples WHERE run = ? AND request IS NOT NULL"
+        return [request for (request,) in self.db.query(sql, (self.run.id,))] + [*self.run.provenance.cut_replies]
+
+
+class Places:
+    """The constructor works everything out, and writes nothing."""
+
+    def __init__(self, ours: Workspace, theirs: Workspace) -> None:
+        self._ours, self._theirs = ours, theirs
+        requests = [request for (request,) in theirs.db.query("SELECT DISTINCT request FROM answers")]
+        self._said, self._held = _answers(theirs.db, requests), _answers(ours.db, requests)
+        self.runs: dict[str, Run] = {}
+        """By their id, the run with the spec and the take that it has here."""
+        self.conflicts: list[RunConflict] = []
+        self.new_takes: dict[Slot, list[int]] = defaultdict(list)
+        """For each of their answers, the takes under which it is to be added."""
+        self.differing = 0
+        """The number of their answers that are no run's, as a judge's are, and that differ from ours."""
+        self._taken: set[str] = set()
+        self._of_runs: set[Slot] = set()
+        self._place_runs()
+        for slot, said in self._said.items():
+            if slot not in self._of_runs:
+                self.differing += self._held.get(slot, said) != said
+            # A moved run's answers to requests that we never sent also stay where a later command looks for them.
+            if slot not in self._of_runs or slot[1] >= 0:
+                self._place_answer(slot, slot[1])
+
+    def _place_runs(self) -> None:
+        stored = {run.id: run for run in self._ours.runs()}
+        waiting = [_Incoming(self._theirs, run) for run in self._theirs.runs()]
+        waiting = [each for each in waiting if not (each.run.id in stored and self._try(each, [each.run]))]
+        by_origin = defaultdict(list)
+        for run in stored.values() if waiting else ():
+            for origin in _origins(run):
+                by_origin[origin].append(run)
+        waiting = [each for each in waiting if not self._try(each, self._twins(each, by_origin))]
+        waiting = [each for each in waiting if not self._try(each, [each.run])]
+        for each in waiting:
+            cause = self._contradiction(each, each.run) or "this workspace has another run under its id"
+            self._try(each, (replace(each.run, take=take) for take in count(-1, -1)))
+            self.conflicts.append(RunConflict(each.run, self.runs[each.run.id], cause))
+
+    def _twins(self, incoming: _Incoming, by_origin: dict[str, list[Run]]) -> Iterator[Run]:
+        """Our runs that are this run under another id, because an archive or --keep-both changed either."""
+        run = incoming.run
+        for other in (each for origin in _origins(run) for each in by_origin[origin]):
+            was_moved = min(run.take, other.take) < 0
+            if other.take == run.take or (
+                was_moved and _texts(self._ours.db, other.id).keys() & _texts(incoming.db, run.id).keys()
+            ):
+                yield replace(run, spec=other.spec, take=other.take)
+
+    def _try(self, incoming: _Incoming, places: Iterable[Run]) -> bool:
+        """Take the first of these places that is free and contradicts nothing."""
+        for place in places:
+            if place.id not in self._taken and not self._contradiction(incoming, place):
+                self.runs[incoming.run.id] = place
+                self._taken.add(place.id)
+                for request in incoming.requests:
+                    self._of_runs.add(slot := (request, incoming.run.take))
+                    self._place_answer(slot, place.take)
+                return True
+        return False
+
+    def _place_answer(self, slot: Slot, take: int) -> None:
+        if slot in self._said and (slot[0], take) not in self._held:
+            self._held[slot[0], take] = self._said[slot]
+            self.new_takes[slot].append(take)
+
+    def _contradiction(self, incoming: _Incoming, place: Run) -> str:
+        """What speaks against storing the run as `place`, if anything does."""
+        ours = _texts(self._ours.db, place.id)
+        theirs = _texts(incoming.db, incoming.run.id) if ours else {}
+        if unlike := [key for key, text in theirs.items() if ours.get(key, text) != text]:
+            [(compound,)] = incoming.db.query("SELECT input FROM items WHERE id = ?", (unlike[0][0],))
+            here, there = ours[unlike[0]], theirs[unlike[0]]
+            pair = (here.text, there.text) if here.text != there.text else (here.raw, there.raw)
+            return f"{len(unlike):,} of its {len(theirs):,} texts differ from ours. For {compound!r}, {_both(*pair)}"
+        pairs = [(self._held.get((k, place.take)), self._said.get((k, incoming.run.take))) for k in incoming.requests]
+        if other := [(held[0], said[0]) for held, said in pairs if held and said and held != said]:
+            return (
+                f"{len(other):,} of its {len(pairs):,} answers differ from ours to the same requests. "
+                f"In one case, {_both(*other[0])}"
+            )
+        return ""
+
+
+def _both(ours: str, theirs: str) -> str:
+    return f"we have {ours[:60]!r} and they have {theirs[:60]!r}"
+
+
+def _origins(run: Run) -> list[str]:
+    """One of these is equal for two copies of a run, whatever their take.
+
+    The second is for an anonymous archive of store format 2, in which a run that held a path has another family.
+    """
+    spec = in_json(run.spec.to_stored() | {"reading": 1}, without_paths)
+    return [digest(run.family, spec.get("reader"), spec.get("asked_again"), run.created), digest(spec, run.created)]
+
+
+def _texts(db: Database, run: str) -> dict[tuple[str, int], _Text]:
+    sql = "SELECT item, position, raw, text, outcome FROM samples WHERE run = ? AND outcome != 'failed'"
+    return {(item, position): _Text(*text) for item, position, *text in db.query(sql, (run,))}
+
+
+def _answers(db: Database, requests: Iterable[str]) -> dict[Slot, Said]:
+    """Where a request was answered twice in one take, the first answer counts."""
+    found: dict[Slot, Said] = {}
+    for slots, batch in in_batches(requests):
+        sql = f"SELECT request, take, text, finish FROM answers WHERE request IN ({slots}) ORDER BY rowid DESC"
+        found |= {(request, take): (text, finish) for request, take, text, finish in db.query(sql, batch)}
+    return found

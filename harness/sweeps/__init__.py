@@ -1,0 +1,1 @@
+"""Grids of runs, which a file describes."""
