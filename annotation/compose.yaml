@@ -1,4 +1,4 @@
-# Argilla 2.8 for one research group, on this machine's loopback address. See docs/human-judgement.md.
+# Argilla 2.8 for one research group, on this machine's loopback address. See docs/people.md.
 # Argilla's own database is its default SQLite file, in the `argilla` volume.
 name: nc-harness-argilla
 

@@ -179,7 +179,7 @@ def test_published_outputs_are_credited_and_get_no_decoding(scored):
     def published(runs):
         run = runs[0].run
         notes = replace(run.provenance, citation=manifests()["nci-generations"].citation)
-        run = replace(run, spec=PublishedSpec(run.exam, "nci-generations", "o3", 3, "", 2), provenance=notes)
+        run = replace(run, spec=PublishedSpec(run.item_set, "nci-generations", "o3", 3, "", 2), provenance=notes)
         return [replace(runs[0], result=replace(runs[0].result, run=run))]
 
     text = prose(published)

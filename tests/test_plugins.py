@@ -11,7 +11,7 @@ import pytest
 
 from tests.helpers import ROOT
 
-GUIDE = (ROOT / "docs/plugins.md").read_text()
+GUIDE = (ROOT / "docs/extending.md").read_text()
 
 
 @pytest.fixture(autouse=True)

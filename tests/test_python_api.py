@@ -92,7 +92,7 @@ def test_count_overlap(cli, scored):
 
 
 def test_the_manuals_example(capsys):
-    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/python-api.md").read_text(), re.DOTALL)[1]
+    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)[1]
     exec(code, {})
     assert Path(capsys.readouterr().out.splitlines()[-1]) == Path("site/index.html").resolve()
     assert {"rouge_l", "meteor"} <= harness.load_run("baseline:frequent").scores.keys()

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.core.runs import Run, differences
+from harness.core.run_settings import differences
+from harness.core.runs import Run
 
 
 @pytest.fixture

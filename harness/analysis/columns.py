@@ -8,29 +8,17 @@ from functools import partial
 from harness.analysis.groups import ScoredRun, seed_count, seed_sd
 from harness.analysis.names import about_task
 from harness.core.interfaces import About
-from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, MEANING, NONISOMORPHIC, OUTDATED, PROBE_LEFT_OUT, Score
-from harness.judges.interface import judge_name
+from harness.core.records import HUMAN, JUDGE, MEANING, OUTDATED, PROBE_LEFT_OUT, Score
 from harness.judges.local_judge import judge_note
+from harness.metrics.registry import about_score
 from harness.people.tally import Tally
 
-# How scores are named and shown.
-
-_LABELS = {
-    "meteor": "METEOR",
-    "rouge_l": "ROUGE-L",
-    "bertscore": "BERTScore",
-    ISOMORPHIC: "SemEval isomorphic (after the paper)",
-    NONISOMORPHIC: "SemEval non-isomorphic (after the paper)",
-    HUMAN: "Human",
-    JUDGE: "Judge (model-labelled)",
-}
-_WORDS = {"spearman": "Spearman", "f1": "F1", "cv": "(cross-validated)"}
+_VERDICTS = {HUMAN: "Human", JUDGE: "Judge (model-labelled)"}
 
 
-def label(name: str) -> str:
-    """A metric's name as a heading."""
-    words = " ".join(_WORDS.get(word, word) for word in name.split("_"))
-    return _LABELS.get(name, name if ":" in name else words[:1].upper() + words[1:])
+def label(name: str, score: Score | None = None) -> str:
+    """A score's name as a heading."""
+    return _VERDICTS.get(name) or about_score(name, score).heading
 
 
 def merit(score: Score) -> float:
@@ -48,38 +36,6 @@ def seeds_note(score: Score, seeds: int) -> str:
     return ", ".join(filter(None, parts))
 
 
-_AFTER_THE_PAPER = (
-    "It follows the paper of SemEval-2013 Task 4, and is not the organisers' program, so it cannot be compared with "
-    "published scores."
-)
-_EXPLAINED = {
-    MEANING: (
-        "The percentage of answers that are right, as small models estimate it from the references. A right answer "
-        "is true and names its compound's relation, in plain or in rich words."
-    ),
-    "entailment": "The first half of Meaning: how likely a paraphrase is to be true, from 0 to 100.",
-    "specificity": "The second half of Meaning: how likely it is to name its own compound's relation, from 0 to 100.",
-    "meteor": (
-        "The words that an answer shares with its closest reference, stems and synonyms included (0 to 100). It "
-        "rewards the references' wording, so a right answer in other words scores low."
-    ),
-    "rouge_l": "The longest sequence of words that an answer shares with its closest reference (0 to 100).",
-    "bertscore": (
-        "How similar an answer's word vectors are to those of its closest reference (0 to 100). Even unrelated "
-        "phrases score high, so small gaps matter."
-    ),
-    ISOMORPHIC: (
-        "How well the list of answers matches the list of references, each of which can be matched once (0 to 100). "
-        f"It depends on the order and the number of the answers. {_AFTER_THE_PAPER}"
-    ),
-    NONISOMORPHIC: (
-        "The word sequences that an answer shares with its best reference, where a reference counts for more if more "
-        f"people wrote it (0 to 100). {_AFTER_THE_PAPER}"
-    ),
-    "exact_match": "The percentage of answers that equal a reference.",
-    "accuracy": "The percentage of answers that are right.",
-    "macro_f1": "The mean of the labels' F1 scores (0 to 1). A rare label counts as much as a common one.",
-}
 COUNTS_EXPLAINED = {
     PROBE_LEFT_OUT: "A probe leaves an item out if it lacks a sentence, a vector or a synonym for it.",
     "only_listing_words": "A word list is an answer that only lists words or topics. Its Meaning is 0.",
@@ -179,7 +135,7 @@ def _of_people(tally: Tally, *, alone: bool) -> ScoreColumn:
 def _of_judge(score: Score, number: int | None) -> ScoreColumn:
     heading = label(JUDGE) if number is None else f"Judge {number} (model-labelled)"
     explanation = (
-        f"The percentage of answers that a model accepted. The judge is {judge_name(score.signature)}, and no person "
+        f"The percentage of answers that a model accepted. The judge is {score.signed.judge}, and no person "
         f"took part. {judge_note(score.signature)}"
     )
     return ScoreColumn(JUDGE, score.signature, heading, explanation.strip())
@@ -198,8 +154,8 @@ def _of_metric(name: str, score: Score, about: About) -> ScoreColumn:
             f"{label(metric)}. It grows with the number of answers, so compare only systems that gave equally many."
         )
     else:
+        own = about_score(name, score)
         unknown = f"A part of {label(score.part_of)}." if score.part_of else "A score that was added to the harness."
-        heading, explanation = about.scores.get(name) or (label(name), _EXPLAINED.get(name, unknown))
-    if name not in _EXPLAINED and name not in about.scores and not metric:
-        explanation += " Lower is better." if score.lower_is_better else " Higher is better."
+        direction = "Lower is better." if score.lower_is_better else "Higher is better."
+        heading, explanation = about.scores.get(name) or (own.heading, own.explanation or f"{unknown} {direction}")
     return ScoreColumn(name, score.signature, heading, explanation, score.coverage_of, score.part_of)

@@ -9,10 +9,10 @@ from harness.analysis.groups import SeedGroup, Totals, caveats, seed_count, seed
 from harness.analysis.names import about_task
 from harness.core.errors import InputError
 from harness.core.records import GROUPS, HUMAN, ISOMORPHIC, JUDGE, MEANING, OUTDATED, Score
-from harness.core.runs import ProbeSpec, Run, differences
+from harness.core.run_settings import differences
+from harness.core.runs import ProbeSpec, Run
 from harness.core.stats import Gap, difference, on_same_items, score_on
 from harness.core.text import match_key
-from harness.judges.interface import judge_name
 from harness.runs.result import Result, answered_part
 
 # What a comparison of two systems gives back.
@@ -134,14 +134,14 @@ class ItemGroups:
 
 
 def is_static(run: Run) -> bool:
-    return isinstance(run.spec, ProbeSpec) and run.spec.is_static
+    return run.spec.is_static
 
 
 def meet_on_shared_items(a: Run, b: Run) -> bool:
     """Whether one run has static vectors, and the other differs at most in its model and in what concerns sentences."""
     if not (isinstance(a.spec, ProbeSpec) and isinstance(b.spec, ProbeSpec) and (is_static(a) or is_static(b))):
         return False
-    static, other = (a.exam, b.exam) if is_static(a) else (b.exam, a.exam)
+    static, other = (a.item_set, b.item_set) if is_static(a) else (b.item_set, a.item_set)
     in_common = {key: other.task_settings.get(key) for key in static.task_settings}
     return static == replace(other, task_settings=in_common) and a.spec.fitted_on == b.spec.fitted_on
 
@@ -193,7 +193,7 @@ def compare_groups(
             notes.append(_study_note(ours, theirs, *pairs[HUMAN]))
             differing = [(item, _as_judged(row, ours.judged[item], theirs.judged[item])) for item, row in differing]
     if JUDGE in pairs:
-        notes.append(f"The judge scores are model-labelled, by {judge_name(pairs[JUDGE][0].signature)}.")
+        notes.append(f"The judge scores are model-labelled, by {pairs[JUDGE][0].signed.judge}.")
         if paired and (judged := len(pairs[JUDGE][0].per_item)) < len(a.first.result.wanted):
             notes.append(f"They are compared on the {judged:,} items for which both sides have a clear verdict.")
     on_shared = paired and meet_on_shared_items(a.first.run, b.first.run)
@@ -267,9 +267,12 @@ def _is_paired(a: SeedGroup, b: SeedGroup, unpaired: bool) -> bool:
             if not each.result.complete:
                 part = answered_part(each.result)
                 raise InputError(f"run {each.run.id} ({each.run.name}) is incomplete, with {part}. Finish it first")
-            if (each.run.exam.items_hash, each.sampling) != (group.first.run.exam.items_hash, group.first.sampling):
+            if (each.run.item_set.items_hash, each.sampling) != (
+                group.first.run.item_set.items_hash,
+                group.first.sampling,
+            ):
                 raise InputError(f"the runs {group.id} are no group, since they differ in their items or samples")
-    if a.first.run.exam.items_hash == b.first.run.exam.items_hash and not unpaired:
+    if a.first.run.item_set.items_hash == b.first.run.item_set.items_hash and not unpaired:
         return True
     ours, theirs = a.first.inputs, b.first.inputs
     can_be_unpaired = len(ours - theirs) > 1 and len(theirs - ours) > 1
@@ -277,7 +280,7 @@ def _is_paired(a: SeedGroup, b: SeedGroup, unpaired: bool) -> bool:
         return False
     one, other = (
         f"{each.run.task} on {len(each.result.wanted)} items of {each.run.provenance.data.name} "
-        f"{each.run.exam.split} (hash {each.run.exam.items_hash[:8]})"
+        f"{each.run.item_set.split} (hash {each.run.item_set.items_hash[:8]})"
         for each in (a.first, b.first)
     )
     if unpaired:
@@ -319,7 +322,7 @@ def _without_shared(score: Score, owner: SeedGroup, other: SeedGroup) -> Score |
 
 
 def _task_notes(a: SeedGroup, b: SeedGroup) -> list[str]:
-    one, other = (f"{each.first.run.task} version {each.first.run.exam.task_version}" for each in (a, b))
+    one, other = (f"{each.first.run.task} version {each.first.run.item_set.task_version}" for each in (a, b))
     if one == other:
         return []
     return [f"the runs have the same items, but A is on {one} and B is on {other}, which may explain a difference"]

@@ -8,7 +8,8 @@ from typing import Any
 
 from harness.analysis.groups import cut_off, has_one_seed
 from harness.core.records import JUDGE, Score, digest
-from harness.core.runs import OF_EXAMPLES, GeneratedSpec, ProbeSpec, PublishedSpec, Run, shown_settings
+from harness.core.run_settings import OF_EXAMPLES, shown_settings
+from harness.core.runs import GeneratedSpec, ProbeSpec, PublishedSpec, Run
 from harness.core.stats import Gap, corrected, on_same_items
 from harness.models.names import BASELINE
 
@@ -126,14 +127,14 @@ def _has_settings(run: Run) -> bool:
 
 
 def _data(run: Run) -> Hashable:
-    return run.task, run.exam.task_version, run.exam.data_hash, run.exam.items_hash
+    return run.task, run.item_set.task_version, run.item_set.data_hash, run.item_set.items_hash
 
 
 def _data_names(systems: Sequence[System]) -> dict[Hashable, str]:
     names: dict[Hashable, str] = {}
     for run in (each.run for each in systems):
         data = "" if run.provenance.data.name == run.task else f" on {run.provenance.data.name}"
-        scope = ", ".join(filter(None, [run.exam.split, run.limit_label]))
+        scope = ", ".join(filter(None, [run.item_set.split, run.limit_label]))
         names.setdefault(_data(run), f"{run.task}{data} ({scope})")
     taken = Counter(names.values())
     return {

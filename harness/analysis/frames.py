@@ -13,7 +13,8 @@ from harness.core.errors import InputError, listing
 from harness.core.interfaces import Task
 from harness.core.progress import log
 from harness.core.records import JUDGE, Item, Sample, file_sha256
-from harness.core.runs import ProbeSpec, Run, settings_of
+from harness.core.run_settings import settings_of
+from harness.core.runs import Run
 from harness.core.text import tidy
 from harness.judges.interface import CREDIT
 from harness.people.studies import unit_of
@@ -39,7 +40,7 @@ def export_text(store: Workspace, result: Result, as_csv: bool) -> tuple[str, in
 
     CSV is the form that `harness score` reads. JSONL adds raw text, prompts, settings and scores.
     """
-    probe = isinstance(result.run.spec, ProbeSpec)
+    probe = result.run.spec.is_probe
     records = store.records(result.id) if probe else export_records(store, result)
     if not as_csv:
         return jsonl_text(records), len(records)
@@ -105,7 +106,12 @@ def run_record(scored: ScoredRun) -> Record:
 
 def _place(result: Result) -> Record:
     run = result.run
-    where = {"task": run.task, "data": run.provenance.data.name, "split": run.exam.split, "limit": run.exam.limit}
+    where = {
+        "task": run.task,
+        "data": run.provenance.data.name,
+        "split": run.item_set.split,
+        "limit": run.item_set.limit,
+    }
     return {"run": run.id, "group": run.group, "name": run.name, **where, "model": run.model}
 
 
@@ -222,11 +228,11 @@ def export(runs: Runs, output: str | Path, *, overwrite: bool = False, workspace
 def _exported(store: Workspace, results: list[Result], as_csv: bool) -> tuple[str, int]:
     if len(results) == 1:
         return export_text(store, results[0], as_csv)
-    if len({isinstance(result.run.spec, ProbeSpec) for result in results}) != 1:
+    if len({result.run.spec.is_probe for result in results}) != 1:
         raise InputError(
             "give runs with texts, or probes, but not both: their rows differ" if results else "give a run"
         )
-    if isinstance(results[0].run.spec, ProbeSpec):
+    if results[0].run.spec.is_probe:
         records = [{"run": each.id, **record} for each in results for record in store.records(each.id)]
     elif as_csv:
         records = SampleRecords(store, results).all()

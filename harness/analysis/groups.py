@@ -10,7 +10,7 @@ from typing import Any
 from harness.core.errors import listing
 from harness.core.money import Cost
 from harness.core.records import PROBE_LEFT_OUT, Score, digest
-from harness.core.runs import ProbeSpec, Run, seed_order
+from harness.core.runs import Run, seed_order
 from harness.core.stats import mean_over_seeds, on_same_items
 from harness.core.text import match_key
 from harness.people.tally import human_scores
@@ -48,7 +48,7 @@ class ScoredRun:
     def samples(self) -> str:
         """The number of samples for each item, as a table shows it."""
         counts = {count for _, count in self.result.wanted}
-        return str(counts.pop() if len(counts) == 1 or isinstance(self.run.spec, ProbeSpec) else self.run.spec.samples)
+        return str(counts.pop() if len(counts) == 1 or self.run.spec.is_probe else self.run.spec.samples)
 
 
 def scored_run(result: Result, scores: Iterable[tuple[str, Score]]) -> ScoredRun:

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import TypeVar
 
 from harness.core.errors import InputError, listing
-from harness.core.runs import OF_EXAMPLES, Run, shown_settings
+from harness.core.run_settings import OF_EXAMPLES, shown_settings
+from harness.core.runs import Run
 from harness.models.names import BASELINE
 
 Value = TypeVar("Value")
@@ -37,7 +38,7 @@ def as_typed(settings: Mapping[str, Value]) -> dict[str, Value]:
 
 def _facts(run: Run) -> dict[str, str]:
     facts = {"task": run.task, "name": run.name, "group": run.group, "data": run.provenance.data.name}
-    return facts | {"split": run.exam.split} | ({"limit": str(run.exam.limit)} if run.exam.limit else {})
+    return facts | {"split": run.item_set.split} | ({"limit": str(run.item_set.limit)} if run.item_set.limit else {})
 
 
 def _is_among(value: str, wanted: str) -> bool:

@@ -9,7 +9,8 @@ from pathlib import PurePath
 from harness.analysis.listing import as_typed
 from harness.core.interfaces import About
 from harness.core.plugins import shipped_task
-from harness.core.runs import OF_EXAMPLES, ProbeSpec, PublishedSpec, Run, WrittenSpec, setting_value, shown_settings
+from harness.core.run_settings import OF_EXAMPLES, setting_value, shown_settings
+from harness.core.runs import PublishedSpec, Run, WrittenSpec
 from harness.models.names import BASELINE, LOCAL, PROVIDERS
 from harness.store.workspace import Workspace
 
@@ -51,8 +52,8 @@ def about_task(run: Run) -> About:
 
 def data_key(run: Run) -> Hashable:
     """Equal for the runs that stand on one leaderboard."""
-    exam = run.exam
-    return exam.task, exam.task_version, exam.data_hash, exam.split
+    item_set = run.item_set
+    return item_set.task, item_set.task_version, item_set.data_hash, item_set.split
 
 
 def data_name(run: Run) -> str:
@@ -62,10 +63,10 @@ def data_name(run: Run) -> str:
 
 _DATA_DIFFERENCES: Sequence[Callable[[Run], str]] = (
     data_name,
-    lambda run: f"{split_name(run.exam.split)} split",
+    lambda run: f"{split_name(run.item_set.split)} split",
     lambda run: f"task “{run.task}”",
-    lambda run: f"version {run.exam.task_version} of the task",
-    lambda run: f"version {run.exam.data_hash[:4]} of the data",
+    lambda run: f"version {run.item_set.task_version} of the task",
+    lambda run: f"version {run.item_set.data_hash[:4]} of the data",
 )
 
 
@@ -106,7 +107,7 @@ def model_name(run: Run) -> str:
         return "People"
     if provider == BASELINE:
         return f"{'SemEval' if name == 'semeval' else name.capitalize()} baseline"
-    if provider == LOCAL or not name or (isinstance(run.spec, ProbeSpec) and run.spec.is_static):
+    if provider == LOCAL or not name or (run.spec.is_static):
         return PurePath(name or provider).name or run.model
     return name if provider in (*PROVIDERS, "file", "published") else run.model
 

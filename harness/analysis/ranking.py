@@ -13,7 +13,8 @@ from harness.analysis.groups import ScoredRun, Totals, group_id, group_name, poo
 from harness.analysis.names import SystemName, about_task, data_key, data_titles, system_names
 from harness.core.interfaces import About
 from harness.core.records import HUMAN, ISOMORPHIC, Score
-from harness.core.runs import Run, differences, seed_order
+from harness.core.run_settings import differences
+from harness.core.runs import Run, seed_order
 from harness.core.stats import ALPHA, Gap, corrected, on_same_items
 from harness.data.manifests import manifests
 from harness.models.names import BASELINE
@@ -296,7 +297,7 @@ def _slugs(runs: Sequence[Run]) -> dict[Hashable, str]:
     slugs, taken = {}, Counter[str]()
     for run in runs:
         if data_key(run) not in slugs:
-            words = f"{run.task}-{run.provenance.data.name}-{run.exam.split}"
+            words = f"{run.task}-{run.provenance.data.name}-{run.item_set.split}"
             taken[slug := "".join(c if c.isascii() and c.isalnum() else "-" for c in words).lower()[:80]] += 1
             slugs[data_key(run)] = slug if taken[slug] == 1 else f"{slug}-{taken[slug]}"
     return slugs
@@ -319,7 +320,7 @@ def _board(runs: list[ScoredRun], rank_by: str | None, tallies: Mapping[str, Tal
     return Board(
         task=first.task,
         data=first.provenance.data.name,
-        split=first.exam.split,
+        split=first.item_set.split,
         columns=columns,
         rows=ranked + _in_order_of_other_scores([row for row in whole if row.rank is None], main),
         unranked=[row for row in rows if row.why_unranked],

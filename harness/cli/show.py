@@ -79,7 +79,6 @@ def show(
       harness show mine
       harness show mine --by head --worst 10
     """
-    pass
     from harness.analysis.groups import SeedGroup, scored_run
     from harness.people.tally import tallies
     from harness.runs.result import Result
@@ -182,7 +181,7 @@ def _group_summary(group: "SeedGroup", verdicts: Verdicts, incomplete: list["Res
     if not group.first.result.complete:
         ids = listing(each.id for each in incomplete)
         raise InputError(f"every run of this group is incomplete. Show one of them: {ids}")
-    scope = ", ".join(filter(None, [run.provenance.data.name, run.exam.split, run.limit_label]))
+    scope = ", ".join(filter(None, [run.provenance.data.name, run.item_set.split, run.limit_label]))
     head = [
         one_line(f"Group {group.id} ({group.name}): {run.model} on {run.task} ({scope})"),
         ", ".join(f"seed {each.seed} is run {each.id}" for each in group.runs),

@@ -47,8 +47,8 @@ def describe(result: "Result", examples: int | None = None, verdicts: "Verdicts 
 def _head(result: "Result") -> str:
     run = result.run
     name = "" if run.name == run.model else f" ({run.name})"
-    scope = [run.provenance.data.name, run.exam.split]
-    if run.exam.limit:
+    scope = [run.provenance.data.name, run.item_set.split]
+    if run.item_set.limit:
         scope.append(run.limit_label)
     scope += run.reading_labels
     lines = [
@@ -62,9 +62,8 @@ def _head(result: "Result") -> str:
 
 def _counts(result: "Result") -> str:
     """Where samples are missing, the zeros are left out, since "0 failed" would read as if nothing were wrong."""
-    from harness.core.runs import ProbeSpec
 
-    counts, is_probe = result.counts, isinstance(result.run.spec, ProbeSpec)
+    counts, is_probe = result.counts, result.run.spec.is_probe
     only_if_any = {"missing"} if result.counts_suspects else {"missing", "suspect"}
     even_if_zero = () if is_probe or counts["missing"] else counts.keys() - only_if_any
     answered = "" if result.complete or len(result.answered) == counts["items"] else f"{len(result.answered):,} of "
@@ -219,10 +218,9 @@ class Verdicts:
         return cls(study_scores(group, tallies), list(group.scores.get(JUDGE, {}).values()), len(group.members))
 
     def to_json(self) -> dict[str, Any]:
-        from harness.judges.interface import judge_name
         from harness.runs.result import score_json
 
-        judges = [{"judge": judge_name(score.signature), **score_json(score)} for score in self.judges]
+        judges = [{"judge": score.signed.judge, **score_json(score)} for score in self.judges]
         return {"studies": [each.to_json() for each in self.studies], "judges": judges}
 
     def describe(self) -> str:
@@ -275,11 +273,10 @@ class Verdicts:
 
     def _named(self) -> list[tuple[str, "Score"]]:
         """A model that judged twice, with different settings, is told apart by the end of its signature."""
-        from harness.judges.interface import judge_name
 
-        names = [judge_name(score.signature) for score in self.judges]
+        names = [score.signed.judge for score in self.judges]
         uses = Counter(names)
         return [
-            (name if uses[name] == 1 else f"{name} with {score.signature.partition(f'|{name}|')[2]}", score)
+            (name if uses[name] == 1 else f"{name} with {score.signed.judge_settings}", score)
             for name, score in zip(names, self.judges, strict=True)
         ]

@@ -109,7 +109,7 @@ def _describe(result: "Sweep") -> str:
 def _effects(found: Sequence["Effect"]) -> list[str]:
     """A line for each score, since the report's table of them is too wide for a terminal."""
     from harness.analysis.ranking import p_text
-    from harness.core.runs import setting_value
+    from harness.core.run_settings import setting_value
     from harness.core.stats import ALPHA
     from harness.report.sections.effects import by_data, change_figures, effect_warning, effects_caption, seed_notes
 
@@ -144,8 +144,8 @@ def _baselines(groups: Sequence["Group"], names: Sequence[str]) -> list[str]:
         run, scores = baseline.run, baseline.scores
         if figures := ", ".join(f"{score_title(name)} {scores[name].value:.2f}" for name in names if name in scores):
             samples = f"samples {scored_run(baseline, ()).samples}" if ISOMORPHIC in names else ""
-            scope = ", ".join(filter(None, [run.provenance.data.name, run.exam.split, run.limit_label, samples]))
-            key = (run.model, run.task, run.exam.items_hash, samples)
+            scope = ", ".join(filter(None, [run.provenance.data.name, run.item_set.split, run.limit_label, samples]))
+            key = (run.model, run.task, run.item_set.items_hash, samples)
             lines[key] = f"{run.model} on {run.task} ({scope}) has {figures}."
     return list(lines.values())
 

@@ -91,7 +91,7 @@ def _row(result: "Result", group: str, settings: dict[str, str], verdicts: Verdi
         run.id,
         group,
         run.task,
-        f"{run.provenance.data.name}/{run.exam.split}",
+        f"{run.provenance.data.name}/{run.item_set.split}",
         run.name,
         _in_words(run, settings),
         str(result.counts["samples"]),
@@ -105,7 +105,7 @@ def _row(result: "Result", group: str, settings: dict[str, str], verdicts: Verdi
 def _in_words(run: "Run", settings: dict[str, str]) -> str:
     from harness.analysis.listing import as_typed
     from harness.analysis.names import setting_name, setting_words
-    from harness.core.runs import settings_of
+    from harness.core.run_settings import settings_of
 
     with_parts = {key: value for key, value in as_typed(settings_of(run)).items() if isinstance(value, dict | list)}
     return ", ".join(
@@ -119,8 +119,8 @@ def _state(result: "Result") -> str:
 
     run, states = result.run, ["complete" if result.complete else f"INCOMPLETE ({answered_part(result)})"]
     states += ["DAMAGED"] if result.extras.warnings else []
-    states += [f"limit {run.exam.limit}"] if run.exam.limit else []
-    states += [f"limit seed {seed}"] if run.exam.limit and (seed := run.provenance.limit_seed) is not None else []
+    states += [f"limit {run.item_set.limit}"] if run.item_set.limit else []
+    states += [f"limit seed {seed}"] if run.item_set.limit and (seed := run.provenance.limit_seed) is not None else []
     states += [f"fresh {run.take}" if run.take > 0 else f"imported {-run.take}"] if run.take else []
     states += [BY_OTHERS] if run.provenance.citation else []
     return ", ".join([*states, *run.reading_labels])

@@ -35,6 +35,18 @@ class MissingSplitError(InputError):
     """The data set has no split of that name."""
 
 
+class MissingExtraError(InputError):
+    """An optional part of the harness is not installed."""
+
+    def __init__(self, what: str, extra: str) -> None:
+        self.extra = extra
+        self.remedy = f"pip install '.[{extra}]'"
+        super().__init__(
+            f"{what} needs the extra `{extra}`, which is not installed. In the harness's folder, run {self.remedy}, "
+            f"or repeat your install from git with nc-harness[{extra}]"
+        )
+
+
 class UnsupportedLanguageError(InputError):
     """A scorer or a judge cannot read the data's language."""
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from harness.core.errors import InputError
 from harness.core.options import Options
-from harness.core.records import Dataset, Item, Prompt, Reply, Request
+from harness.core.records import AboutScore, Dataset, Item, Prompt, Reply, Request
 from harness.reading.lines import first_line
 
 # The structure of a task's inputs, which example selectors and augmenters work on.
@@ -246,6 +246,7 @@ class Metric(ABC):
     """Scores one output against one reference, from 0 to 1. The engine aggregates and scales to 100."""
 
     name: str
+    about: AboutScore | None = None
     tolerance: float = 1e-9
     """How far `matrices` may lie from `pair` under --verify."""
     verify_caveat: str = ""

@@ -17,6 +17,7 @@ from harness.core.records import digest, file_sha256
 from harness.core.runs import Run
 
 T = TypeVar("T")
+_PACKAGE_FILE = "__init__.py"
 
 
 def find_plugin(kind: str, name: str, *bases: type) -> Any:
@@ -24,6 +25,7 @@ def find_plugin(kind: str, name: str, *bases: type) -> Any:
 
     Returns None if no plugin has that name.
     """
+    name = _file_of_folder(kind, name)
     if name.endswith(".py"):
         if not Path(name).is_file():
             raise InputError(f"{name}: no such {kind} file")
@@ -75,8 +77,16 @@ def blamed_on(label: str) -> Iterator[None]:
         raise HarnessError(f"{label} failed: {type(error).__name__}: {brief(error)}") from error
 
 
-def source_of(name: str) -> str:
+def _file_of_folder(kind: str, name: str) -> str:
+    """A task may be a folder, whose __init__.py imports the other files. A name that is taken never means a folder."""
+    is_folder = kind == "task" and (Path(name) / _PACKAGE_FILE).is_file()
+    is_taken = is_folder and (name in shipped_tasks() or name in installed(kind))
+    return str(Path(name) / _PACKAGE_FILE) if is_folder and not is_taken else name
+
+
+def source_of(kind: str, name: str) -> str:
     """A plugin's name or path in a form that loads it from any folder."""
+    name = _file_of_folder(kind, name)
     return str(Path(name).resolve()) if name.endswith(".py") else name
 
 
@@ -93,7 +103,10 @@ def _entry_points(kind: str, _search_path: tuple[str, ...]) -> dict[str, Any]:
 
 
 def shipped_tasks() -> dict[str, Path]:
-    return {path.stem.replace("_", "-"): path for path in sorted(content("tasks").glob("[!_]*.py"))}
+    folder = content("tasks")
+    files = {path.stem: path for path in folder.glob("[!_]*.py")}
+    files |= {path.parent.name: path for path in folder.glob(f"[!_]*/{_PACKAGE_FILE}")}
+    return {name.replace("_", "-"): path for name, path in sorted(files.items())}
 
 
 @cache
@@ -125,13 +138,16 @@ def load_any_task(name: str, options: Options) -> AnyTask:
     found = find_plugin("task", str(shipped_tasks().get(name, name)), AnyTask)
     if found is None:
         known = ", ".join([*shipped_tasks(), *installed("task")])
-        raise InputError(f"unknown task {name!r}: choose from {known}, or give a .py file")
+        raise InputError(f"unknown task {name!r}: choose from {known}, or give a .py file or a task's folder")
     task: AnyTask = found(options)
     return task
 
 
 def _import_file(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"harness_plugin_{digest(str(path.resolve()))}", path)
+    name = f"harness_plugin_{digest(str(path.resolve()))}"
+    for stale in [each for each in sys.modules if each.startswith(f"{name}.")]:  # A folder's files may be edited too.
+        del sys.modules[stale]
+    spec = importlib.util.spec_from_file_location(name, path.resolve())
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from harness.core.errors import InputError
 from harness.core.paths import content
+from harness.core.signatures import Signature
 from harness.core.text import has_chinese
 
 # Identities and seeds that are the same in every process. Stored keys depend on these staying fixed.
@@ -54,8 +55,6 @@ GROUPS = "item_groups"
 """The key of a probe's details that holds what it gave `Findings.group`."""
 LEFT_OUT = "unclear_left_out"
 """Among a score's counts, this marks a judge score from store format 1, in which unclear verdicts have no part."""
-UNCLEAR_AS_NO = ("|unclear:no", "|majority|ties:half")
-"""Either ends the signature of a stored judge score in which unclear verdicts count as no."""
 _COUNTED = {
     "only_listing_words": "word list",
     "too_long": "overlong answer",
@@ -206,6 +205,26 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class AboutScore:
+    """What the report says of a metric's or a scorer's score."""
+
+    heading: str = ""
+    explanation: str = ""
+    """One or two sentences on what the score measures, and on its scale."""
+    citation: str = ""
+    """BibTeX entries for the works that define the score."""
+    in_methods: str = ""
+    """How a paper's methods name the score. The default is the heading, with a citation of all its works.
+
+    Here and in `sentences`, [@KEY] cites one of those works, and {0} is the first model that the signature names.
+    """
+    sentences: Mapping[str, str] = field(default_factory=dict)
+    """For a part of the signature, a sentence that the methods have wherever a score has that part."""
+    parts: Mapping[str, str] = field(default_factory=dict)
+    """The explanation of each further score that only explains this one."""
+
+
+@dataclass(frozen=True)
 class Score:
     """A figure with its 95% interval, and the per-item values that `aggregator` turns into it.
 
@@ -236,6 +255,13 @@ class Score:
     pulls: Any = field(default=None, repr=False, compare=False)
     """How far each cluster pulls the value. core/stats.py sets this and the score's range, and reads them in tests."""
     bounds: tuple[float, float] = field(default=(0.0, 100.0), repr=False, compare=False)
+    about: AboutScore | None = field(default=None, repr=False, compare=False)
+    """What a plugin said of its score. It is stored, since the report must work without the plugin."""
+
+    @property
+    def signed(self) -> Signature:
+        """The signature in its parts."""
+        return Signature.parse(self.signature)
 
     @property
     def digits(self) -> int:
@@ -244,8 +270,7 @@ class Score:
 
     @property
     def is_outdated(self) -> bool:
-        """Whether it is from version 1 of meaning. Such a score can be read, but never ranks or leads."""
-        return self.signature.startswith(("meaning|v1|", "entailment|v1|", "specificity|v1|"))
+        return self.signed.is_outdated
 
     @property
     def caveat(self) -> str:

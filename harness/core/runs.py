@@ -1,12 +1,10 @@
-"""A run: one system on one set of items. specs.py says what identifies it, and provenance.py where it came from."""
+"""A run is one system on one set of items. Its spec says what identifies it, and its provenance where it came from."""
 
 import json
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from harness.core.provenance import Provenance
 from harness.core.records import digest
@@ -28,7 +26,7 @@ DEFAULT_SELECTOR = "random"
 
 @dataclass(frozen=True)
 class ItemSet:
-    """What a run was tested on. Runs with an equal exam answered the same questions."""
+    """What a run was tested on. Runs with equal item sets answered the same questions."""
 
     task: str
     task_version: int
@@ -68,15 +66,40 @@ class ItemSet:
 
 @dataclass(frozen=True)
 class _AnySpec:
+    """Code that handles every kind of run asks these questions, and each kind overrides the answers that differ."""
+
+    is_probe: ClassVar[bool] = False
+    """A probe has scores, but no texts."""
+    is_published: ClassVar[bool] = False
     former: Mapping[str, str] = field(default_factory=dict, kw_only=True, compare=False, repr=False)
     """If private values were taken out of the spec: by each hash that it gives now, the one that it gave before."""
+
+    @property
+    def generated(self) -> "GeneratedSpec | None":
+        """The spec itself if the harness asked a model or a baseline for the texts."""
+        return None
+
+    @property
+    def identity(self) -> Mapping[str, Any]:
+        """That of the model which the harness asked or probed. It is empty if the texts came from elsewhere."""
+        return {}
+
+    @property
+    def is_static(self) -> bool:
+        """Whether the model is a file of static vectors."""
+        return False
+
+    @property
+    def written_in(self) -> str | None:
+        """The id of the study in which people wrote the texts."""
+        return None
 
 
 @dataclass(frozen=True)
 class GeneratedSpec(_AnySpec):
     """A model or a baseline answered prompts."""
 
-    exam: ItemSet
+    item_set: ItemSet
     model: Mapping[str, Any]
     """The model's identity, such as its provider, endpoint, name and revision."""
     decoding: Mapping[str, Any]
@@ -99,13 +122,21 @@ class GeneratedSpec(_AnySpec):
     """The run takes the place of a stored one that is the same, but holds replies that were left cut off."""
 
     @property
+    def generated(self) -> "GeneratedSpec":
+        return self
+
+    @property
+    def identity(self) -> Mapping[str, Any]:
+        return self.model
+
+    @property
     def by_likelihood(self) -> bool:
         """Whether the model picked options by their likelihood."""
         return self.decoding == LIKELIHOOD_DECODING
 
     def to_stored(self) -> dict[str, Any]:
         return {
-            **self.exam.to_stored(),
+            **self.item_set.to_stored(),
             "model": dict(self.model),
             "decoding": dict(self.decoding),
             "prompt": self.prompt,
@@ -127,21 +158,22 @@ LIKELIHOOD_DECODING = {"choose": "likelihood"}
 class FileSpec(_AnySpec):
     """The texts came from a file of predictions."""
 
-    exam: ItemSet
+    item_set: ItemSet
     file_name: str
     texts_hash: str
     samples: Samples
 
     def to_stored(self) -> dict[str, Any]:
         model = {"provider": "file", "model": self.file_name}
-        return {**self.exam.to_stored(), "model": model, "predictions": self.texts_hash, "samples": self.samples}
+        return {**self.item_set.to_stored(), "model": model, "predictions": self.texts_hash, "samples": self.samples}
 
 
 @dataclass(frozen=True)
 class PublishedSpec(_AnySpec):
     """Others ran the model, and published its texts."""
 
-    exam: ItemSet
+    is_published: ClassVar[bool] = True
+    item_set: ItemSet
     source: str
     """The name of the manifest that lists the run."""
     model: str
@@ -152,7 +184,7 @@ class PublishedSpec(_AnySpec):
 
     def to_stored(self) -> dict[str, Any]:
         return {
-            **self.exam.to_stored(),
+            **self.item_set.to_stored(),
             "model": {"provider": PUBLISHED, "model": self.model, "source": self.source},
             "shots": self.shots,
             "predictions": self.texts_hash,
@@ -167,23 +199,29 @@ PUBLISHED = "published"
 class WrittenSpec(_AnySpec):
     """People wrote the texts in a study."""
 
-    exam: ItemSet
+    item_set: ItemSet
     study: str
     """The study's id."""
     texts_hash: str
     samples: int
     """The number of people who were asked for each item."""
 
+    @property
+    def written_in(self) -> str:
+        return self.study
+
     def to_stored(self) -> dict[str, Any]:
         model = {"provider": "people", "study": self.study}
-        return {**self.exam.to_stored(), "model": model, "predictions": self.texts_hash, "samples": self.samples}
+        return {**self.item_set.to_stored(), "model": model, "predictions": self.texts_hash, "samples": self.samples}
 
 
 @dataclass(frozen=True)
 class ProbeSpec(_AnySpec):
-    """A probe read a model's vectors. Such a run has scores, but no texts."""
+    """A probe read a model's vectors."""
 
-    exam: ItemSet
+    is_probe: ClassVar[bool] = True
+    samples: ClassVar[None] = None
+    item_set: ItemSet
     model: Mapping[str, Any]
     """The encoder's identity: its name, its revision, and the special tokens that it was given."""
     seed: int
@@ -194,12 +232,15 @@ class ProbeSpec(_AnySpec):
 
     @property
     def is_static(self) -> bool:
-        """Whether the model is a file of static vectors."""
         return self.model.get("provider") == "static"
+
+    @property
+    def identity(self) -> Mapping[str, Any]:
+        return self.model
 
     def to_stored(self) -> dict[str, Any]:
         own = {"model": dict(self.model), "seed": self.seed, "corpora": list(self.corpora)}
-        return {**self.exam.to_stored(), **own, **({"fitted_on": self.fitted_on} if self.fitted_on else {})}
+        return {**self.item_set.to_stored(), **own, **({"fitted_on": self.fitted_on} if self.fitted_on else {})}
 
 
 Spec = GeneratedSpec | FileSpec | PublishedSpec | WrittenSpec | ProbeSpec
@@ -207,12 +248,12 @@ Spec = GeneratedSpec | FileSpec | PublishedSpec | WrittenSpec | ProbeSpec
 
 def spec_from_stored(stored: Mapping[str, Any]) -> Spec:
     """The stored form does not name its kind. This is the one place that works the kind out."""
-    exam, model = ItemSet.from_stored(stored), stored["model"]
+    item_set, model = ItemSet.from_stored(stored), stored["model"]
     if "corpora" in stored:
-        return ProbeSpec(exam, model, stored["seed"], stored["corpora"], stored.get("fitted_on"))
+        return ProbeSpec(item_set, model, stored["seed"], stored["corpora"], stored.get("fitted_on"))
     if "prompt" in stored:
         return GeneratedSpec(
-            exam=exam,
+            item_set=item_set,
             model=model,
             decoding=stored["decoding"],
             prompt=stored["prompt"],
@@ -227,17 +268,14 @@ def spec_from_stored(stored: Mapping[str, Any]) -> Spec:
         )
     if model["provider"] == PUBLISHED:
         shots, samples = stored["shots"], stored["samples"]
-        return PublishedSpec(exam, model["source"], model["model"], shots, stored["predictions"], samples)
+        return PublishedSpec(item_set, model["source"], model["model"], shots, stored["predictions"], samples)
     if "study" in model:
-        return WrittenSpec(exam, model["study"], stored["predictions"], stored["samples"])
-    return FileSpec(exam, model["model"], stored["predictions"], stored["samples"])
+        return WrittenSpec(item_set, model["study"], stored["predictions"], stored["samples"])
+    return FileSpec(item_set, model["model"], stored["predictions"], stored["samples"])
 
 
-OF_EXAMPLES = ("examples", "select")
-"""Only a run with shots has these settings, so they are no further difference from a run that has none."""
 _NO_PART_IN = {"id": (), "family": ("reader", "reading", "asked_again"), "group": ("seed", "asked_again")}
 """The keys of a stored spec that each of a run's hashes leaves out."""
-_VALUES = {"True": "on", "False": "off", "None": "not set"}
 
 
 @dataclass(frozen=True)
@@ -270,12 +308,12 @@ class Run:
     created: str = ""
 
     @property
-    def exam(self) -> ItemSet:
-        return self.spec.exam
+    def item_set(self) -> ItemSet:
+        return self.spec.item_set
 
     @property
     def task(self) -> str:
-        return self.exam.task
+        return self.item_set.task
 
     @cached_property
     def id(self) -> str:
@@ -349,7 +387,7 @@ class Run:
     def limit_label(self) -> str:
         """Which part of the split the run covers. It is empty for the whole."""
         drawn = "" if (seed := self.provenance.limit_seed) is None else f", drawn with seed {seed}"
-        return f"{self.exam.limit} items only{drawn}" if self.exam.limit else ""
+        return f"{self.item_set.limit} items only{drawn}" if self.item_set.limit else ""
 
     @property
     def reading_labels(self) -> list[str]:
@@ -401,96 +439,3 @@ class Run:
 def seed_order(run: Run) -> str:
     """A key for sorting. A seed that was given in Python need not be a number."""
     return str(run.seed).zfill(20)
-
-
-def differences(run: Run, others: Sequence[Run]) -> list[str]:
-    """The settings in which a run differs from any of the others, as labels such as "temperature 0.3"."""
-    options, theirs = _options(run), [_options(other) for other in others]
-    labels = [
-        f"{name} {setting_value(str(options.get(name)))}"
-        for name in dict.fromkeys(name for each in (options, *theirs) for name in each)
-        if any(each.get(name) != options.get(name) for each in theirs) and (name != "imported" or name in options)
-    ]
-    fixed = [_fixed_settings(other) for other in others]
-    for name, setting in _fixed_settings(run).items():
-        unlike = [each[name] for each in fixed if name in each and each[name].value != setting.value]
-        if any(each.label == setting.label for each in unlike):  # A file was edited and kept its name.
-            labels.append(f"{name} {setting.label} (version {digest(setting.value, length=4)})")
-        elif unlike:
-            labels.append(f"{name} {setting_value(setting.label)}")
-    return labels
-
-
-def setting_value(value: str) -> str:
-    """A setting's value without the marks of the language that stored it."""
-    if value[:1] in ("[", "{", "("):
-        bare = value.translate(str.maketrans("", "", "[]{}()'"))
-        return re.sub(r"\b(True|False|None)\b", lambda found: _VALUES[found[0]], bare) or "none"
-    return _VALUES.get(value, value)
-
-
-def settings_of(run: Run) -> dict[str, Any]:
-    """The run's settings by name. A prompt or a file stands there by its name."""
-    fixed = _fixed_settings(run).items()
-    return {name: each.value if each.label == str(each.value) else each.label for name, each in fixed} | _options(run)
-
-
-def shown_settings(runs: Sequence[Run]) -> list[dict[str, str]]:
-    """Each run's settings as labels, which are equal for two of the runs only if the settings are."""
-    fixed = [_fixed_settings(run) for run in runs]
-    labels: dict[tuple[str, str], str] = {}
-    versions = defaultdict(set)
-    for name, setting in (pair for each in fixed for pair in each.items()):
-        versions[name, labels.setdefault((name, repr(setting.value)), setting.label)].add(repr(setting.value))
-
-    def shown(name: str, value: Any) -> str:
-        label = labels[name, repr(value)]
-        return label if len(versions[name, label]) == 1 else f"{label} (version {digest(value, length=4)})"
-
-    return [
-        {name: shown(name, setting.value) for name, setting in own.items()}
-        | {name: str(value) for name, value in _options(run).items()}
-        for run, own in zip(runs, fixed, strict=True)
-    ]
-
-
-@dataclass(frozen=True)
-class _Setting:
-    value: Any
-    """What is compared."""
-    label: str
-    """What is shown, which for a long text or a hash is its name."""
-
-
-def _options(run: Run) -> dict[str, Any]:
-    """The settings that a run has only where the user, the task or the model set them."""
-    decoding = run.spec.decoding if isinstance(run.spec, GeneratedSpec) else {}
-    return {**run.exam.task_settings, **decoding, **({"imported": -run.take} if run.take < 0 else {})}
-
-
-def _fixed_settings(run: Run) -> dict[str, _Setting]:
-    """The settings that every run of this kind has."""
-    spec, prompting = run.spec, run.provenance.prompting
-    plain: dict[str, Any] = {"model": run.model, "fresh": max(run.take, 0)}
-    named: dict[str, _Setting] = {}
-    if isinstance(spec, GeneratedSpec | ProbeSpec):
-        plain |= {key: value for key, value in spec.model.items() if key not in ("model", "provider")}
-        plain["seed"] = spec.seed
-        for key in ("revision", "plugin", "frames"):  # These are hashes, and their start tells them apart.
-            named |= {key: _Setting(plain[key], str(plain[key])[:8])} if key in plain else {}
-    if isinstance(spec, GeneratedSpec) and prompting:
-        plain |= {"shots": spec.shots, "reader": spec.reader, "reading": spec.reading}
-        named["prompt"] = _Setting(spec.prompt, prompting.prompt_name)
-        if spec.examples_hash:
-            named["examples"] = _Setting(spec.examples_hash, ", ".join(prompting.example_files))
-            plain["select"] = spec.selector
-    if isinstance(spec, PublishedSpec):
-        plain["shots"] = spec.shots
-    if isinstance(spec, FileSpec):
-        named["predictions"] = _Setting(spec.texts_hash, spec.file_name)
-    if isinstance(spec, ProbeSpec):
-        named["corpus"] = _Setting(list(spec.corpora), ", ".join(run.provenance.corpora or ()) or "none")
-        named |= {"training data": _Setting(spec.fitted_on, spec.fitted_on[:8])} if spec.fitted_on else {}
-    else:
-        plain["samples"] = spec.samples
-    return {key: _Setting(value, str(value)) for key, value in plain.items()} | named

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from harness.core.errors import HarnessError
 from harness.core.records import Match, Score
+from harness.core.signatures import Signature
 
 Floats = NDArray[np.float64]
 Bounds = tuple[float, float]
@@ -91,7 +92,7 @@ def _bounds(values: Floats, score: Score) -> Bounds:
     """A mean runs from 0 to 100, or to 1 if it is a probe's fraction. Values outside that range widen it."""
     if score.aggregator != "mean":
         return _AGGREGATORS[score.aggregator][1]
-    is_of_texts = "|agg:" in score.signature
+    is_of_texts = score.signed.get("agg") is not None
     top = 1.0 if not is_of_texts and 0 < np.abs(values).max() <= 1 else 100.0
     return min(0.0, float(values.min())), max(top, float(values.max()))
 
@@ -359,7 +360,9 @@ def make_score(
 ) -> Score:
     values = np.array([per_item[item] for item in sorted(per_item)], dtype=np.float64)
     if not per_item or not math.isfinite(value := aggregate(values, aggregator)):
-        raise HarnessError(f"{signature.partition('|')[0]} is undefined: one side has the same value for every item")
+        raise HarnessError(
+            f"{Signature.parse(signature).kind} is undefined: one side has the same value for every item"
+        )
     return measured(Score(value, value, value, signature, per_item, aggregator, matches or {}), clusters or {})
 
 

@@ -19,7 +19,6 @@ CREDIT = {YES: 1.0, TIE: 0.5, NO: 0.0}
 """What a verdict adds to a score. An unclear one has no part in it."""
 UNCLEAR_LEFT_OUT = "unclear:left-out"
 """The part of a signature that says so."""
-_PREFIX = "judge|model-labelled|"
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ class Judge(ABC):
 
     @abstractmethod
     def signature(self, language: str) -> str:
-        """Everything that decides a verdict, made by `judge_signature`. It refuses a language that the judge lacks."""
+        """Everything that decides a verdict. It refuses a language that the judge lacks."""
 
     @abstractmethod
     def verdicts(self, store: Workspace, cases: Cases, concurrency: int | None) -> Verdicts:
@@ -92,15 +91,6 @@ class Judge(ABC):
 
     @abstractmethod
     def estimate(self, store: Workspace, cases: Cases) -> JudgeEstimate: ...
-
-
-def judge_signature(name: str, settings: str, *more: str) -> str:
-    return "|".join([f"{_PREFIX}{name}", f"settings:{settings}", *more])
-
-
-def judge_name(signature: str) -> str:
-    """The model behind a `judge` score."""
-    return signature.removeprefix(_PREFIX).partition("|settings:")[0]
 
 
 def record(store: Workspace, verdicts: Verdicts, cases: Cases, question: str, sources: Mapping[str, str]) -> None:

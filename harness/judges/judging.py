@@ -12,8 +12,9 @@ from harness.core.money import OWN
 from harness.core.options import Options
 from harness.core.progress import log
 from harness.core.records import JUDGE, Item, Outputs, Score
+from harness.core.signatures import Signature
 from harness.judges.choosing import is_local_judge, load_judge, member_names
-from harness.judges.interface import CREDIT, NO, YES, Cases, Judge, JudgeEstimate, Verdicts, judge_name
+from harness.judges.interface import CREDIT, NO, YES, Cases, Judge, JudgeEstimate, Verdicts
 from harness.judges.panel import panel_agreement
 from harness.models.budget import Budget, MaxCost
 from harness.models.names import API, BASELINE, LOCAL, ModelName
@@ -108,9 +109,9 @@ def require_clear(verdicts: Verdicts, what: str) -> None:
     for each in verdicts.members.values() or [verdicts]:
         if 2 * sum(answer == UNCLEAR for answer in each.answers.values()) > len(each.answers):
             raise MostlyUnclearError(
-                f"{judge_name(each.signature)} said neither yes nor no for most of {what}, so there is no score. "
-                "Its replies were unclear, refused or cut off. Try --set shots=4, another prompt or another model, "
-                "and leave out any max_tokens"
+                f"{Signature.parse(each.signature).judge} said neither yes nor no for most of {what}, so there is "
+                "no score. Its replies were unclear, refused or cut off. Try --set shots=4, another prompt or another "
+                "model, and leave out any max_tokens"
             )
 
 
@@ -150,11 +151,11 @@ def add_verdicts(store: Workspace, result: Result, referee: Judge, concurrency: 
 
 
 def optional_judge(
-    name: str | None, options: Mapping[str, Any], base_url: str | None, shelf: Session
+    name: str | None, options: Mapping[str, Any], base_url: str | None, session: Session
 ) -> tuple[dict[str, Any], Judge | None]:
     """For a command in which only a judge sends requests: the other options, and the judge if one is named."""
     if name:
-        return judge_from_options(name, options, base_url, shelf)
+        return judge_from_options(name, options, base_url, session)
     if base_url:
         raise InputError("--base-url is the judge's address here, so it needs --judge")
     if judges := [key for key in options if key.startswith(_PREFIX)]:
@@ -163,7 +164,7 @@ def optional_judge(
 
 
 def judge_from_options(
-    name: str, options: Mapping[str, Any], base_url: str | None, shelf: Session
+    name: str, options: Mapping[str, Any], base_url: str | None, session: Session
 ) -> tuple[dict[str, Any], Judge]:
     """The options that are not the judge's, and the judge that the `judge.KEY` options describe."""
     own = {key.removeprefix(_PREFIX): value for key, value in options.items() if key.startswith(_PREFIX)}
@@ -172,11 +173,11 @@ def judge_from_options(
 
     def make(_: Options) -> Judge:
         judge = load_judge(name, own, url, str(prompt) if prompt else None)
-        judge.spend_from(shelf.budget)
+        judge.spend_from(session.budget)
         return judge
 
     with naming_the_judges_settings():
-        return others, shelf.reuse("judge", repr((name, own, url, prompt)), Options(), make)
+        return others, session.reuse("judge", repr((name, own, url, prompt)), Options(), make)
 
 
 @contextmanager
@@ -190,7 +191,7 @@ def naming_the_judges_settings() -> Iterator[None]:
         raise
 
 
-def beside_model(settings: Settings, name: str | None, shelf: Session) -> tuple[Settings, Judge | None]:
+def beside_model(settings: Settings, name: str | None, session: Session) -> tuple[Settings, Judge | None]:
     """The judge of `run --judge`, and the settings that are left for the model.
 
     One --base-url serves whichever of the two is asked through an API, or both if they have the same provider.
@@ -225,7 +226,7 @@ def beside_model(settings: Settings, name: str | None, shelf: Session) -> tuple[
             if not is_local_judge(member) and resolve(member, judge_url).needs_url:
                 options.setdefault(f"{_PREFIX}{number}.base_url", judge_url)
         judge_url = None
-    options, referee_model = judge_from_options(name, options, judge_url, shelf)
+    options, referee_model = judge_from_options(name, options, judge_url, session)
     return replace(settings, base_url=model_url, options=options), referee_model
 
 

@@ -133,8 +133,8 @@ def study_labels(store: Workspace, name: str) -> LabelSet:
             left_out["without votes" if verdict is None else "with tied votes"] += 1
     datasets = {}
     for run in map(store.find_run, tally.runs):
-        items = store.dataset_items(run.exam.data_hash) or [item for item, _ in store.items(run.id)]
-        datasets[run.exam.data_hash] = RecordedDataset.of_run(run, items)
+        items = store.dataset_items(run.item_set.data_hash) or [item for item, _ in store.items(run.id)]
+        datasets[run.item_set.data_hash] = RecordedDataset.of_run(run, items)
     return LabelSet(f"study {study.name}", "The majority of the study's votes.", rows, left_out, [*datasets.values()])
 
 

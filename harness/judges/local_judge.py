@@ -7,6 +7,7 @@ from typing import Any
 from harness.core.errors import UnsupportedLanguageError
 from harness.core.options import Options
 from harness.core.records import digest
+from harness.core.signatures import Signature
 from harness.core.stats import exact_mean
 from harness.judges.interface import (
     NO,
@@ -16,7 +17,6 @@ from harness.judges.interface import (
     Judge,
     JudgeEstimate,
     Verdicts,
-    judge_signature,
     record,
 )
 from harness.local.measuring import MeasuringNetwork
@@ -82,7 +82,7 @@ class LocalJudge(Judge):
         if language != "en":
             raise UnsupportedLanguageError(f"the local judge reads only English. {_ANOTHER_JUDGE}")
         settings = digest(self._network.label, self._lists.network.label, _VERSION, length=10)
-        return judge_signature(self.name, settings, "screen", UNCLEAR_LEFT_OUT)
+        return str(Signature.of_judge(self.name, settings, "screen", UNCLEAR_LEFT_OUT))
 
     def estimate(self, store: Workspace, cases: Cases) -> JudgeEstimate:
         self.signature(cases.language)

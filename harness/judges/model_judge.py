@@ -13,6 +13,7 @@ from harness.core.paths import content
 from harness.core.prompts import Template
 from harness.core.records import Item, Prompt, Reply, Request, derive_seed, digest
 from harness.core.runs import DEFAULT_READER
+from harness.core.signatures import Signature
 from harness.judges.interface import (
     NO,
     UNCLEAR_LEFT_OUT,
@@ -21,7 +22,6 @@ from harness.judges.interface import (
     Judge,
     JudgeEstimate,
     Verdicts,
-    judge_signature,
     record,
 )
 from harness.models.asking import Asker
@@ -125,9 +125,10 @@ class ModelJudge(Judge):
         self.meter.spend_from(budget)
 
     def signature(self, language: str) -> str:
-        return judge_signature(
+        signature = Signature.of_judge(
             self.name, self._settings(language), f"reader:{self.reader}", *self._questioner.signature_parts
         )
+        return str(signature)
 
     def _settings(self, language: str) -> str:
         examples = [(item.id, answer) for item, answer in self._examples[language]]

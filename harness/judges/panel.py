@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from harness.core.errors import InputError
 from harness.core.money import Cost
 from harness.core.records import digest
+from harness.core.signatures import Signature
 from harness.core.stats import exact_mean
 from harness.judges.interface import (
     NO,
@@ -16,7 +17,6 @@ from harness.judges.interface import (
     Judge,
     JudgeEstimate,
     Verdicts,
-    judge_signature,
     record,
 )
 from harness.models.budget import Budget
@@ -49,7 +49,9 @@ class Panel(Judge):
 
     def signature(self, language: str) -> str:
         signatures = sorted(member.signature(language) for member in self.members.values())
-        return judge_signature(self.name, digest(signatures, length=10), "majority", "ties:half", UNCLEAR_LEFT_OUT)
+        return str(
+            Signature.of_judge(self.name, digest(signatures, length=10), "majority", "ties:half", UNCLEAR_LEFT_OUT)
+        )
 
     def estimate(self, store: Workspace, cases: Cases) -> JudgeEstimate:
         return sum((member.estimate(store, cases) for member in self.members.values()), JudgeEstimate())

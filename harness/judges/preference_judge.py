@@ -8,8 +8,9 @@ from typing import Any
 from harness.core.errors import HarnessError, InputError
 from harness.core.options import Options
 from harness.core.records import Item, Request, derive_seed, digest
+from harness.core.signatures import Signature
 from harness.judges.choosing import is_local_judge, member_names
-from harness.judges.interface import UNCLEAR_LEFT_OUT, JudgeEstimate, judge_name, judge_signature
+from harness.judges.interface import UNCLEAR_LEFT_OUT, JudgeEstimate
 from harness.judges.model_judge import Questioner, judge_template
 from harness.people.preferences import preference_figures
 from harness.people.questions import shipped
@@ -44,7 +45,9 @@ class PreferenceJudge:
         requests = self._requests()
         self.meter.budget.forecast = lambda: self.estimate(store).cost
         settings = digest(self.model.identity, self.model.params, self.template.text, length=10)
-        signature = judge_signature(self._questioner.name, settings, "both-orders", *self._questioner.signature_parts)
+        signature = str(
+            Signature.of_judge(self._questioner.name, settings, "both-orders", *self._questioner.signature_parts)
+        )
         asked = self._questioner.ask(store, list(requests.values()), signature, concurrency)
         by_key = {each.planned.key: each for each in asked.attempts}
         ended = {key: by_key[request.key] for key, request in requests.items()}
@@ -100,7 +103,12 @@ def judges_preferences(store: Workspace, study: Study, people: Mapping[str, list
             for vote in people[unit]
         ]
         judges.append(
-            {"label": "model-labelled", "judge": judge_name(signature), "signature": signature, "units": len(said)}
+            {
+                "label": "model-labelled",
+                "judge": Signature.parse(signature).judge,
+                "signature": signature,
+                "units": len(said),
+            }
             | {INCONSISTENT: given[INCONSISTENT], UNCLEAR: given[UNCLEAR]}
             | {"compared": len(same), "agreement": sum(same) / len(same) if same else None}
             | preference_figures(decided, runs, {unit: [answer] for unit, answer in answers.items()}, 1)

@@ -355,8 +355,8 @@ def validate(
 
     The keywords are the flags of `harness validate`. Only a judge sends requests, and its answers are stored.
     """
-    shelf = Session(max_cost)
-    others, referee = optional_judge(judge, options or {}, base_url, shelf)
+    session = Session(max_cost)
+    others, referee = optional_judge(judge, options or {}, base_url, session)
     settings, task = Options(others), load_task(_TASK, Options())
     wanted = listed(metrics) if metrics is not None else () if referee else task.metrics
     scorers = [loaded.scorer for loaded in load_scorers(wanted, settings)]
@@ -385,7 +385,7 @@ def validate(
         trial.try_scorer(scorer)
     if referee:
         with Workspace(workspace, create=True) as store, naming_the_judges_settings():
-            shelf.budget.forecast = lambda: trial.estimate(referee, store)
+            session.budget.forecast = lambda: trial.estimate(referee, store)
             trial.try_judge(referee, store, concurrency)
     return trial.result()
 

@@ -14,6 +14,7 @@ from harness.core.errors import InputError
 from harness.core.interfaces import Group, Metric
 from harness.core.options import Options
 from harness.core.progress import progress
+from harness.core.records import AboutScore
 from harness.core.stats import Floats
 from harness.local.checkpoints import Batcher, Checkpoint, choose_device, load_network, quiet_transformers
 from harness.store.cache import BlobCache
@@ -23,8 +24,26 @@ _LAYERS = {"roberta-large": 17, "roberta-base": 10, "bert-base-chinese": 8}
 _BATCH_TOKENS = 2048
 
 
+_CITATION = """
+@inproceedings{zhang2020,
+  author = {Zhang, Tianyi and Kishore, Varsha and Wu, Felix and Weinberger, Kilian Q. and Artzi, Yoav},
+  title = {BERTScore: Evaluating Text Generation with BERT},
+  year = {2020},
+  booktitle = {International Conference on Learning Representations},
+  url = {https://openreview.net/forum?id=SkeHuCVFDr},
+}
+"""
+
+
 class BertScore(Metric):
     name = "bertscore"
+    about = AboutScore(
+        "BERTScore",
+        "How similar an answer's word vectors are to those of its closest reference (0 to 100). Even unrelated "
+        "phrases score high, so small gaps matter.",
+        _CITATION,
+        "BERTScore F1[@zhang2020] with {0}",
+    )
     tolerance = 1e-5
 
     def __init__(self, options: Options) -> None:

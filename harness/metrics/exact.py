@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from harness.core.errors import InputError
 from harness.core.interfaces import Metric
-from harness.core.records import Dataset, Item, Outputs, Score
+from harness.core.records import AboutScore, Dataset, Item, Outputs, Score
 from harness.core.stats import make_score
 from harness.core.text import tidy
 from harness.metrics.scorer import Scorer
@@ -13,6 +13,7 @@ from harness.metrics.scorer import Scorer
 
 class ExactMatch(Metric):
     name = "exact_match"
+    about = AboutScore("Exact match", "The percentage of answers that equal a reference.")
     signature = "exact_match|case:kept|space:folded"
     coverage = False
 
@@ -24,6 +25,7 @@ class Accuracy(ExactMatch):
     """The same, under the name that it has in multiple choice."""
 
     name = "accuracy"
+    about = AboutScore("Accuracy", "The percentage of answers that are right.")
     signature = "accuracy"
 
 
@@ -36,6 +38,9 @@ class MacroF1(Scorer):
     """An item's answer is its commonest output. An answer that is none of the classes counts as a wrong class."""
 
     name = "macro_f1"
+    about = AboutScore(
+        "Macro F1", "The mean of the labels' F1 scores (0 to 1). A rare label counts as much as a common one."
+    )
     signature = "macro_f1|samples:commonest|unread:wrong"
 
     def prepare(self, dataset: Dataset) -> None:

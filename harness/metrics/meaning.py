@@ -1,4 +1,4 @@
-"""meaning = entailment x specificity, for each output. docs/meaning.md explains and measures it."""
+"""meaning = entailment x specificity, for each output. docs/scores.md explains and measures it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,11 +9,10 @@ from math import comb
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from harness.core.errors import InputError
 from harness.core.options import Options
-from harness.core.records import MEANING, Item, Match, Outputs, Score, digest
+from harness.core.records import MEANING, AboutScore, Item, Match, Outputs, Score, digest
 from harness.core.stats import Floats, exact_mean, make_score
 from harness.core.text import match_key
 from harness.data.compounds import load_compounds
@@ -260,6 +259,22 @@ class _Verdict:
 
 class Meaning(Scorer):
     name = MEANING
+    about = AboutScore(
+        "Meaning",
+        "The percentage of answers that are right, as small models estimate it from the references. A right answer "
+        "is true and names its compound's relation, in plain or in rich words.",
+        sentences={
+            f"v{_VERSION}": "Meaning estimates the share of right paraphrases. It multiplies the chance that a "
+            "paraphrase is true by the chance that it names its compound's relation. It takes entailment from {0}, and "
+            "embeddings from {1}, and finds lists of words with {2}. Its weights were fitted to model-labelled "
+            "paraphrases of NCI's dev compounds and of half of its test compounds."
+        },
+        parts={
+            "entailment": "The first half of Meaning: how likely a paraphrase is to be true, from 0 to 100.",
+            "specificity": "The second half of Meaning: how likely it is to name its own compound's relation, from 0 "
+            "to 100.",
+        },
+    )
 
     def __init__(self, options: Options) -> None:
         device = options.get("device", str)
@@ -349,6 +364,8 @@ class Meaning(Scorer):
 
 
 def _weigh(evidence: Evidence) -> _Verdict:
+    from scipy.special import expit
+
     entailment, specificity = (
         float(expit(sum(weight * evidence.signs[name] for name, weight in part.items()))) for part in WEIGHTS.values()
     )

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from harness.core.interfaces import Group, Metric
+from harness.core.records import AboutScore
 from harness.core.stats import Floats
 from harness.core.text import HAN
 from harness.data import wordnet
@@ -29,8 +30,36 @@ ALPHA, BETA, GAMMA = 0.9, 3.0, 0.5
 _NEEDS_TOKENIZER = re.compile(r"[^a-zA-Z0-9 -]|--|(?i:cannot|gimme|gonna|gotta|lemme|wanna)")
 
 
+_CITATION = """
+@inproceedings{banerjee2005,
+  author = {Banerjee, Satanjeev and Lavie, Alon},
+  title = {METEOR: An Automatic Metric for MT Evaluation with Improved Correlation with Human Judgments},
+  year = {2005},
+  booktitle = {Proceedings of the ACL Workshop on Intrinsic and Extrinsic Evaluation Measures for Machine Translation
+    and/or Summarization},
+  url = {https://aclanthology.org/W05-0909},
+}
+@article{miller1995,
+  author = {Miller, George A.},
+  title = {WordNet: A Lexical Database for English},
+  year = {1995},
+  journal = {Communications of the ACM},
+  volume = {38},
+  number = {11},
+  pages = {39–41},
+}
+"""
+
+
 class Meteor(Metric):
     name = "meteor"
+    about = AboutScore(
+        "METEOR",
+        "The words that an answer shares with its closest reference, stems and synonyms included (0 to 100). It "
+        "rewards the references' wording, so a right answer in other words scores low.",
+        _CITATION,
+        "METEOR[@banerjee2005] with WordNet[@miller1995]",
+    )
 
     @cached_property
     def signature(self) -> str:

@@ -1,7 +1,7 @@
 """--metrics NAME -> a Scorer."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from harness.core.errors import InputError
 from harness.core.interfaces import Metric
 from harness.core.options import Options
 from harness.core.plugins import find_plugin, installed, source_of
-from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, MEANING, NONISOMORPHIC
+from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, MEANING, NONISOMORPHIC, AboutScore, Score
 from harness.metrics.scorer import MetricScorer, Scorer
 
 _BUILT_IN = {
@@ -26,6 +26,7 @@ _BUILT_IN = {
 }
 _COMES_WITH = {"entailment": MEANING, "specificity": MEANING}
 _EVALUATE = "evaluate:"
+_WORDS = {"spearman": "Spearman", "f1": "F1", "cv": "(cross-validated)"}
 
 MetricChoice = str | Path | Scorer | Metric
 """A name or a path as --metrics takes it, or in Python an object."""
@@ -61,7 +62,7 @@ def load_scorers(wanted: Iterable[MetricChoice], options: Options) -> list[Loade
     loaded = []
     for each in distinct_wanted(wanted):
         if isinstance(each, str):
-            source = each if each.startswith(_EVALUATE) else source_of(each)
+            source = each if each.startswith(_EVALUATE) else source_of("metric", each)
             loaded.append(LoadedScorer(_as_scorer(_load(each, options)), source))
         else:
             loaded.append(LoadedScorer(_as_scorer(each), None))
@@ -72,10 +73,28 @@ def _meant_by(name: str) -> str:
     return name if name in installed("metric") else _COMES_WITH.get(name, name)
 
 
+def about_score(name: str, score: Score | None = None) -> AboutScore:
+    """What a reader is told of a stored score, or of a score's name. It always has a heading."""
+    whole = _COMES_WITH.get(name, name)
+    if score and score.about:
+        about = score.about
+    elif whole in _BUILT_IN:
+        about = _built_in(whole).about
+        about = about if whole == name else AboutScore(explanation=about.parts[name])
+    else:
+        about = AboutScore()
+    words = " ".join(_WORDS.get(word, word) for word in name.split("_"))
+    return replace(about, heading=about.heading or (name if ":" in name else words[:1].upper() + words[1:]))
+
+
+def _built_in(name: str) -> Any:
+    module, _, kind = _BUILT_IN[name].rpartition(".")
+    return getattr(import_module(f"harness.metrics.{module}"), kind)
+
+
 def _load(name: str, options: Options) -> Any:
     if name in _BUILT_IN:
-        module, _, kind = _BUILT_IN[name].rpartition(".")
-        return getattr(import_module(f"harness.metrics.{module}"), kind)(options)
+        return _built_in(name)(options)
     if name.startswith(_EVALUATE):
         from harness.metrics.hf_evaluate import Evaluate
 

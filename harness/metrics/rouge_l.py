@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from harness.core.interfaces import Group, Metric
+from harness.core.records import AboutScore
 from harness.core.stats import Floats
 
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
@@ -32,8 +33,26 @@ def words(text: str) -> list[str]:
     return list(_unicode_word().findall(unicodedata.normalize("NFC", text.lower())))
 
 
+_CITATION = """
+@inproceedings{lin2004,
+  author = {Lin, Chin-Yew},
+  title = {ROUGE: A Package for Automatic Evaluation of Summaries},
+  year = {2004},
+  booktitle = {Text Summarization Branches Out},
+  pages = {74–81},
+  url = {https://aclanthology.org/W04-1013},
+}
+"""
+
+
 class RougeL(Metric):
     name = "rouge_l"
+    about = AboutScore(
+        "ROUGE-L",
+        "The longest sequence of words that an answer shares with its closest reference (0 to 100).",
+        _CITATION,
+        "ROUGE-L F1[@lin2004]",
+    )
 
     @property
     def signature(self) -> str:

@@ -14,7 +14,7 @@ from harness.core.errors import HarnessError, UnsupportedLanguageError, brief
 from harness.core.interfaces import Group, Metric
 from harness.core.options import Options
 from harness.core.progress import progress
-from harness.core.records import Dataset, Item, Match, Outputs, Score
+from harness.core.records import AboutScore, Dataset, Item, Match, Outputs, Score
 from harness.core.stats import exact_mean, make_score
 
 # Keeping a score that reads only English away from other languages.
@@ -136,6 +136,7 @@ class Scorer(ABC):
     """
 
     name: str
+    about: AboutScore | None = None
     lower_is_better: bool = False
     dataset: Dataset
     """All the items of the split, even under --limit. It is set before `prepare` is called."""
@@ -210,7 +211,7 @@ class MetricScorer(Scorer):
 
     def __init__(self, metric: Metric) -> None:
         self.metric = metric
-        self.name, self.lower_is_better = metric.name, metric.lower_is_better
+        self.name, self.about, self.lower_is_better = metric.name, metric.about, metric.lower_is_better
 
     @property
     def signature(self) -> str:

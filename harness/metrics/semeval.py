@@ -9,7 +9,7 @@ from math import fsum
 
 from harness.core.errors import InputError
 from harness.core.progress import log, progress
-from harness.core.records import ISOMORPHIC, NONISOMORPHIC, Dataset, Item, Match, Outputs, Score, digest
+from harness.core.records import ISOMORPHIC, NONISOMORPHIC, AboutScore, Dataset, Item, Match, Outputs, Score, digest
 from harness.core.stats import exact_mean, make_score
 from harness.metrics.rouge_l import words
 from harness.metrics.scorer import Scorer, require_english
@@ -112,6 +112,30 @@ def _self_overlap(length: int) -> int:
 
 
 _RANK_OF_HALF_WEIGHT = 8
+_AFTER_THE_PAPER = (
+    "It follows the paper of SemEval-2013 Task 4, and is not the organisers' program, so it cannot be compared with "
+    "published scores."
+)
+_SENTENCES = {
+    "after-the-paper": "SemEval scores follow the description in the task's paper[@hendrickx2013]. They do not come "
+    "from the organisers' program, and cannot be compared with published scores.",
+    "agg:in-order": "For the isomorphic score, each output in turn takes its best unused reference, and an item's sum "
+    "is divided by the mean of its numbers of outputs and of references.",
+    f"ranks:{REPEATS}": "Where the data has no counts, references were ranked by how often they are repeated.",
+}
+
+
+_CITATION = """
+@inproceedings{hendrickx2013,
+  author = {Hendrickx, Iris and Kozareva, Zornitsa and Nakov, Preslav and Ó Séaghdha, Diarmuid and Szpakowicz, Stan
+    and Veale, Tony},
+  title = {SemEval-2013 Task 4: Free Paraphrases of Noun Compounds},
+  year = {2013},
+  booktitle = {Second Joint Conference on Lexical and Computational Semantics (*SEM), Volume 2: Proceedings of the
+    Seventh International Workshop on Semantic Evaluation (SemEval 2013)},
+  pages = {138–143},
+}
+"""
 
 
 class SemEvalScorer(Scorer):
@@ -157,6 +181,14 @@ class NonIsomorphic(SemEvalScorer):
     """Each answer takes its best reference, and an item gets the mean over its answers."""
 
     name = NONISOMORPHIC
+    about = AboutScore(
+        "SemEval non-isomorphic (after the paper)",
+        "The word sequences that an answer shares with its best reference, where a reference counts for more if more "
+        f"people wrote it (0 to 100). {_AFTER_THE_PAPER}",
+        _CITATION,
+        "SemEval non-isomorphic (after the paper)",
+        _SENTENCES,
+    )
 
     def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
         return [max(row) for row in self._grid(item, outputs)]
@@ -183,6 +215,14 @@ class Isomorphic(SemEvalScorer):
     """
 
     name = ISOMORPHIC
+    about = AboutScore(
+        "SemEval isomorphic (after the paper)",
+        "How well the list of answers matches the list of references, each of which can be matched once (0 to 100). "
+        f"It depends on the order and the number of the answers. {_AFTER_THE_PAPER}",
+        _CITATION,
+        "SemEval isomorphic (after the paper)",
+        _SENTENCES,
+    )
 
     def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
         unused, values = list(range(len(self._ranks.by_item[item.id]))), []

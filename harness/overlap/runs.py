@@ -81,7 +81,7 @@ def run_overlap(
         name=run.name,
         task=run.task,
         data=run.provenance.data.name,
-        items=run.exam.items_hash,
+        items=run.item_set.items_hash,
         groups=summaries,
         compounds={item.input: found.of_compound(item) for item, _ in result.outputs},
         paraphrases=rows,

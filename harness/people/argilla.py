@@ -27,9 +27,7 @@ class Remote:
         self.url = (url or os.environ.get("ARGILLA_API_URL", "")).rstrip("/")
         self._key = os.environ.get("ARGILLA_API_KEY", "").strip()
         if not self.url or not self._key:
-            raise InputError(
-                "set ARGILLA_API_URL (or --url) and ARGILLA_API_KEY; docs/human-judgement.md has the steps"
-            )
+            raise InputError("set ARGILLA_API_URL (or --url) and ARGILLA_API_KEY; docs/people.md has the steps")
         try:
             import argilla
         except ImportError as error:

@@ -37,8 +37,8 @@ def preference_figures(study: Study, runs: Sequence[Run], answers: Answers, want
     for match in study.matches:
         by_pair[min(match.a, match.b), max(match.a, match.b)].append(match)
     pairs, rankings = [], []
-    for data in sorted({run.exam.data_hash for run in runs}):
-        group = {pair: found for pair, found in by_pair.items() if by_id[pair[0]].exam.data_hash == data}
+    for data in sorted({run.item_set.data_hash for run in runs}):
+        group = {pair: found for pair, found in by_pair.items() if by_id[pair[0]].item_set.data_hash == data}
         games = {pair: _games(pair[0], found, answers, wanted) for pair, found in group.items()}
         rows = [_pair(by_id[a], by_id[b], group[a, b], games[a, b], answers, wanted) for a, b in group]
         pairs += sorted(rows, key=lambda row: (row["name"], row["other_name"]))

@@ -105,7 +105,7 @@ def _by_data(results: Sequence[Result]) -> list[list[Result]]:
     groups = defaultdict(list)
     for result in {result.id: result for result in results}.values():
         require_texts(result, "judge")
-        groups[result.run.exam.data_hash].append(result)
+        groups[result.run.item_set.data_hash].append(result)
     return [sorted(groups[data], key=lambda result: result.id) for data in sorted(groups)]
 
 
@@ -216,7 +216,7 @@ def collect(store: Workspace, study: Study, name: str | None, metrics: str | Non
         Sample(item.id, index, text, text, "ok") for item in items for index, text in enumerate(texts[item.input])
     ]
     texts_hash = digest([(sample.item, sample.text) for sample in samples])
-    spec = WrittenSpec(setup.exam(items), study.id, texts_hash, study.votes)
+    spec = WrittenSpec(setup.item_set(items), study.id, texts_hash, study.votes)
     warnings = (*setup.dataset.warnings, *_gaps(study, [len(texts.get(unit.input, ())) for unit in study.items]))
     if unfit:
         shown = listing((repr(short(text)) for text in unfit), 5)

@@ -211,8 +211,8 @@ def _reported_runs(store: Workspace, runs: Sequence[Run]) -> list[Run]:
     hidden = store.hidden() - chosen
     stored = [run for run in store.runs() if run.id not in hidden]
     if runs:
-        baselines = {(model, run.exam.items_hash) for run in runs for model in run.provenance.task.baselines}
-        stored = [run for run in stored if run.id in chosen or (run.model, run.exam.items_hash) in baselines]
+        baselines = {(model, run.item_set.items_hash) for run in runs for model in run.provenance.task.baselines}
+        stored = [run for run in stored if run.id in chosen or (run.model, run.item_set.items_hash) in baselines]
     if not stored:
         remedy = (
             "all are hidden, and `harness hide RUN --undo` shows one again" if hidden else "`harness run` makes one"

@@ -178,7 +178,7 @@ def _planned_run(setup: Setup, model: Model, plan: Plan, reader: str) -> Run:
         shown = listing(map(short, trained_on))
         warnings.append(f"the model was trained or selected on {len(trained_on)} of the items: {shown}")
     spec = GeneratedSpec(
-        exam=setup.exam(items),
+        item_set=setup.item_set(items),
         model=request_identity(model, plan.by_likelihood),
         decoding=LIKELIHOOD_DECODING if plan.by_likelihood else masked(model.params),
         prompt=plan.template.text,

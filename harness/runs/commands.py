@@ -29,26 +29,26 @@ def run(task: str, model: str, *, judge: str | None = None, max_cost: MaxCost = 
     The keywords are the flags of `harness run`, with `options={...}` for --set and `read={...}` for --read.
     Raises HarnessError if the run had to stop; if only some requests failed, the result is not `complete`.
     """
-    shelf = Session(max_cost)
+    session = Session(max_cost)
     try:
-        planned = plan_run(Settings(task=task, model=model, **settings), judge, shelf)
+        planned = plan_run(Settings(task=task, model=model, **settings), judge, session)
         if isinstance(planned, PlannedRun):
-            shelf.budget.forecast = lambda: planned.estimate().cost
+            session.budget.forecast = lambda: planned.estimate().cost
         result = planned.carry_out()
     except RunStoppedError as stopped:
-        stopped.result = stopped.result and with_extras(stopped.result, spent=shelf.budget.spent)
+        stopped.result = stopped.result and with_extras(stopped.result, spent=session.budget.spent)
         raise
-    return with_extras(result, spent=shelf.budget.spent)
+    return with_extras(result, spent=session.budget.spent)
 
 
 def dry_run(task: str, model: str, *, judge: str | None = None, max_cost: MaxCost = None, **settings: Any) -> DryRun:
     """What `run` would buy with the same arguments, and what that would cost. Nothing is sent or stored."""
-    shelf = Session(max_cost)
-    planned = plan_run(Settings(task=task, model=model, **settings), judge, shelf, check_model=False)
+    session = Session(max_cost)
+    planned = plan_run(Settings(task=task, model=model, **settings), judge, session, check_model=False)
     if not isinstance(planned, PlannedRun):
         raise InputError(f"{planned.task} is a probe with this model, so it buys nothing. Leave out --dry-run")
     found = planned.estimate()
-    return replace(found, warnings=[*found.warnings, *found.cost.warnings(shelf.budget.limit)])
+    return replace(found, warnings=[*found.warnings, *found.cost.warnings(session.budget.limit)])
 
 
 def score(task: str, predictions: str | Path, **settings: Any) -> Result:
@@ -78,8 +78,8 @@ def rescore(
     `metrics` and `judge` add scores to a run. `options={"reader": NAME}` reads the answers again, which makes a new
     run if any text changes.
     """
-    shelf = Session(max_cost)
-    options, referee = optional_judge(judge, options or {}, base_url, shelf)
+    session = Session(max_cost)
+    options, referee = optional_judge(judge, options or {}, base_url, session)
     settings = RescoreSettings(
         None if metrics is None else listed(metrics), options, str(task) if task else None, data, verify, read
     )
@@ -93,10 +93,10 @@ def rescore(
             stored = [Result.load(store, each) for each in found]
             for each in stored:
                 require_texts(each, "judge")
-            shelf.budget.forecast = lambda: judging.estimate(referee, store, stored).cost
+            session.budget.forecast = lambda: judging.estimate(referee, store, stored).cost
         results = []
         for result in rescoring.results():
-            before = shelf.budget.spent
+            before = session.budget.spent
             judged = add_verdicts(store, result, referee, concurrency) if referee else result
-            results.append(with_extras(judged, spent=shelf.budget.spent.since(before)))
+            results.append(with_extras(judged, spent=session.budget.spent.since(before)))
         return results

@@ -25,12 +25,12 @@ OptionsCheck = Callable[[Options], None]
 
 
 def plan_generation(
-    settings: Settings, shelf: Session, *, check_model: bool, check_options: OptionsCheck = Options.refuse_unknown
+    settings: Settings, session: Session, *, check_model: bool, check_options: OptionsCheck = Options.refuse_unknown
 ) -> tuple[Setup, Generation]:
     """Check every setting and work out the requests. `check_model` also makes sure that the model can be asked."""
     if isinstance(settings.samples, int) and settings.samples > MOST_SAMPLES:
         raise InputError(f"--samples {settings.samples}: the limit is {MOST_SAMPLES:,} samples for each item")
-    setup = Setup(settings, shelf)
+    setup = Setup(settings, session)
     if settings.corpus:
         raise InputError(f"--corpus is for probes and `harness overlap`, not for {setup.task.name}")
     model = setup.model(settings.model, setup.options, settings.base_url)
@@ -38,7 +38,7 @@ def plan_generation(
     picker = _picker(setup)
     price = own_price(setup.options)
     check_options(setup.options)
-    with setup.shelf.store(settings.workspace) as store:
+    with setup.session.store(settings.workspace) as store:
         # A run whose answers are all stored needs no key.
         if check_model and not Answers(store).has_any_from(model.identity):
             model.check()
@@ -49,7 +49,7 @@ def plan_generation(
                 f"this run has {total:,} requests, and the limit is {MOST_REQUESTS:,}. Lower --samples, or use --limit"
             )
         generation = Generation(setup, model, make_plan(setup, model, setup.items, settings, picker), reader)
-        generation.spend_from(shelf.budget, store, price)
+        generation.spend_from(session.budget, store, price)
     return setup, generation
 
 
@@ -60,7 +60,7 @@ def generate_with_baselines(setup: Setup, generation: Generation) -> Result:
 
 def store_and_score(setup: Setup, run: Run, wanted: Sequence[tuple[Item, int]], samples: Sequence[Sample]) -> Result:
     """Store a run whose texts were written elsewhere."""
-    with setup.shelf.store(setup.settings.workspace, create=True) as store:
+    with setup.session.store(setup.settings.workspace, create=True) as store:
         with store.db.transaction():
             run = register(store, run, wanted, setup.settings.name)
             store.save_samples(run.id, samples)
@@ -71,11 +71,13 @@ def store_and_score(setup: Setup, run: Run, wanted: Sequence[tuple[Item, int]], 
 def _picker(setup: Setup) -> ExamplePicker:
     options = setup.options
     name = options.get("select", str, DEFAULT_SELECTOR)
-    return setup.shelf.reuse("selector", (name, setup.settings.task, setup.data), options, partial(ExamplePicker, name))
+    return setup.session.reuse(
+        "selector", (name, setup.settings.task, setup.data), options, partial(ExamplePicker, name)
+    )
 
 
 def _generate_and_score(setup: Setup, generation: Generation, settings: Settings) -> Result:
-    with setup.shelf.store(settings.workspace, create=True) as store, store.working_on(generation.run.family):
+    with setup.session.store(settings.workspace, create=True) as store, store.working_on(generation.run.family):
         scored_before = {run.id: store.scorer_sources(run.id) for run in store.runs(generation.run.family)}
         result = _score(store, setup, generation.carry_out(store, settings), settings)
     if dropped := [name for name in scored_before.get(result.id, ()) if name not in result.scores]:
@@ -85,7 +87,7 @@ def _generate_and_score(setup: Setup, generation: Generation, settings: Settings
 
 
 def _score(store: Workspace, setup: Setup, result: Result, settings: Settings) -> Result:
-    if result.run.exam.limit:
+    if result.run.item_set.limit:
         store.save_dataset(setup.dataset)
     return score_run(store, describe_run(store, result, setup.task), setup.scorers, check=settings.verify)
 
@@ -100,9 +102,9 @@ def _with_baselines(setup: Setup, result: Result) -> Result:
     def run_baseline(name: str, _: Options) -> Result:
         return _generate_and_score(setup, plan_baseline(setup, name, items, settings), settings)
 
-    key = (repr(spec.exam), samples, *(id(loaded.scorer) for loaded in setup.scorers))
+    key = (repr(spec.item_set), samples, *(id(loaded.scorer) for loaded in setup.scorers))
     baselines = {
-        name: setup.shelf.reuse("baseline", (name, setup.data, *key), Options(), partial(run_baseline, name))
+        name: setup.session.reuse("baseline", (name, setup.data, *key), Options(), partial(run_baseline, name))
         for name in setup.task.baselines
         if name != result.run.model
     }
@@ -114,6 +116,6 @@ def plan_baseline(setup: Setup, name: str, items: Sequence[Item], settings: Sett
     model = setup.model(name, Options())
     plan = make_plan(setup, model, items, settings, ExamplePicker(DEFAULT_SELECTOR, Options()))
     generation = Generation(setup, model, plan, FIRST_READER)
-    with setup.shelf.store(settings.workspace) as store:
-        generation.spend_from(setup.shelf.budget, store, None)
+    with setup.session.store(settings.workspace) as store:
+        generation.spend_from(setup.session.budget, store, None)
     return generation

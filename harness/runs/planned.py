@@ -34,19 +34,19 @@ class PlannedRun:
         self,
         settings: Settings,
         judge: str | None,
-        shelf: Session,
+        session: Session,
         *,
         check_model: bool = True,
         check_options: OptionsCheck = Options.refuse_unknown,
     ) -> None:
-        self.settings, self.judge = beside_model(settings, judge, shelf)
+        self.settings, self.judge = beside_model(settings, judge, session)
         self.setup, self.generation = plan_generation(
-            self.settings, shelf, check_model=check_model, check_options=check_options
+            self.settings, session, check_model=check_model, check_options=check_options
         )
         if self.judge:
             self.judge.signature(self.setup.dataset.language)  # It may refuse the language.
         if self.judge and check_model:
-            with self.setup.shelf.store(self.settings.workspace) as store, naming_the_judges_settings():
+            with self.setup.session.store(self.settings.workspace) as store, naming_the_judges_settings():
                 self.judge.check(store)
 
     def call(self, name: str | None) -> None:
@@ -57,7 +57,7 @@ class PlannedRun:
         """Raises RunStoppedError if the model or the judge cannot go on, or if the cap is reached."""
         result = generate_with_baselines(self.setup, self.generation)
         if result.complete:
-            with self.setup.shelf.store(self.settings.workspace) as store:
+            with self.setup.session.store(self.settings.workspace) as store:
                 try:
                     if self.judge:
                         result = add_verdicts(store, result, self.judge, self.settings.concurrency)
@@ -71,11 +71,11 @@ class PlannedRun:
         return result
 
     def lacks_answers(self) -> bool:
-        with self.setup.shelf.store(self.settings.workspace) as store:
+        with self.setup.session.store(self.settings.workspace) as store:
             return any(each.to_send for each in self.generation.locate(store, self.settings.fresh)[1])
 
     def estimate(self) -> DryRun:
-        with self.setup.shelf.store(self.settings.workspace) as store:
+        with self.setup.session.store(self.settings.workspace) as store:
             found = estimate(store, self.generation, self.settings.fresh)
             if not self.judge:
                 return found
@@ -107,7 +107,7 @@ class PlannedProbe:
 def plan_run(
     settings: Settings,
     judge: str | None,
-    shelf: Session,
+    session: Session,
     *,
     check_model: bool = True,
     check_options: OptionsCheck = Options.refuse_unknown,
@@ -117,13 +117,13 @@ def plan_run(
             return load_any_task(settings.task, own)
 
     options = settings.fresh_options()
-    task = shelf.reuse("kind of task", repr((settings.task, settings.data, settings.read)), options, load)
+    task = session.reuse("kind of task", repr((settings.task, settings.data, settings.read)), options, load)
     is_probed = isinstance(task, Probe)
     if is_probed and isinstance(task, Task):
         is_probed = _is_for_probing(options, settings)
         settings = replace(settings, options={key: value for key, value in settings.options.items() if key != _METHOD})
     if isinstance(task, Task) and not is_probed:
-        return PlannedRun(settings, judge, shelf, check_model=check_model, check_options=check_options)
+        return PlannedRun(settings, judge, session, check_model=check_model, check_options=check_options)
     from harness.runs.probing import plan_probe
 
     if judge:

@@ -67,7 +67,7 @@ def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, in
     counts = {len(given) for _, given in texts if given}
     as_references = all(len(given) == len(item.references) for item, given in texts if given)
     spec = FileSpec(
-        exam=setup.exam(setup.items),
+        item_set=setup.item_set(setup.items),
         file_name=path.name,
         texts_hash=digest(sorted((item.id, given) for item, given in texts)),
         samples=counts.pop() if len(counts) == 1 else "refs" if as_references else "varied",
@@ -227,7 +227,7 @@ def _read(
         run,
         name=f"{model}/{shots}-shot",
         model=f"{PUBLISHED}:{model}",
-        spec=PublishedSpec(spec.exam, manifest.name, model, shots, spec.texts_hash, spec.samples),
+        spec=PublishedSpec(spec.item_set, manifest.name, model, shots, spec.texts_hash, spec.samples),
         provenance=replace(run.provenance, citation=manifest.citation),
     )
     reader, items = Reader(DEFAULT_READER, setup.task), {item.id: item for item, _ in wanted}

@@ -23,7 +23,7 @@ from harness.probes.embedder import NEEDS_LAYERS, Embedder, embedder_warnings, e
 from harness.probes.interface import Findings, Probe
 from harness.runs.continuing import register
 from harness.runs.result import Result
-from harness.runs.session import checked, data_source, limited, make_exam, seed_of_sample
+from harness.runs.session import checked, data_source, limited, make_item_set, seed_of_sample
 from harness.runs.settings import Settings
 from harness.store.workspace import Workspace
 
@@ -116,13 +116,13 @@ def _model_options(probe: Probe, options: Options, model: str) -> dict[str, Any]
 def _run_probe(
     probe: Probe, embedder: Embedder, whole: Dataset, dataset: Dataset, fitting: FittingData, settings: Settings
 ) -> Result:
-    exam, corpora = make_exam(probe, whole, dataset.items), embedder.corpora
+    item_set, corpora = make_item_set(probe, whole, dataset.items), embedder.corpora
     if not embedder.contextual:
-        kept = {key: value for key, value in exam.task_settings.items() if key not in probe.context_settings}
-        exam = replace(exam, task_settings=kept)
-    spec = ProbeSpec(exam, embedder.identity, settings.seed, [corpus.hash for corpus in corpora], fitting.hash)
+        kept = {key: value for key, value in item_set.task_settings.items() if key not in probe.context_settings}
+        item_set = replace(item_set, task_settings=kept)
+    spec = ProbeSpec(item_set, embedder.identity, settings.seed, [corpus.hash for corpus in corpora], fitting.hash)
     notes = TaskNotes(
-        source=source_of(settings.task), about=about_to_store(probe, settings.task), cluster=probe.cluster
+        source=source_of("task", settings.task), about=about_to_store(probe, settings.task), cluster=probe.cluster
     )
     names = [corpus.name for corpus in corpora]
     source = data_source(replace(whole, files={**whole.files, **fitting.files}))
@@ -154,10 +154,10 @@ def _run_probe(
 
 
 def _signature(spec: ProbeSpec) -> str:
-    exam, corpus = spec.exam, digest(list(spec.corpora), length=8) if spec.corpora else "own"
-    settings = [f"{key}:{value}" for key, value in sorted(exam.task_settings.items()) if value is not None]
+    item_set, corpus = spec.item_set, digest(list(spec.corpora), length=8) if spec.corpora else "own"
+    settings = [f"{key}:{value}" for key, value in sorted(item_set.task_settings.items()) if value is not None]
     fitted = [f"fitted:{spec.fitted_on[:8]}"] if spec.fitted_on else []
-    return "|".join([f"{exam.task}:v{exam.task_version}", *settings, f"corpus:{corpus}", *fitted])
+    return "|".join([f"{item_set.task}:v{item_set.task_version}", *settings, f"corpus:{corpus}", *fitted])
 
 
 def _signed_by_coverage(score: Score) -> Score:

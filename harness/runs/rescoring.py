@@ -14,7 +14,7 @@ from harness.core.options import Options, with_defaults
 from harness.core.plugins import load_task
 from harness.core.progress import log
 from harness.core.records import JUDGE, MEANING, Dataset, Item, Reply, Sample, digest
-from harness.core.runs import GeneratedSpec, ProbeSpec, Run, Samples
+from harness.core.runs import GeneratedSpec, Run, Samples
 from harness.data.manifests import manifests
 from harness.metrics.registry import LoadedScorer, MetricChoice, load_scorers
 from harness.metrics.scorer import MetricScorer, prepare
@@ -45,7 +45,7 @@ def reload_task(run: Run, given: str | None, options: Options) -> Task:
             f"run {run.id} was imported, and its task {run.task} is a co-author's code, which is never run unasked. "
             "Name your copy of the file with --task"
         )
-    source, settings = given or run.provenance.task.source or run.task, dict(run.exam.task_settings)
+    source, settings = given or run.provenance.task.source or run.task, dict(run.item_set.task_settings)
     if source.endswith(".py") and not given:
         log.info("Loading the task that made run %s, from %s", run.id, source)
     # A task's settings most often bear the names of the options that set them.
@@ -69,10 +69,10 @@ def reload_data(run: Run, task: Task, given: str | Path | None) -> Dataset:
     name = run.provenance.data.name
     problem = f"run {run.id} covers only a part of {name}, and the scorer needs all of it"
     try:
-        dataset = task.load(str(given or name), run.exam.split)
+        dataset = task.load(str(given or name), run.item_set.split)
     except HarnessError as error:
         raise InputError(f"{problem}. Name its file with --data. Cause: {error}") from error
-    if dataset.hash != run.exam.data_hash:
+    if dataset.hash != run.item_set.data_hash:
         raise InputError(f"{problem}, but {dataset.name} now holds other items. Name the earlier file with --data")
     return dataset
 
@@ -82,7 +82,7 @@ def reload_frequencies(run: Run, task: Task, given: str | Path | None) -> Datase
 
     The same items may come with other counts, so a file that the user did not name must have the recorded checksum.
     """
-    recorded, split = run.provenance.data, run.exam.split
+    recorded, split = run.provenance.data, run.item_set.split
     checksums = set(recorded.files.values())
     published = [
         (name, part)
@@ -97,7 +97,7 @@ def reload_frequencies(run: Run, task: Task, given: str | Path | None) -> Datase
         except HarnessError as error:
             cause = str(error)
             continue
-        if dataset.hash != run.exam.data_hash:
+        if dataset.hash != run.item_set.data_hash:
             cause = f"{dataset.name} holds other items than the run"
         elif not given and set(dataset.files.values()) != checksums:
             cause = f"{dataset.name} has changed since the run was made"
@@ -118,7 +118,7 @@ class RecordedDataset(Dataset):
     @classmethod
     def of_run(cls, run: Run, items: Sequence[Item]) -> "RecordedDataset":
         data = run.provenance.data
-        return cls(data.name, run.exam.split, tuple(items), data.files, data.note, recorded_language=data.language)
+        return cls(data.name, run.item_set.split, tuple(items), data.files, data.note, recorded_language=data.language)
 
     @property
     def language(self) -> str:
@@ -171,7 +171,7 @@ class Rescoring:
         return [self._rescore(job) for job in self.jobs]
 
     def _job(self, run: Run) -> _Job:
-        if isinstance(run.spec, ProbeSpec):
+        if run.spec.is_probe:
             raise InputError(f"run {run.id} ({run.name}) is a probe, and has no texts to score. Use `harness run`")
         reader = None
         if self.reader_name:
@@ -200,14 +200,14 @@ class Rescoring:
             raise InputError("it was given as an object in Python")
         if source == NOT_IMPORTED:
             raise InputError(_FOREIGN)
-        if source.endswith(".py") and (source, run.exam.data_hash) not in self._loaded:
+        if source.endswith(".py") and (source, run.item_set.data_hash) not in self._loaded:
             log.info("Loading the metric that run %s was scored with, from %s", run.id, source)
         return self._load(source, run)
 
     def _load(self, wanted: MetricChoice, run: Run) -> list[LoadedScorer]:
         if not isinstance(wanted, str):
             return load_scorers([wanted], self.options)
-        if (key := (wanted, run.exam.data_hash)) not in self._loaded:
+        if (key := (wanted, run.item_set.data_hash)) not in self._loaded:
             self._loaded[key] = load_scorers([wanted], self.options)
         return [self._with_frequencies(loaded, run) for loaded in self._loaded[key]]
 
@@ -215,7 +215,7 @@ class Rescoring:
         """Two runs on the same items may have other counts, so each gets its own scorer if that needs the counts."""
         if not isinstance(loaded.scorer, SemEvalScorer):
             return loaded
-        key = repr((run.task, run.exam.data_hash, run.provenance.data))
+        key = repr((run.task, run.item_set.data_hash, run.provenance.data))
         if key not in self._counted:
             task = reload_task(run, self.settings.task, self.options)
             self._counted[key] = reload_frequencies(run, task, self.settings.data)
@@ -225,7 +225,7 @@ class Rescoring:
     def _dataset(self, job: _Job) -> Dataset:
         """A Metric looks at one item at a time, and a SemEval score has its data already. Others need all the items."""
         run = job.run
-        items: Sequence[Item] | None = self.store.dataset_items(run.exam.data_hash)
+        items: Sequence[Item] | None = self.store.dataset_items(run.item_set.data_hash)
         if items is None and all(isinstance(loaded.scorer, MetricScorer | SemEvalScorer) for loaded in job.scorers):
             items = [item for item, _ in self.store.items(run.id)]
         elif items is None:
@@ -265,13 +265,13 @@ class Rescoring:
 def stored_baselines(store: Workspace, run: Run) -> dict[str, Run]:
     """The stored runs of the task's baselines on the same items, by model."""
     names = set(run.provenance.task.baselines) - {run.model}
-    candidates = [each for each in store.runs() if each.model in names and each.exam == run.exam]
+    candidates = [each for each in store.runs() if each.model in names and each.item_set == run.item_set]
     # The newest wins, unless an older one has the run's own number of samples.
     return {each.model: each for each in sorted(candidates, key=lambda each: _samples(each) == _samples(run))}
 
 
 def _samples(run: Run) -> Samples | None:
-    return None if isinstance(run.spec, ProbeSpec) else run.spec.samples
+    return None if run.spec.is_probe else run.spec.samples
 
 
 def _unscored(job: _Job, result: Result) -> list[str]:
@@ -300,7 +300,7 @@ def reread(store: Workspace, source: Result, reader: Reader) -> Result:
     asked = replace(source.run, spec=replace(spec, reader=reader.name, reading=1), created="")
     run = choose_reading(store, asked, samples, more_to_come=False)
     warnings = reading_warnings(store, asked, run)
-    if (now := reader.task.version) != (then := run.exam.task_version):
+    if (now := reader.task.version) != (then := run.item_set.task_version):
         note = f"the answers are from version {then} of the task, and version {now} read them"
         run = replace(run, warnings=list(dict.fromkeys([*run.warnings, note])))
     if run.name != run.model:  # A name that the user gave must go on naming one run.

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 from harness.core.errors import HarnessError, listing
 from harness.core.money import Cost, Price
-from harness.core.records import JUDGE, LEFT_OUT, MEANING, OUTDATED, UNCLEAR_AS_NO, Item, Reply, Sample, Score, digest
+from harness.core.records import JUDGE, LEFT_OUT, MEANING, OUTDATED, Item, Reply, Sample, Score, digest
 from harness.core.runs import DEFAULT_READER, GeneratedSpec, PublishedSpec, Run
 from harness.metrics.details import mean_details
 from harness.metrics.scorer import Verification
@@ -79,7 +79,7 @@ def unclear_verdicts(result: "Result") -> list[str]:
     score = result.scores.get(JUDGE)
     if not (score and (unclear := score.counts.get("unclear", score.counts.get(LEFT_OUT, 0)))):
         return []
-    if score.signature.endswith(UNCLEAR_AS_NO):
+    if score.signed.counts_unclear_as_no:
         return [
             f"the judge score counts {unclear:,} unclear verdicts as no, so it is too low. Repeat the command that "
             "judged the run: it reuses the stored replies, and asks again only for those that were cut off"
@@ -222,7 +222,7 @@ class Result:
             replies = Answers(store).replies(keys, run.take)
             newest = dict(store.scores(run.id) if scores is None else scores)
             extras = Extras(warnings=[store.damage[run.id]] if run.id in store.damage else [])
-            if digest(sorted(item.id for item, _ in wanted)) != run.exam.items_hash:
+            if digest(sorted(item.id for item, _ in wanted)) != run.item_set.items_hash:
                 raise ValueError("it has other items than it was made on")
             return cls(run, wanted, samples, newest, replies, store.db.folder.resolve(), extras)
 
@@ -326,7 +326,7 @@ class Result:
             "task": run.task,
             "model": run.model,
             "data": provenance.pop("data"),
-            "split": run.exam.split,
+            "split": run.item_set.split,
             "created": run.created,
             "complete": self.complete,
             "counts": self.counts,

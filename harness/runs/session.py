@@ -134,14 +134,14 @@ class _ScorerStock:
 
 
 class Setup:
-    def __init__(self, settings: Settings, shelf: Session | None = None) -> None:
-        self.settings, self.shelf = settings, shelf or Session()
+    def __init__(self, settings: Settings, session: Session | None = None) -> None:
+        self.settings, self.session = settings, session or Session()
         self.options = settings.fresh_options()
         key = repr((settings.task, settings.data, settings.split, settings.read))
-        self._material = self.shelf.reuse("task", key, self.options, partial(_Material, settings))
+        self._material = self.session.reuse("task", key, self.options, partial(_Material, settings))
         self.task, self.data = self._material.task, self._material.data
         self._stocks = [
-            self.shelf.reuse(
+            self.session.reuse(
                 "scorer", each if isinstance(each, str) else id(each), self.options, partial(_ScorerStock, each)
             )
             for each in distinct_wanted(self.task.metrics if settings.metrics is None else listed(settings.metrics))
@@ -179,10 +179,10 @@ class Setup:
                 ModelSpec(name, own, base_url, task.one_line, lambda: material.training_data, task.decoding)
             )
 
-        return self.shelf.reuse("model", key, options, make)
+        return self.session.reuse("model", key, options, make)
 
-    def exam(self, items: Sequence[Item]) -> ItemSet:
-        return make_exam(self.task, self.dataset, items)
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return make_item_set(self.task, self.dataset, items)
 
     def provenance(self) -> Provenance:
         """The part that all kinds of run with texts have."""
@@ -192,7 +192,7 @@ class Setup:
             columns=self.task.columns,
             beside=self.task.beside,
             detail_labels=self.task.detail_labels,
-            source=source_of(self.settings.task),
+            source=source_of("task", self.settings.task),
             about=about_to_store(self.task, self.settings.task),
             cluster=self.task.cluster,
         )
@@ -209,7 +209,7 @@ def checked(dataset: Dataset) -> Dataset:
     return dataset
 
 
-def make_exam(task: AnyTask, dataset: Dataset, items: Sequence[Item]) -> ItemSet:
+def make_item_set(task: AnyTask, dataset: Dataset, items: Sequence[Item]) -> ItemSet:
     return ItemSet(
         task=task.name,
         task_version=task.version,

@@ -115,8 +115,8 @@ def _fill(new: Workspace, source: Workspace) -> None:
 def keep_only(copy: Workspace, chosen: Sequence[Run]) -> list[Run]:
     """Cut a copy down to the chosen runs and all that their report needs. Returns those that stay for a study."""
     stored, named = copy.runs(), {run.id for run in chosen}
-    baselines = {(model, run.exam.items_hash) for run in chosen for model in run.provenance.task.baselines}
-    shown = {run.id for run in stored if run.id in named or (run.model, run.exam.items_hash) in baselines}
+    baselines = {(model, run.item_set.items_hash) for run in chosen for model in run.provenance.task.baselines}
+    shown = {run.id for run in stored if run.id in named or (run.model, run.item_set.items_hash) in baselines}
     all_studies = Ballots(copy).studies()
     # The tables of overlap split a run's texts by people's verdicts, from whichever study those come.
     looked_up = _units(copy.db, shown & {run for (run,) in copy.db.query("SELECT run FROM overlaps")})
@@ -151,10 +151,10 @@ def _units(db: Database, runs: Iterable[str]) -> set[str]:
 
 def _keep_datasets(copy: Workspace, kept: Sequence[Run]) -> None:
     """A run on a part of a split may have relied on another run for the whole."""
-    for run in {run.exam.data_hash: run for run in kept if run.exam.limit}.values():
-        if items := copy.dataset_items(run.exam.data_hash):
-            copy.save_dataset(Dataset(run.provenance.data.name, run.exam.split, tuple(items)))
-    unused = {data for (data,) in copy.db.query("SELECT hash FROM datasets")} - {run.exam.data_hash for run in kept}
+    for run in {run.item_set.data_hash: run for run in kept if run.item_set.limit}.values():
+        if items := copy.dataset_items(run.item_set.data_hash):
+            copy.save_dataset(Dataset(run.provenance.data.name, run.item_set.split, tuple(items)))
+    unused = {data for (data,) in copy.db.query("SELECT hash FROM datasets")} - {run.item_set.data_hash for run in kept}
     with copy.db.transaction() as db:
         db.executemany("DELETE FROM datasets WHERE hash = ?", [(data,) for data in unused])
 

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from harness.core.errors import listing
-from harness.judges.interface import judge_name
+from harness.core.signatures import Signature
 from harness.sharing.people import Person, VoteRow, people_of
 from harness.store.studies import Study, person
 from harness.store.votes import Ballots, Participants
@@ -211,8 +211,8 @@ class StudyMerge:
         self.ours.db.insert("votes", rows)
         unlike = Counter(key[1] for key, answer in theirs.items() if ours.get(key, answer) != answer)
         self.warnings += [
-            f"{number:,} verdicts of the judge {judge_name(signature)} differ from ours, which are kept. An imported "
-            "score still rests on theirs: judging its run again buys nothing, and brings it into line"
+            f"{number:,} verdicts of the judge {Signature.parse(signature).judge} differ from ours, which are "
+            "kept. An imported score still rests on theirs: judging its run again buys nothing, and brings it into line"
             for signature, number in unlike.items()
         ]
 

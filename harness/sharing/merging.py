@@ -10,7 +10,6 @@ from typing import Any
 from harness.core.errors import DamagedError, InputError
 from harness.core.options import Options
 from harness.core.progress import log
-from harness.core.runs import ProbeSpec
 from harness.metrics.registry import MetricChoice, listed
 from harness.runs.predictions import import_published, published_sets
 from harness.runs.rescoring import NOT_IMPORTED, RescoreSettings, Rescoring, is_code
@@ -207,7 +206,7 @@ def import_workspace(
         if metrics is None:
             Options(options).refuse_unknown()
             return []
-        runs = [run for run in theirs.runs() if not isinstance(run.spec, ProbeSpec)]
+        runs = [run for run in theirs.runs() if not run.spec.is_probe]
         results = Rescoring(theirs, runs, RescoreSettings(listed(metrics), options or {})).results()
         return list(dict.fromkeys(warning for result in results for warning in result.extras.warnings))
 

@@ -19,8 +19,8 @@ from harness.core.errors import UNREADABLE
 from harness.core.records import LIMIT_FIELDS
 from harness.core.runs import GeneratedSpec, ProbeSpec, Run, spec_from_stored
 from harness.core.secrets import Redactor, masked, secrets_in, withheld
+from harness.core.signatures import Signature
 from harness.core.text import HAN
-from harness.judges.interface import judge_name
 from harness.models.budget import price_of_run
 from harness.models.names import PROVIDERS, SAME_MACHINE, is_this_computer, provider_at
 from harness.overlap.scan import Scope
@@ -121,7 +121,7 @@ _TABLES = {
     "answers": "request, take, prompt, position, text, finish, prompt_tokens, completion_tokens, cached_tokens, "
     "reasoning_tokens, created, identity(model) AS model, decoding(params) AS params, usage(details) AS details, "
     "scrubbed(served_model) AS served_model, scrubbed(fingerprint) AS fingerprint",
-    "scores": "run, value, low, high, per_item, aggregator, matches, lower_is_better, counts, texts, "
+    "scores": "run, value, low, high, per_item, aggregator, matches, lower_is_better, counts, texts, about, "
     "scrubbed(name) AS name, scrubbed(signature) AS signature, scrubbed(coverage_of) AS coverage_of, "
     "scrubbed(part_of) AS part_of, unless_code(scorer_source) AS scorer_source",
     "records": "run, probe_rows(rows) AS rows",
@@ -187,7 +187,7 @@ class _Public:
         self.people = {study.id: people_of(store.db, study.id) for study in self.studies}
         names = [name for run in self.runs for name in (run.model.partition(":")[2], _prompt_name(run))]
         self._scrubber = Scrubber(self._known_paths(), names)
-        self._redactor = Redactor(secrets_in([run.exam.task_settings for run in self.runs]))
+        self._redactor = Redactor(secrets_in([run.item_set.task_settings for run in self.runs]))
 
     def scrubbed(self, value: Any) -> Any:
         return in_json(value, lambda text: self._scrubber.text(self._redactor(text)))
@@ -276,9 +276,9 @@ class _Public:
                 yield run.model.partition(":")[2]
             yield from [run.model] if run.model.endswith(".py") else []
             yield from (_prompt_name(run), *filter(is_code, run.provenance.task.metrics))
-            given = [*map(str, run.exam.task_settings.values()), run.spec.to_stored()["model"].get("model", "")]
+            given = [*map(str, run.item_set.task_settings.values()), run.spec.to_stored()["model"].get("model", "")]
             yield from filter(is_a_files_path, map(str, given))
-            yield from filter(os.path.exists, (run.name, *map(str, run.exam.task_settings.values())))
+            yield from filter(os.path.exists, (run.name, *map(str, run.item_set.task_settings.values())))
         for (name,) in self.store.db.query("SELECT DISTINCT name FROM scores WHERE name GLOB 'evaluate:*'"):
             if os.path.exists(script := name.removeprefix("evaluate:")):  # noqa: PTH110
                 yield from (script, f"{script}_coverage")
@@ -286,7 +286,7 @@ class _Public:
             yield from study.source.values()
         sql = "SELECT DISTINCT annotator FROM votes JOIN answers ON request = substr(source, ?) WHERE instr(model, ?)"
         for (signature,) in self.store.db.query(sql, (len(MODEL_SOURCE) + 1, '"model": "folder"')):
-            yield judge_name(signature).partition(":")[2]
+            yield Signature.parse(signature).judge.partition(":")[2]
 
 
 def _prompt_name(run: Run) -> str:

@@ -131,7 +131,12 @@ _FORMAT_3 = """
     ALTER TABLE scores ADD COLUMN texts TEXT;
     """
 
-MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
+_FORMAT_4 = """
+    -- JSON for what a plugin's scorer says of its score.
+    ALTER TABLE scores ADD COLUMN about TEXT;
+    """
+
+MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4]
 FORMAT = len(MIGRATIONS)
 TO_SWEEP = "to_sweep"
 """While a table of this name exists, the file's free space may still hold a key that was removed."""

@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -19,8 +19,9 @@ from harness.core.errors import UNREADABLE, DamagedError, HarnessError, InputErr
 from harness.core.paths import workspace_dir
 from harness.core.plugins import cluster_key
 from harness.core.progress import FILE_LOG, log
-from harness.core.records import Dataset, Item, Sample, Score, clusters_of, digest
-from harness.core.runs import DEFAULT_READER, GeneratedSpec, ProbeSpec, Run, differences, seed_order
+from harness.core.records import AboutScore, Dataset, Item, Sample, Score, clusters_of, digest
+from harness.core.run_settings import differences
+from harness.core.runs import DEFAULT_READER, GeneratedSpec, Run, seed_order
 from harness.core.stats import aggregate, exact_mean, measured
 from harness.store.database import Database
 
@@ -54,9 +55,11 @@ def ambiguous(reference: str, found: Sequence[Run]) -> InputError:
 
 
 def _in_brief(run: Run, namesakes: Sequence[Run]) -> str:
-    limit = [run.limit_label] if run.exam.limit else []
-    data = f"{run.provenance.data.name}/{run.exam.split}, version {run.exam.data_hash[:4]}"
-    is_on_other_data = any(each.exam.data_hash != run.exam.data_hash for each in namesakes if each.task == run.task)
+    limit = [run.limit_label] if run.item_set.limit else []
+    data = f"{run.provenance.data.name}/{run.item_set.split}, version {run.item_set.data_hash[:4]}"
+    is_on_other_data = any(
+        each.item_set.data_hash != run.item_set.data_hash for each in namesakes if each.task == run.task
+    )
     return ", ".join([run.task, *([f"data {data}"] if is_on_other_data else []), *limit, *differences(run, namesakes)])
 
 
@@ -249,7 +252,7 @@ class Workspace:
             kept = json.loads(zlib.decompress(packed))
             return [Item(text, tuple(refs), meta, frequencies=None) for text, refs, meta in kept]
         for run in self.runs():
-            if run.exam.items_hash == data_hash:
+            if run.item_set.items_hash == data_hash:
                 return [item for item, _ in self.items(run.id)]
         return None
 
@@ -312,6 +315,7 @@ class Workspace:
                 "part_of": score.part_of,
                 "scorer_source": scorer_source,
                 "counts": dump(score.counts),
+                "about": score.about and dump(asdict(score.about)),
             }
             for name, score in scores.items()
         ]
@@ -336,7 +340,7 @@ class Workspace:
             self.damage.pop(run, None)
             return []
         texts, scores, faults = self._texts(run), [], []
-        samples = None if isinstance(stored.spec, ProbeSpec) else Counter(item for item, _, _ in texts)
+        samples = None if stored.spec.is_probe else Counter(item for item, _, _ in texts)
         seals = (None, digest(texts))
         for row in rows:
             try:
@@ -404,6 +408,7 @@ def _stored_score(row: Mapping[str, Any]) -> Score:
         coverage_of=row["coverage_of"],
         counts=json.loads(row["counts"] or "{}"),
         part_of=row["part_of"],
+        about=row["about"] and msgspec.json.decode(row["about"], type=AboutScore),
     )
 
 

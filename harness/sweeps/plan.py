@@ -36,8 +36,8 @@ class PlannedGroup:
 
 
 class SweepPlan:
-    def __init__(self, file: SweepFile, shelf: Session, workspace: str | Path | None, *, check_model: bool) -> None:
-        self._file, self._shelf, self._workspace, self._check_model = file, shelf, workspace, check_model
+    def __init__(self, file: SweepFile, session: Session, workspace: str | Path | None, *, check_model: bool) -> None:
+        self._file, self._shelf, self._workspace, self._check_model = file, session, workspace, check_model
         self._passed_over: dict[str, dict[str, str]] = {}
         """For each key from the top of the file, the models that do not take it, each with the refusal."""
         self._applied: set[str] = set()
@@ -67,7 +67,7 @@ class SweepPlan:
                 'write judge = "A,B"'
             )
         self._keep_given_names()
-        shelf.forget("model")
+        session.forget("model")
 
     def _keep_given_names(self) -> None:
         """A stored run keeps the name that it was given, and a new seed takes the name that its group shares."""

@@ -217,11 +217,11 @@ def sweep(
     gives a result that is not `complete`.
     """
     grid = SweepFile(Path(file))
-    shelf, workspace = Session(grid.max_cost if max_cost is None else max_cost), workspace or grid.workspace
-    with shelf.keeping_open(workspace, create=False):
-        plan = SweepPlan(grid, shelf, workspace, check_model=not dry_run)
+    session, workspace = Session(grid.max_cost if max_cost is None else max_cost), workspace or grid.workspace
+    with session.keeping_open(workspace, create=False):
+        plan = SweepPlan(grid, session, workspace, check_model=not dry_run)
         if dry_run:
-            return estimate(plan, shelf.budget)
-    with shelf.keeping_open(workspace, create=True) as store:
-        shelf.budget.forecast = lambda: estimate(plan, shelf.budget).cost
-        return carry_out(plan, shelf.budget, store)
+            return estimate(plan, session.budget)
+    with session.keeping_open(workspace, create=True) as store:
+        session.budget.forecast = lambda: estimate(plan, session.budget).cost
+        return carry_out(plan, session.budget, store)

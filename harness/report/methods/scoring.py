@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from harness.analysis.groups import has_one_seed
 from harness.analysis.ranking import Board
 from harness.core.plugins import cluster_key
-from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, MEANING, NONISOMORPHIC, UNCLEAR_AS_NO, Score
-from harness.core.runs import ProbeSpec, WrittenSpec
+from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, MEANING, NONISOMORPHIC, Score
+from harness.core.runs import WrittenSpec
+from harness.core.signatures import Signature
 from harness.core.stats import ALPHA
-from harness.judges.interface import judge_name
 from harness.judges.local_judge import judge_note
 from harness.metrics.semeval import REPEATS
 from harness.models.names import LOCAL, PROVIDERS
@@ -134,7 +134,7 @@ def _models(signature: str, draft: Draft) -> list[str]:
 
 def judge_words(store: Workspace, signature: str, draft: Draft) -> str:
     """A judge or a panel, without providers and folders. The signature cannot tell a folder from a hub's name."""
-    name = judge_name(signature)
+    name = Signature.parse(signature).judge
     members = [_one_judge(member, draft) for member in name.removeprefix("panel of ").split(" + ")]
     if name.startswith("panel of "):
         return f"a panel of {listed(members)}"
@@ -156,7 +156,7 @@ def judge_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> 
     sentences = []
     for each in _distinct(boards):
         if each.kind == JUDGE:
-            unclear = "counted as no" if each.signature.endswith(UNCLEAR_AS_NO) else "were left out"
+            unclear = "counted as no" if Signature.parse(each.signature).counts_unclear_as_no else "were left out"
             sentences.append(
                 f"The outputs of {counted(_runs_with(boards, each.signature), 'run')} were judged for acceptability "
                 f"by {judge_words(store, each.signature, draft)}, and unclear verdicts {unclear}."
@@ -231,9 +231,9 @@ def _public(shown: _Shown, draft: Draft) -> str:
     """The signature without folders. A probe's scores share theirs, apart from the names that they start with."""
     signature = shown.signature
     if shown.kind == JUDGE:
-        name = judge_name(signature)
+        name = Signature.parse(signature).judge
         signature = signature.replace(name, re.sub(r"\bhf:(?:(?! \+ ).)*/", "hf:", name), 1)
-    elif isinstance(shown.board.all_rows[0].run.spec, ProbeSpec) and "|corpus:" in signature:
+    elif shown.board.all_rows[0].run.spec.is_probe and "|corpus:" in signature:
         signature = signature.removeprefix(f"{shown.name}|")
     return draft.name(signature)
 

@@ -119,8 +119,10 @@ def _data_set(store: Workspace, board: Board, sources: Sources, task_citation: s
     if known and (proper := _PROPER_NAMES.get(known[0].name)):
         data = f"{proper} data" if board.data == known[0].name else f"{data} from {proper}"
     name = f"the {draft.name(split_name(board.split))} split of the {kind}{data}{cited}"
-    whole = next((row for row in rows if not row.run.exam.limit), None)
-    items = [item for item, _ in whole.results[0].wanted] if whole else store.dataset_items(rows[0].run.exam.data_hash)
+    whole = next((row for row in rows if not row.run.item_set.limit), None)
+    items = (
+        [item for item, _ in whole.results[0].wanted] if whole else store.dataset_items(rows[0].run.item_set.data_hash)
+    )
     if not items:
         return name
     references = sum(len(item.references) for item in items)

@@ -12,16 +12,8 @@ from harness.analysis.listing import as_typed
 from harness.analysis.names import model_name, setting_name
 from harness.analysis.ranking import Board, BoardRow
 from harness.core.records import PROBE_LEFT_OUT, digest
-from harness.core.runs import (
-    DEFAULT_SELECTOR,
-    FileSpec,
-    GeneratedSpec,
-    ProbeSpec,
-    PublishedSpec,
-    Run,
-    seed_order,
-    setting_value,
-)
+from harness.core.run_settings import setting_value
+from harness.core.runs import DEFAULT_SELECTOR, FileSpec, GeneratedSpec, ProbeSpec, PublishedSpec, Run, seed_order
 from harness.core.secrets import HIDDEN, masked
 from harness.metrics.meaning import EMBEDDER
 from harness.models.names import (
@@ -85,8 +77,8 @@ def settings_of(run: Run, prompt: str, sources: Sources) -> Settings:
             found["special"] = "the model's special tokens" if spec.model["special_tokens"] else "no special tokens"
         found["start"] = "a start-of-text token" if spec.model.get("bos") else ""
     drawn = "" if run.provenance.limit_seed is None else " (drawn at random)"
-    found["part"] = f"only {run.exam.limit:,} of the items{drawn}" if run.exam.limit else ""
-    own = {key: value for key, value in masked(run.exam.task_settings).items() if key not in unused}
+    found["part"] = f"only {run.item_set.limit:,} of the items{drawn}" if run.item_set.limit else ""
+    own = {key: value for key, value in masked(run.item_set.task_settings).items() if key not in unused}
     found |= {f"task {key}": _option(key, value, sources) for key, value in own.items()}
     return {kind: phrase for kind, phrase in found.items() if phrase}
 
@@ -336,7 +328,7 @@ class Systems:
         counts = {
             "remained incomplete, and received no rank": sum(not result.complete for result in results),
             "covered only a part of the split, and received no rank": sum(
-                result.complete and bool(result.run.exam.limit) for result in results
+                result.complete and bool(result.run.item_set.limit) for result in results
             ),
             "found fewer sentences than asked for some words": sum(
                 bool(result.details.get("short_of_contexts")) for result in results

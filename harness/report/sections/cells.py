@@ -83,7 +83,7 @@ def _coverage(board: Board, row: BoardRow) -> str:
         lacking = {"failed": "requests failed", "missing": "answers are missing"}
         causes = " and ".join(f"{counts[key]:,} {text}" for key, text in lacking.items() if counts[key])
         parts.append(f"Incomplete: {len(result.outputs):,} of {counts['items']:,} {items} have answers; {causes}.")
-    if limit := row.run.exam.limit:
+    if limit := row.run.item_set.limit:
         drawn = "" if (seed := row.run.provenance.limit_seed) is None else f", drawn with seed {seed}"
         parts.append(f"Tested on {limit:,} {items} only{drawn}.")
     return " ".join(parts).replace(" 1 requests", " 1 request").replace(" 1 answers are", " 1 answer is")

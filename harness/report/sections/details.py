@@ -8,7 +8,8 @@ from typing import Any
 from harness.analysis.columns import label
 from harness.analysis.names import RunNames, run_name, setting_words, system_names
 from harness.analysis.ranking import Board, BoardRow
-from harness.core.runs import GeneratedSpec, PublishedSpec, Run, shown_settings
+from harness.core.run_settings import shown_settings
+from harness.core.runs import GeneratedSpec, PublishedSpec, Run
 from harness.report.parts import Cell, ReportTable, Section
 from harness.report.sections.cells import score_cell
 
@@ -138,7 +139,7 @@ def _paired(runs: Sequence[Run], settings: Mapping[str, Mapping[str, str]], name
         return frozenset(settings[run.id].items())
 
     lines = _grouped(runs, lambda run: _system(run, settings))
-    keys: list[Callable[[Run], Hashable]] = [all_settings, lambda run: run.exam.limit, lambda run: run.id]
+    keys: list[Callable[[Run], Hashable]] = [all_settings, lambda run: run.item_set.limit, lambda run: run.id]
     for key in keys:
         clashing = [len({names.data(run.id) for run in line}) < len(line) for line in lines]
         parts = (_grouped(line, key) if clash else [line] for line, clash in zip(lines, clashing, strict=True))

@@ -10,7 +10,8 @@ from harness.analysis.columns import label
 from harness.analysis.effects import DATA, MODEL, Change, Effect, System, effects, runs_by_data
 from harness.analysis.names import data_key, model_name, setting_name, setting_words
 from harness.analysis.ranking import Board, p_text
-from harness.core.runs import Run, setting_value
+from harness.core.run_settings import setting_value
+from harness.core.runs import Run
 from harness.core.stats import ALPHA
 from harness.report.parts import Cell, Figure, ReportTable, Section
 from harness.report.render.figures import BLUE, Mark, RowChart, RowLayout
@@ -92,7 +93,7 @@ def _stems(runs: Mapping[str, Run], boards: Sequence[Board]) -> dict[str, str]:
     """The files are named after their leaderboard, so that a paper finds the same table in every report."""
     slugs = {data_key(board.all_rows[0].run): board.slug for board in boards}
     return {
-        name: f"effects-{slugs[data_key(run)]}" + (f"-part-{run.exam.items_hash[:6]}" if run.exam.limit else "")
+        name: f"effects-{slugs[data_key(run)]}" + (f"-part-{run.item_set.items_hash[:6]}" if run.item_set.limit else "")
         for name, run in runs.items()
     }
 

@@ -11,9 +11,9 @@ import numpy as np
 from harness.analysis.groups import caveats
 from harness.analysis.ranking import Board, BoardRow, p_text
 from harness.core.records import JUDGE, Item, Match, Sample, Score
+from harness.core.signatures import Signature
 from harness.core.stats import difference, on_same_items
 from harness.core.text import visible
-from harness.judges.interface import judge_name
 from harness.overlap.runs import RunOverlap
 from harness.overlap.scan import Scope
 from harness.people.studies import unit_of
@@ -39,7 +39,9 @@ class Evidence:
         for column in board.columns.values():
             if column.name == JUDGE:
                 for unit, answer in ballots.model_verdicts(column.signature).items():
-                    self._of_unit[unit].append(f"Judge {judge_name(column.signature)} (model-labelled): {answer}.")
+                    self._of_unit[unit].append(
+                        f"Judge {Signature.parse(column.signature).judge} (model-labelled): {answer}."
+                    )
         for scope, found in overlaps:
             self._add_overlap(scope, [each for each in found if each.run in runs])
 

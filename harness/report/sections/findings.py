@@ -75,7 +75,7 @@ def what_was_tested(board: Board) -> str:
     """Such as: 110 compounds (the test split of the standard data)."""
     sizes = {len(row.scored.result.wanted) for row in board.rows or board.unranked}
     count, most, data = max(sizes), "up to " if len(sizes) > 1 else "", data_name(board.all_rows[0].run)
-    part = "" if any(not row.run.exam.limit for row in board.all_rows) else "a part of "
+    part = "" if any(not row.run.item_set.limit for row in board.all_rows) else "a part of "
     return f"{most}{count:,} {board.about.items} ({part}the {split_name(board.split)} split of the {data})"
 
 

@@ -13,9 +13,9 @@ from harness.analysis.ranking import Board, BoardRow, p_text
 from harness.core.money import Cost
 from harness.core.provenance import BY_OTHERS
 from harness.core.records import HUMAN, JUDGE, Score
-from harness.core.runs import shown_settings
+from harness.core.run_settings import shown_settings
+from harness.core.signatures import Signature
 from harness.core.stats import Gap
-from harness.judges.interface import judge_name
 from harness.report.parts import Bars, Cell, Figure, ReportTable, Section
 from harness.report.render.figures import BLUE, COLOURS, VERMILION, Mark, Plane, RowChart, RowLayout
 from harness.report.sections.cells import (
@@ -378,7 +378,7 @@ def paper_table(stem: str, board: Board, rows: list[BoardRow], chosen: Sequence[
         f"Systems are ranked by {board.in_a_sentence(lead)}{'' if lead in keys else ', which is not shown'}."
         if lead
         else "",
-        *(f"“{each.heading}” is {judge_name(each.signature)}." for each in columns if each.name == JUDGE),
+        *(f"“{each.heading}” is {Signature.parse(each.signature).judge}." for each in columns if each.name == JUDGE),
         "Brackets hold 95% intervals." if any(cell.interval for row in cells for cell in row) else "",
         "The best value of each score is bold." if best else "",
         f"Scores with a standard deviation (SD) are means over {' or '.join(map(str, seeds))} seeds." if seeds else "",

@@ -8,8 +8,8 @@ from typing import Any
 from harness.analysis.columns import label
 from harness.analysis.names import RunNames
 from harness.analysis.ranking import Board
-from harness.core.records import JUDGE, LEFT_OUT, UNCLEAR_AS_NO, digest
-from harness.judges.interface import judge_name
+from harness.core.records import JUDGE, LEFT_OUT, digest
+from harness.core.signatures import Signature
 from harness.people.status import study_status
 from harness.report.parts import Cell, ReportTable, Section
 from harness.report.render.text import with_constant_in_caption
@@ -322,7 +322,7 @@ def _judge(name: str, signature: str, runs: list[dict[str, Any]], names: RunName
                 *(Cell.number(judge["kappa"], 3), _share(judge["corrected"])),
             ]
         )
-    treatment = "count as no" if signature.endswith(UNCLEAR_AS_NO) else "have no part in its score"
+    treatment = "count as no" if Signature.parse(signature).counts_unclear_as_no else "have no part in its score"
     explained = {
         label(JUDGE): "The percentage of all the system's answers that the judge accepted, with its 95% interval.",
         "Unclear": f"Answers for which the judge said neither yes nor no. They {treatment}.",
@@ -331,7 +331,10 @@ def _judge(name: str, signature: str, runs: list[dict[str, Any]], names: RunName
         "Kappa": "The agreement beyond chance, where 1 is perfect and 0 is chance.",
         "Corrected": "The corrected estimate, which needs enough votes on 10 compounds or more.",
     }
-    caption, notes = f"The model judge {judge_name(signature)} beside people", [_CORRECTED, f"Signature: {signature}"]
+    caption, notes = (
+        f"The model judge {Signature.parse(signature).judge} beside people",
+        [_CORRECTED, f"Signature: {signature}"],
+    )
     return ReportTable(
         name, caption, ["System", *explained], rows, notes, explained=explained, csv_header=["Run", *explained]
     )
