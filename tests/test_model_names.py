@@ -76,3 +76,18 @@ def test_beside_a_local_model_the_url_is_the_judges(server, model):
     settings, judge = beside_model(Settings(task="nci", model=model, base_url=server.url), "o3", Session())
     assert settings.base_url is None
     assert server.url in judge.model.identity.values()
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (("--model", "hf:org/writer"), "the local model org/writer needs the extra `local`"),
+        (("--model", "gpt3.5"), "no API is known to have gpt3.5. Names on an API look like gpt-3.5"),
+        (("--model", "gpt-3.5"), "OPENAI_API_KEY is not set"),
+        (("--model", "gpt-4o", "--judge", "local"), "google/flan-t5-large needs the extra `local`"),
+        (("--model", "gpt-4o", "--judge", "hf:org/judge"), "org/judge needs the extra `local`"),
+    ],
+)
+def test_the_base_install_says_what_a_name_lacks(cli, monkeypatch, flags, words):
+    monkeypatch.setattr("harness.core.extras.find_spec", lambda name: None)
+    assert words in cli("run", "--task", "ncc", "--data", "starter", "--metrics", "rouge_l", *flags, code=2).err

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.core.errors import HarnessError, InputError, brief
+from harness.core.extras import require
 from harness.core.progress import log
 from harness.core.records import digest, file_sha256
 
@@ -41,6 +42,7 @@ class Checkpoint:
     @classmethod
     def find(cls, name: str, revision: str | None = None) -> "Checkpoint":
         """A hub model stays at the commit that is in the local cache, so a resumed run needs no network."""
+        require("local", f"the local model {name}")
         if (folder := Path(name).expanduser()).is_dir():
             is_whole = (folder / "config.json").is_file()
             if (folder / _ADAPTER).is_file() and not (is_whole and find_spec("peft")):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from harness.core.errors import HarnessError, ModelUnavailableError
+from harness.core.extras import require
 from harness.core.progress import progress
 from harness.core.records import digest
 from harness.core.stats import Floats
@@ -38,6 +39,7 @@ class MeasuringNetwork:
     def __init__(
         self, name: str, auto_class: str, kind: str, read: Callable[[Any, Any, dict[str, Any]], Any], device: str | None
     ) -> None:
+        require("local", f"the local model {name}")
         self.name, self._auto_class, self._kind, self._read, self._device = name, auto_class, kind, read, device
         self.computed = 0
         """The number of inputs that were not in the cache."""

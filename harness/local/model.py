@@ -274,9 +274,6 @@ class Local(Model):
         return Likelihoods([totals[at] for at in range(len(parts))], max(map(len, sharing)), ending_tokens)
 
 
-def _writer_or_classifier(spec: ModelSpec) -> Model:
+def load_local(spec: ModelSpec) -> Model:
     checkpoint = Checkpoint.find(spec.name, spec.options.get("revision", str))
     return Classifier(spec, checkpoint) if is_classifier(checkpoint) else Local(spec, checkpoint)
-
-
-MODEL = _writer_or_classifier

@@ -5,18 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 from harness.core.errors import InputError
+from harness.core.extras import require
 from harness.core.interfaces import Model, ModelSpec, require_training_data
 from harness.core.plugins import find_plugin
 from harness.core.records import Dataset, Item, Reply, Request, digest, file_sha256
 from harness.core.text import has_chinese
 from harness.models.api_model import Endpoint
 from harness.models.names import API, BASELINE, LOCAL, ModelName
-
-_MODULES = {LOCAL: "harness.local.model", BASELINE: "harness.models.registry"}
 
 
 def resolve(typed: str, base_url: str | None) -> ModelName:
@@ -30,19 +28,33 @@ def load_model(spec: ModelSpec) -> Model:
     parsed = resolve(spec.name, spec.base_url)
     if spec.base_url and parsed.provider in (LOCAL, BASELINE):
         raise InputError(f"--base-url is for OpenAI-compatible endpoints: use --model openai:{parsed.name}")
+    own = replace(spec, name=parsed.name)
     if parsed.provider == API:
-        return Endpoint(replace(spec, name=parsed.name), parsed.prefix)
-    if not parsed.is_plugin:
-        built_in: Model = import_module(_MODULES[parsed.provider]).MODEL(replace(spec, name=parsed.name))
-        return built_in
-    plugin = find_plugin("model", parsed.provider, Model)
-    model: Model = plugin(replace(spec, name=parsed.name))
+        return Endpoint(own, parsed.prefix)
+    if parsed.provider == BASELINE:
+        return Baseline(own)
+    if parsed.provider == LOCAL:
+        require("local", _as_local_model(parsed))
+        from harness.local.model import load_local
+
+        return load_local(own)
+    model: Model = find_plugin("model", parsed.provider, Model)(own)
     # An edited plugin file is another model.
     source = file_sha256(Path(parsed.provider)) if parsed.provider.endswith(".py") else parsed.provider
     model.identity = {**model.identity, "plugin": source}
     if model.name == parsed.name != parsed.provider:
         model.name = spec.name
     return model
+
+
+def _as_local_model(parsed: ModelName) -> str:
+    """A mistyped name of an API's model ends up here too, and installing torch would not help with that."""
+    if not parsed.guessed or "/" in parsed.name:
+        return f"the local model {parsed.name}"
+    return (
+        f"no API is known to have {parsed.name}. Names on an API look like gpt-3.5, gpt-4o or ollama:llama3, or come "
+        f"with --base-url. As a local model, {parsed.name}"
+    )
 
 
 # Baselines that understand nothing. A model has to beat them before its score means much.
@@ -114,6 +126,3 @@ def _fill(frame: str, item: Item) -> str:
         return item.input
     frame = CHINESE_TEMPLATE if frame == TEMPLATE and has_chinese(item.input) else frame
     return _SLOT.sub(lambda slot: str(item.meta[slot[0].strip("<>")]), frame)
-
-
-MODEL = Baseline
