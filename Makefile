@@ -1,23 +1,32 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 DEMO := --task nci --data starter --workspace runs/demo
+# Two processes share the tests, and each keeps torch to one thread. They keep bytecode for the commands they start.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2
 
 .PHONY: install demo test test-slow test-all lint servers
 
+# The tests use every extra, and mypy reads their types. This install serves the demo too.
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[argilla,dask,evaluate,dev]'
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[all,dev]'
+	touch $@ .venv/.installed-local
+
+.venv/.installed-local: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[local]'
 	touch $@
 
-demo: install
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+demo: .venv/.installed-local
 	$(BIN)/harness run $(DEMO) --model hf:HuggingFaceTB/SmolLM2-135M-Instruct --samples 3 --shots 5
 	$(BIN)/harness report --workspace runs/demo --output runs/demo/report
 
-# Two processes share the tests, and each keeps torch to one thread.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'not slow' --numprocesses 2 --dist loadfile
+	$(PYTEST) -m 'not slow' --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .
@@ -32,7 +41,8 @@ servers: install
 	scripts/caddy.sh
 	scripts/argilla_server.sh install
 
+# A file's tests stay in one process, since they share its server.
 test-slow: servers
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow --numprocesses 2 --dist loadfile
+	$(PYTEST) -m slow --dist loadfile
 
 test-all: test test-slow

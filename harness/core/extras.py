@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from harness.core.errors import MissingExtraError
 
 _MODULES = {
-    "local": ("torch", "transformers", "sklearn"),
-    "corpus": ("numba", "datasets"),
+    "local": ("torch", "transformers", "accelerate", "bert_score", "sklearn", "gensim", "pyarrow"),
+    "corpus": ("numba", "datasets", "isal"),
     "argilla": ("argilla",),
     "dask": ("distributed",),
     "evaluate": ("evaluate",),
@@ -14,7 +14,7 @@ _MODULES = {
 """For each extra of pyproject.toml, the modules by which it is known to be installed."""
 
 
-def require(extra: str, what: str) -> None:
-    """`what` is the thing that needs the extra, such as "a local model"."""
-    if not all(map(find_spec, _MODULES[extra])):
+def require(extra: str, what: str, *modules: str) -> None:
+    """`what` is the thing that needs the extra, such as "a local model". It may need only some `modules` of it."""
+    if not all(map(find_spec, modules or _MODULES[extra])):
         raise MissingExtraError(what, extra)
