@@ -1,6 +1,8 @@
+import gc
 import json
 import os
 import shutil
+import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -21,6 +23,29 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 typer.testing._get_command = cache(typer.testing._get_command)  # It would build every command for each call.
 USERS_VARIABLES = ("OPENAI_", "AZURE_", "HARNESS_", "ARGILLA_")
+MEMORY = Path("/dev/shm")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """The quick tests keep their files in memory if there is room, so that no commit of SQLite waits for a disk."""
+    is_free = not config.option.basetemp and config.option.markexpr == "not slow"
+    if is_free and os.access(MEMORY, os.W_OK) and shutil.disk_usage(MEMORY).free > 4 * 2**30:
+        folder = tempfile.TemporaryDirectory(prefix="pytest-", dir=MEMORY)
+        config.option.basetemp = folder.name
+        config.add_cleanup(folder.cleanup)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Libraries make millions of objects that never die, and searching them for garbage took an eighth of the time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
