@@ -26,7 +26,7 @@ def opening_paragraphs(corpus: str) -> list[list[str]]:
     """The first paragraphs of each of the first shards. As in their script, they come from few articles."""
     samples, unpunctuated = [], str.maketrans("", "", string.punctuation)
     for shard in open_corpus(corpus).shards[:SAMPLES]:
-        lines = (line for batch in shard.batches() for text in batch.texts for line in text.splitlines())
+        lines = (line for text, _ in shard.documents() for line in text.splitlines())
         kept = [line.lower().translate(unpunctuated) for line in lines if 20 < len(line.split()) < 200]
         samples.append(kept[:PARAGRAPHS])
     return samples

@@ -14,8 +14,7 @@ from huggingface_hub import constants
 
 from harness.core.records import file_sha256
 from harness.data import shards
-from harness.data import shards as download
-from harness.data.corpus import named_corpora, open_corpus
+from harness.data.corpus import fingerprint_file, named_corpora, open_corpus
 from harness.data.shards import detokenise
 from harness.probes.contexts import Search, find_contexts
 from harness.store.cache import BlobCache
@@ -95,19 +94,19 @@ def test_wikitext_is_detokenised_and_then_needs_no_network(hub):
 def test_a_stream_waits_until_the_hubs_rate_limit_ends(hub, monkeypatch):
     Path("served").write_bytes(b"text")
     hub.limits, waits = 2, []
-    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=waits.append))
-    with download.Download("shard", f"{hub.url}/shard") as stream:
+    monkeypatch.setattr(shards, "time", SimpleNamespace(sleep=waits.append))
+    with shards.Download("shard", f"{hub.url}/shard") as stream:
         assert (stream.read(), waits) == (b"text", [241, 241])
 
 
 @pytest.mark.parametrize("damage", [b"\xff\xfe" * 32, b"0" * 64, b""])
 def test_a_damaged_fingerprint_is_computed_again(monkeypatch, damage):
     (path := Path("corpus.txt")).write_text("word " * 300_000)
-    monkeypatch.setattr(shards, "time", SimpleNamespace(time=lambda: 2**40))
-    shards.fingerprint_file(path)
+    monkeypatch.setattr("harness.data.corpus.time", SimpleNamespace(time=lambda: 2**40))
+    fingerprint_file(path)
     [memo] = Path("cache/fingerprints").iterdir()
     memo.write_bytes(damage)
-    assert shards.fingerprint_file(path) == file_sha256(path)
+    assert fingerprint_file(path) == file_sha256(path)
 
 
 def _overwrite_values(path):

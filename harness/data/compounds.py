@@ -1,4 +1,4 @@
-"""Compounds with their paraphrases, from a manifest or a user's file."""
+"""Compounds with their parts and paraphrases, from a manifest or a user's file, and an audit of a set's splits."""
 
 import re
 from collections import Counter
@@ -49,7 +49,12 @@ def load_compounds(data: str, split: str = "test", *, read: Read = None) -> Data
 
 
 def read_compounds(path: Path, options: ReadOptions, keep_rows: bool = False) -> CompoundFile:
-    found, warnings, repeats = _from_list(path, options) or _from_table(path, options, keep_rows)
+    if listed := _from_list(path, options):
+        found, warnings, repeats = listed
+    else:
+        table = open_pairs(path, COLUMNS, options)
+        found = list(read_pairs(table, COLUMNS, REFERENCES, keep_rows).values())
+        warnings, repeats = table.report(len(found)), 0
     items = [_item(entry, entry.columns) for entry in found]
     warn(warnings, *(f"{path.name}: {doubt}" for doubt in _doubts(found, items)))
     return CompoundFile(found, items, warnings, repeats)
@@ -95,14 +100,8 @@ def _guessed_parts(compound: str) -> tuple[str, str]:
     return (compound[:-1], compound[-1]) if has_chinese(compound) else ("", compound)
 
 
-def _from_table(path: Path, options: ReadOptions, keep_rows: bool) -> tuple[list[InputTexts], list[str], int]:
-    table = open_pairs(path, COLUMNS, options)
-    entries = read_pairs(table, COLUMNS, REFERENCES, keep_rows)
-    return list(entries.values()), table.report(len(entries)), 0
-
-
 def _from_list(path: Path, options: ReadOptions) -> tuple[list[InputTexts], list[str], int] | None:
-    """A .txt file of one compound a line needs no header."""
+    """The entries, warnings and repeats of a .txt file of one compound a line. None for any other file."""
     named = [re.escape(column_name(options.compound))] if options.compound else []
     headers = "|".join([*column_names().inputs, *(first for first, _ in column_names().parts), *named])
     if not (found := list_lines(path, options, headers)):
@@ -117,10 +116,8 @@ def _from_list(path: Path, options: ReadOptions) -> tuple[list[InputTexts], list
         else:
             entries[match_key(line)] = InputTexts(tidy(line), number)
     if left_out:
-        rows = counted(len(left_out), "row")
-        warn(
-            warnings, f"{path.name}: left out {rows} with a header, a total or a comment (at line {listing(left_out)})"
-        )
+        what = f"{counted(len(left_out), 'row')} with a header, a total or a comment"
+        warn(warnings, f"{path.name}: left out {what} (at line {listing(left_out)})")
     report_list(path, options, len(lines), len(entries), "compound")
     return list(entries.values()), warnings, len(lines) - len(left_out) - len(entries)
 
@@ -150,9 +147,6 @@ def _doubts(entries: Sequence[InputTexts], items: Sequence[Item]) -> list[str]:
             f"({listing(unfit, 5)})"
         )
     return doubts
-
-
-# Figures that show whether a set of compounds is sound.
 
 
 def audit(splits: Mapping[str, Sequence[Item]]) -> dict[str, Any]:

@@ -3,25 +3,32 @@
 import glob
 import os
 import re
+import time
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError, brief
-from harness.core.paths import content
-from harness.core.records import digest
+from harness.core.paths import cache_dir, content
+from harness.core.progress import log, progress
+from harness.core.records import digest, file_sha256
 from harness.data.shards import (
     DETOKENISER,
+    ZSTD,
     DatasetShard,
     FileShard,
     HubShard,
     KeptShard,
     Shard,
-    fingerprint_file,
+    corpus_library,
     format_of,
 )
+
+_LIBRARIES = {".parquet": "pyarrow", ".zst": ZSTD, ".zstd": ZSTD}
+"""What reads a file whose name ends so."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +44,6 @@ class Corpus:
         return digest(sorted(shard.fingerprint for shard in self.shards))
 
 
-def named_corpora() -> dict[str, dict[str, Any]]:
-    return dict(tomllib.loads((content("corpora") / "text" / "corpora.toml").read_text(encoding="utf-8")))
-
-
 def open_corpus(name: str | Path, field: str = "text") -> Corpus:
     """A named corpus, `datasets:NAME[:CONFIG[:SPLIT]]`, or a file, folder or glob. `field` holds the text."""
     stem, *choices = (name := str(name)).split(":")
@@ -48,16 +51,21 @@ def open_corpus(name: str | Path, field: str = "text") -> Corpus:
     if stem == "datasets":
         return _dataset(name, *choices[:3], field=field)
     if stem not in known:
-        return _local(name, field, list(known))
+        return _local(name, field)
     entry = known[stem]
     if "configs" in entry:
         return _hub_files(stem, entry, choices)
     if "files" in entry:
         return _kept_files(stem, entry)
-    return Corpus(stem, _local(str(content("corpora") / entry["path"]), "text", []).shards, note=entry["note"])
+    return Corpus(stem, _local(str(content("corpora") / entry["path"]), "text").shards, note=entry["note"])
+
+
+def named_corpora() -> dict[str, dict[str, Any]]:
+    return dict(tomllib.loads((content("corpora") / "text" / "corpora.toml").read_text(encoding="utf-8")))
 
 
 def _hub_files(name: str, entry: Mapping[str, Any], choices: list[str]) -> Corpus:
+    corpus_library("huggingface_hub", name)
     config, split = next(iter(entry["configs"])), "train"
     for choice in choices:
         if choice in entry["configs"]:
@@ -77,6 +85,8 @@ def _hub_files(name: str, entry: Mapping[str, Any], choices: list[str]) -> Corpu
 
 def _kept_files(name: str, entry: Mapping[str, Any]) -> Corpus:
     """The manifest lists the files, so the hub is asked for nothing until one of them has to be read."""
+    for module in ("huggingface_hub", "pyarrow"):
+        corpus_library(module, name)
     shards, cleaning = [], DETOKENISER if entry.get("tokenised") else None
     for file in entry["files"]:
         source = (entry["repository"], entry["revision"], file)
@@ -84,48 +94,16 @@ def _kept_files(name: str, entry: Mapping[str, Any]) -> Corpus:
     return Corpus(name, tuple(shards), "" if all(shard.is_kept for shard in shards) else entry["download"])
 
 
-def _files(name: str) -> list[Path]:
-    path = Path(name).expanduser()
-    if path.is_file():
-        return [path]
-    if path.is_dir():
-        found = [p for p in path.rglob("*") if not _is_hidden(p, path)]
-    else:
-        found = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    return sorted({p.resolve(): p for p in sorted(found) if p.is_file()}.values())
-
-
-def would_read(name: str, path: Path) -> bool:
-    """Whether the corpus of this name has this file among its shards, or will once the file is written."""
-    if name.partition(":")[0] in ("datasets", *named_corpora()):
-        return False
-    if not (folder := Path(name).expanduser()).is_dir():
-        return path.exists() and any(map(path.samefile, _files(name)))
-    path, folder = path.resolve(), folder.resolve()
-    return path.is_relative_to(folder) and _is_text(path) and not _is_hidden(path, folder)
-
-
-def _is_hidden(path: Path, folder: Path) -> bool:
-    return any(part.startswith(".") for part in path.relative_to(folder).parts)
-
-
-def _is_text(path: Path) -> bool:
-    return bool(format_of(path.name)) and not re.match(r"(?i)readme|licen[cs]e", path.name)
-
-
-def _local(name: str, field: str, known: list[str]) -> Corpus:
-    from harness.core.progress import log, progress
-
+def _local(name: str, field: str) -> Corpus:
     files = _files(name)
-    if Path(name).expanduser().is_dir():
-        other = [p for p in files if not _is_text(p)]
-        if other:
-            log.warning(
-                "%s: %d files are not corpus text and are left out, such as %s", name, len(other), other[0].name
-            )
+    if Path(name).expanduser().is_dir() and (other := [path for path in files if not _is_text(path)]):
+        log.warning("%s: %d files are not corpus text and are left out, such as %s", name, len(other), other[0].name)
         files = sorted(set(files) - set(other))
     if not files:
-        raise InputError(f"{name}: no corpus files there, and not one of {', '.join([*known, 'datasets:NAME'])}")
+        raise InputError(f"{name}: no corpus files there, and not one of {', '.join(named_corpora())}, datasets:NAME")
+    for path in files:
+        if module := _LIBRARIES.get(path.suffix.lower()):
+            corpus_library(module, str(path))
     shards = []
     with progress("checking files", len(files), "file") as bar:
         for path in files:
@@ -138,6 +116,7 @@ def _local(name: str, field: str, known: list[str]) -> Corpus:
 
 def _dataset(name: str, path: str = "", config: str = "", split: str = "", *, field: str) -> Corpus:
     """A hub data set is pinned to its present commit; a local one is known by its files' content."""
+    corpus_library("datasets", name)
     revision = None
     if local := Path(path).is_dir():
         identity: Any = [(file.name, fingerprint_file(file)) for file in _files(path)]
@@ -160,3 +139,53 @@ def _dataset(name: str, path: str = "", config: str = "", split: str = "", *, fi
         for at in range(count)
     )
     return Corpus(f"datasets:{Path(path).name}" if local else name, shards, "" if local else "an unknown amount")
+
+
+def would_read(name: str, path: Path) -> bool:
+    """Whether the corpus of this name has this file among its shards, or will once the file is written."""
+    if name.partition(":")[0] in ("datasets", *named_corpora()):
+        return False
+    if not (folder := Path(name).expanduser()).is_dir():
+        return path.exists() and any(map(path.samefile, _files(name)))
+    path, folder = path.resolve(), folder.resolve()
+    return path.is_relative_to(folder) and _is_text(path) and not _is_hidden(path, folder)
+
+
+def _files(name: str) -> list[Path]:
+    path = Path(name).expanduser()
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        found = [p for p in path.rglob("*") if not _is_hidden(p, path)]
+    else:
+        found = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    return sorted({p.resolve(): p for p in sorted(found) if p.is_file()}.values())
+
+
+def _is_hidden(path: Path, folder: Path) -> bool:
+    return any(part.startswith(".") for part in path.relative_to(folder).parts)
+
+
+def _is_text(path: Path) -> bool:
+    return bool(format_of(path.name)) and not re.match(r"(?i)readme|licen[cs]e", path.name)
+
+
+def fingerprint_file(path: Path) -> str:
+    """The file's sha256. A large file's is remembered for as long as its inode shows no change of any kind."""
+    try:
+        stat = path.stat()
+        if stat.st_size < 2**20 or time.time() - stat.st_ctime < 2:  # A change this recent may not show yet.
+            return file_sha256(path)
+        state = (str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        memo = cache_dir() / "fingerprints" / digest(state, length=32)
+        with suppress(OSError):
+            found, _, check = memo.read_text(encoding="latin-1").partition(" ")
+            if check == digest(found):  # The memo is not damaged.
+                return found
+        found = file_sha256(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    with suppress(OSError):  # Without the memo, the next command is only slower.
+        memo.parent.mkdir(parents=True, exist_ok=True)
+        memo.write_text(f"{found} {digest(found)}")
+    return found

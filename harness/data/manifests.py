@@ -74,33 +74,30 @@ class Manifest:
         return any(source.sha256 == file_sha256(path) for source in sized)
 
     def fetch(self, split: str) -> Path:
-        return self.find(split) or self._download(self.source(split))
-
-    def _cached(self, source: Source) -> Path:
-        return cache_dir() / "data" / self.name / source.name
-
-    def _download(self, source: Source) -> Path:
+        """The file on this machine, downloaded if need be."""
+        if found := self.find(split):
+            return found
         import pooch
 
         pooch.get_logger().setLevel(logging.ERROR)
+        source = self.source(split)
         target = self._cached(source)
         log.info("Downloading %s", source.url)
         try:
             pooch.retrieve(source.url, f"sha256:{source.sha256}", target.name, target.parent)
         except (OSError, ValueError) as error:
+            also = f" (nor does --set examples={self.stand_in}, beside your file)" if self.kind == "compounds" else ""
+            way_round = f"\n  --data {self.stand_in} needs no data download{also}." if self.stand_in else ""
             raise HarnessError(
                 f"could not download {source.url}\n"
                 f"  Cause: {brief(error)}\n"
                 f"  Fetch it another way and save it as {target}, "
-                f"or as $HARNESS_DATA/{self.name}/{source.name}.{self._way_round()}"
+                f"or as $HARNESS_DATA/{self.name}/{source.name}.{way_round}"
             ) from error
         return target
 
-    def _way_round(self) -> str:
-        if not self.stand_in:
-            return ""
-        examples = f" (nor does --set examples={self.stand_in}, beside your file)" if self.kind == "compounds" else ""
-        return f"\n  --data {self.stand_in} needs no data download{examples}."
+    def _cached(self, source: Source) -> Path:
+        return cache_dir() / "data" / self.name / source.name
 
 
 def manifests() -> dict[str, Manifest]:

@@ -4,19 +4,15 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
 from contextlib import closing, suppress
 from typing import Any, TypeVar
 
-from harness.core.errors import HarnessError, InputError, brief
+from harness.core.errors import HarnessError, brief
 
 A = TypeVar("A")
 R = TypeVar("R")
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def spread(
@@ -25,9 +21,10 @@ def spread(
     shared: Any,
     workers: int | None = None,
     cluster: str | None = None,
-) -> Iterator[tuple[A, R | HarnessError]]:
+) -> Generator[tuple[A, R | HarnessError], None, None]:
     """Each input with `work(input, shared)`, or the HarnessError that it raised, as they finish."""
-    workers = min(workers or cores(), len(inputs))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(workers or cores, len(inputs))
     if cluster and inputs:
         yield from _on_dask(work, inputs, shared, cluster)
     elif workers > 1:
@@ -67,22 +64,16 @@ def _in_pool(work: Callable[[A, Any], R], inputs: Sequence[A], shared: Any, work
                 raise HarnessError("a worker died, perhaps for lack of memory. Repeat the command to go on") from error
 
 
-def _identity(value: Any) -> Any:
-    return value
-
-
 def _on_dask(work: Callable[[A, Any], R], inputs: Sequence[A], shared: Any, address: str) -> Iterator[Any]:
-    try:
-        import distributed
-    except ImportError as error:
-        raise InputError("--cluster needs Dask: pip install 'dask[distributed]'") from error
+    import distributed
+
     try:
         client = distributed.Client(address, timeout=20, set_as_default=False)
     except (OSError, ValueError) as error:
         raise HarnessError(f"no Dask scheduler at {address}: {brief(error)}") from error
     with client:
         # As a task's result, unlike scattered data, this is made again when its worker dies.
-        remote = client.submit(_identity, shared, pure=False)
+        remote = client.submit(lambda value: value, shared, pure=False)
         pending = {client.submit(_attempt, work, each, remote, pure=False): each for each in inputs}
         for future in distributed.as_completed(list(pending), loop=client.loop):
             try:

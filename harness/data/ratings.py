@@ -47,8 +47,10 @@ def load_ratings(data: str | Path, split: str = "test", *, read: Read = None, wh
     items, warnings = [item for items, _ in found for item in items], [each for _, own in found for each in own]
     if twice := [compound for compound, count in Counter(item.input for item in items).items() if count > 1]:
         warn(warnings, f"{paths[0].name}: each rating is kept for the compounds that have several: {listing(twice)}")
-    if cut := [item.input for item in items if _is_unspaced(item.input) and "parts" not in item.meta]:
-        warn(warnings, *_guessed_heads(paths[0], [compound for compound in cut if len(compound) > 2]))
+    guessed = [i.input for i in items if _is_unspaced(i.input) and len(i.input) > 2 and "parts" not in i.meta]
+    if guessed:
+        guess = f"took the last character as the head of {counted(len(guessed), 'compound')} ({listing(guessed, 3)})"
+        warn(warnings, f"{paths[0].name}: {guess}. If that is wrong, add a column named head")
     return Dataset.of(name, split, items, *paths, warnings=warnings if name not in _SETS else ())
 
 
@@ -62,11 +64,6 @@ def compound_parts(item: Item) -> tuple[str, str]:
 
 def _is_unspaced(compound: str) -> bool:
     return has_chinese(compound) and not re.search(r"[\s-]", compound)
-
-
-def _guessed_heads(path: Path, compounds: list[str]) -> list[str]:
-    guess = f"took the last character as the head of {counted(len(compounds), 'compound')} ({listing(compounds, 3)})"
-    return [f"{path.name}: {guess}. If that is wrong, add a column named head"] if compounds else []
 
 
 def _read(path: Path, options: ReadOptions, whole: bool) -> tuple[list[Item], list[str]]:

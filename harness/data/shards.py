@@ -7,97 +7,29 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from harness.core.errors import HarnessError, InputError, brief
-from harness.core.paths import cache_dir
+from harness.core.errors import HarnessError, MissingExtraError, brief
 from harness.core.progress import log
-from harness.core.records import digest, file_sha256
 from harness.core.text import well_formed
 
-# A handful of documents from a shard.
-
-
-class ShardError(HarnessError):
-    """This shard cannot be read; the others may be fine."""
-
-
-def text_of(row: Any, field: str, where: str) -> str:
-    if not isinstance(row, dict) or not isinstance(row.get(field), str):
-        raise ShardError(f"{where}: no text in {field!r} (see --set field=NAME)")
-    return well_formed(row[field])
-
-
-class Batch:
-    def __init__(self, texts: list[str], extras: list[Any]) -> None:
-        self._documents = (texts, extras)
-
-    @property
-    def texts(self) -> list[str]:
-        return self._documents[0]
-
-    @property
-    def extras(self) -> list[Any]:
-        """Each document's value in the one other field that was asked for, or None."""
-        return self._documents[1]
-
-    def escaped(self) -> list[Any] | None:
-        """The texts as the JSON strings that the file has, where that is quicker than `texts`."""
-        return None
-
-
-class JsonBatch(Batch):
-    """Whole JSON lines, decoded only when asked."""
-
-    def __init__(self, block: bytes, name: str, line: int, field: str, extra: str | None) -> None:
-        self.block, self.name, self.line, self.field, self.extra = block, name, line, field, extra
-
-    def escaped(self) -> list[Any] | None:
-        try:
-            strings = [memoryview(row.text) for row in _decoder(self.field, None, raw=True).decode_lines(self.block)]
-        except (ValueError, RecursionError):
-            return None
-        return strings if all(string[0] == ord('"') for string in strings) else None
-
-    @cached_property
-    def _documents(self) -> tuple[list[str], list[Any]]:  # type: ignore[override]
-        try:
-            rows = _decoder(self.field, self.extra, raw=False).decode_lines(self.block)
-            return [row.text for row in rows], [getattr(row, "extra", None) for row in rows]
-        except (ValueError, RecursionError):  # go line by line to name the bad one; json takes lone surrogates too
-            texts, extras = [], []
-        for number, line in enumerate(self.block.split(b"\n"), self.line):
-            if line.strip():
-                try:
-                    row = json.loads(line.decode())
-                except (ValueError, RecursionError) as error:
-                    raise ShardError(f"{self.name}, line {number}: not valid JSON: {brief(error)}") from error
-                texts.append(text_of(row, self.field, f"{self.name}, line {number}"))
-                extras.append(row.get(self.extra))
-        return texts, extras
-
-
-@cache
-def _decoder(field: str, extra: str | None, raw: bool) -> Any:
-    import msgspec
-
-    fields: list[Any] = [("text", msgspec.Raw if raw else str), *([("extra", Any, None)] if extra else [])]
-    return msgspec.json.Decoder(
-        msgspec.defstruct("Document", fields, rename={"text": field, "extra": extra or "extra"}, gc=False)
-    )
-
-
-# Text that was cut into tokens in WikiText's way, put back as it was written.
+BLOCK_BYTES = 2**18
+"""Small enough that a block stays in the processor's cache through all the steps."""
+MOST_LINE_BYTES = 16 * 2**20
+ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+ATTEMPTS = 6
+FIRST_BACKOFF = 1.0
+LONGEST_WAIT = 600
+_WAIT_WORTH_TELLING = 10
 
 DETOKENISER = "wikitext-1"
 """This is part of a shard's fingerprint. Change it with the rules below."""
-
 _HEADING = re.compile(r"(?:= )+(.*?)(?: =)+")
 _JOINED = re.compile(r" @([-.,])@ ")
 _QUOTED = re.compile(r'" ([^"]*?) "')
@@ -105,31 +37,203 @@ _SPACE_BEFORE = re.compile(r" (?=[.,;:!?%)\]]+(?:[ \"]|$)|['’](?:s|t|re|ve|d|l
 _SPACE_AFTER = re.compile(r"(?<=[(\[]) |(?<=[$£€]) (?=\d)")
 
 
-def detokenise(text: str) -> str:
-    """Turn `ice @-@ cream , a child 's treat` into `ice-cream, a child's treat`."""
-    text = text.strip()
-    if heading := _HEADING.fullmatch(text):
-        text = heading[1]
-    text = _QUOTED.sub(r'"\1"', _JOINED.sub(r"\1", text))
-    return _SPACE_AFTER.sub("", _SPACE_BEFORE.sub("", text))
+class ShardError(HarnessError):
+    """This shard cannot be read; the others may be fine."""
 
 
-# Streaming a large file without keeping it.
-
-ATTEMPTS = 6
-FIRST_BACKOFF = 1.0
-LONGEST_WAIT = 600
-_WAIT_WORTH_TELLING = 10
+class Batch(NamedTuple):
+    texts: list[str]
+    extras: list[Any]
+    """Each document's value in the one other field that was asked for, or None."""
 
 
-def _wait_asked(headers: Any) -> int | None:
-    """The seconds that the server asks for. The hub says when its limit ends in RateLimit, and not in Retry-After."""
-    from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
+@dataclass(frozen=True)
+class JsonLines:
+    """A batch of whole JSON lines, which are decoded only when asked."""
 
-    if (limit := parse_ratelimit_headers(headers)) and not limit.remaining:
-        return min(LONGEST_WAIT, limit.reset_in_seconds + 1)  # A second more allows for rounding.
-    after = str(headers.get("Retry-After", ""))
-    return min(LONGEST_WAIT, int(after)) if after.isdecimal() else None
+    block: bytes
+    name: str
+    line: int
+    field: str
+    extra: str | None
+
+    def escaped(self) -> list[Any] | None:
+        """The texts as the JSON strings that the file has, which is quicker than decoding them. None for bad lines."""
+        try:
+            strings = [memoryview(row.text) for row in _decoder(self.field, None, raw=True).decode_lines(self.block)]
+        except (ValueError, RecursionError):
+            return None
+        return strings if all(string[0] == ord('"') for string in strings) else None
+
+    def decoded(self) -> Batch:
+        try:
+            rows = _decoder(self.field, self.extra, raw=False).decode_lines(self.block)
+            return Batch([row.text for row in rows], [getattr(row, "extra", None) for row in rows])
+        except (ValueError, RecursionError):  # Going line by line names the bad one. json takes lone surrogates too.
+            batch = Batch([], [])
+        for number, line in enumerate(self.block.split(b"\n"), self.line):
+            if line.strip():
+                try:
+                    row = json.loads(line.decode())
+                except (ValueError, RecursionError) as error:
+                    raise ShardError(f"{self.name}, line {number}: not valid JSON: {brief(error)}") from error
+                batch.texts.append(_text_of(row, self.field, f"{self.name}, line {number}"))
+                batch.extras.append(row.get(self.extra))
+        return batch
+
+
+@dataclass(frozen=True)
+class Shard(ABC):
+    name: str
+    fingerprint: str
+    field: str
+    """The field that holds a document's text."""
+
+    def documents(self, extra: str | None = None) -> Iterator[tuple[str, Any]]:
+        """Each document's text, with its value in the field `extra`, or None."""
+        for batch in self.batches(extra):
+            yield from zip(*(batch.decoded() if isinstance(batch, JsonLines) else batch), strict=True)
+
+    def batches(self, extra: str | None = None) -> Iterator[Batch | JsonLines]:
+        try:
+            yield from self._batches(extra)
+        except MissingExtraError as error:
+            raise ShardError(str(error)) from error
+        except HarnessError:
+            raise
+        except EOFError as error:
+            raise ShardError(f"{self.name}: truncated: it ends in the middle of its compressed data") from error
+        except Exception as error:
+            raise ShardError(f"{self.name}: cannot be read: {type(error).__name__}: {brief(error)}") from error
+
+    @abstractmethod
+    def _batches(self, extra: str | None) -> Iterator[Batch | JsonLines]: ...
+
+    def _from_rows(self, rows: list[Any], extra: str | None, first: int) -> Batch:
+        texts = [_text_of(row, self.field, f"{self.name}, row {number}") for number, row in enumerate(rows, first)]
+        return Batch(texts, [row.get(extra) for row in rows])
+
+    def _from_parquet(self, path: str, extra: str | None) -> Iterator[Batch]:
+        import pyarrow.parquet
+
+        file, row = pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False), 1
+        columns = [name for name in (self.field, extra) if name in file.schema_arrow.names] or None
+        for batch in file.iter_batches(256, columns=columns, use_threads=False):
+            yield self._from_rows(batch.to_pylist(), extra, row)
+            row += batch.num_rows
+
+    def _from_stream(self, raw: Any, extra: str | None) -> Iterator[Batch | JsonLines]:
+        """JSON lines, or text with one document a line. The first bytes tell the compression."""
+        import numpy as np
+
+        magic = raw.peek(4)[:4]
+        if magic.startswith(b"\x1f\x8b"):
+            raw = import_module("isal.igzip" if find_spec("isal") else "gzip").open(raw, "rb")  # isal is only quicker.
+        elif magic == b"\x28\xb5\x2f\xfd":
+            raw = corpus_library(ZSTD, self.name).open(raw, "rb")
+        elif self.name.lower().endswith((".gz", ".zst", ".zstd")):
+            raise ShardError(f"{self.name}: is empty, or not the gzip or zstd data that its name promises")
+        with raw as stream:
+            line, is_json = 1, format_of(self.name) == "json"
+            while block := stream.read(BLOCK_BYTES):
+                block += (rest := stream.readline(MOST_LINE_BYTES))
+                if len(rest) == MOST_LINE_BYTES:
+                    line += block.count(b"\n", 0, -1)
+                    raise ShardError(f"{self.name}, line {line}: longer than the limit of {MOST_LINE_BYTES >> 20} MB")
+                block = block.removeprefix(b"\xef\xbb\xbf") if line == 1 else block
+                yield JsonLines(block, self.name, line, self.field, extra) if is_json else self._text(block, line)
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10))  # This beats bytes.count.
+
+    def _text(self, block: bytes, line: int) -> Batch:
+        try:
+            text = block.decode()
+        except UnicodeDecodeError as error:
+            line += block.count(b"\n", 0, error.start)
+            raise ShardError(f"{self.name}, line {line}: not UTF-8 text") from error
+        if "\0" in text[:2]:
+            raise ShardError(f"{self.name}, line {line}: not UTF-8 text")
+        lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+        return Batch(lines, [None] * len(lines))
+
+
+@dataclass(frozen=True)
+class FileShard(Shard):
+    path: str
+    modified: int
+
+    def _batches(self, extra: str | None) -> Iterator[Batch | JsonLines]:
+        if format_of(self.name) == "parquet":
+            yield from self._from_parquet(self.path, extra)
+        else:
+            with Path(self.path).open("rb") as file:
+                yield from self._from_stream(file, extra)
+        if Path(self.path).stat().st_mtime_ns != self.modified:
+            raise ShardError(f"{self.name}: changed while it was being read")
+
+
+@dataclass(frozen=True)
+class HubShard(Shard):
+    url: str
+
+    def _batches(self, extra: str | None) -> Iterator[Batch | JsonLines]:
+        with io.BufferedReader(Download(self.name, self.url), BLOCK_BYTES) as stream:
+            yield from self._from_stream(stream, extra)
+
+
+@dataclass(frozen=True)
+class KeptShard(Shard):
+    """A Parquet file of a hub data set. It stays in the hub's cache, so that later passes need no network."""
+
+    source: tuple[str, str, str]
+    """The repository, its commit, and the file."""
+    tokenised: bool
+
+    @property
+    def is_kept(self) -> bool:
+        from huggingface_hub import try_to_load_from_cache
+
+        repository, commit, file = self.source
+        return isinstance(try_to_load_from_cache(repository, file, revision=commit, repo_type="dataset"), str)
+
+    def _batches(self, extra: str | None) -> Iterator[Batch | JsonLines]:
+        from huggingface_hub import hf_hub_download
+
+        repository, commit, file = self.source
+        try:
+            path = hf_hub_download(repository, file, revision=commit, repo_type="dataset")
+        except Exception as error:
+            raise ShardError(
+                f"{self.name} could not be downloaded: {brief(error)}. --corpus PATH reads local files"
+            ) from error
+        try:
+            for batch in self._from_parquet(path, extra):
+                yield Batch(list(map(detokenise, batch.texts)), batch.extras) if self.tokenised else batch
+        except (OSError, ValueError) as error:
+            Path(path).resolve().unlink(missing_ok=True)
+            raise ShardError(
+                f"{self.name}: the cached copy was damaged, and has been removed. Repeat the command to fetch it again"
+            ) from error
+
+
+@dataclass(frozen=True)
+class DatasetShard(Shard):
+    source: tuple[str, str | None, str, str | None]
+    """Path, config, split and revision."""
+    index: int
+
+    @staticmethod
+    def load(source: tuple[str, str | None, str, str | None]) -> Any:
+        import datasets
+
+        datasets.disable_progress_bars()
+        return datasets.load_dataset(*source[:2], split=source[2], revision=source[3], streaming=True)
+
+    def _batches(self, extra: str | None) -> Iterator[Batch | JsonLines]:
+        whole, row = self.load(self.source), 1
+        rows = iter(whole.shard(whole.num_shards, self.index))
+        while batch := list(islice(rows, 256)):
+            yield self._from_rows(batch, extra, row)
+            row += len(batch)
 
 
 class Download(io.RawIOBase):
@@ -175,7 +279,7 @@ class Download(io.RawIOBase):
             raise requests.HTTPError(f"HTTP {response.status_code}", response=response)
         if response.status_code not in (200, 206):
             raise ShardError(f"{self.name}: HTTP {response.status_code} {response.reason}")
-        skip = self.position if response.status_code == 200 else 0  # the server ignored the range
+        skip = self.position if response.status_code == 200 else 0  # The server ignored the range.
         while skip:
             if not (passed := len(response.raw.read(min(skip, 2**20)))):
                 raise ShardError(f"{self.name}: is shorter than it was a moment ago")
@@ -188,9 +292,14 @@ class Download(io.RawIOBase):
         super().close()
 
 
-BLOCK_BYTES = 2**18
-"""Small enough that a block stays in the processor's cache through all the steps."""
-MOST_LINE_BYTES = 16 * 2**20
+def _wait_asked(headers: Any) -> int | None:
+    """The seconds that the server asks for. The hub says when its limit ends in RateLimit, and not in Retry-After."""
+    from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
+
+    if (limit := parse_ratelimit_headers(headers)) and not limit.remaining:
+        return min(LONGEST_WAIT, limit.reset_in_seconds + 1)  # A second more allows for rounding.
+    after = str(headers.get("Retry-After", ""))
+    return min(LONGEST_WAIT, int(after)) if after.isdecimal() else None
 
 
 def format_of(name: str) -> str | None:
@@ -198,184 +307,34 @@ def format_of(name: str) -> str | None:
     return found and {"j": "json", "n": "json", "t": "text", "p": "parquet"}[found[1][0]]
 
 
-def fingerprint_file(path: Path) -> str:
-    """The file's sha256. A large file's is remembered for as long as its inode shows no change of any kind."""
+def corpus_library(module: str, source: str) -> Any:
+    """Probes read corpora without the extra `corpus`, so only a source whose library is missing asks for it."""
     try:
-        stat = path.stat()
-        if stat.st_size < 2**20 or time.time() - stat.st_ctime < 2:  # a change this recent may not show yet
-            return file_sha256(path)
-        state = (str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        memo = cache_dir() / "fingerprints" / digest(state, length=32)
-        if found := _remembered(memo):
-            return found
-        found = file_sha256(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-    try:
-        memo.parent.mkdir(parents=True, exist_ok=True)
-        memo.write_text(f"{found} {digest(found)}")
-    except OSError:  # it is only slower without
-        pass
-    return found
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(f"reading {source}", "corpus") from error
 
 
-def _remembered(memo: Path) -> str | None:
-    """A memo holds a fingerprint and a check on it. One that is missing or damaged gives None."""
-    try:
-        found, _, check = memo.read_text(encoding="latin-1").partition(" ")
-    except OSError:
-        return None
-    return found if check == digest(found) else None
+def detokenise(text: str) -> str:
+    """Undo WikiText's tokens: `ice @-@ cream , a child 's treat` becomes `ice-cream, a child's treat`."""
+    text = text.strip()
+    if heading := _HEADING.fullmatch(text):
+        text = heading[1]
+    text = _QUOTED.sub(r'"\1"', _JOINED.sub(r"\1", text))
+    return _SPACE_AFTER.sub("", _SPACE_BEFORE.sub("", text))
 
 
-@dataclass(frozen=True)
-class Shard(ABC):
-    name: str
-    fingerprint: str
-    field: str
-
-    def batches(self, extra: str | None = None) -> Iterator[Batch]:
-        try:
-            yield from self._batches(extra)
-        except HarnessError:
-            raise
-        except EOFError as error:
-            raise ShardError(f"{self.name}: truncated: it ends in the middle of its compressed data") from error
-        except Exception as error:
-            raise ShardError(f"{self.name}: cannot be read: {type(error).__name__}: {brief(error)}") from error
-
-    @abstractmethod
-    def _batches(self, extra: str | None) -> Iterator[Batch]: ...
-
-    def _from_rows(self, rows: list[Any], extra: str | None, first: int) -> Batch:
-        texts = [text_of(row, self.field, f"{self.name}, row {number}") for number, row in enumerate(rows, first)]
-        return Batch(texts, [row.get(extra) for row in rows])
-
-    def _from_parquet(self, path: str, extra: str | None) -> Iterator[Batch]:
-        import pyarrow.parquet
-
-        file, row = pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False), 1
-        columns = [name for name in (self.field, extra) if name in file.schema_arrow.names] or None
-        for batch in file.iter_batches(256, columns=columns, use_threads=False):
-            yield self._from_rows(batch.to_pylist(), extra, row)
-            row += batch.num_rows
-
-    def _from_stream(self, raw: Any, extra: str | None) -> Iterator[Batch]:
-        """JSON lines, or text with one document a line. The first bytes tell the compression."""
-        with ExitStack() as stack:
-            stream, magic = raw, raw.peek(4)[:4]
-            if magic.startswith(b"\x1f\x8b"):
-                from isal import igzip
-
-                stream = stack.enter_context(igzip.open(raw, "rb"))
-            elif magic == b"\x28\xb5\x2f\xfd":
-                zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
-                stream = stack.enter_context(zstd.open(raw, "rb"))
-            elif self.name.lower().endswith((".gz", ".zst", ".zstd")):
-                raise ShardError(f"{self.name}: is empty, or not the gzip or zstd data that its name promises")
-            line, is_json = 1, format_of(self.name) == "json"
-            while block := stream.read(BLOCK_BYTES):
-                block += (rest := stream.readline(MOST_LINE_BYTES))
-                if len(rest) == MOST_LINE_BYTES:
-                    line += block.count(b"\n", 0, -1)
-                    raise ShardError(f"{self.name}, line {line}: longer than the limit of {MOST_LINE_BYTES >> 20} MB")
-                block = block.removeprefix(b"\xef\xbb\xbf") if line == 1 else block
-                yield JsonBatch(block, self.name, line, self.field, extra) if is_json else self._text(block, line)
-                line += _count_lines(block)
-
-    def _text(self, block: bytes, line: int) -> Batch:
-        try:
-            text = block.decode()
-        except UnicodeDecodeError as error:
-            line += block.count(b"\n", 0, error.start)
-            raise ShardError(f"{self.name}, line {line}: not UTF-8 text") from error
-        if "\0" in text[:2]:
-            raise ShardError(f"{self.name}, line {line}: not UTF-8 text")
-        lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
-        return Batch(lines, [None] * len(lines))
+def _text_of(row: Any, field: str, where: str) -> str:
+    if not isinstance(row, dict) or not isinstance(row.get(field), str):
+        raise ShardError(f"{where}: no text in {field!r} (see --set field=NAME)")
+    return well_formed(row[field])
 
 
-def _count_lines(block: bytes) -> int:
-    import numpy as np
+@cache
+def _decoder(field: str, extra: str | None, raw: bool) -> Any:
+    import msgspec
 
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10))  # several times quicker than bytes.count
-
-
-@dataclass(frozen=True)
-class FileShard(Shard):
-    path: str
-    modified: int
-
-    def _batches(self, extra: str | None) -> Iterator[Batch]:
-        if format_of(self.name) == "parquet":
-            yield from self._from_parquet(self.path, extra)
-        else:
-            with Path(self.path).open("rb") as file:
-                yield from self._from_stream(file, extra)
-        if Path(self.path).stat().st_mtime_ns != self.modified:
-            raise ShardError(f"{self.name}: changed while it was being read")
-
-
-@dataclass(frozen=True)
-class HubShard(Shard):
-    url: str
-
-    def _batches(self, extra: str | None) -> Iterator[Batch]:
-        with io.BufferedReader(Download(self.name, self.url), BLOCK_BYTES) as stream:
-            yield from self._from_stream(stream, extra)
-
-
-@dataclass(frozen=True)
-class KeptShard(Shard):
-    """A Parquet file of a hub data set. It stays in the hub's cache, so that later passes need no network."""
-
-    source: tuple[str, str, str]
-    """The repository, its commit, and the file."""
-    tokenised: bool
-
-    @property
-    def is_kept(self) -> bool:
-        from huggingface_hub import try_to_load_from_cache
-
-        repository, commit, file = self.source
-        return isinstance(try_to_load_from_cache(repository, file, revision=commit, repo_type="dataset"), str)
-
-    def _batches(self, extra: str | None) -> Iterator[Batch]:
-        from huggingface_hub import hf_hub_download
-
-        repository, commit, file = self.source
-        try:
-            path = hf_hub_download(repository, file, revision=commit, repo_type="dataset")
-        except Exception as error:
-            raise ShardError(
-                f"{self.name} could not be downloaded: {brief(error)}. --corpus PATH reads local files"
-            ) from error
-        try:
-            for batch in self._from_parquet(path, extra):
-                yield Batch(list(map(detokenise, batch.texts)), batch.extras) if self.tokenised else batch
-        except (OSError, ValueError) as error:
-            Path(path).resolve().unlink(missing_ok=True)
-            raise ShardError(
-                f"{self.name}: the cached copy was damaged, and has been removed. Repeat the command to fetch it again"
-            ) from error
-
-
-@dataclass(frozen=True)
-class DatasetShard(Shard):
-    source: tuple[str, str | None, str, str | None]
-    """Path, config, split and revision."""
-    index: int
-
-    @staticmethod
-    def load(source: tuple[str, str | None, str, str | None]) -> Any:
-        import datasets
-
-        datasets.disable_progress_bars()
-        return datasets.load_dataset(*source[:2], split=source[2], revision=source[3], streaming=True)
-
-    def _batches(self, extra: str | None) -> Iterator[Batch]:
-        whole, row = self.load(self.source), 1
-        rows = iter(whole.shard(whole.num_shards, self.index))
-        while batch := list(islice(rows, 256)):
-            yield self._from_rows(batch, extra, row)
-            row += len(batch)
+    fields: list[Any] = [("text", msgspec.Raw if raw else str), *([("extra", Any, None)] if extra else [])]
+    return msgspec.json.Decoder(
+        msgspec.defstruct("Document", fields, rename={"text": field, "extra": extra or "extra"}, gc=False)
+    )

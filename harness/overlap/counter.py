@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.data.shards import Batch, Shard
+from harness.data.shards import Batch, JsonLines, Shard
 from harness.overlap import kernel
 from harness.overlap.kernel import PADDING, QUOTE_BYTES, unescape
 from harness.overlap.queries import FOLDED, NORMALIZED, Queries, normalized
@@ -37,15 +37,16 @@ def _split(text: Any) -> tuple[Any, Any]:
     return edges, hashes
 
 
-def _join(batch: Batch, normalize: bool) -> tuple[Any, int, int]:
+def _join(batch: Batch | JsonLines, normalize: bool) -> tuple[Any, int, int]:
     """The batch as one padded text, with its number of documents and of bytes."""
-    if not normalize and (strings := batch.escaped()):
+    if isinstance(batch, JsonLines) and not normalize and (strings := batch.escaped()):
         source, marks = _padded(strings), 2 * QUOTE_BYTES * len(strings)
         text = np.empty(len(source) + marks, np.uint8)
         if (length := unescape(source, text)) >= 0:
             text[length : length + PADDING] = 32
             return text[: length + PADDING], len(strings), length - marks
-    pieces = list(map(normalized if normalize else str.encode, batch.texts))
+    texts = batch.decoded().texts if isinstance(batch, JsonLines) else batch.texts
+    pieces = list(map(normalized if normalize else str.encode, texts))
     return _padded(pieces, _BETWEEN_DOCUMENTS), len(pieces), sum(map(len, pieces))
 
 

@@ -149,7 +149,7 @@ def _read_missing(
         )
     failures, in_a_row, read, start = [], 0, 0, time.monotonic()
     results = spread(_scan, jobs, [tally.queries for tally in tallies], settings.workers, settings.cluster)
-    with progress(corpus.name, len(shards), "shard", len(shards) - len(jobs)) as bar, closing(results):  # type: ignore[type-var]
+    with progress(corpus.name, len(shards), "shard", len(shards) - len(jobs)) as bar, closing(results):
         for (shard, wanted), result in results:
             if isinstance(result, HarnessError):
                 failures.append(str(result) if shard.name in str(result) else f"{shard.name}: {result}")

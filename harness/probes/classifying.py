@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from harness.core.errors import InputError
+from harness.core.extras import require
 from harness.core.progress import progress
 from harness.core.records import Item
 from harness.core.stats import aggregate
@@ -57,7 +58,7 @@ class TunedClassifier:
         with progress("fitting", len(tried) * len(STRENGTHS), "classifier") as bar:
             for at, layer in enumerate(tried):
                 for c in STRENGTHS:
-                    pipeline = _fitted(inputs[:, at], labels, c)
+                    pipeline = logistic_regression(inputs[:, at], labels, C=c, max_iter=_MOST_STEPS)
                     found.append((_score(pipeline.predict(dev_inputs[:, at]), dev_labels, measure), layer, c, pipeline))
                     bar.update()
         _, layer, c, pipeline = max(found, key=lambda each: round(each[0], 9))
@@ -93,7 +94,9 @@ class TunedClassifier:
             )
 
 
-def _fitted(inputs: Any, labels: Sequence[str], c: float) -> Any:
+def logistic_regression(inputs: Any, labels: Any, **settings: Any) -> Any:
+    """A fitted pipeline that standardises its inputs first. The `settings` are scikit-learn's."""
+    require("local", "a classifier on vectors")
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
@@ -102,7 +105,7 @@ def _fitted(inputs: Any, labels: Sequence[str], c: float) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The limit on steps is a part of the method.
         warnings.filterwarnings("ignore", "The number of unique classes")
-        return make_pipeline(StandardScaler(), LogisticRegression(C=c, max_iter=_MOST_STEPS)).fit(inputs, labels)
+        return make_pipeline(StandardScaler(), LogisticRegression(**settings)).fit(inputs, labels)
 
 
 def _score(predicted: Any, labels: Sequence[str], measure: str) -> float:

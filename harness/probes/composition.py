@@ -25,22 +25,6 @@ ESTIMATES += [f"{function}({part})" for part in PARTS[2:] for function in ("ADD"
 FOLDS = 10
 
 
-def _parts(span: Span, head_length: int) -> list[Span]:
-    """The modifier, the head, the context and [CLS]. The head is the last word, if there are spaces to tell it by."""
-    gaps = [gap.span() for gap in re.finditer(r"[\s-]+", span.text)] or [(len(span.text) - head_length,) * 2]
-    modifier, head = replace(span, end=span.start + gaps[-1][0]), replace(span, start=span.start + gaps[-1][1])
-    return [modifier, head, replace(span, part="outside"), replace(span, part="summary")]
-
-
-def _ranks(values: Any) -> Any:
-    """Along the last axis, centred and at unit length: the dot product of two is Spearman's rho."""
-    from scipy.stats import rankdata
-
-    ranks = rankdata(values, axis=-1)
-    ranks -= ranks.mean(axis=-1, keepdims=True)
-    return ranks / np.maximum(np.linalg.norm(ranks, axis=-1, keepdims=True), 1e-12)
-
-
 class CompositionGrid:
     """`values` is [grid point, compound]; `axes` names the grid's dimensions, the last of which runs fastest.
 
@@ -153,3 +137,19 @@ class CompositionGrid:
             "productivity": [sum(map(wordnet.is_mainly_noun, found[head][1])) for head in heads],
             "ambiguity": [wordnet.senses(head, "n") for head in heads],
         }
+
+
+def _parts(span: Span, head_length: int) -> list[Span]:
+    """The modifier, the head, the context and [CLS]. The head is the last word, if there are spaces to tell it by."""
+    gaps = [gap.span() for gap in re.finditer(r"[\s-]+", span.text)] or [(len(span.text) - head_length,) * 2]
+    modifier, head = replace(span, end=span.start + gaps[-1][0]), replace(span, start=span.start + gaps[-1][1])
+    return [modifier, head, replace(span, part="outside"), replace(span, part="summary")]
+
+
+def _ranks(values: Any) -> Any:
+    """Along the last axis, centred and at unit length: the dot product of two is Spearman's rho."""
+    from scipy.stats import rankdata
+
+    ranks = rankdata(values, axis=-1)
+    ranks -= ranks.mean(axis=-1, keepdims=True)
+    return ranks / np.maximum(np.linalg.norm(ranks, axis=-1, keepdims=True), 1e-12)

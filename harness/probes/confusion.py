@@ -1,39 +1,30 @@
-"""Word Confusion (Zhou et al. 2025): similarity as the chance that a classifier takes one word for another."""
+"""Two ways to place words among classes of words: by a classifier's confusion, and on an axis between two classes."""
 
-import warnings
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from harness.core.errors import InputError
+from harness.probes.classifying import logistic_regression
 from harness.probes.contexts import Span
 from harness.probes.embedder import Embedder
 
 
-def unit(vectors: Any) -> Any:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
 class WordConfusion:
-    """Standardised vectors, then multinomial logistic regression with scikit-learn's defaults."""
+    """Similarity as the chance that a classifier takes one word for another (Zhou et al. 2025).
+
+    The classifier has scikit-learn's defaults, so it stops at 100 steps, as in the authors' code.
+    """
 
     def __init__(self, examples: Mapping[str, Any]) -> None:
         """`examples` has an array of vectors for each class."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.pipeline import make_pipeline
-        from sklearn.preprocessing import StandardScaler
-
         self.classes = list(examples)
         if len(self.classes) < 2:
             raise InputError("Word Confusion needs two classes or more whose words occur in the corpus")
         labels = np.repeat(np.arange(len(examples)), [len(vectors) for vectors in examples.values()])
-        self._pipeline = make_pipeline(StandardScaler(), LogisticRegression())
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # The authors' code stops at 100 steps too.
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            self._pipeline.fit(np.concatenate(list(examples.values())), labels)
+        self._pipeline = logistic_regression(np.concatenate(list(examples.values())), labels)
 
     def probabilities(self, vectors: Any) -> Any:
         """An array [vector, class], in the order of `classes`."""
@@ -50,16 +41,14 @@ class WordConfusion:
             raise InputError(f"--set layers={layers}: expected last4, a layer, or a range such as 9-12")
         chosen = embedder.layers[-4:] if layers == "last4" else range(int(first), int(last or first) + 1)
         embedder.prepare((span for spans in contexts.values() for span in spans), chosen)
-        return {word: unit(embedder.vectors(spans, chosen).mean(axis=1)) for word, spans in contexts.items() if spans}
-
-
-# Words projected on the axis between two classes (Li 2025), and tests of the classes' order.
+        return {word: _unit(embedder.vectors(spans, chosen).mean(axis=1)) for word, spans in contexts.items() if spans}
 
 
 class Axis:
-    """`vectors` is [word, layer, dimension]. The axis is the unit vector from `low`'s mean to `high`'s.
+    """Words projected on the unit vector from the mean of the class `low` to that of `high` (Li 2025).
 
-    `scores` is [word, layer]. In `left_out`, a word of either pole is scored on an axis made without it.
+    `vectors` is [word, layer, dimension], and `scores` is [word, layer]. In `left_out`, a word of either pole is
+    scored on an axis made without it.
     """
 
     def __init__(self, vectors: Any, classes: Sequence[str], high: str, low: str) -> None:
@@ -70,15 +59,15 @@ class Axis:
                 f"an axis needs two classes with two words or more that have contexts or vectors; found {sizes}"
             )
         means = {pole: vectors[self.classes == pole].mean(axis=0) for pole in (high, low)}
-        self.scores = np.einsum("wld,ld->wl", vectors, unit(means[high] - means[low]))
+        self.scores = np.einsum("wld,ld->wl", vectors, _unit(means[high] - means[low]))
         self.left_out = self.scores.copy()
         middle = (means[high] + means[low]) / 2
         for word, name in enumerate(classes):
             if name in means:
                 rest = means | {name: (means[name] * sizes[name] - vectors[word]) / (sizes[name] - 1)}
                 # Vectors share a large common part, so scores on two axes compare only from their middles.
-                own = ((vectors[word] - (rest[high] + rest[low]) / 2) * unit(rest[high] - rest[low])).sum(axis=-1)
-                self.left_out[word] = own + (middle * unit(means[high] - means[low])).sum(axis=-1)
+                own = ((vectors[word] - (rest[high] + rest[low]) / 2) * _unit(rest[high] - rest[low])).sum(axis=-1)
+                self.left_out[word] = own + (middle * _unit(means[high] - means[low])).sum(axis=-1)
 
     def means(self, scores: Any) -> dict[str, list[float]]:
         return {str(name): scores[self.classes == name].mean(axis=0).tolist() for name in dict.fromkeys(self.classes)}
@@ -89,21 +78,24 @@ class Axis:
 
         `above[a][b]` says at each layer whether a ranks above b with p < 0.05.
         """
-        from scikit_posthocs import posthoc_dunn
-        from scipy.stats import kruskal, rankdata
+        from scipy.stats import false_discovery_control, kruskal, norm, rankdata
 
-        names, found = list(groups), {"h": [], "p": []}  # type: ignore[var-annotated]
-        dunn: dict[str, dict[str, list[float]]] = {a: {b: [] for b in names if b != a} for a in names}
-        above: dict[str, dict[str, list[bool]]] = {a: {b: [] for b in names if b != a} for a in names}
+        dunn: dict[str, dict[str, list[float]]] = {a: {b: [] for b in groups if b != a} for a in groups}
+        above: dict[str, dict[str, list[bool]]] = {a: {b: [] for b in groups if b != a} for a in groups}
+        pairs, sizes = list(combinations(groups, 2)), {name: np.sum(mask) for name, mask in groups.items()}
         for layer in scores.T:
-            samples = [layer[mask] for mask in groups.values()]
-            for key, value in zip("hp", kruskal(*samples), strict=True):
-                found[key].append(float(value))
-            p_values = posthoc_dunn([sample.tolist() for sample in samples], p_adjust="fdr_bh").to_numpy()
-            ranks = np.split(rankdata(np.concatenate(samples)), np.cumsum([len(sample) for sample in samples])[:-1])
-            for i, a in enumerate(names):
-                for j, b in enumerate(names):
-                    if a != b:
-                        dunn[a][b].append(float(p_values[i, j]))
-                        above[a][b].append(bool(p_values[i, j] < 0.05 and ranks[i].mean() > ranks[j].mean()))
-        return {**found, "dunn_p": dunn, "above": above}
+            ranks = rankdata(np.concatenate([layer[mask] for mask in groups.values()]))
+            means = dict(zip(groups, map(np.mean, np.split(ranks, np.cumsum([*sizes.values()])[:-1])), strict=True))
+            variance = ranks.var(ddof=1)  # Taken from the ranks themselves, it allows for ties.
+            z = [(means[a] - means[b]) / np.sqrt(variance * (1 / sizes[a] + 1 / sizes[b])) for a, b in pairs]
+            p_values = false_discovery_control(np.nan_to_num(2 * norm.sf(np.abs(z)), nan=1))
+            for pair, p in zip(pairs, p_values.tolist(), strict=True):
+                for a, b in (pair, pair[::-1]):
+                    dunn[a][b].append(p)
+                    above[a][b].append(bool(p < 0.05 and means[a] > means[b]))
+        overall = np.array([kruskal(*(layer[mask] for mask in groups.values())) for layer in scores.T])
+        return {"h": overall[:, 0].tolist(), "p": overall[:, 1].tolist(), "dunn_p": dunn, "above": above}
+
+
+def _unit(vectors: Any) -> Any:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

@@ -9,113 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness.core.errors import InputError, listing
+from harness.core.extras import require
 from harness.core.records import digest
 from harness.data.corpus import Corpus, open_corpus
 from harness.local.checkpoints import Checkpoint
 from harness.models.names import LOCAL, checkpoint_name, static_file
-from harness.models.protocols import Encodes
 from harness.probes.contexts import Search, Span, find_contexts, frequencies
-from harness.probes.interface import DEFAULT_CORPUS
+from harness.probes.interface import DEFAULT_CORPUS, Probe
 from harness.probes.static import StaticEncoder
 from harness.store.cache import BlobCache
 
 if TYPE_CHECKING:
     from harness.probes.encoding import Network
 
-
-# A transformers model as an encoder. Its vectors are cached, and it is loaded only for those that are missing.
-
 VERSION = 1
-
-
-class ContextualEncoder:
-    contextual = True
-
-    def __init__(self, checkpoint: Checkpoint, special_tokens: bool, bos: bool, device: str | None) -> None:
-        self._checkpoint, self._device = checkpoint, device
-        self._tokens = {"special_tokens": special_tokens, "bos": bos}
-        self.name = f"{LOCAL}:{checkpoint.name}"
-        self.identity = {"provider": LOCAL, **checkpoint.identity, **self._tokens}
-        self._foreign: set[str] = set()
-        """The texts that were asked for and that the tokenizer may have no tokens for."""
-
-    @cached_property
-    def layers(self) -> range:
-        config = self._checkpoint.config()
-        depths = [config[key] for key in ("num_hidden_layers", "n_layer", "n_layers", "num_layers") if key in config]
-        return range(
-            1 + (depths[0] if depths else self._checkpoint.load("AutoConfig").get_text_config().num_hidden_layers)
-        )
-
-    def knows(self, text: str) -> bool:
-        return True
-
-    def prepare(self, spans: Iterable[Span], layers: Sequence[int]) -> None:
-        by_key = {_key(span): span for span in spans}
-        self._foreign.update(span.text for span in by_key.values() if span.part == "inside" and not span.text.isascii())
-        with self._cache() as cache:
-            present = sorted(cache.present(by_key))
-            heads = dict(zip(present, cache.get(present, first=4 * (2 + len(self.layers))), strict=True))
-            held = {key: set(_layers_of(head)) for key, head in heads.items()}
-            missing = [key for key in by_key if not held.get(key, set()).issuperset(layers)]
-            if missing:
-                union = sorted(set(layers).union(*(held.get(key, ()) for key in missing)))
-                for batch in self.network.encode([by_key[key] for key in missing], union):
-                    cache.put((_key(span), _pack(size, union, vectors)) for span, size, vectors in batch)
-
-    def sized_vectors(self, spans: Sequence[Span], layers: Sequence[int]) -> tuple[Any, Any]:
-        vectors, sizes = np.zeros((0, 0, 0), np.float32), np.zeros(len(spans))
-        self.prepare(spans, layers)
-        with self._cache() as cache:
-            for at, span in enumerate(spans):
-                [blob] = cache.get([_key(span)])
-                held = _layers_of(blob)
-                rows = np.frombuffer(blob, np.float32, offset=4 * (2 + len(held))).reshape(len(held), -1)
-                if not at:
-                    vectors = np.empty((len(spans), len(layers), rows.shape[1]), np.float32)
-                vectors[at], sizes[at] = (
-                    rows[[held.index(layer) for layer in layers]],
-                    np.frombuffer(blob, np.int32, 1)[0],
-                )
-        return vectors, sizes
-
-    def warnings(self) -> list[str]:
-        if not self._foreign:
-            return []
-        tokenizer, texts = self._checkpoint.load("AutoTokenizer"), sorted(self._foreign)
-        ids = tokenizer(texts, add_special_tokens=False)["input_ids"]
-        if not (unknown := [text for text, own in zip(texts, ids, strict=True) if tokenizer.unk_token_id in own]):
-            return []
-        return [
-            f"the model has no token for some characters in {len(unknown):,} of the words and phrases, and read them "
-            f"as its unknown token: {listing(unknown, 5)}"
-        ]
-
-    def _cache(self) -> BlobCache:
-        return BlobCache("vectors", digest(VERSION, self.identity))
-
-    @cached_property
-    def network(self) -> "Network":
-        from harness.probes.encoding import Network
-
-        return Network(self._checkpoint, device=self._device, **self._tokens)
-
-
-def _key(span: Span) -> str:
-    if span.part not in ("inside", "outside", "summary"):
-        raise InputError(f"a span's part is inside, outside or summary, not {span.part!r}")
-    return f"{span.part} {span.start} {span.end} {span.sentence}"
-
-
-def _pack(size: int, layers: Sequence[int], vectors: Any) -> bytes:
-    """The number of tokens, the number of layers, the layers, then a vector for each."""
-    return np.array([size, len(layers), *layers], np.int32).tobytes() + bytes(vectors.astype(np.float32).tobytes())
-
-
-def _layers_of(blob: bytes) -> list[int]:
-    return list(np.frombuffer(blob, np.int32, int(np.frombuffer(blob, np.int32, 2)[1]), 8).tolist())
-
-
 NEEDS_LAYERS = (
     "a probe reads a model's layers, so it needs a transformers model such as bert-base-uncased, or static:FILE"
 )
@@ -141,16 +48,16 @@ class Embedder:
         field: str = "text",
         revision: str | None = None,
     ) -> None:
-        self._encoder: Encodes
+        self._encoder: StaticEncoder | ContextualEncoder
         if path := static_file(model):
             self._encoder = StaticEncoder(path)
         else:
-            checkpoint = Checkpoint.find(checkpoint_name(model, NEEDS_LAYERS), revision)
+            checkpoint = Checkpoint.find(_transformers_name(model), revision)
             self._encoder = ContextualEncoder(checkpoint, special_tokens, bos, device)
         self._names, self._field = [corpus] if isinstance(corpus, str | Path) else list(corpus), field
         self.seed = seed
         self.name, self.identity = self._encoder.name, self._encoder.identity
-        self.contextual = self._encoder.contextual
+        self.contextual = path is None
         """False for static vectors, which do not depend on the sentence."""
         self.short: dict[str, int] = {}
         """Each word for which `contexts` found fewer sentences than asked, with the number found."""
@@ -197,9 +104,10 @@ class Embedder:
 
     def knows(self, text: str) -> bool:
         """Whether a span of this text has a vector. Only static vectors can lack a word."""
-        if not (known := self._encoder.knows(text)):
+        if isinstance(self._encoder, StaticEncoder) and not self._encoder.rows(text):
             self.without_vectors.add(text)
-        return known
+            return False
+        return True
 
     def frequencies(self, phrases: Iterable[str]) -> dict[str, int]:
         """How often each word or phrase occurs in the corpus, in any case and in a regular plural."""
@@ -207,7 +115,9 @@ class Embedder:
 
     def prepare(self, spans: Iterable[Span], layers: Iterable[int] | None = None) -> None:
         """Fill the cache, batch by batch, without holding the vectors in memory."""
-        self._encoder.prepare(spans, self._resolve(layers))
+        resolved = self._resolve(layers)
+        if isinstance(self._encoder, ContextualEncoder):
+            self._encoder.prepare(spans, resolved)
 
     def vectors(self, spans: Sequence[Span], layers: Iterable[int] | None = None, *, or_zeros: bool = False) -> Any:
         """An array [span, layer, dimension] of the mean of each span's tokens. Default: every layer.
@@ -231,6 +141,20 @@ class Embedder:
         if not layers or (bad := [str(n) for n in layers if not -len(self.layers) <= n < len(self.layers)]):
             raise InputError(f"{self.name} has layers 0 to {self.layers[-1]}, not {listing(bad) if layers else 'none'}")
         return [self.layers[layer] for layer in layers]
+
+
+def require_extras(probe: Probe, model: str) -> None:
+    """Refuse a model without layers, and an install that lacks what the model or the probe needs."""
+    if not static_file(model):
+        _transformers_name(model)
+    if probe.extra:
+        require(probe.extra, f"the probe {probe.name}")
+
+
+def _transformers_name(model: str) -> str:
+    name = checkpoint_name(model, NEEDS_LAYERS)
+    require("local", "a probe of a transformers model")
+    return name
 
 
 def embedder_warnings(embedder: Embedder) -> list[str]:
@@ -262,3 +186,85 @@ def explaining_missing_words(embedder: Embedder) -> Iterator[None]:
         if embedder.without_vectors and isinstance(embedder._encoder, StaticEncoder):
             raise InputError(f"{error}. {embedder._encoder.contents()}") from error
         raise
+
+
+class ContextualEncoder:
+    """A transformers model. Its vectors are cached, and it is loaded only for those that are missing."""
+
+    def __init__(self, checkpoint: Checkpoint, special_tokens: bool, bos: bool, device: str | None) -> None:
+        self._checkpoint, self._device = checkpoint, device
+        self._tokens = {"special_tokens": special_tokens, "bos": bos}
+        self.name = f"{LOCAL}:{checkpoint.name}"
+        self.identity = {"provider": LOCAL, **checkpoint.identity, **self._tokens}
+        self._foreign: set[str] = set()
+        """The texts that were asked for and that the tokenizer may have no tokens for."""
+
+    @cached_property
+    def layers(self) -> range:
+        config = self._checkpoint.config()
+        depths = [config[key] for key in ("num_hidden_layers", "n_layer", "n_layers", "num_layers") if key in config]
+        depth = depths[0] if depths else self._checkpoint.load("AutoConfig").get_text_config().num_hidden_layers
+        return range(1 + depth)
+
+    def prepare(self, spans: Iterable[Span], layers: Sequence[int]) -> None:
+        by_key = {_key(span): span for span in spans}
+        self._foreign.update(span.text for span in by_key.values() if span.part == "inside" and not span.text.isascii())
+        with self._cache() as cache:
+            present = sorted(cache.present(by_key))
+            heads = dict(zip(present, cache.get(present, first=4 * (2 + len(self.layers))), strict=True))
+            held = {key: set(_layers_of(head)) for key, head in heads.items()}
+            missing = [key for key in by_key if not held.get(key, set()).issuperset(layers)]
+            if missing:
+                union = sorted(set(layers).union(*(held.get(key, ()) for key in missing)))
+                for batch in self.network.encode([by_key[key] for key in missing], union):
+                    cache.put((_key(span), _pack(size, union, vectors)) for span, size, vectors in batch)
+
+    def sized_vectors(self, spans: Sequence[Span], layers: Sequence[int]) -> tuple[Any, Any]:
+        vectors, sizes = np.zeros((0, 0, 0), np.float32), np.zeros(len(spans))
+        self.prepare(spans, layers)
+        with self._cache() as cache:
+            for at, span in enumerate(spans):
+                [blob] = cache.get([_key(span)])
+                held = _layers_of(blob)
+                rows = np.frombuffer(blob, np.float32, offset=4 * (2 + len(held))).reshape(len(held), -1)
+                if not at:
+                    vectors = np.empty((len(spans), len(layers), rows.shape[1]), np.float32)
+                vectors[at] = rows[[held.index(layer) for layer in layers]]
+                sizes[at] = np.frombuffer(blob, np.int32, 1)[0]
+        return vectors, sizes
+
+    def warnings(self) -> list[str]:
+        if not self._foreign:
+            return []
+        tokenizer, texts = self._checkpoint.load("AutoTokenizer"), sorted(self._foreign)
+        ids = tokenizer(texts, add_special_tokens=False)["input_ids"]
+        if not (unknown := [text for text, own in zip(texts, ids, strict=True) if tokenizer.unk_token_id in own]):
+            return []
+        return [
+            f"the model has no token for some characters in {len(unknown):,} of the words and phrases, and read them "
+            f"as its unknown token: {listing(unknown, 5)}"
+        ]
+
+    def _cache(self) -> BlobCache:
+        return BlobCache("vectors", digest(VERSION, self.identity))
+
+    @cached_property
+    def network(self) -> "Network":
+        from harness.probes.encoding import Network
+
+        return Network(self._checkpoint, device=self._device, **self._tokens)
+
+
+def _key(span: Span) -> str:
+    if span.part not in ("inside", "outside", "summary"):
+        raise InputError(f"a span's part is inside, outside or summary, not {span.part!r}")
+    return f"{span.part} {span.start} {span.end} {span.sentence}"
+
+
+def _pack(size: int, layers: Sequence[int], vectors: Any) -> bytes:
+    """The number of tokens, the number of layers, the layers, then a vector for each."""
+    return np.array([size, len(layers), *layers], np.int32).tobytes() + bytes(vectors.astype(np.float32).tobytes())
+
+
+def _layers_of(blob: bytes) -> list[int]:
+    return list(np.frombuffer(blob, np.int32, int(np.frombuffer(blob, np.int32, 2)[1]), 8).tolist())

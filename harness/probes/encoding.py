@@ -49,6 +49,19 @@ class Network:
         trial = [self.tokenizer("a small test")["input_ids"]]
         [(_, self.blocks)] = self._batcher.run(partial(self._trial, checkpoint.name), trial)
 
+    def encode(self, spans: Sequence[Span], layers: Sequence[int]) -> Iterator[list[tuple[Span, int, Any]]]:
+        """Batches of (span, its number of tokens, its mean vector at each layer)."""
+        by_sentence = defaultdict(list)
+        for span in spans:
+            by_sentence[span.sentence].append(span)
+        grouped = list(by_sentence.items())
+        with progress("encoding", len(spans), "span") as bar:
+            for start in range(0, len(grouped), _SENTENCES_AT_ONCE):
+                windows = self._windows(grouped[start : start + _SENTENCES_AT_ONCE])
+                for _, batch in self._batcher.run(partial(self._run, layers=layers), windows, lambda w: len(w.ids)):
+                    yield batch
+                    bar.update(len(batch))
+
     def _special_tokens(self) -> tuple[list[int], list[int]]:
         whole, bare = (self.tokenizer("a", add_special_tokens=add)["input_ids"] for add in (True, False))
         at = whole.index(bare[0])
@@ -121,19 +134,6 @@ class Network:
                     raise InputError(f"{span.sentence!r} has no token outside {span.text!r}")
                 window.spans.append((span, chosen))
             yield from windows.values()
-
-    def encode(self, spans: Sequence[Span], layers: Sequence[int]) -> Iterator[list[tuple[Span, int, Any]]]:
-        """Batches of (span, its number of tokens, its mean vector at each layer)."""
-        by_sentence = defaultdict(list)
-        for span in spans:
-            by_sentence[span.sentence].append(span)
-        grouped = list(by_sentence.items())
-        with progress("encoding", len(spans), "span") as bar:
-            for start in range(0, len(grouped), _SENTENCES_AT_ONCE):
-                windows = self._windows(grouped[start : start + _SENTENCES_AT_ONCE])
-                for _, batch in self._batcher.run(partial(self._run, layers=layers), windows, lambda w: len(w.ids)):
-                    yield batch
-                    bar.update(len(batch))
 
     def _run(self, windows: Sequence[_Window], layers: Sequence[int]) -> list[tuple[Span, int, Any]]:
         # Padding on the right leaves every position as it is alone.

@@ -19,6 +19,42 @@ if TYPE_CHECKING:
 DEFAULT_CORPUS = "wikitext-103"
 
 
+class Probe(AnyTask):
+    """A task that reads a model's vectors."""
+
+    special_tokens: bool = True
+    """The default of --set special_tokens."""
+    needs_context: bool = False
+    """True if the method means nothing for static vectors, which are then refused."""
+    reads_corpus: bool = True
+    """False if the probe makes its own sentences, so that --corpus is refused."""
+    extra: str | None = None
+    """The extra that the method needs even for static vectors. It is "local" for torch or scikit-learn."""
+    context_settings: Sequence[str] = ("contexts", "layers", "neutral")
+    """The keys of `settings` that have no effect on static vectors. They are no part of such a run."""
+    fitting_splits: Sequence[str] = ()
+    """The splits that the probe learns from, such as ("train", "dev"). They are part of what identifies a run."""
+    fitting_data: Mapping[str, Sequence[Item]] = MappingProxyType({})
+    """Those splits' items, without any whose input is also tested. The engine sets this before `measure`."""
+
+    def corpus(self, dataset: Dataset) -> Sequence[str]:
+        """The corpora used without --corpus. Empty if the items carry their own sentences."""
+        manifest = manifests().get(dataset.name)
+        return [manifest.corpus if manifest and manifest.corpus else DEFAULT_CORPUS]
+
+    @abstractmethod
+    def measure(self, dataset: Dataset, embedder: "Embedder", findings: "Findings") -> None:
+        """Add scores, details, tables and figures to `findings`."""
+
+    def present_findings(self, dataset: Dataset, findings: "Findings") -> "Findings":
+        """The text, tables and figures to show for what was measured. By default, those that `measure` added.
+
+        Repeating a command calls this again with the stored findings. A probe that words its results here can
+        therefore improve the wording of a stored run without measuring anything again.
+        """
+        return findings
+
+
 @dataclass
 class Findings:
     """All but `scores` hold JSON values, so that `show` and `report` need neither the plugin nor a model."""
@@ -100,37 +136,3 @@ class Findings:
 
 def _as_json(per_item: Mapping[str, Any]) -> Any:
     return json.loads(json.dumps(dict(per_item), default=lambda number: number.item()))
-
-
-class Probe(AnyTask):
-    """A task that reads a model's vectors."""
-
-    special_tokens: bool = True
-    """The default of --set special_tokens."""
-    needs_context: bool = False
-    """True if the method means nothing for static vectors, which are then refused."""
-    reads_corpus: bool = True
-    """False if the probe makes its own sentences, so that --corpus is refused."""
-    context_settings: Sequence[str] = ("contexts", "layers", "neutral")
-    """The keys of `settings` that have no effect on static vectors. They are no part of such a run."""
-    fitting_splits: Sequence[str] = ()
-    """The splits that the probe learns from, such as ("train", "dev"). They are part of what identifies a run."""
-    fitting_data: Mapping[str, Sequence[Item]] = MappingProxyType({})
-    """Those splits' items, without any whose input is also tested. The engine sets this before `measure`."""
-
-    def corpus(self, dataset: Dataset) -> Sequence[str]:
-        """The corpora used without --corpus. Empty if the items carry their own sentences."""
-        manifest = manifests().get(dataset.name)
-        return [manifest.corpus if manifest and manifest.corpus else DEFAULT_CORPUS]
-
-    @abstractmethod
-    def measure(self, dataset: Dataset, embedder: "Embedder", findings: Findings) -> None:
-        """Add scores, details, tables and figures to `findings`."""
-
-    def present_findings(self, dataset: Dataset, findings: Findings) -> Findings:
-        """The text, tables and figures to show for what was measured. By default, those that `measure` added.
-
-        Repeating a command calls this again with the stored findings. A probe that words its results here can
-        therefore improve the wording of a stored run without measuring anything again.
-        """
-        return findings

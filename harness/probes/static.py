@@ -1,5 +1,8 @@
-"""A file of static vectors as an encoder: one layer, in which a word has the same vector in every sentence."""
+"""A file of static vectors as an encoder, and the reader of word2vec's text and binary formats and GloVe's text."""
 
+import bz2
+import gzip
+import lzma
 import re
 import zlib
 from array import array
@@ -7,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
-from lzma import LZMAError
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,13 +17,12 @@ import numpy as np
 
 from harness.core.errors import InputError, brief, listing
 from harness.core.text import tidy
-from harness.data.shards import fingerprint_file
+from harness.data.corpus import fingerprint_file
 from harness.models.names import STATIC
 from harness.probes.contexts import Span, fold
 from harness.tables.rows import counted
 
-# Files of static word vectors: word2vec's text and binary formats, and GloVe's text.
-
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive. Unpack it",
     b"\xba\x16\x4f\x2f": "a whole fastText model. Give its .vec file",
@@ -35,8 +36,6 @@ _OTHER_FORMATS = {
 _HEADER = re.compile(rb"\s*(\d+)\s+(\d+)\s*")
 _BLOCK = 2**20
 
-Line = tuple[int, bytes]
-
 
 @dataclass(frozen=True)
 class VectorFile:
@@ -46,14 +45,77 @@ class VectorFile:
     warnings: Sequence[str]
 
 
+class StaticEncoder:
+    """One layer, in which a word has the same vector in every sentence. Several words get their mean vector."""
+
+    layers = range(1)
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_file():
+            raise InputError(f"{STATIC}:{path}: no such file. Give a file of word2vec or GloVe vectors")
+        self._path = path
+        self.name = f"{STATIC}:{path}"
+        self.identity = {"provider": STATIC, "model": "file", "revision": fingerprint_file(path)[:16]}
+        self._respelt: dict[str, str] = {}
+        """Each word that was found only in another case, with the file's spelling."""
+
+    @cached_property
+    def _file(self) -> VectorFile:
+        return read_vectors(self._path)
+
+    @cached_property
+    def _by_fold(self) -> dict[str, str]:
+        """Of several spellings this is the first, which in the usual files is the commonest."""
+        return {fold(word): word for word in reversed(self._file.rows)}
+
+    def entry(self, phrase: str) -> str | None:
+        """The file's own word for a word or a phrase, such as olive_oil for "olive oil"."""
+        words = re.split(r"[ _-]+", phrase := tidy(phrase))
+        spellings = ["_".join(words), "-".join(words), " ".join(words)]
+        spellings.insert(len(spellings) if " " in phrase else 0, phrase)
+        if exact := next((each for each in spellings if each in self._file.rows), None):
+            return exact
+        if other := next((self._by_fold[fold(each)] for each in spellings if fold(each) in self._by_fold), None):
+            self._respelt[phrase] = other
+        return other
+
+    def rows(self, text: str) -> list[int]:
+        """The row of each word's vector. It is empty unless every word has one."""
+        if text in self._file.rows:
+            return [self._file.rows[text]]
+        entries = [self.entry(word) for word in text.split()]
+        return [self._file.rows[entry] for entry in entries if entry] if all(entries) else []
+
+    def sized_vectors(self, spans: Sequence[Span], layers: Sequence[int]) -> tuple[Any, Any]:
+        table = self._file.vectors
+        vectors, sizes = np.empty((len(spans), len(layers), table.shape[1]), np.float32), np.zeros(len(spans))
+        for at, span in enumerate(spans):
+            if span.part != "inside":
+                raise InputError(f"this probe reads the sentence around a word, which {self.name} has no vector for")
+            if not (rows := self.rows(span.text)):
+                raise InputError(f"{self._path}: has no vector for {span.text!r}")
+            vectors[at], sizes[at] = table[rows].mean(axis=0), len(rows)
+        return vectors, sizes
+
+    def contents(self) -> str:
+        """What the file holds. Its first words show a user why those of the data are not found."""
+        first = [repr(word[:30]) for word in islice(self._file.rows, 5)]
+        return (
+            f"{self._path.name} has {counted(len(self._file.rows), 'word')}, starting with {listing(first) or 'none'}"
+        )
+
+    def warnings(self) -> list[str]:
+        pairs = [f"{word} as {entry}" for word, entry in sorted(self._respelt.items())]
+        respelt = f"took a vector in another case for {len(pairs):,} of the words: {listing(pairs, 5)}"
+        return [*self._file.warnings, *([respelt] if pairs else [])]
+
+
 def read_vectors(path: Path) -> VectorFile:
     """The file may be compressed, if its name ends in .gz, .bz2 or .xz."""
-    import smart_open
-
     try:
-        with smart_open.open(path.resolve(), "rb") as file:
+        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
             return _checked(path, *_read(path, file))
-    except (OSError, EOFError, LZMAError, zlib.error) as error:
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read: {brief(error)}") from error
 
 
@@ -101,7 +163,7 @@ def _trailing_numbers(fields: Sequence[bytes]) -> int:
     return len(fields)
 
 
-def _read_text(path: Path, lines: Iterable[Line], width: int) -> tuple[list[str], Any]:
+def _read_text(path: Path, lines: Iterable[tuple[int, bytes]], width: int) -> tuple[list[str], Any]:
     """gensim's own reader names no line in its errors, and fails on GloVe's words that hold a space."""
     words, numbers = [], array("f")
     for number, line in lines:
@@ -125,7 +187,7 @@ def _fault(line: bytes, width: int) -> str:
     elif re.search(rb"[\x00-\x08]", line):
         advice = ". A binary file needs a first line with its numbers of words and dimensions"
     else:
-        advice = ". If a phrase ends in a number, join its words with _" * (found > width)
+        advice = ". If a phrase ends in a number, join its words with _" if found > width else ""
     has = f"{counted(found, 'number')} in {start!r}"
     return f"expected a word and {wanted} with spaces between them, but found {has}{advice}"
 
@@ -170,75 +232,3 @@ def _checked(path: Path, words: Sequence[str], vectors: Any) -> VectorFile:
         f"{path.name}: {text.format(counted(len(own), noun))} ({listing(own, 3)})" for text, noun, own in doubts if own
     ]
     return VectorFile(rows, vectors, warnings)
-
-
-class StaticEncoder:
-    """A span of several words gets the mean of their vectors. `entry` finds a phrase that has a vector of its own."""
-
-    contextual = False
-    layers = range(1)
-
-    def __init__(self, path: Path) -> None:
-        if not path.is_file():
-            raise InputError(f"{STATIC}:{path}: no such file. Give a file of word2vec or GloVe vectors")
-        self._path = path
-        self.name = f"{STATIC}:{path}"
-        self.identity = {"provider": STATIC, "model": "file", "revision": fingerprint_file(path)[:16]}
-        self._respelt: dict[str, str] = {}
-        """Each word that was found only in another case, with the file's spelling."""
-
-    @cached_property
-    def _file(self) -> VectorFile:
-        return read_vectors(self._path)
-
-    @cached_property
-    def _by_fold(self) -> dict[str, str]:
-        """Of several spellings this is the first, which in the usual files is the commonest."""
-        return {fold(word): word for word in reversed(self._file.rows)}
-
-    def entry(self, phrase: str) -> str | None:
-        """The file's own word for a word or a phrase, such as olive_oil for "olive oil"."""
-        words = re.split(r"[ _-]+", phrase := tidy(phrase))
-        spellings = ["_".join(words), "-".join(words), " ".join(words)]
-        spellings.insert(len(spellings) if " " in phrase else 0, phrase)
-        if exact := next((each for each in spellings if each in self._file.rows), None):
-            return exact
-        if other := next((self._by_fold[fold(each)] for each in spellings if fold(each) in self._by_fold), None):
-            self._respelt[phrase] = other
-        return other
-
-    def knows(self, text: str) -> bool:
-        return bool(self._rows(text))
-
-    def _rows(self, text: str) -> list[int]:
-        """It is empty unless every word has a vector."""
-        if text in self._file.rows:
-            return [self._file.rows[text]]
-        entries = [self.entry(word) for word in text.split()]
-        return [self._file.rows[entry] for entry in entries if entry] if all(entries) else []
-
-    def prepare(self, spans: Iterable[Span], layers: Sequence[int]) -> None:
-        pass
-
-    def sized_vectors(self, spans: Sequence[Span], layers: Sequence[int]) -> tuple[Any, Any]:
-        table = self._file.vectors
-        vectors, sizes = np.empty((len(spans), len(layers), table.shape[1]), np.float32), np.zeros(len(spans))
-        for at, span in enumerate(spans):
-            if span.part != "inside":
-                raise InputError(f"this probe reads the sentence around a word, which {self.name} has no vector for")
-            if not (rows := self._rows(span.text)):
-                raise InputError(f"{self._path}: has no vector for {span.text!r}")
-            vectors[at], sizes[at] = table[rows].mean(axis=0), len(rows)
-        return vectors, sizes
-
-    def contents(self) -> str:
-        """What the file holds. Its first words show a user why those of the data are not found."""
-        first = [repr(word[:30]) for word in islice(self._file.rows, 5)]
-        return (
-            f"{self._path.name} has {counted(len(self._file.rows), 'word')}, starting with {listing(first) or 'none'}"
-        )
-
-    def warnings(self) -> list[str]:
-        pairs = [f"{word} as {entry}" for word, entry in sorted(self._respelt.items())]
-        respelt = f"took a vector in another case for {len(pairs):,} of the words: {listing(pairs, 5)}"
-        return [*self._file.warnings, *([respelt] if pairs else [])]

@@ -53,8 +53,8 @@ def _write_shard(shard: Shard, shared: tuple[Sequence[str], dict[Shard, Path]]) 
     compounds, targets = shared
     index = PhraseIndex(compounds, plural=True)
     with targets[shard].open("w", encoding="utf-8") as file:
-        for batch in shard.batches():
-            for sentence in (fold(sentence) for document in batch.texts for sentence in sentences(document)):
+        for document, _ in shard.documents():
+            for sentence in map(fold, sentences(document)):
                 for compound in sorted(index.candidates(tokens(sentence)), key=lambda each: (-len(each), each)):
                     sentence = pattern(compound, True).sub(f" {joined(compound)} ", sentence)
                 if words := _WORD.findall(sentence):
