@@ -13,7 +13,7 @@ import pytest
 
 import harness
 from harness.core.runs import Run
-from harness.store import database
+from harness.store import migrations
 from harness.store.migrations import FORMAT, MIGRATIONS
 from harness.store.workspace import Workspace
 from tests.helpers import ROOT, STORE, restore, spawn, sql
@@ -108,7 +108,7 @@ def test_a_released_run_can_be_scored_and_read_again(cli):
 def test_an_upgrade_that_fails_midway_changes_nothing(monkeypatch):
     restore("store-format-1-scenario")
     before = STORE.read_bytes()
-    monkeypatch.setattr(database, "MIGRATIONS", [*MIGRATIONS[:-1], f"{MIGRATIONS[-1]}; SELECT broken"])
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*MIGRATIONS[:-1], f"{MIGRATIONS[-1]}; SELECT broken"])
     with pytest.raises(sqlite3.OperationalError, match="broken"):
         Workspace()
     assert STORE.read_bytes() == before

@@ -8,7 +8,7 @@ import pytest
 
 import harness
 from harness.sharing import publishing
-from harness.store.database import schema
+from harness.store.migrations import schema
 from harness.store.votes import Participant, Participants
 from harness.store.workspace import Workspace
 from tests.helpers import read_csv, write_csv

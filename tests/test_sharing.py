@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.sharing import snapshots
 from harness.sharing.merge_studies import StudyMerge
-from harness.store import snapshots
+from harness.store.counts import NgramCounts
+from harness.store.workspace import Workspace
 from tests.helpers import restore, write_csv
 from tests.released.scenario import METRIC
 from tests.scripted import reply
@@ -174,6 +176,35 @@ def test_a_co_authors_code_is_never_run(cli, ask, merge):
     assert "co-author's code" in cli("rescore", unscored).err
     assert "--task" in cli("rescore", run, "--set", "reader=first-line", code=2).err
     assert "co-author's file" in cli("annotate", "collect", "writing", code=2).err
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(("more", "kept"), [(-1, "ours"), (0, "ours"), (1, "theirs")])
+def test_the_count_that_read_more_shards_stays(ask, merge, more, kept):
+    for side, folder, counted in (("ours", "workspace", 2), ("theirs", "theirs", 2 + more)):
+        run = ask(*FEW, "--workspace", folder).json["run"]
+        with Workspace(folder) as store:
+            NgramCounts(store).save_overlap(run, "key", {"corpus": "c", "tokens": "t", "counted": counted}, {side: 1})
+    merge()
+    with Workspace() as store:
+        assert [counts for *_, counts in NgramCounts(store).overlaps()] == [{kept: 1}]
+
+
+def plant_folder(name):
+    Path(name).mkdir(exist_ok=True)
+    Path(name, "__init__.py").write_text("open('ran', 'w')")
+
+
+def test_a_co_authors_folder_is_never_run(cli, ask, merge):
+    runs = {source: ask(*FEW, "--seed", at, *THEIRS).json["run"] for at, source in enumerate(("theirs", ".", "nci"))}
+    for source, run in runs.items():
+        query("theirs", "UPDATE runs SET task_source = ? WHERE id = ?", source, run)
+    merge()
+    for source in runs:
+        plant_folder(source)
+    cli("rescore", runs.pop("nci"), "--set", "reader=first-line")
+    for run in runs.values():
+        assert "co-author's code" in cli("rescore", run, "--set", "reader=first-line", code=2).err
     assert not Path("ran").exists()
 
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from harness.sharing.merge_studies import PeopleMerge
-from harness.sharing.people import Person, VoteRow
+from harness.sharing.publishing import Person, VoteRow
 from tests.sharing import NOTHING, THEIRS, cast, dump, query, saying, votes_by_name
 
 

@@ -2,6 +2,8 @@
 
 import os
 import sqlite3
+import subprocess
+import sys
 import tempfile
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -97,3 +99,10 @@ def test_a_read_only_store_of_format_1_is_read_whole_and_left_as_it_is(ask, cli,
         assert [cli(*view, "--json").json for view in views] == upgraded
         assert "is read-only" in ask("--limit", 2, code=1).err
     assert (STORE.read_bytes(), len(server.requests)) == (before, 5)
+
+
+def test_reading_runs_imports_no_library_for_scores():
+    restore("store-format-2-scenario")
+    script = "import sys; from harness.store.workspace import Workspace; print(len(Workspace().runs()), *sys.modules)"
+    count, *modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert int(count) > 0 and not {"numpy", "msgspec", "filelock", "harness.core.plugins"} & set(modules)

@@ -1,4 +1,5 @@
-from dataclasses import asdict
+"""`harness archive` and `harness import`."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,11 @@ from harness.core.options import parse_pairs
 if TYPE_CHECKING:
     from harness.runs.result import Result
     from harness.sharing.merging import Merged
+
+_ANONYMOUS = (
+    "It has pseudonyms for people, and none of your paths, addresses or own columns. --no-anonymise keeps them."
+)
+_AS_IT_IS = "It holds annotators' names, participants' ids, and your paths and addresses, so do not publish it."
 
 
 def archive(
@@ -34,20 +40,12 @@ def archive(
       harness archive --output supplement.zip
       harness archive --no-anonymise --output for-ann.zip
     """
-    from dataclasses import asdict
-
-    from harness.sharing.merging import archive
+    from harness.sharing.archiving import archive
 
     written = archive(output, runs or (), anonymise=anonymise, overwrite=overwrite, workspace=workspace)
-    holds = ", ".join(f"{name} {number:,}" for name, number in asdict(written.holds).items())
+    holds = ", ".join(f"{name} {number:,}" for name, number in written.holds.items())
     names = _ANONYMOUS if anonymise else _AS_IT_IS
     return Output(written.to_json(), f"Wrote {written.path}: {holds}.\n{names}")
-
-
-_ANONYMOUS = (
-    "It has pseudonyms for people, and none of your paths, addresses or own columns. --no-anonymise keeps them."
-)
-_AS_IT_IS = "It holds annotators' names, participants' ids, and your paths and addresses, so do not publish it."
 
 
 def import_runs(
@@ -87,11 +85,11 @@ def import_runs(
       harness import nci-generations
       harness import runs.zip
     """
-    from harness.sharing.merging import import_runs, import_workspace, is_published
+    from harness.sharing.merging import import_runs, is_published, merge
 
     pairs = parse_pairs(options or ())
     if not is_published(source):
-        merged = import_workspace(source, metrics=metrics, options=pairs, keep_both=keep_both, workspace=workspace)
+        merged = merge(source, metrics, pairs, keep_both, workspace)
         return Output(merged.to_json(), _merged_text(merged))
     results = import_runs(source, metrics=metrics, options=pairs, workspace=workspace)
     data = {"runs": [result.to_json() for result in results], "warnings": _warnings(results)}
@@ -107,8 +105,7 @@ def _merged_text(merged: "Merged") -> str:
         states += [] if result.complete else [f"incomplete ({answered_part(result)})"]
         states += ["hidden"] if result.id in merged.hidden_runs else []
         runs.append([result.id, result.run.name, result.run.task, ", ".join(states)])
-    known = asdict(merged.known)
-    amounts = [[name, f"{number:,}", f"{known[name]:,}"] for name, number in asdict(merged.added).items()]
+    amounts = [[name, f"{number:,}", f"{merged.known[name]:,}"] for name, number in merged.added.items()]
     return f"{table(runs)}\n\n{table([['', 'added', 'there already'], *amounts])}"
 
 

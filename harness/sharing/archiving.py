@@ -3,52 +3,35 @@
 import json
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, astuple, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import DamagedError, InputError, listing
 from harness.core.paths import STORE_FILE
 from harness.core.records import Dataset
-from harness.core.runs import Run, WrittenSpec
+from harness.core.runs import Run
 from harness.core.text import tidy
+from harness.runs.stored import NamedRuns, RunName
 from harness.sharing.publishing import show_only_public
-from harness.sharing.soundness import require_sound
-from harness.store.database import Database, schema
-from harness.store.snapshots import RUN_TABLES, STUDY_TABLES, snapshot
+from harness.sharing.snapshots import require_sound, snapshot
+from harness.store.answers import Answers
+from harness.store.database import Database
+from harness.store.migrations import schema
 from harness.store.studies import Study, Unit
 from harness.store.votes import MODEL_SOURCE, Ballots
 from harness.store.workspace import Workspace
 from harness.tables.writing import check_outputs, new_files
 
-# How much an archive holds, or an import has added.
-
-
-@dataclass(frozen=True)
-class Amounts:
-    runs: int
-    answers: int
-    """Models' replies, those of judges included."""
-    studies: int
-    votes: int
-    """People's votes, with those that were corrected or taken back later."""
-    verdicts: int
-    """Model judges' verdicts."""
-
-    @classmethod
-    def in_store(cls, db: Database) -> "Amounts":
-        parts = ("runs", "answers", "studies", "votes WHERE human AND action = 'vote'", "votes WHERE NOT human")
-        return cls(*(db.query(f"SELECT count(*) FROM {part}")[0][0] for part in parts))
-
-    def less(self, other: "Amounts") -> "Amounts":
-        """No figure falls below 0."""
-        return Amounts(*(max(0, a - b) for a, b in zip(astuple(self), astuple(other), strict=True)))
-
-
-_COUNTS_OF_SHARDS = ("shard_counts", "ngram_lists", "service_counts")
 FOR_A_STUDY = 2
 """The value of `runs.hidden` for a run that is in an archive only because a study covers it."""
+ID_COLUMNS = {
+    "runs": {"runs": "id", **dict.fromkeys(("run_items", "samples", "scores", "records", "overlaps"), "run")},
+    "studies": {"studies": "id", **dict.fromkeys(("votes", "excluded", "participants"), "study")},
+}
+"""For runs and for studies, each table that holds their rows, with the column that has their id."""
+COUNTS_OF_SHARDS = ("ngram_lists", "shard_counts", "service_counts")
 
 
 @dataclass(frozen=True)
@@ -56,50 +39,62 @@ class Archive:
     path: Path
     runs: Sequence[str]
     """The ids of its runs, as the archive has them."""
-    holds: Amounts
+    holds: Mapping[str, int]
     anonymised: bool
     warnings: Sequence[str]
 
     def to_json(self) -> dict[str, Any]:
         about = {"anonymised": self.anonymised, "warnings": list(self.warnings)}
-        return {"output": str(self.path), "runs": list(self.runs), "holds": asdict(self.holds), **about}
+        return {"output": str(self.path), "runs": list(self.runs), "holds": dict(self.holds), **about}
 
 
-def write_archive(
-    folder: Path, choose: Callable[[Workspace], Sequence[Run]], output: Path, anonymous: bool, overwrite: bool
+def archive(
+    output: str | Path,
+    runs: RunName | Iterable[RunName] = (),
+    *,
+    anonymise: bool = True,
+    overwrite: bool = False,
+    workspace: str | Path | None = None,
 ) -> Archive:
-    """If `choose` finds no runs in the store, the archive has every run, answer and study."""
+    """Write runs with their answers, studies and votes as one file, as `harness archive` does. The default is all."""
+    named, output = NamedRuns.of(runs, workspace), Path(output).expanduser()
     check_outputs([output], overwrite)
-    no_runs = InputError(f"no runs in {folder}: `harness run` makes one")
-    if not (folder / STORE_FILE).is_file():
+    no_runs = InputError(f"no runs in {named.folder}: `harness run` makes one")
+    if not (named.folder / STORE_FILE).is_file():
         raise no_runs
-    with snapshot(folder) as copy, Workspace(copy.db.folder / "archive", create=True) as new:
+    with snapshot(named.folder) as copy, Workspace(copy.db.folder / "archive", create=True) as new:
         try:
-            chosen = choose(copy)
+            chosen = named.find(copy)
         except InputError as error:
-            raise InputError(str(error).replace(str(copy.db.folder), str(folder))) from error
+            raise InputError(str(error).replace(str(copy.db.folder), str(named.folder))) from error
         copy.db.query("PRAGMA foreign_keys = OFF")  # Without indexes for them, each deleted row would cost a scan.
-        covered = keep_only(copy, chosen) if chosen else []
-        copy.damage.clear()
+        covered = _keep_only(copy, chosen) if chosen else []
         try:
             require_sound(copy)
         except DamagedError as error:
             raise InputError(f"{error}. Nobody could import such an archive, so name the other runs") from error
         copy.db.query("UPDATE participants SET secret_hash = NULL")  # It would let a participant be traced.
-        if anonymous:
+        if anonymise:
             show_only_public(copy)
         _fill(new, copy)
-        runs, holds = [run.id for run in new.runs()], Amounts.in_store(new.db)
-        if not holds.runs and not holds.studies:
+        ids, holds = [run.id for run in new.runs()], amounts(new)
+        if not holds["runs"] and not holds["studies"]:
             raise no_runs
         with (
-            new_files([output], overwrite, personal=not anonymous) as [staged],
+            new_files([output], overwrite, personal=not anonymise) as [staged],
             zipfile.ZipFile(staged, "w", zipfile.ZIP_DEFLATED) as packed,
         ):
             packed.write(new.db.path, STORE_FILE)
     extra = listing((f"{run.name} ({run.id})" for run in covered), len(covered))
     warning = f"a study of the chosen runs needs these too, so they are in the archive as hidden runs: {extra}"
-    return Archive(output, runs, holds, anonymous, [warning] if covered else [])
+    return Archive(output, ids, holds, anonymise, [warning] if covered else [])
+
+
+def amounts(store: Workspace) -> dict[str, int]:
+    """How much a store holds. Judges' replies count as answers, and votes count even if they were taken back later."""
+    rows = {table: table for table in ("runs", "answers", "studies")}
+    rows |= {"votes": "votes WHERE human AND action = 'vote'", "verdicts": "votes WHERE NOT human"}
+    return {name: store.db.column(f"SELECT count(*) FROM {part}")[0] for name, part in rows.items()}
 
 
 def _fill(new: Workspace, source: Workspace) -> None:
@@ -108,39 +103,34 @@ def _fill(new: Workspace, source: Workspace) -> None:
     source.db.query("PRAGMA archive.synchronous = OFF")
     with source.db.transaction() as db:
         for table, columns in schema().items():
-            if table not in _COUNTS_OF_SHARDS:
+            if table not in COUNTS_OF_SHARDS:
                 db.execute(f"INSERT INTO archive.{table} SELECT {', '.join(columns)} FROM {table}")
 
 
-def keep_only(copy: Workspace, chosen: Sequence[Run]) -> list[Run]:
+def _keep_only(copy: Workspace, chosen: Sequence[Run]) -> list[Run]:
     """Cut a copy down to the chosen runs and all that their report needs. Returns those that stay for a study."""
     stored, named = copy.runs(), {run.id for run in chosen}
     baselines = {(model, run.item_set.items_hash) for run in chosen for model in run.provenance.task.baselines}
     shown = {run.id for run in stored if run.id in named or (run.model, run.item_set.items_hash) in baselines}
     all_studies = Ballots(copy).studies()
     # The tables of overlap split a run's texts by people's verdicts, from whichever study those come.
-    looked_up = _units(copy.db, shown & {run for (run,) in copy.db.query("SELECT run FROM overlaps")})
+    looked_up = _units(copy.db, shown.intersection(copy.db.column("SELECT run FROM overlaps")))
     studies = [each for each in all_studies if shown & {*each.runs} or (each.drawn and looked_up & each.by_id.keys())]
     covered = {run for study in studies for run in study.runs} - shown
     kept = [run for run in stored if run.id in shown | covered]
-    kept_studies = {study.id for study in studies} | {r.spec.study for r in kept if isinstance(r.spec, WrittenSpec)}
+    kept_studies = {study.id for study in studies} | {run.spec.written_in for run in kept if run.spec.written_in}
 
-    with copy.db.transaction() as db:
-        _keep_datasets(copy, kept)
-        _keep_answers_and_verdicts(copy, kept, all_studies, kept_studies)
-        dropped = [(run,) for (run,) in copy.db.query("SELECT id FROM runs") if run not in shown | covered]
-        for table in RUN_TABLES:
-            db.executemany(f"DELETE FROM {table} WHERE run = ?", dropped)
-        db.executemany("DELETE FROM runs WHERE id = ?", dropped)
-        dropped = [(study,) for (study,) in copy.db.query("SELECT id FROM studies") if study not in kept_studies]
-        for table in STUDY_TABLES:
-            db.executemany(f"DELETE FROM {table} WHERE study = ?", dropped)
-        db.executemany("DELETE FROM studies WHERE id = ?", dropped)
-        db.execute("DELETE FROM open_takes WHERE (family, take) NOT IN (SELECT family, take FROM runs)")
-        db.execute("DELETE FROM items WHERE id NOT IN (SELECT item FROM run_items)")
-        db.execute("DELETE FROM prompts WHERE id NOT IN (SELECT prompt FROM answers)")
-        flags = [(0, run) for run in named] + [(FOR_A_STUDY, run) for run in covered]
-        db.executemany("UPDATE runs SET hidden = ? WHERE id = ?", flags)
+    _keep_datasets(copy, kept)
+    _keep_answers_and_verdicts(copy, kept, all_studies, kept_studies)
+    for kind, ids in (("runs", shown | covered), ("studies", kept_studies)):
+        dropped = [(each,) for each in copy.db.column(f"SELECT id FROM {kind}") if each not in ids]
+        for table, column in ID_COLUMNS[kind].items():
+            copy.db.write(f"DELETE FROM {table} WHERE {column} = ?", *dropped)
+    copy.db.query("DELETE FROM open_takes WHERE (family, take) NOT IN (SELECT family, take FROM runs)")
+    copy.db.query("DELETE FROM items WHERE id NOT IN (SELECT item FROM run_items)")
+    copy.db.query("DELETE FROM prompts WHERE id NOT IN (SELECT prompt FROM answers)")
+    flags = [(0, run) for run in named] + [(FOR_A_STUDY, run) for run in covered]
+    copy.db.write("UPDATE runs SET hidden = ? WHERE id = ?", *flags)
     return [run for run in kept if run.id in covered]
 
 
@@ -154,34 +144,33 @@ def _keep_datasets(copy: Workspace, kept: Sequence[Run]) -> None:
     for run in {run.item_set.data_hash: run for run in kept if run.item_set.limit}.values():
         if items := copy.dataset_items(run.item_set.data_hash):
             copy.save_dataset(Dataset(run.provenance.data.name, run.item_set.split, tuple(items)))
-    unused = {data for (data,) in copy.db.query("SELECT hash FROM datasets")} - {run.item_set.data_hash for run in kept}
-    with copy.db.transaction() as db:
-        db.executemany("DELETE FROM datasets WHERE hash = ?", [(data,) for data in unused])
+    unused = set(copy.db.column("SELECT hash FROM datasets")) - {run.item_set.data_hash for run in kept}
+    copy.db.write("DELETE FROM datasets WHERE hash = ?", *((data,) for data in unused))
 
 
 def _keep_answers_and_verdicts(copy: Workspace, kept: Sequence[Run], studies: Sequence[Study], ids: set[str]) -> None:
     """`ids` are those of the studies that stay."""
-    db, sql = copy.db, "SELECT request FROM samples WHERE run = ? AND request IS NOT NULL"
-    needed = {(request, run.take) for run in kept for (request,) in db.query(sql, (run.id,))}
-    accounted = {request for (request,) in db.query("SELECT DISTINCT request FROM samples")}
-    needed |= {(request, run.take) for run in kept for request in run.provenance.cut_replies}
+    db = copy.db
+    needed = {(request, run.take) for run in kept for request in Answers(copy).keys_of(run)}
+    accounted = set(db.column("SELECT DISTINCT request FROM samples"))
     accounted |= {request for run in copy.runs() for request in run.provenance.cut_replies}
     units, by_id = _units(db, (run.id for run in kept)), {study.id: study for study in studies}
-    dropped, unnamed = [], defaultdict[Unit, bool](bool)
+    dropped, unit_stays = [], defaultdict[Unit, bool](bool)
     sql = "SELECT rowid, study, unit, input, text, source FROM votes WHERE NOT human"
     for rowid, study, unit, compound, text, source in db.query(sql):
         stays = study in ids if study in by_id else unit in units
         if source.startswith(MODEL_SOURCE):
             accounted.add(request := source.removeprefix(MODEL_SOURCE))
-            needed |= {(request, 0)} if stays else set()
-        unnamed[by_id[study].by_id[unit] if study in by_id else Unit(compound, text)] |= stays
-        dropped += [] if stays else [(rowid,)]
-    needed |= {(request, 0) for request in _unnamed_replies(db, accounted, unnamed)}
+            if stays:
+                needed.add((request, 0))
+        unit_stays[by_id[study].by_id[unit] if study in by_id else Unit(compound, text)] |= stays
+        if not stays:
+            dropped.append((rowid,))
+    db.write("DELETE FROM votes WHERE rowid = ?", *dropped)
+    needed |= {(request, 0) for request in _unnamed_replies(db, accounted, unit_stays)}
     answers = db.query("SELECT rowid, request, take FROM answers")
-    with db.transaction() as connection:
-        connection.executemany("DELETE FROM votes WHERE rowid = ?", dropped)
-        unused = [(rowid,) for rowid, request, take in answers if (request, take) not in needed]
-        connection.executemany("DELETE FROM answers WHERE rowid = ?", unused)
+    unused = [(rowid,) for rowid, request, take in answers if (request, take) not in needed]
+    db.write("DELETE FROM answers WHERE rowid = ?", *unused)
 
 
 def _unnamed_replies(db: Database, accounted: set[str], stays: dict[Unit, bool]) -> list[str]:

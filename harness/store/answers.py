@@ -1,4 +1,4 @@
-"""The answers that were bought, and their takes.
+"""The answers that were bought: storing them, never buying one twice at once, and never losing one.
 
 Answers are only ever added. Where two processes bought the same one, the first counts.
 """
@@ -18,7 +18,6 @@ from harness.core.paths import cache_dir
 from harness.core.progress import log
 from harness.core.records import LIMIT_FIELDS, Item, Prompt, Reply, Request, digest
 from harness.core.runs import Run
-from harness.store.database import in_batches
 from harness.store.workspace import Workspace, dump, now
 
 _REPLY = "text, finish, prompt_tokens, completion_tokens, served_model, fingerprint, cached_tokens, reasoning_tokens"
@@ -69,25 +68,22 @@ class Answers:
             self.db.insert("answers", rows)
 
     def replies(self, keys: Iterable[str], take: int) -> dict[str, Reply]:
-        found: dict[str, Reply] = {}
-        for slots, batch in in_batches(keys):
-            sql = f"SELECT request, details, {_REPLY} FROM answers WHERE request IN ({slots}) AND take = ?"
-            for key, details, *fields in self.db.query(f"{sql} ORDER BY rowid DESC", (*batch, take)):
-                found[key] = Reply(*fields, **json.loads(details)) if details else Reply(*fields)
-        return found
+        sql = f"SELECT request, details, {_REPLY} FROM answers WHERE request IN ({{}}) AND take = ? ORDER BY rowid DESC"
+        return {
+            key: Reply(*fields, **json.loads(details)) if details else Reply(*fields)
+            for key, details, *fields in self.db.by_keys(sql, keys, take)
+        }
 
     def sent(self, keys: Iterable[str], take: int) -> dict[str, dict[str, Any]]:
         """The `prompt` and the `params` that were sent for each key."""
-        found: dict[str, dict[str, Any]] = {}
-        for slots, batch in in_batches(keys):
-            rows = self.db.query(
-                "SELECT request, prompts.prompt, params FROM answers JOIN prompts ON answers.prompt = prompts.id "
-                f"WHERE request IN ({slots}) AND take = ?",
-                (*batch, take),
-            )
-            for key, text, params in rows:
-                found[key] = {"prompt": json.loads(text), "params": json.loads(params)}
-        return found
+        sql = "SELECT request, prompts.prompt, params FROM answers JOIN prompts ON answers.prompt = prompts.id"
+        rows = self.db.by_keys(sql + " WHERE request IN ({}) AND take = ?", keys, take)
+        return {key: {"prompt": json.loads(prompt), "params": json.loads(params)} for key, prompt, params in rows}
+
+    def keys_of(self, run: Run) -> list[str]:
+        """The keys of a run's answers, with those of the replies that were cut off and asked for again."""
+        sql = "SELECT DISTINCT request FROM samples WHERE run = ? AND request IS NOT NULL"
+        return [*self.db.column(sql, (run.id,)), *run.provenance.cut_replies]
 
     def has_any_from(self, model: Mapping[str, Any]) -> bool:
         return bool(self.db.query("SELECT 1 FROM answers WHERE model = ? LIMIT 1", (dump(model),)))
@@ -95,7 +91,7 @@ class Answers:
     def limits(self) -> list[int]:
         """Every token limit under which an answer was bought, the highest first."""
         sql = "SELECT DISTINCT CAST(substr(params, instr(params, ?1) + length(?1)) AS INTEGER) FROM answers"
-        found = {limit for name in LIMIT_FIELDS for (limit,) in self.db.query(sql, (f'"{name}": ',))}
+        found = {limit for name in LIMIT_FIELDS for limit in self.db.column(sql, (f'"{name}": ',))}
         return sorted(found - {0}, reverse=True)
 
     def reply_lengths(self, model: Mapping[str, Any], params: Mapping[str, Any], *, in_runs: bool) -> list[int]:
@@ -112,20 +108,19 @@ class Answers:
 
     def unused_take(self, keys: Iterable[str]) -> int:
         """The first take after all those that hold an answer to any of these requests."""
-        sql = "SELECT coalesce(max(take) + 1, 0) FROM answers WHERE request IN ({})"
-        return max((self.db.query(sql.format(slots), batch)[0][0] for slots, batch in in_batches(keys)), default=0)
+        rows = self.db.by_keys("SELECT DISTINCT take FROM answers WHERE request IN ({})", keys)
+        return max((take + 1 for (take,) in rows), default=0)
 
     def open_take(self, run: Run) -> None:
         """Note that --fresh began this take, so that repeating the command resumes it."""
         self.db.insert("open_takes", [{"family": run.family, "take": run.take}], "DO NOTHING")
 
     def open_takes(self, family: str) -> list[int]:
-        return [take for (take,) in self.db.query("SELECT take FROM open_takes WHERE family = ?", (family,))]
+        return self.db.column("SELECT take FROM open_takes WHERE family = ?", (family,))
 
     def close_take(self, run: Run) -> None:
         if run.take in self.open_takes(run.family):
-            with self.db.transaction() as db:
-                db.execute("DELETE FROM open_takes WHERE family = ? AND take = ?", (run.family, run.take))
+            self.db.write("DELETE FROM open_takes WHERE family = ? AND take = ?", (run.family, run.take))
 
 
 def _telling(params: Mapping[str, Any], finish: str) -> dict[str, Any]:
@@ -134,14 +129,12 @@ def _telling(params: Mapping[str, Any], finish: str) -> dict[str, Any]:
     return {name: value for name, value in params.items() if not name.endswith(idle)}
 
 
-# Which requests other processes are buying, so that two commands never pay for the same answer.
-#
-# A claim is a file of request keys with a lock beside it. The system releases the lock when its process dies.
-
-
 @contextmanager
 def claimed(store: Workspace, keys: set[str]) -> Iterator[None]:
-    """Wait until no other process has claimed any of these keys, and claim them."""
+    """Wait until no other process has claimed any of these keys, and claim them, so that no answer is paid twice.
+
+    A claim is a file of request keys with a lock beside it. The system releases the lock when its process dies.
+    """
     from filelock import FileLock
 
     folder = store.db.folder / "locks"
@@ -187,10 +180,9 @@ def _remove(claim: Path) -> None:
     claim.with_suffix(".lock").unlink(missing_ok=True)
 
 
-# Answers that were paid for while the store could not take them, kept in the cache folder until it can.
-
-
 class Rescue:
+    """Answers that were paid for while the store could not take them, kept in the cache folder until it can."""
+
     def __init__(self, store: Workspace) -> None:
         """The folders are worked out now, since a store that has failed may not be readable either."""
         self._store, self._path = store, str(store.db.path.resolve())

@@ -21,22 +21,6 @@ _SCHEMA = """
 """
 
 
-@cache
-def _stand_in() -> tempfile.TemporaryDirectory[str]:
-    """Serves as the cache until the process ends."""
-    return tempfile.TemporaryDirectory()
-
-
-@lru_cache(maxsize=8)
-def _checked(path: Path, modified: int) -> set[tuple[str, int]]:
-    """The keys and checksums that this process has checked in one state of a file."""
-    return set()
-
-
-def _is_damage(error: sqlite3.DatabaseError) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
 class BlobCache:
     """One file for each `signature`, which must cover all that decides a value apart from its key."""
 
@@ -116,3 +100,19 @@ class BlobCache:
         with self._db:
             self._db.executemany("INSERT OR REPLACE INTO blobs VALUES (?, ?)", rows)
             self._db.executemany("INSERT OR REPLACE INTO checks VALUES (?, ?)", checks)
+
+
+@cache
+def _stand_in() -> tempfile.TemporaryDirectory[str]:
+    """Serves as the cache until the process ends."""
+    return tempfile.TemporaryDirectory()
+
+
+@lru_cache(maxsize=8)
+def _checked(path: Path, modified: int) -> set[tuple[str, int]]:
+    """The keys and checksums that this process has checked in one state of a file."""
+    return set()
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

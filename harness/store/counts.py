@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from harness.store.database import in_batches
 from harness.store.workspace import Workspace
 
 
@@ -29,12 +28,11 @@ class NgramCounts:
     def lists(self, tokens: str, shards: Iterable[str]) -> Iterator[tuple[str, bytes, set[str]]]:
         """Each list that was counted in any of these shards: its id, its packed text, and those shards."""
         counted_in = defaultdict(set)
-        for slots, batch in in_batches(shards):
-            sql = f"SELECT list, shard FROM shard_counts JOIN ngram_lists ON list = id WHERE shard IN ({slots})"
-            for name, shard in self.db.query(f"{sql} AND tokens = ?", (*batch, tokens)):
-                counted_in[name].add(shard)
+        sql = "SELECT list, shard FROM shard_counts JOIN ngram_lists ON list = id WHERE shard IN ({}) AND tokens = ?"
+        for name, shard in self.db.by_keys(sql, shards, tokens):
+            counted_in[name].add(shard)
         for name in sorted(counted_in, key=lambda name: -len(counted_in[name])):
-            [(packed,)] = self.db.query("SELECT ngrams FROM ngram_lists WHERE id = ?", (name,))
+            [packed] = self.db.column("SELECT ngrams FROM ngram_lists WHERE id = ?", (name,))
             yield name, packed, counted_in[name]
 
     def shard(self, shard: str, ngrams: str) -> tuple[Any, int, int]:
@@ -47,21 +45,16 @@ class NgramCounts:
         return {ngram: (count, bool(approximate)) for ngram, count, approximate in rows}
 
     def add_from_service(self, service: str, ngram: str, count: int, approximate: bool) -> None:
-        with self.db.transaction() as db:
-            db.execute(
-                "INSERT OR REPLACE INTO service_counts VALUES (?, ?, ?, ?)", (service, ngram, count, approximate)
-            )
+        self.db.write("INSERT OR REPLACE INTO service_counts VALUES (?, ?, ?, ?)", (service, ngram, count, approximate))
 
     def save_overlap(self, run: str, key: str, scope: Mapping[str, Any], counts: Mapping[str, int | None]) -> None:
         row = (run, key, json.dumps(scope), zlib.compress(json.dumps(counts).encode()))
-        with self.db.transaction() as db:
-            db.execute("INSERT OR REPLACE INTO overlaps VALUES (?, ?, ?, ?)", row)
+        self.db.write("INSERT OR REPLACE INTO overlaps VALUES (?, ?, ?, ?)", row)
 
     def scopes(self) -> list[tuple[str, dict[str, Any]]]:
         """Each stored overlap's run and scope, without its counts, which take long to unpack."""
-        return [
-            (run, json.loads(scope)) for run, scope in self.db.query("SELECT run, scope FROM overlaps ORDER BY rowid")
-        ]
+        rows = self.db.query("SELECT run, scope FROM overlaps ORDER BY rowid")
+        return [(run, json.loads(scope)) for run, scope in rows]
 
     def overlaps(self) -> Iterator[tuple[str, str, dict[str, Any], dict[str, int | None]]]:
         for run, key, scope, counts in self.db.query("SELECT run, corpus, scope, counts FROM overlaps ORDER BY rowid"):

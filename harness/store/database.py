@@ -8,22 +8,19 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError
 from harness.core.paths import STORE_FILE, restrict
 from harness.core.progress import log
-from harness.store.migrations import FORMAT, MIGRATIONS, TO_SWEEP, remove_keys
+from harness.store.migrations import APPLICATION_ID, FORMAT, TO_SWEEP, migrate
 
-APPLICATION_ID = 0x4E434852  # "NCHR"
 _MOST_VALUES = 900
 """Before version 3.32, SQLite takes no more than 999 values in one statement."""
-
 SPARE_BYTES = 16 * 2**20
 """The room that must be left on the disk for more answers to be bought."""
-
 _FAULTS = {
     "SQLITE_FULL": "the disk is full. Free some space and repeat the command; what was stored is kept",
     "SQLITE_IOERR": "the disk failed or is full. Repeat the command once it is mended; what was stored is kept",
@@ -33,38 +30,6 @@ _FAULTS = {
     "SQLITE_CORRUPT": "the store is damaged, and was left as it is. Restore a copy, or try sqlite3's .recover",
     "SQLITE_NOTADB": "not a harness store, or damaged; it was left as it is. Choose another --workspace",
 }
-
-
-def in_batches(keys: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
-    """Keys for `WHERE key IN (...)`, in batches that SQLite takes, each with its question marks."""
-    keys = list(dict.fromkeys(keys))
-    for start in range(0, len(keys), _MOST_VALUES):
-        batch = keys[start : start + _MOST_VALUES]
-        yield ", ".join("?" * len(batch)), batch
-
-
-def migrate(connection: sqlite3.Connection, found: int) -> None:
-    """Take a store from the format `found` to the present one."""
-    for script in MIGRATIONS[found:]:
-        for statement in script.split(";"):
-            connection.execute(statement)
-    if 0 < found < 3:
-        remove_keys(connection)
-    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    connection.execute(f"PRAGMA user_version = {FORMAT}")
-
-
-def schema() -> dict[str, dict[str, str]]:
-    """The type of each column of the present format, by table."""
-    with closing(sqlite3.connect(":memory:")) as empty:
-        migrate(empty, 0)
-        return columns_of(empty)
-
-
-def columns_of(connection: sqlite3.Connection) -> dict[str, dict[str, str]]:
-    tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'")
-    sql = "SELECT name, type FROM pragma_table_info(?)"
-    return {table: dict(connection.execute(sql, (table,)).fetchall()) for (table,) in tables.fetchall()}
 
 
 class Database:
@@ -114,6 +79,14 @@ class Database:
         with self._explained():
             return self._connection.execute(sql, values).fetchall()
 
+    def column(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        """As `query`, for a single column."""
+        return [value for (value,) in self.query(sql, values)]
+
+    def by_keys(self, sql: str, keys: Iterable[str], *values: Any) -> list[Any]:
+        """As `query`, for any number of keys in `IN ({})`. The other values follow them."""
+        return [row for marks, batch in in_batches(keys) for row in self.query(sql.format(marks), (*batch, *values))]
+
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[dict[str, Any]]:
         """As `query`, with each row's values under the names of their columns."""
         with self._explained():
@@ -121,9 +94,9 @@ class Database:
             names = [column[0] for column in cursor.description]
             return [dict(zip(names, row, strict=True)) for row in cursor]
 
-    def pages(self, table: str, size: int = 2000) -> Iterator[list[dict[str, Any]]]:
+    def pages(self, table: str) -> Iterator[list[dict[str, Any]]]:
         """A table's rows in their order, some at a time, for a table that may not fit in memory."""
-        sql, last = f"SELECT rowid AS place, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {size}", 0
+        sql, last = f"SELECT rowid AS place, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT 100", 0
         while page := self.rows(sql, (last,)):
             last = max([row.pop("place") for row in page])
             yield page
@@ -133,8 +106,12 @@ class Database:
         if not rows:
             return 0
         sql = f"INSERT INTO {table} ({', '.join(rows[0])}) VALUES ({', '.join(f':{name}' for name in rows[0])})"
+        return self.write(f"{sql} ON CONFLICT {on_conflict}" if on_conflict else sql, *rows)
+
+    def write(self, sql: str, *rows: Sequence[Any] | Mapping[str, Any]) -> int:
+        """Run a statement once for each row of values, all or nothing. Returns how many stored rows it changed."""
         with self.transaction() as db:
-            return db.executemany(f"{sql} ON CONFLICT {on_conflict}" if on_conflict else sql, rows).rowcount
+            return db.executemany(sql, rows).rowcount
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -183,7 +160,7 @@ class Database:
 
     def _migrate(self) -> None:
         with self.transaction() as connection:
-            migrate(connection, self._format())  # read again: another process may have come first
+            migrate(connection, self._format())  # Another process may have upgraded it meanwhile.
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -194,3 +171,11 @@ class Database:
             if code not in _FAULTS:
                 raise
             raise HarnessError(f"{self.path}: {_FAULTS[code]}") from error
+
+
+def in_batches(keys: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
+    """Keys for `WHERE key IN (...)`, in batches that SQLite takes, each with its question marks."""
+    keys = list(dict.fromkeys(keys))
+    for start in range(0, len(keys), _MOST_VALUES):
+        batch = keys[start : start + _MOST_VALUES]
+        yield ", ".join("?" * len(batch)), batch

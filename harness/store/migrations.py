@@ -4,12 +4,12 @@ The SQL must run on SQLite 3.26 without extensions. Statements are split at semi
 """
 
 import json
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
-from sqlite3 import Connection
+from sqlite3 import Connection, connect
 
 from harness.core.errors import UNREADABLE
-from harness.core.runs import GeneratedSpec, Run
+from harness.core.runs import Run
 from harness.core.secrets import Redactor, masked, secrets_in
 
 _FORMAT_1 = """
@@ -138,18 +138,43 @@ _FORMAT_4 = """
 
 MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4]
 FORMAT = len(MIGRATIONS)
+APPLICATION_ID = 0x4E434852  # "NCHR"
 TO_SWEEP = "to_sweep"
 """While a table of this name exists, the file's free space may still hold a key that was removed."""
 
 
-def remove_keys(db: Connection) -> None:
+def migrate(connection: Connection, found: int) -> None:
+    """Take a store from the format `found` to the present one."""
+    for script in MIGRATIONS[found:]:
+        for statement in script.split(";"):
+            connection.execute(statement)
+    if 0 < found < 3:
+        _remove_keys(connection)
+    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def schema() -> dict[str, dict[str, str]]:
+    """The type of each column of the present format, by table."""
+    with closing(connect(":memory:")) as empty:
+        migrate(empty, 0)
+        return columns_of(empty)
+
+
+def columns_of(connection: Connection) -> dict[str, dict[str, str]]:
+    tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'")
+    sql = "SELECT name, type FROM pragma_table_info(?)"
+    return {table: dict(connection.execute(sql, (table,)).fetchall()) for (table,) in tables.fetchall()}
+
+
+def _remove_keys(db: Connection) -> None:
     """Format 1 stored a key that was given in --set extra. Its run keeps its id, and its answers still serve."""
     keys = set[str]()
     cursor = db.execute("SELECT * FROM runs")
     for values in cursor.fetchall():
         with suppress(*UNREADABLE):
             run = Run.from_stored(dict(zip((column[0] for column in cursor.description), values, strict=True)))
-            if isinstance(spec := run.spec, GeneratedSpec) and masked(spec.decoding) != spec.decoding:
+            if (spec := run.spec.generated) and masked(spec.decoding) != spec.decoding:
                 keys.update(secrets_in(spec.decoding))
                 new = run.disguised(replace(spec, decoding=masked(spec.decoding)), keeping=("id", "group"))
                 db.execute("UPDATE OR REPLACE open_takes SET family = ? WHERE family = ?", (new.family, run.family))
