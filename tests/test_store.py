@@ -106,3 +106,14 @@ def test_reading_runs_imports_no_library_for_scores():
     script = "import sys; from harness.store.workspace import Workspace; print(len(Workspace().runs()), *sys.modules)"
     count, *modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert int(count) > 0 and not {"numpy", "msgspec", "filelock", "harness.core.plugins"} & set(modules)
+
+
+def test_scores_without_intervals_need_neither_scipy_nor_a_task():
+    restore("store-format-2-scenario")
+    script = (
+        "import sys; from harness.store.workspace import Workspace; store = Workspace(); "
+        "print(sum(len(store.scores(run.id, intervals=False)) for run in store.runs()), *sys.modules)"
+    )
+    count, *modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert [(int(count),)] == sql("SELECT count(*) FROM scores")
+    assert not {"scipy", "harness.core.plugins"} & set(modules)

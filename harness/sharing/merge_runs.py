@@ -157,10 +157,9 @@ class RunMerge:
             _copy_rows(self.ours, self.theirs, table)
         # Of two counts in one corpus, the one that could read more shards is kept.
         ours.define("shards_read", lambda scope: json.loads(scope)["counted"])
-        newer = "(run, corpus) DO UPDATE SET scope = excluded.scope, counts = excluded.counts"
-        _copy_rows(
-            self.ours, self.theirs, "overlaps", f"{newer} WHERE shards_read(excluded.scope) > shards_read(scope)"
-        )
+        update = "(run, corpus) DO UPDATE SET scope = excluded.scope, counts = excluded.counts"
+        is_better = "shards_read(excluded.scope) > shards_read(overlaps.scope)"
+        _copy_rows(self.ours, self.theirs, "overlaps", f"{update} WHERE {is_better}")
         names = {row["name"] for row in stored.values() if row["name"] != row["model"]}
         if shared := sorted({row["name"] for row in incoming if row["id"] not in stored} & names):
             self.warnings.append(
@@ -187,7 +186,7 @@ class RunMerge:
         run, label = ours["id"], f"run {ours['id']} ({ours['name']})"
         our_texts, their_texts = set(_texts(self.ours, run)), set(_texts(self.theirs, run))
         info, their_info = json.loads(ours["info"]), json.loads(theirs["info"])
-        our_scores = {name for name, _ in self.ours.scores(run)}
+        our_scores = {name for name, _ in self.ours.scores(run, intervals=False)}
         if not their_texts <= our_texts:
             self.ours.save_samples(run, self.theirs.samples(run))  # This drops our scores.
             info.pop("details", None)
@@ -199,7 +198,7 @@ class RunMerge:
                 info.setdefault("details", their_info["details"])
             if costs := their_info.get("judge_costs"):
                 info["judge_costs"] = {**costs, **(info.get("judge_costs") or {})}
-        if lost := sorted(our_scores - {name for name, _ in self.ours.scores(run)}):
+        if lost := sorted(our_scores - {name for name, _ in self.ours.scores(run, intervals=False)}):
             self.warnings.append(
                 f"{label}: the scores {listing(lost)} covered only the earlier texts. "
                 f"`harness rescore {run} --metrics ...` adds them again"
@@ -226,7 +225,7 @@ class RunMerge:
 
     def _add_scores(self, run: str, label: str) -> None:
         """Of one name's scores the last is shown, so theirs go before ours."""
-        sound = {(name, score.signature) for name, score in self.ours.scores(run)}
+        sound = {(name, score.signature) for name, score in self.ours.scores(run, intervals=False)}
         rows = self.ours.db.rows("SELECT * FROM scores WHERE run = ? ORDER BY rowid", (run,))
         rows = [row for row in rows if (row["name"], row["signature"]) in sound]
         ours, new, unlike = {(row["name"], row["signature"]): row["value"] for row in rows}, [], []

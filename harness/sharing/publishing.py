@@ -57,7 +57,7 @@ _TABLES = {
 _SPEC = "task task_version data_hash split items limit prompt shots examples_hash seed samples reader reading \
 asked_again predictions corpora fitted_on"
 _NOTES = "language data_note baselines columns beside about cluster examples_dropped seen_in_training missing probe \
-limit_seed citation generated_by_others beside_ours cut_replies versions later_versions"
+limit_seed citation generated_by_others beside_ours cut_replies versions later_versions reader"
 _SCRUBBED_NOTES = "data data_files metrics prompt_name example_files training predictions_file unknown corpora price \
 judge_costs warnings details shown"
 _DESIGN = "kind votes seed units drawn matches language panel stored_version"

@@ -259,10 +259,11 @@ class Workspace:
         sql = "SELECT item, position, text FROM samples WHERE run = ? AND outcome != 'failed' ORDER BY 1, 2"
         return self.db.query(sql, (run,))
 
-    def scores(self, run: str) -> list[tuple[str, Score]]:
+    def scores(self, run: str, *, intervals: bool = True) -> list[tuple[str, Score]]:
         """Every stored score with its name, oldest first. A name recurs if it has several signatures.
 
         The interval is worked out from the items' values, so that it does not depend on which version stored it.
+        Without `intervals` it is the stored one, which is quicker, and the score cannot be used in a test.
         A score that does not follow from those values, or from the run's texts, is left out as damaged.
         """
         from msgspec import DecodeError
@@ -273,7 +274,7 @@ class Workspace:
         rows = self.db.rows("SELECT * FROM scores WHERE run = ? ORDER BY rowid", (run,))
         if not rows or not (stored := self.run(run)):
             return []
-        texts, clusters = self._texts(run), self.clusters(run)
+        texts, clusters = self._texts(run), self.clusters(run) if intervals else {}
         samples = None if stored.spec.is_probe else Counter(item for item, _, _ in texts)
         texts_hash, scores, faults = digest(texts), [], []
         for row in rows:
@@ -282,7 +283,7 @@ class Workspace:
                 _check_score(score, samples)
                 if row["texts"] not in (None, texts_hash):
                     raise DamagedError("was computed from other texts than the run has")
-                scores.append((row["name"], measured(score, clusters)))
+                scores.append((row["name"], measured(score, clusters) if intervals else score))
             except DamagedError as fault:
                 faults.append(f"its score {row['name']} {fault}")
             except (*UNREADABLE, DecodeError):
