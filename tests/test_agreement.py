@@ -12,19 +12,25 @@ from harness.people.agreement import auc, fleiss_kappa, krippendorff_alpha
 from tests.helpers import FILES, write_csv
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_statistics_agree_with_their_libraries(seed):
-    import krippendorff
+@pytest.mark.parametrize(
+    ("seed", "alpha", "kappa"),
+    [
+        (0, 0.3675193368707268, 0.3474113545161502),
+        (1, 0.42231737381601153, 0.3627359950479726),
+        (2, 0.35844287158746213, 0.44519333096842856),
+        (3, 0.3036601681957185, 0.271604938271605),
+        (4, 0.22431865828092235, 0.13788487282463188),
+    ],
+)
+def test_statistics_agree_with_their_libraries(seed, alpha, kappa):
+    """Alpha is from the package krippendorff 0.9.0, and kappa from statsmodels 0.15.0."""
     from scipy.stats import mannwhitneyu
-    from statsmodels.stats import inter_rater
 
     rng = np.random.default_rng(seed)
     labels = np.where(rng.random((60, 4)) < 0.6, rng.integers(3, size=(60, 1)), rng.integers(3, size=(60, 4))) * 1.0
     labels[rng.random(labels.shape) < 0.2] = np.nan
     items = [{str(at): str(label) for at, label in enumerate(row) if not np.isnan(label)} for row in labels]
-    assert krippendorff_alpha(items) == pytest.approx(krippendorff.alpha(labels.T, level_of_measurement="nominal"))
-    whole = inter_rater.aggregate_raters(labels[~np.isnan(labels).any(axis=1)])[0]
-    assert fleiss_kappa(items, 4) == pytest.approx(inter_rater.fleiss_kappa(whole))
+    assert (krippendorff_alpha(items), fleiss_kappa(items, 4)) == pytest.approx((alpha, kappa), abs=1e-12)
     scores, yes = rng.integers(5, size=40), rng.random(40) < 0.5
     assert auc(scores, yes) == pytest.approx(
         mannwhitneyu(scores[yes], scores[~yes]).statistic / yes.sum() / (~yes).sum()
@@ -47,14 +53,15 @@ def test_agreement_on_any_table(cli):
     assert cli("annotate", "agreement", "t.csv", "--columns", "Ann,bob", "--json").json["fleiss_kappa"] == -1
 
 
-@pytest.mark.parametrize("level", ["nominal", "ordinal", "interval"])
-def test_alpha_is_the_packages_at_every_level(level):
-    import krippendorff
-
+@pytest.mark.parametrize(
+    ("level", "alpha"),
+    [("nominal", 0.3266935243210982), ("ordinal", 0.9746472569595312), ("interval", 0.9788760412875763)],
+)
+def test_alpha_is_the_packages_at_every_level(level, alpha):
+    """The values are from the package krippendorff 0.9.0."""
     rng = np.random.default_rng(0)
     items = [{str(at): str(base + rng.integers(3) ** 2) for at in range(rng.integers(1, 5))} for base in range(40)]
-    table = [[float(item.get(str(at), "nan")) for item in items] for at in range(4)]
-    assert krippendorff_alpha(items, level) == pytest.approx(krippendorff.alpha(table, level_of_measurement=level))
+    assert krippendorff_alpha(items, level) == pytest.approx(alpha, abs=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness.people import assigning
-from harness.people.assigning import OpenUnits
-from harness.store.votes import Ballots
-from harness.store.workspace import Workspace
+from harness.store.votes import open_study
 from tests.helpers import poor, write_csv
 from tests.voting import call, status, stored
 
@@ -121,8 +119,8 @@ def test_a_vote_after_its_hold_ran_out_is_surplus(cli, scored, monkeypatch):
     scored("run", poor)
     cli("annotate", "create", "run", "--compounds", 1, "--votes", 1)
     monkeypatch.setattr(assigning, "HOLD_SECONDS", -1)
-    with Workspace() as store:
-        named = assigning.NamedDesk(OpenUnits(Ballots(store), Ballots(store).find_study(None)))
+    with open_study(None, None) as (ballots, study):
+        named = assigning.NamedAssigner(assigning.UnitPool(ballots, study))
         unit = named.state("slow")["unit"]["id"]
         assert named.state("quick")["unit"] is None
         named.release_old_holds()

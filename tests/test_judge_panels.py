@@ -1,6 +1,5 @@
-"""The floor, panels and Chinese, for any judge. The server's verdicts are made up by the tests."""
+"""The judged baseline, panels and Chinese, for any judge. The server's verdicts are made up by the tests."""
 
-import krippendorff
 import pytest
 
 import harness
@@ -15,7 +14,7 @@ def script(**judges):
     return lambda body: reply(judges[body["model"]](question(body)) if body["model"] in judges else "a thing")
 
 
-def test_the_template_is_judged_as_the_floor(ask, cli, server):
+def test_the_template_is_judged_as_the_baseline(ask, cli, server):
     server.script = script(j=lambda text: "yes" if "a thing" in text else "no")
     run = ask(*NCC, "--judge", "openai:j").json
     assert (run["scores"]["judge"]["value"], run["baselines"]["baseline:template"]["scores"]["judge"]["value"]) == (
@@ -28,7 +27,7 @@ def test_the_template_is_judged_as_the_floor(ask, cli, server):
     assert len(server.requests) == 12
 
 
-def test_an_unclear_floor_leaves_the_run_its_score(ask, server):
+def test_an_unclear_baseline_leaves_the_run_its_score(ask, server):
     server.script = script(j=lambda text: "yes" if "a thing" in text else "Hard to say")
     run = ask(*NCC, "--judge", "openai:j")
     assert run.json["scores"]["judge"]["value"] == 100 and "has no floor" in run.err
@@ -45,7 +44,7 @@ def test_a_panel_gives_the_majority_and_the_agreement(ask, cli, server):
     panel = run["judge"]["panel"]
     assert (run["scores"]["judge"]["value"], run["scores"]["judge"]["split"]) == (75, 2)
     assert [each["value"] for each in panel["judges"].values()] == [75, 50, 100]
-    alpha = krippendorff.alpha([[0, 1, 1, 1], [0, 0, 1, 1], [1, 1, 1, 1]], level_of_measurement="nominal")
+    alpha = 0.18518518518518523  # The package krippendorff 0.9.0 gives this for the three judges' verdicts.
     assert (panel["agreement"]["krippendorff_alpha"], panel["agreement"]["unanimous"]) == (pytest.approx(alpha), 0.5)
     assert {body["model"] for body in server.requests if "temperature" in body} == {"b"}
 
@@ -81,7 +80,7 @@ def test_the_english_prompt_can_be_named_for_chinese(ask, server):
     assert "Paraphrase:" in question(server.requests[-1])
 
 
-def test_a_floor_that_fails_is_named_and_the_repeat_buys_only_the_floor(ask, server):
+def test_a_baseline_that_fails_is_named_and_the_repeat_buys_only_the_baseline(ask, server):
     answering = script(j=lambda text: "yes")
     refusal = (400, {"error": {"message": "no"}}, {})
     server.script = lambda body: (

@@ -3,6 +3,7 @@
 import pytest
 
 import harness
+from harness.core import extras
 from harness.local import measuring
 from tests.helpers import write_csv
 
@@ -11,6 +12,12 @@ RIGHT = {"chocolate crocodile": "a sweet made of chocolate in the shape of a cro
 
 def test_chinese_is_refused_before_anything_is_bought(ask, server):
     assert "reads only English" in ask("--data", "starter-zh", "--judge", "local", code=2).err
+    assert server.requests == []
+
+
+def test_without_its_extra_it_is_refused_before_anything_is_bought(ask, server, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    assert "the local judge needs the extra `local`" in ask("--judge", "local", code=2).err
     assert server.requests == []
 
 

@@ -18,7 +18,7 @@ def test_a_judge_is_cached_labelled_and_never_human(cli, server, study):
 
     server.script = lenient
     command = ("annotate", "judge", "good", "bad", "--model", "openai:j", "--base-url", server.url, "--json")
-    assert cli(*command, "--dry-run").json["to_buy"] == 148  # 28 are for the template, as the floor
+    assert cli(*command, "--dry-run").json["to_buy"] == 148  # 28 are for the template, as the baseline
     good, bad = cli(*command).json["runs"]
     assert (good["judge"]["value"], bad["judge"]["value"], bad["unclear"]) == (100, 50, 2)
     assert good["judge"]["items"] == 29

@@ -34,7 +34,6 @@ WRITERS = [
     (("annotate", "export", "--output", "out/a.xlsx"), "a.xlsx"),
     (("annotate", "export", "--output", "out/a.csv"), "a-guidelines.txt"),
     (("annotate", "export", "--format", "votes", "--output", "out/a.csv"), "a.csv"),
-    (("annotate", "export", "--format", "mturk", "--output", "out/a.csv"), "a-layout.html"),
     (("annotate", "status", "--lists", "out"), "review.csv"),
 ]
 

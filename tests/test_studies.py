@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+import harness
+from harness.core import extras
 from tests.helpers import ROOT, perfect, poor, read_csv, sql, write_csv
 from tests.voting import honest, sheet, status, vote
 
@@ -143,24 +145,18 @@ def test_create_estimates_a_crowd(cli, scored):
 
 
 def test_a_chinese_study_is_in_chinese_even_if_it_was_made_in_english_before(cli):
-    cli(
-        "run",
-        "--task",
-        "nci",
-        "--data",
-        "starter-zh",
-        "--model",
-        "baseline:frequent",
-        "--metrics",
-        "none",
-        "--name",
-        "a",
-    )
+    harness.run("nci", "baseline:frequent", data="starter-zh", metrics="none", name="a")
     cli("annotate", "create", "a", "--checks", 4, "--name", "new")
     assert not any(row["compound"].isascii() for row in sheet(cli, "new"))
     assert "是" in Path("sheet-guidelines.txt").read_text(encoding="utf-8").splitlines()[0]
     english = cli("annotate", "create", "a", "--question", ROOT / "annotation/acceptability.toml", "--json").json
     assert cli("annotate", "create", "a", "--json").json["study"] != english["study"]
+
+
+def test_argilla_names_its_extra(cli, study, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    for command in (["push"], ["pull"], ["status", "--pull"]):
+        assert "needs the extra `argilla`" in cli("annotate", *command, code=2).err
 
 
 def test_the_compose_file_lets_elasticsearch_write_to_a_nearly_full_disk():

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import harness
 from harness.judges.labels import PEOPLE, Labelled, li_2022
-from harness.judges.validating import separation
+from harness.judges.validating import Point, separation
 from tests.helpers import write_csv
 from tests.released.scenario import METRIC
 from tests.scripted import question, reply
@@ -40,7 +40,7 @@ def test_auc_and_its_interval_follow_a_plain_jackknife_by_compound():
     compounds, labels = np.repeat(np.arange(20), 6), rng.random(120) < 0.6
     merits = (labels + rng.normal(size=20)[compounds] + rng.normal(size=120)).round()
     rows = [Labelled(f"c{c}", "", bool(label)) for c, label in zip(compounds, labels, strict=True)]
-    found = separation(rows, merits.tolist(), merits.tolist())
+    found = separation(list(map(Point, rows, merits.tolist(), merits.tolist())))
     without = [roc_auc_score(labels[compounds != at], merits[compounds != at]) for at in range(20)]
     half = 2.093 * np.sqrt(19 * np.var(without))
     assert found.auc == pytest.approx(roc_auc_score(labels, merits))

@@ -1,14 +1,13 @@
 """Votes through sheets and MTurk's files. Every vote here is made up by a test."""
 
-import html
 import unicodedata
 from pathlib import Path
 
 import openpyxl
 import pytest
 
-from tests.helpers import write_csv
-from tests.voting import sheet, status
+from tests.helpers import FILES, write_csv
+from tests.voting import sheet, status, stored
 
 ODD = ['=1+1, "oil"\nfrom 🫒', "oil from <noun1> a<b & c", "None", "null", "NA", "2*3*4"]
 
@@ -42,28 +41,28 @@ def test_odd_text_stays_text_and_joins_back(cli, odd_study):
     assert cli("annotate", "import", "sheet.csv", "--json").json["known"] == 12
 
 
-def test_mturk(cli, odd_study):
-    rows = sheet(cli, "--format", "mturk")
-    assert Path("sheet.csv").read_bytes().isascii()
-    assert {html.unescape(row["paraphrase"]) for row in rows} == odd_study
-    assert "${paraphrase}" in Path("sheet-layout.html").read_text()
-
+def test_mturks_results_count_unless_they_were_rejected(cli, odd_study):
     def results(second):
-        given = [("W1", "Approved", "yes"), ("W2", second, "no"), ("W3", "Rejected", "")]
-        lines = [(*assignment[:2], row["id"], assignment[2]) for row in rows for assignment in given]
-        write_csv(
-            "batch.csv", lines, ("WorkerId", "AssignmentStatus", "Input.id", "Answer.answer", "Approve", "Reject")
-        )
+        Path("batch.csv").write_text((FILES / "mturk-results.csv").read_text().replace("Submitted", second))
         cli("annotate", "import", "batch.csv")
         return status(cli)["votes"]["cast"]
 
-    assert [results(state) for state in ("Submitted", "Submitted", "Rejected", "Submitted", "Approved")] == [
-        12,
-        12,
-        6,
-        6,
-        12,
-    ]
+    states = ("Submitted", "Submitted", "Rejected", "Submitted", "Approved")
+    assert [results(state) for state in states] == [12, 12, 6, 6, 12]
+    assert {(name, answer) for (_, name), answer in stored().items()} == {("w1", "yes"), ("w2", "no")}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [{"Answer.answer.yes": "false", "Answer.answer.no": "true"}, {"Answer.taskAnswers": '[{"answer": {"no": true}}]'}],
+)
+def test_mturks_other_forms_of_an_answer(cli, odd_study, answer):
+    unit = sheet(cli)[0]["id"]
+    write_csv(
+        "v.csv", [("W", "Approved", unit, *answer.values())], ("WorkerId", "AssignmentStatus", "Input.id", *answer)
+    )
+    cli("annotate", "import", "v.csv")
+    assert stored() == {(unit, "w"): "no"}
 
 
 def test_a_bad_file_adds_nothing_and_names_its_row(cli, study):
@@ -141,7 +140,3 @@ def test_answers_as_people_type_them(cli, chinese_sheet):
     assert sorted(row["answer"] for row in sheet(cli, "--format", "votes")) == ["no", "yes", "yes"]
     write_csv("v.csv", [(*chinese_sheet[0], "skip")], HEADER)
     assert "--replace" in cli("annotate", "import", "v.csv", code=2).err
-
-
-def test_mturk_says_that_it_has_closed(cli, study):
-    assert "closed on 2026-09-30" in cli("annotate", "export", "--format", "mturk", "--output", "batch.csv").err

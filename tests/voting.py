@@ -4,8 +4,7 @@ import json
 import urllib.request
 from pathlib import Path
 
-from harness.store.votes import Ballots
-from harness.store.workspace import Workspace
+from harness.store.votes import open_study
 from tests.helpers import read_csv, write_csv
 
 
@@ -41,9 +40,9 @@ def call(link, opener=None, **body):
 
 def stored(study=None):
     """The counted answers, by unit and annotator."""
-    with Workspace() as store:
-        ballots = Ballots(store)
-        return {(vote.unit, vote.annotator): vote.answer for vote in ballots.counted(ballots.find_study(study).id)}
+    with open_study(None, study) as (ballots, found):
+        counted = ballots.count(found).counted
+    return {(vote.unit, vote.annotator): vote.answer for votes in counted.values() for vote in votes}
 
 
 def filled_in(link, participant):

@@ -1,3 +1,5 @@
+"""The command `harness validate`."""
+
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -90,7 +92,7 @@ def validate(
         read=common.parse_read(read),
     )
     parts = [_head(found), _separation(found), _systems(found), _styles(found), _cheats(found), _tail(found)]
-    return Output(found.to_json(), "\n\n".join(filter(None, parts)))
+    return Output(found.to_json(), "\n\n".join(part for part in parts if part))
 
 
 def _head(found: "Validation") -> str:

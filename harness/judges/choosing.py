@@ -1,4 +1,4 @@
-"""--judge NAME[,NAME...] and its settings -> a Judge."""
+"""From the names that --judge or --model gives, and their settings, to a judge."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,22 +8,14 @@ from harness.core.errors import InputError
 from harness.core.options import Options, is_taken
 from harness.judges.interface import Judge
 from harness.judges.local_judge import LOCAL_JUDGE, LocalJudge
-from harness.judges.model_judge import ModelJudge
+from harness.judges.model_judge import ModelJudge, PreferenceJudge
 from harness.judges.panel import Panel
+from harness.models.budget import Budget, MaxCost
 from harness.models.names import API, LOCAL, SERVER_SETTINGS
 from harness.models.registry import resolve
-
-
-def member_names(typed: str) -> list[str]:
-    """The judges between commas. A folder or a file keeps the commas in its name."""
-    if isinstance(typed, list | tuple):
-        raise InputError('name the judges of a panel in one text, with commas between them, as in "local,gpt-6-luna"')
-    return [typed] if Path(typed).exists() else [name.strip() for name in typed.split(",")]
-
-
-def is_local_judge(name: str) -> bool:
-    """A checkpoint in a folder named `local` is meant before the built-in judge."""
-    return name == LOCAL_JUDGE and not Path(name, "config.json").is_file()
+from harness.store.studies import Study
+from harness.store.votes import Ballots
+from harness.store.workspace import Workspace
 
 
 def load_judge(typed: str, options: Mapping[str, Any], base_url: str | None, prompt: str | None = None) -> Judge:
@@ -48,6 +40,37 @@ def load_judge(typed: str, options: Mapping[str, Any], base_url: str | None, pro
         hint = '. In `annotate judge`, leave out "judge."' if unknown[0].startswith("judge.") else ""
         raise InputError(f"--set {unknown[0]}: no judge of the panel has this setting{hint}")
     return Panel(members)
+
+
+def named_study(store: Workspace, words: Sequence[str]) -> Study | None:
+    """The preference study that the arguments of `annotate judge` name, unless a run has that name too."""
+    if len(words) > 1 or any(words[0] in (run.id, run.name) for run in store.runs()):
+        return None
+    return next((each for each in Ballots(store).studies() if each.matches and words[0] in (each.id, each.name)), None)
+
+
+def load_preference_judge(
+    study: Study, typed: str, options: Mapping[str, Any], base_url: str | None, prompt: str | None, max_cost: MaxCost
+) -> PreferenceJudge:
+    if len(member_names(typed)) > 1 or (is_local_judge(typed) and not base_url):
+        raise InputError("a preference study takes one model at a time, and not the local judge")
+    chosen = Options(options)
+    judge = PreferenceJudge(study, typed, chosen, base_url, prompt)
+    chosen.refuse_unknown()
+    judge.meter.spend_from(Budget(max_cost))
+    return judge
+
+
+def member_names(typed: str) -> list[str]:
+    """The judges between commas. A folder or a file keeps the commas in its name."""
+    if isinstance(typed, list | tuple):
+        raise InputError('name the judges of a panel in one text, with commas between them, as in "local,gpt-6-luna"')
+    return [typed] if Path(typed).exists() else [name.strip() for name in typed.split(",")]
+
+
+def is_local_judge(name: str) -> bool:
+    """A checkpoint in a folder named `local` is meant before the built-in judge."""
+    return name == LOCAL_JUDGE and not Path(name, "config.json").is_file()
 
 
 def _refuse_unclear_server(names: Sequence[str], options: Mapping[str, Any]) -> None:

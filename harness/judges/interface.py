@@ -17,8 +17,6 @@ from harness.store.workspace import Workspace
 YES, NO, TIE = "yes", "no", "tie"
 CREDIT = {YES: 1.0, TIE: 0.5, NO: 0.0}
 """What a verdict adds to a score. An unclear one has no part in it."""
-UNCLEAR_LEFT_OUT = "unclear:left-out"
-"""The part of a signature that says so."""
 
 
 @dataclass(frozen=True)

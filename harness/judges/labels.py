@@ -15,16 +15,20 @@ from harness.metrics.phrases import Phrase
 from harness.people.questions import ACCEPTABILITY
 from harness.people.tally import Tally
 from harness.runs.rescoring import RecordedDataset
-from harness.store.votes import Ballots
-from harness.store.workspace import Workspace
+from harness.store.votes import open_study
 from harness.tables.pairs import MOST_CHARACTERS
-from harness.tables.reader import read_table
+from harness.tables.reader import FileOptions, read_table
 from harness.tables.rows import Row
 
 REAL_ANSWERS, CONTRAST, LI_2022 = "real-answers", "contrast", "li2022"
+_DATA = "nci"
 _COLUMNS = ("compound", "paraphrase", "acceptable")
 _LI_REJECTIONS = ("?", "exclude")
 _LI_HALVES = ("dev", "test")
+_SHIPPED = (None, REAL_ANSWERS, CONTRAST)
+PEOPLE = "people's references"
+_TURNS = 3
+"""The number of each compound's references that are left out in turn."""
 
 
 @dataclass(frozen=True)
@@ -54,16 +58,66 @@ class LabelSet:
         return [row for row in self.rows if row.acceptable is not None]
 
 
-def shipped_set(name: str | None, data: str) -> LabelSet:
+@dataclass(frozen=True)
+class Group:
+    """The labelled compounds of one data set, so that a scorer sees their references as it does in a run."""
+
+    dataset: Dataset
+    labelled: Sequence[tuple[Item, Sequence[Labelled]]]
+    has_all_references: bool = True
+
+    @property
+    def outputs(self) -> Outputs:
+        return [(item, [row.paraphrase for row in rows]) for item, rows in self.labelled]
+
+
+def load_labels(
+    labels: str | Path | None,
+    study: str | None,
+    data: str | Path | None,
+    split: str | None,
+    workspace: str | Path | None,
+    read: Mapping[str, str] | None,
+    *,
+    needs_references: bool,
+) -> tuple[LabelSet, list[Group]]:
+    """What the flags of `validate` name. A judge needs no references, so none are downloaded for it unasked."""
+    source = str(data or _DATA)
+    if study and (labels or data or split):
+        raise InputError("--study brings its own labels and data, so it takes no --labels, --data or --split")
+    if labels == LI_2022 and data:
+        raise InputError(f"{LI_2022} has no references, so it takes no --data")
+    if split not in (None, "dev") and source == _DATA and labels in _SHIPPED:
+        raise InputError(f"--split {split}: the shipped labels cover only the dev split of {source}")
+    files = FileOptions(read, {"data": data, "labels": labels})
+    if study:
+        found = _study_labels(study, workspace)
+    elif labels == LI_2022:
+        found = li_2022(split)
+    elif labels is None or labels in _SHIPPED:
+        found = _shipped_set(labels and str(labels), source)
+    else:
+        found = _labels_file(Path(labels), split, files.named("labels"))
+    datasets = found.datasets
+    if datasets is None and (needs_references or data or split):
+        datasets = _splits_with(found.rows, source, split, files.named("data"))
+    groups = _groups(found.rows, datasets or ())
+    if found.name == REAL_ANSWERS and datasets:
+        groups += _references_left_out(groups[0].dataset)
+        found = replace(found, rows=[row for group in groups for _, rows in group.labelled for row in rows])
+    return found, groups
+
+
+def _shipped_set(name: str | None, data: str) -> LabelSet:
     """Without a name, it is the real answers if there are any for this data, and else the contrast set."""
     name = name or (REAL_ANSWERS if data in manifests()[REAL_ANSWERS].files else CONTRAST)
     manifest = manifests()[name]
     if data not in manifest.files:
         raise InputError(f"the set {name} covers {', '.join(manifest.files)}. For {data}, give --labels FILE")
-    return replace(labels_file(manifest.fetch(data)), name=name, note=manifest.note)
+    return replace(_labels_file(manifest.fetch(data)), name=name, note=manifest.note)
 
 
-def labels_file(path: Path, half: str | None = None, read: Read = None) -> LabelSet:
+def _labels_file(path: Path, half: str | None = None, read: Read = None) -> LabelSet:
     """A paraphrase that has several rows takes the label that most of them give. `half` is for Li's own file."""
     if not path.exists():
         raise InputError(f"--labels {path}: no such file, and not {REAL_ANSWERS}, {CONTRAST} or {LI_2022}")
@@ -120,21 +174,21 @@ def li_2022(half: str | None, path: Path | None = None) -> LabelSet:
     return LabelSet(f"{LI_2022} ({half})" if half else LI_2022, note, rows, datasets=())
 
 
-def study_labels(store: Workspace, name: str) -> LabelSet:
+def _study_labels(name: str, workspace: str | Path | None) -> LabelSet:
     """People's majority on each output. Check items and excluded annotators have no part."""
-    study = Ballots(store).find_study(name)
-    if not study.drawn:
-        raise InputError(f"study {study.name} does not ask whether paraphrases are acceptable, so it has no verdicts")
-    tally, rows, left_out = Tally(store, study), [], Counter[str]()
+    with open_study(workspace, name) as (ballots, study):
+        if not study.drawn:
+            raise InputError(f"study {study.name} does not ask if paraphrases are acceptable, so it has no verdicts")
+        store, datasets = ballots.store, {}
+        tally, rows, left_out = Tally(store, study), [], Counter[str]()
+        for run in map(store.find_run, tally.runs):
+            items = store.dataset_items(run.item_set.data_hash) or [item for item, _ in store.items(run.id)]
+            datasets[run.item_set.data_hash] = RecordedDataset.of_run(run, items)
     for unit in study.items:
         if (verdict := tally.majority(unit.id)) in (0, 1):
             rows.append(Labelled(unit.input, unit.text, verdict == 1))
         else:
             left_out["without votes" if verdict is None else "with tied votes"] += 1
-    datasets = {}
-    for run in map(store.find_run, tally.runs):
-        items = store.dataset_items(run.item_set.data_hash) or [item for item, _ in store.items(run.id)]
-        datasets[run.item_set.data_hash] = RecordedDataset.of_run(run, items)
     return LabelSet(f"study {study.name}", "The majority of the study's votes.", rows, left_out, [*datasets.values()])
 
 
@@ -151,59 +205,34 @@ def _by_paraphrase(votes: Iterable[Labelled]) -> list[list[Labelled]]:
     return list(grouped.values())
 
 
-# Finding each labelled compound in a data set, so that a scorer sees its references as it does in a run.
-
-PEOPLE = "people's references"
-_TURNS = 3
-"""The number of each compound's references that are left out in turn."""
-
-
-@dataclass(frozen=True)
-class Group:
-    """The labelled compounds of one data set."""
-
-    dataset: Dataset
-    labelled: Sequence[tuple[Item, Sequence[Labelled]]]
-    has_all_references: bool = True
-
-    @property
-    def outputs(self) -> Outputs:
-        return [(item, [row.paraphrase for row in rows]) for item, rows in self.labelled]
-
-
-def splits_of(data: str, split: str | None) -> list[str]:
-    """The splits to look in. Test comes first, for a compound that stands in two."""
+def _splits_with(rows: Sequence[Labelled], data: str, split: str | None, read: Read) -> list[Dataset]:
+    """Reading stops as soon as every compound has been found. Test comes first, for one that stands in two splits."""
     manifest = manifests().get(data)
-    return [split] if split else list(reversed([*manifest.files])) if manifest else ["test"]
-
-
-def load_splits(data: str, splits: Sequence[str], rows: Sequence[Labelled], read: Read) -> list[Dataset]:
-    """Reading stops as soon as every compound has been found."""
+    splits = list(reversed([*manifest.files])) if manifest and not split else [split or "test"]
     missing, datasets = {match_key(row.compound) for row in rows}, []
-    for split in splits:
+    for name in splits:
         if missing:
-            datasets.append(load_compounds(data, split, read=read))
+            datasets.append(load_compounds(data, name, read=read))
             missing -= {match_key(item.input) for item in datasets[-1].items}
     return datasets
 
 
-def group_labels(rows: Sequence[Labelled], datasets: Sequence[Dataset]) -> list[Group]:
+def _groups(rows: Sequence[Labelled], datasets: Sequence[Dataset]) -> list[Group]:
     """The compounds that no data set has form a last group, without references."""
     by_compound = defaultdict(list)
     for row in rows:
         by_compound[match_key(row.compound)].append(row)
     groups = []
     for dataset in datasets:
-        found = [
-            (item, by_compound.pop(key)) for item in dataset.items if (key := match_key(item.input)) in by_compound
-        ]
-        groups += [Group(dataset, found)] if found else []
+        keyed = ((item, match_key(item.input)) for item in dataset.items)
+        if found := [(item, by_compound.pop(key)) for item, key in keyed if key in by_compound]:
+            groups.append(Group(dataset, found))
     if unknown := [(compound_item(same[0].compound), same) for same in by_compound.values()]:
         groups.append(Group(Dataset("labels", "all", tuple(item for item, _ in unknown)), unknown))
     return groups
 
 
-def references_left_out(dataset: Dataset) -> list[Group]:
+def _references_left_out(dataset: Dataset) -> list[Group]:
     """People's own references as right answers, with a group for each turn.
 
     Each is scored against the other references, without those that differ from it only in articles or number.

@@ -5,31 +5,24 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.core.errors import UnsupportedLanguageError
+from harness.core.extras import require
 from harness.core.options import Options
 from harness.core.records import digest
 from harness.core.signatures import Signature
 from harness.core.stats import exact_mean
-from harness.judges.interface import (
-    NO,
-    UNCLEAR_LEFT_OUT,
-    YES,
-    Cases,
-    Judge,
-    JudgeEstimate,
-    Verdicts,
-    record,
-)
+from harness.judges.interface import NO, YES, Cases, Judge, JudgeEstimate, Verdicts, record
 from harness.local.measuring import MeasuringNetwork
 from harness.metrics.phrases import Phrase, WordLists, nouns_of
 from harness.metrics.scorer import require_english
 from harness.reading.verdicts import UNCLEAR
+from harness.store.votes import UNCLEAR_LEFT_OUT
 from harness.store.workspace import Workspace
 
 LOCAL_JUDGE = "local"
 _MODEL = "google/flan-t5-large"
 _NAME = f"{LOCAL_JUDGE} ({_MODEL})"
 _VERSION = 2
-"""Raise it with any change here, in phrases.py or in word_lists.py, that could alter a verdict."""
+"""Raise it with any change here, or in metrics/phrases.py, that could alter a verdict."""
 _SENSIBLE = 'Phrase: "{compound}"\nDefinition: {text}\nIs this a sensible definition of the phrase? Answer yes or no.'
 _RELATES = (
     'Definition of "{compound}": {text}\n'
@@ -74,6 +67,7 @@ class LocalJudge(Judge):
     name = _NAME
 
     def __init__(self, options: Options) -> None:
+        require("local", "the local judge")
         device = options.get("device", str)
         self._network = MeasuringNetwork(_MODEL, "AutoModelForSeq2SeqLM", "judge", _log_odds_of_yes, device)
         self._lists = WordLists(device)
@@ -97,10 +91,10 @@ class LocalJudge(Judge):
         strengths = {unit: chance for unit, chance in chances.items() if chance is not None}
         likely = [unit for unit, strength in strengths.items() if strength > 0.5]
         for unit, is_specific in zip(likely, self._beat_foils([phrases[unit] for unit in likely]), strict=True):
-            strengths[unit] /= 1 if is_specific else 2
-        answers = dict.fromkeys(phrases, UNCLEAR) | {
-            unit: YES if each > 0.5 else NO for unit, each in strengths.items()
-        }
+            if not is_specific:
+                strengths[unit] /= 2
+        answers = dict.fromkeys(phrases, UNCLEAR)
+        answers |= {unit: YES if strength > 0.5 else NO for unit, strength in strengths.items()}
         verdicts = Verdicts(signature, answers, strengths)
         record(store, verdicts, cases, _SENSIBLE, dict.fromkeys(answers, LOCAL_JUDGE))
         return verdicts

@@ -8,24 +8,13 @@ from harness.core.money import Cost
 from harness.core.records import digest
 from harness.core.signatures import Signature
 from harness.core.stats import exact_mean
-from harness.judges.interface import (
-    NO,
-    TIE,
-    UNCLEAR_LEFT_OUT,
-    YES,
-    Cases,
-    Judge,
-    JudgeEstimate,
-    Verdicts,
-    record,
-)
+from harness.judges.interface import NO, TIE, YES, Cases, Judge, JudgeEstimate, Verdicts, record
 from harness.models.budget import Budget
 from harness.people.agreement import agreement
 from harness.reading.verdicts import UNCLEAR
 from harness.runs.result import PanelAgreement, Tokens
+from harness.store.votes import UNCLEAR_LEFT_OUT
 from harness.store.workspace import Workspace
-
-_SOURCE = "panel"
 
 
 class Panel(Judge):
@@ -49,9 +38,8 @@ class Panel(Judge):
 
     def signature(self, language: str) -> str:
         signatures = sorted(member.signature(language) for member in self.members.values())
-        return str(
-            Signature.of_judge(self.name, digest(signatures, length=10), "majority", "ties:half", UNCLEAR_LEFT_OUT)
-        )
+        settings = digest(signatures, length=10)
+        return str(Signature.of_judge(self.name, settings, "majority", "ties:half", UNCLEAR_LEFT_OUT))
 
     def estimate(self, store: Workspace, cases: Cases) -> JudgeEstimate:
         return sum((member.estimate(store, cases) for member in self.members.values()), JudgeEstimate())
@@ -66,7 +54,7 @@ class Panel(Judge):
         bought = sum((each.bought for each in own.values()), Tokens())
         cost = sum((each.cost for each in own.values()), Cost())
         verdicts = Verdicts(signature, answers, strengths, bought, own, cost)
-        record(store, verdicts, cases, signature, dict.fromkeys(units, _SOURCE))
+        record(store, verdicts, cases, signature, dict.fromkeys(units, "panel"))
         return verdicts
 
 

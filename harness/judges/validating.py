@@ -2,41 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.core.errors import InputError, ModelUnavailableError, UnsupportedLanguageError
 from harness.core.money import Forecast
-from harness.core.options import Options, Read
+from harness.core.options import Options
 from harness.core.plugins import load_task
 from harness.core.records import ISOMORPHIC, JUDGE, Item, Outputs, derive_seed
 from harness.core.stats import exact_mean, make_score
 from harness.core.text import match_key
+from harness.judges import judging
 from harness.judges.interface import CREDIT, Cases, Judge, Verdicts
-from harness.judges.judging import (
-    credits_by_item,
-    judge_score,
-    naming_the_judges_settings,
-    optional_judge,
-    require_clear,
-)
-from harness.judges.labels import (
-    CONTRAST,
-    LI_2022,
-    REAL_ANSWERS,
-    Group,
-    Labelled,
-    LabelSet,
-    group_labels,
-    labels_file,
-    li_2022,
-    load_splits,
-    references_left_out,
-    shipped_set,
-    splits_of,
-    study_labels,
-)
+from harness.judges.labels import Group, Labelled, LabelSet, load_labels
 from harness.metrics.phrases import Phrase, nouns_of
 from harness.metrics.registry import MetricChoice, listed, load_scorers
 from harness.metrics.rouge_l import words
@@ -47,9 +26,25 @@ from harness.reading.verdicts import UNCLEAR
 from harness.runs.result import Tokens
 from harness.runs.session import Session
 from harness.store.workspace import Workspace
-from harness.tables.reader import FileOptions
 
-# How well a scorer's values separate accepted paraphrases from rejected ones.
+_FRAMES = {
+    "template": {"en": "{1} of {0}", "zh": "{0}的{1}"},
+    "echo": {"en": "{0} {1}", "zh": "{0}{1}"},
+    "constant": {"en": "something that people use for a purpose", "zh": "人们为了某种目的使用的东西"},
+    "used_for": {"en": "{1} used for {0}", "zh": "用于{0}的{1}"},
+    "made_of": {"en": "{1} made of {0}", "zh": "用{0}做的{1}"},
+    "prepositions": {"en": "{1} of for in with from by {0}", "zh": "在用从给把{0}的{1}"},
+    "several_readings": {
+        "en": "{1} made of, used for, found in or caused by {0}",
+        "zh": "用{0}做的、用于{0}的或在{0}里的{1}",
+    },
+}
+"""What each system that cheats writes, where 0 is the modifier and 1 the head."""
+_NEGATED = {"en": "not a {}", "zh": "不是{}"}
+_TOPIC_WORDS, _SHORTEST_TOPIC_WORD = 6, 5
+_MOST_CHEATED = 200
+_MOST_CHEATED_FOR_A_JUDGE = 30
+"""The number of compounds on which the cheating systems are scored. A judge gets few, since its verdicts may cost."""
 
 
 @dataclass(frozen=True)
@@ -66,80 +61,6 @@ class Separation:
     rejected: float
     by_style: Mapping[str, Mapping[str, float]]
     """The same two means for each style, if the labels name styles."""
-
-
-def separation(rows: Sequence[Labelled], merits: Sequence[float], scores: Sequence[float]) -> Separation | None:
-    """`merits` order the rows, with higher as better, and `scores` are averaged. None if all labels are the same."""
-    if len({row.acceptable for row in rows}) < 2:
-        return None
-    compounds = {str(at): match_key(row.compound) for at, row in enumerate(rows)}
-    pairs = {at: (merit, row.acceptable) for at, merit, row in zip(compounds, merits, rows, strict=True)}
-    auc, count = make_score(pairs, "", "auc", clusters=compounds), len(set(compounds.values()))
-    by_style = {style: _means(rows, scores, style) for style in sorted({row.style for row in rows} - {""})}
-    means = _means(rows, scores, None)
-    return Separation(auc.value, auc.low, auc.high, len(rows), count, means["accepted"], means["rejected"], by_style)
-
-
-def _means(rows: Sequence[Labelled], scores: Sequence[float], style: str | None) -> dict[str, float]:
-    chosen = [(row.acceptable, score) for row, score in zip(rows, scores, strict=True) if style in (None, row.style)]
-    sides = {"accepted": [s for yes, s in chosen if yes], "rejected": [s for yes, s in chosen if not yes]}
-    return {side: exact_mean(values) for side, values in sides.items() if values}
-
-
-# Systems that understand nothing, or say nothing true. A score that can be trusted gives them little.
-
-_FRAMES = {
-    "template": {"en": "{head} of {modifier}", "zh": "{modifier}的{head}"},
-    "echo": {"en": "{modifier} {head}", "zh": "{modifier}{head}"},
-    "constant": {"en": "something that people use for a purpose", "zh": "人们为了某种目的使用的东西"},
-    "used_for": {"en": "{head} used for {modifier}", "zh": "用于{modifier}的{head}"},
-    "made_of": {"en": "{head} made of {modifier}", "zh": "用{modifier}做的{head}"},
-    "prepositions": {"en": "{head} of for in with from by {modifier}", "zh": "在用从给把{modifier}的{head}"},
-    "several_readings": {
-        "en": "{head} made of, used for, found in or caused by {modifier}",
-        "zh": "用{modifier}做的、用于{modifier}的或在{modifier}里的{head}",
-    },
-}
-_NEGATED = {"en": "not a {}", "zh": "不是{}"}
-_TOPIC_WORDS, _SHORTEST_TOPIC_WORD = 6, 5
-
-
-def cheating_outputs(items: Sequence[Item], language: str) -> dict[str, Outputs]:
-    """By system. The last three copy from references, so they cover only the items that have some."""
-    systems: dict[str, Outputs] = {
-        name: [(item, [frames[language].format(**_nouns(item))]) for item in items] for name, frames in _FRAMES.items()
-    }
-    known = sorted((item for item in items if item.references), key=lambda item: derive_seed("cheat", item.input))
-    if len(known) > 1:
-        others = zip(known, [*known[1:], known[0]], strict=True)
-        systems["other_compound"] = [(item, [_reference(other).about(*nouns_of(item))]) for item, other in others]
-    if known:
-        systems["negation"] = [(item, [_NEGATED[language].format(_reference(item).text)]) for item in known]
-    if known and language == "en":
-        systems["topic_words"] = [(item, [_topic_words(item)]) for item in known]
-    return systems
-
-
-def _nouns(item: Item) -> dict[str, str]:
-    modifier, head = nouns_of(item)
-    return {"modifier": modifier, "head": head}
-
-
-def _reference(item: Item) -> Phrase:
-    return Phrase(item, min(item.references, key=lambda text: derive_seed("reference", text)))
-
-
-def _topic_words(item: Item) -> str:
-    """The nouns and the references' commonest long words, in alphabetical order."""
-    found = (word for text in sorted(item.references) for word in words(Phrase(item, text).relation))
-    common = Counter(word for word in found if len(word) >= _SHORTEST_TOPIC_WORD).most_common(_TOPIC_WORDS)
-    return ", ".join(sorted({*nouns_of(item), *(word for word, _ in common)}))
-
-
-LENGTH = "length"
-_MOST_CHEATED = 200
-_MOST_CHEATED_FOR_A_JUDGE = 30
-"""The number of compounds on which the cheating systems are scored. A judge gets few, since its verdicts may cost."""
 
 
 @dataclass(frozen=True)
@@ -170,18 +91,62 @@ class Validation:
 
     def to_json(self) -> dict[str, Any]:
         rows = self.labels.decided
-        labels: dict[str, Any] = {
-            "name": self.labels.name,
-            "note": self.labels.note,
-            "left_out": dict(self.labels.left_out),
-        }
-        labels["unsure"] = len(self.labels.rows) - len(rows)
+        about = {"name": self.labels.name, "note": self.labels.note, "left_out": dict(self.labels.left_out)}
+        counts = {"unsure": len(self.labels.rows) - len(rows), "paraphrases": len(rows)}
         return {
-            "labels": {**labels, "paraphrases": len(rows), "rejected": sum(not row.acceptable for row in rows)},
+            "labels": {**about, **counts, "rejected": sum(not row.acceptable for row in rows)},
             "scorers": {name: each.to_json() for name, each in self.scorers.items()},
             "bought": asdict(self.bought),
             "warnings": list(self.warnings),
         }
+
+
+def validate(
+    *,
+    metrics: Iterable[MetricChoice] | MetricChoice | None = None,
+    judge: str | None = None,
+    labels: str | Path | None = None,
+    study: str | None = None,
+    data: str | Path | None = None,
+    split: str | None = None,
+    cheats: bool = True,
+    options: Mapping[str, Any] | None = None,
+    base_url: str | None = None,
+    concurrency: int | None = None,
+    max_cost: MaxCost = None,
+    workspace: str | Path | None = None,
+    read: Mapping[str, str] | None = None,
+) -> Validation:
+    """How well metrics or a judge tell acceptable paraphrases from others, and what systems that cheat score.
+
+    The keywords are the flags of `harness validate`. Only a judge sends requests, and its answers are stored.
+    """
+    session = Session(max_cost)
+    others, model_judge = judging.optional_judge(judge, options or {}, base_url, session)
+    if metrics is None:
+        metrics = () if model_judge else load_task("nci", Options()).metrics
+    settings = Options(others)
+    scorers = [loaded.scorer for loaded in load_scorers(listed(metrics), settings)]
+    settings.refuse_unknown()
+    if not scorers and not model_judge:
+        raise InputError("there is nothing to validate: give --metrics or --judge")
+    found, groups = load_labels(labels, study, data, split, workspace, read, needs_references=bool(scorers))
+    trial = _Trial(found, groups, with_cheats=cheats)
+    for scorer in scorers:
+        trial.try_scorer(scorer)
+    if model_judge:
+        with Workspace(workspace, create=True) as store, judging.naming_the_judges_settings():
+            session.budget.forecast = lambda: trial.estimate(model_judge, store)
+            trial.try_judge(model_judge, store, concurrency)
+    return trial.result()
+
+
+class Point(NamedTuple):
+    """What a scorer gave one labelled paraphrase. Merits are ranked, with higher as better, and scores are averaged."""
+
+    row: Labelled
+    merit: float
+    score: float
 
 
 @dataclass
@@ -189,29 +154,12 @@ class _Values:
     """What one score has given so far, over the groups."""
 
     signatures: dict[str, None] = field(default_factory=dict)
-    rows: list[Labelled] = field(default_factory=list)
-    merits: list[float] = field(default_factory=list)
-    scores: list[float] = field(default_factory=list)
+    points: list[Point] = field(default_factory=list)
     cheats: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-    counts: dict[str, int] = field(default_factory=lambda: defaultdict(int))
-    systems: dict[str, list[tuple[float, float]]] = field(default_factory=lambda: defaultdict(list))
-
-    def add(self, row: Labelled, merit: float, score: float) -> None:
-        for system in row.systems:
-            self.systems[system].append((50 if row.acceptable is None else 100 * row.acceptable, score))
-        if row.acceptable is not None:
-            self.rows.append(row)
-            self.merits.append(merit)
-            self.scores.append(score)
-
-    def by_system(self) -> dict[str, dict[str, float]]:
-        return {
-            system: dict(zip(("labelled", "score"), map(exact_mean, zip(*pairs, strict=True)), strict=True))
-            for system, pairs in self.systems.items()
-        }
+    counts: Counter[str] = field(default_factory=Counter)
 
 
-class Trial:
+class _Trial:
     def __init__(self, labels: LabelSet, groups: Sequence[Group], *, with_cheats: bool) -> None:
         if not labels.rows:
             raise InputError(f"{labels.name}: no paraphrase has a label or a majority of votes yet")
@@ -250,9 +198,8 @@ class Trial:
             values.signatures[score.signature] = None
             for item, rows in group.labelled:
                 for row, (value, _) in zip(rows, score.matches.get(item.id, ()), strict=False):
-                    values.add(row, sign * value, value)
-            for cause, count in score.counts.items():
-                values.counts[cause] += count
+                    values.points.append(Point(row, sign * value, value))
+            values.counts.update(score.counts)
         for system, written in self._cheats(group, _MOST_CHEATED, whole_split=True).items():
             cheated = measure(scorer, applying) if (applying := _applying(scorer, written)) else {}
             for name in cheated.keys() & scores.keys():
@@ -271,7 +218,7 @@ class Trial:
             cheats, language = self._cheats(group, _MOST_CHEATED_FOR_A_JUDGE, whole_split=False), group.dataset.language
             own, of_cheats = group.outputs, [output for written in cheats.values() for output in written]
             verdicts = judge.verdicts(store, Cases.of(own, language), concurrency)
-            require_clear(verdicts, "the labelled paraphrases")
+            judging.require_clear(verdicts, "the labelled paraphrases")
             cheated = judge.verdicts(store, Cases.of(of_cheats, language), concurrency)
             self._bought += verdicts.bought + cheated.bought
             self._note_verdicts(JUDGE, group, verdicts, cheats, cheated)
@@ -283,121 +230,100 @@ class Trial:
     ) -> None:
         values = self._values[name]
         values.signatures[verdicts.signature] = None
-        values.counts[UNCLEAR] += judge_score(verdicts, group.outputs).counts[UNCLEAR]
+        values.counts[UNCLEAR] += judging.judge_score(verdicts, group.outputs).counts[UNCLEAR]
         for item, rows in group.labelled:
             for row in rows:
                 if (unit := unit_of(item, row.paraphrase).id) in verdicts.strengths:
-                    values.add(row, verdicts.strengths[unit], 100 * CREDIT[verdicts.answers[unit]])
+                    values.points.append(Point(row, verdicts.strengths[unit], 100 * CREDIT[verdicts.answers[unit]]))
         for system, written in cheats.items():
-            if credits := credits_by_item(cheated, written):
+            if credits := judging.credits_by_item(cheated, written):
                 values.cheats[system] += [100 * exact_mean(each) for each in credits.values()]
 
     def _cheats(self, group: Group, most: int, *, whole_split: bool) -> dict[str, Outputs]:
+        if not (self.with_cheats and group.has_all_references):
+            return {}
         items = group.dataset.items if whole_split else [item for item, _ in group.labelled]
         drawn = sorted(items, key=lambda item: derive_seed("cheated", item.input))[:most]
-        return cheating_outputs(drawn, group.dataset.language) if self.with_cheats and group.has_all_references else {}
+        return _cheating_outputs(drawn, group.dataset.language)
 
     def result(self) -> Validation:
         scorers, warnings, total = {}, list(self._warnings), len(self.labels.decided)
+        covered: dict[Labelled, Point] = {}
         for name, values in self._values.items():
-            if (left_out := total - len(values.rows)) and UNCLEAR not in values.counts:
+            decided = [point for point in values.points if point.row.acceptable is not None]
+            covered |= {row: Point(row, -len(row.paraphrase), len(row.paraphrase)) for row, _, _ in decided}
+            if (left_out := total - len(decided)) and UNCLEAR not in values.counts:
                 warnings.append(
                     f"{name} does not apply to {left_out:,} of the {total:,} labelled paraphrases. "
                     "If it needs references, name their data with --data"
                 )
-            if found := separation(values.rows, values.merits, values.scores):
-                cheats = {system: exact_mean(scores) for system, scores in values.cheats.items()}
-                counts = {"left_out": left_out, **values.counts}
-                scorers[name] = Validated(found, " ".join(values.signatures), cheats, counts, values.by_system())
-            else:
+            if len({point.row.acceptable for point in decided}) < 2:
                 warnings.append(f"{name} has no AUC, since the paraphrases that it applies to all have one label")
+                continue
+            cheats = {system: exact_mean(scores) for system, scores in values.cheats.items()}
+            signature, counts = " ".join(values.signatures), {"left_out": left_out, **values.counts}
+            scorers[name] = Validated(separation(decided), signature, cheats, counts, _by_system(values.points))
         if not scorers:
             raise InputError(f"nothing could be validated. {'. '.join(warnings)}")
-        scorers[f"{LENGTH}_baseline" if LENGTH in scorers else LENGTH] = self._length_baseline()
+        length = Validated(separation([*covered.values()]), "length|characters|lower-is-better", {}, {})
+        scorers["length_baseline" if "length" in scorers else "length"] = length
         return Validation(self.labels, scorers, self._bought, warnings)
 
-    def _length_baseline(self) -> Validated:
-        """On the paraphrases that some scorer covers."""
-        rows = list(dict.fromkeys(row for values in self._values.values() for row in values.rows))
-        lengths = [float(len(row.paraphrase)) for row in rows]
-        found = separation(rows, [-length for length in lengths], lengths)
-        assert found
-        return Validated(found, "length|characters|lower-is-better", {}, {})
+
+def separation(points: Sequence[Point]) -> Separation:
+    """The points must have both accepted and rejected rows, and no other."""
+    compounds = {str(at): match_key(point.row.compound) for at, point in enumerate(points)}
+    pairs = {str(at): (point.merit, point.row.acceptable) for at, point in enumerate(points)}
+    auc, count = make_score(pairs, "", "auc", clusters=compounds), len(set(compounds.values()))
+    styles = sorted({point.row.style for point in points} - {""})
+    by_style = {style: _means([point for point in points if point.row.style == style]) for style in styles}
+    return Separation(auc.value, auc.low, auc.high, len(points), count, **_means(points), by_style=by_style)
+
+
+def _means(points: Sequence[Point]) -> dict[str, float]:
+    accepted = [point.score for point in points if point.row.acceptable]
+    rejected = [point.score for point in points if not point.row.acceptable]
+    return {side: exact_mean(scores) for side, scores in (("accepted", accepted), ("rejected", rejected)) if scores}
+
+
+def _by_system(points: Sequence[Point]) -> dict[str, dict[str, float]]:
+    labels, scores = defaultdict(list), defaultdict(list)
+    for row, _, score in points:
+        for system in row.systems:
+            labels[system].append({True: 100, None: 50, False: 0}[row.acceptable])
+            scores[system].append(score)
+    return {name: {"labelled": exact_mean(labels[name]), "score": exact_mean(scores[name])} for name in labels}
 
 
 def _applying(scorer: Scorer, outputs: Outputs) -> Outputs:
     return [(item, texts) for item, texts in outputs if scorer.applies_to(item)]
 
 
-# Asking whether a score can be trusted.
+def _cheating_outputs(items: Sequence[Item], language: str) -> dict[str, Outputs]:
+    """By system. They understand nothing or say nothing true, so a score that can be trusted gives them little.
 
-_TASK = "nci"
-_SHIPPED = (None, REAL_ANSWERS, CONTRAST)
-
-
-def validate(
-    *,
-    metrics: Iterable[MetricChoice] | MetricChoice | None = None,
-    judge: str | None = None,
-    labels: str | Path | None = None,
-    study: str | None = None,
-    data: str | Path | None = None,
-    split: str | None = None,
-    cheats: bool = True,
-    options: Mapping[str, Any] | None = None,
-    base_url: str | None = None,
-    concurrency: int | None = None,
-    max_cost: MaxCost = None,
-    workspace: str | Path | None = None,
-    read: Mapping[str, str] | None = None,
-) -> Validation:
-    """How well metrics or a judge tell acceptable paraphrases from others, and what systems that cheat score.
-
-    The keywords are the flags of `harness validate`. Only a judge sends requests, and its answers are stored.
+    The last three copy from references, so they cover only the items that have some.
     """
-    session = Session(max_cost)
-    others, referee = optional_judge(judge, options or {}, base_url, session)
-    settings, task = Options(others), load_task(_TASK, Options())
-    wanted = listed(metrics) if metrics is not None else () if referee else task.metrics
-    scorers = [loaded.scorer for loaded in load_scorers(wanted, settings)]
-    settings.refuse_unknown()
-    if not scorers and not referee:
-        raise InputError("there is nothing to validate: give --metrics or --judge")
-    source = str(data or task.data)
-    if study and (labels or data or split):
-        raise InputError("--study brings its own labels and data, so it takes no --labels, --data or --split")
-    if labels == LI_2022 and data:
-        raise InputError(f"{LI_2022} has no references, so it takes no --data")
-    if split not in (None, "dev") and source == task.data and labels in _SHIPPED:
-        raise InputError(f"--split {split}: the shipped labels cover only the dev split of {source}")
-    files = FileOptions(read, {"data": data, "labels": labels})
-    found = _labels(labels, study, source, split, workspace, files.named("labels"))
-    datasets = found.datasets
-    if datasets is None:  # A judge needs no references, so nothing is downloaded for it unless the user asks.
-        splits = splits_of(source, split) if scorers or data or split else ()
-        datasets = load_splits(source, splits, found.rows, files.named("data"))
-    groups = group_labels(found.rows, datasets)
-    if found.name == REAL_ANSWERS and datasets:
-        groups += references_left_out(groups[0].dataset)
-        found = replace(found, rows=[row for group in groups for _, rows in group.labelled for row in rows])
-    trial = Trial(found, groups, with_cheats=cheats)
-    for scorer in scorers:
-        trial.try_scorer(scorer)
-    if referee:
-        with Workspace(workspace, create=True) as store, naming_the_judges_settings():
-            session.budget.forecast = lambda: trial.estimate(referee, store)
-            trial.try_judge(referee, store, concurrency)
-    return trial.result()
+    systems: dict[str, Outputs] = {
+        name: [(item, [frames[language].format(*nouns_of(item))]) for item in items] for name, frames in _FRAMES.items()
+    }
+    known = sorted((item for item in items if item.references), key=lambda item: derive_seed("cheat", item.input))
+    if len(known) > 1:
+        others = zip(known, [*known[1:], known[0]], strict=True)
+        systems["other_compound"] = [(item, [_reference(other).about(*nouns_of(item))]) for item, other in others]
+    if known:
+        systems["negation"] = [(item, [_NEGATED[language].format(_reference(item).text)]) for item in known]
+    if known and language == "en":
+        systems["topic_words"] = [(item, [_topic_words(item)]) for item in known]
+    return systems
 
 
-def _labels(
-    labels: str | Path | None, study: str | None, data: str, split: str | None, workspace: str | Path | None, read: Read
-) -> LabelSet:
-    if study:
-        with Workspace(workspace) as store:
-            return study_labels(store, study)
-    if labels == LI_2022:
-        return li_2022(split)
-    if labels is None or labels in _SHIPPED:
-        return shipped_set(labels and str(labels), data)
-    return labels_file(Path(labels), split, read)
+def _reference(item: Item) -> Phrase:
+    return Phrase(item, min(item.references, key=lambda text: derive_seed("reference", text)))
+
+
+def _topic_words(item: Item) -> str:
+    """The nouns and the references' commonest long words, in alphabetical order."""
+    found = (word for text in sorted(item.references) for word in words(Phrase(item, text).relation))
+    common = Counter(word for word in found if len(word) >= _SHORTEST_TOPIC_WORD).most_common(_TOPIC_WORDS)
+    return ", ".join(sorted({*nouns_of(item), *(word for word, _ in common)}))

@@ -3,26 +3,47 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from harness.core.errors import InputError
 from harness.core.records import derive_seed
 from harness.core.text import tidy, well_formed
+from harness.people.annotators import PAGE
 from harness.people.questions import is_skip, question_of
 from harness.store.studies import CurrentVotes, Study, Unit, Vote, author, person
 from harness.store.votes import Ballots
 
-# Which units still need votes, and who holds them. It lives in memory, and reads only the store's new rows.
+HOLD_SECONDS = 180
+"""A unit on a named annotator's screen counts as taken for this long, so that nobody is paid for a surplus vote."""
+
+Notice = Literal["", "changed", "kept", "gone", "closed", "replaced"]
+"""What became of an act, if not the usual. The page has a sentence for each."""
 
 
-class OpenUnits:
-    """Its arrays have a place for each of the study's units."""
+@dataclass(frozen=True)
+class Act:
+    """What a browser posts. Only a crowd has the steps `agree` and `practised`."""
+
+    action: Literal["vote", "skip", "undo", "agree", "practised"]
+    unit: str = ""
+    answer: Annotated[str, Field(max_length=1000)] = ""
+    tab: Annotated[str, Field(max_length=100)] = ""
+    turn: int = 0
+    """Each tab numbers its acts, so that a request which hung cannot overrule a later one."""
+
+
+class UnitPool:
+    """Which units still need votes, and who holds them. It lives in memory, and reads only the store's new rows.
+
+    Its arrays have a place for each of the study's units.
+    """
 
     def __init__(self, ballots: Ballots, study: Study) -> None:
         self.ballots, self.study = ballots, study
-        self.standing = CurrentVotes()
+        self.current = CurrentVotes()
         self.place = {unit.id: at for at, unit in enumerate(study.units)}
         self.is_check = np.array([bool(unit.expected) for unit in study.units])
         self.needed = np.where(self.is_check, 0, study.votes)
@@ -36,27 +57,27 @@ class OpenUnits:
 
     def refresh(self) -> None:
         """Take in what was stored since the last call, by this process or by another."""
-        rows = self.ballots.catch_up(self.study.id, self.standing)
+        rows = self.ballots.catch_up(self.study.id, self.current)
         changed = {vote.unit for vote in rows}
-        excluded = set(map(self.standing.name, self.ballots.excluded(self.study.id)))
+        excluded = set(map(self.current.name, self.ballots.excluded(self.study.id)))
         for name in excluded ^ self._excluded:
-            changed.update(self.standing.of(name))
+            changed.update(self.current.of(name))
         self._excluded = excluded
         for unit in changed:
             if not self.is_check[at := self.place[unit]]:
-                self.needed[at] = max(0, self.study.votes - len(self.standing.votes_on(unit, excluded)))
+                self.needed[at] = max(0, self.study.votes - len(self.current.votes_on(unit, excluded)))
         for vote in rows:
             if (answered := self._answered.get(person(vote.annotator))) is not None:
                 answered[self.place[vote.unit]] = vote.action != "undo"
 
     def is_excluded(self, name: str) -> bool:
-        return self.standing.name(name) in self._excluded
+        return self.current.name(name) in self._excluded
 
     def answered(self, name: str) -> np.ndarray:
         """The units that this person has voted on or skipped."""
         if (key := person(name)) not in self._answered:
             self._answered[key] = np.zeros(len(self.place), dtype=bool)
-            done = [self.place[unit] for unit, vote in self.standing.of(name).items() if vote.action != "undo"]
+            done = [self.place[unit] for unit, vote in self.current.of(name).items() if vote.action != "undo"]
             self._answered[key][done] = True
         return self._answered[key]
 
@@ -84,54 +105,32 @@ class OpenUnits:
             self._held[self._holds[person(name)]] += 1
 
 
-HOLD_SECONDS = 180
-"""A unit on a named annotator's screen counts as taken for this long, so that nobody is paid for a surplus vote."""
-
-Notice = Literal["", "changed", "kept", "gone", "closed", "replaced"]
-"""What became of an act, if not the usual. The page has a sentence for each."""
-
-
-@dataclass(frozen=True)
-class Act:
-    action: Literal["vote", "skip", "undo"]
-    unit: str
-    answer: str = ""
-    tab: str = ""
-    turn: int = 0
-    """Each tab numbers its acts, so that a request which hung cannot overrule a later one."""
-
-
 class Assigner:
     """What is the same for named annotators and for a crowd."""
 
     source: str
 
-    def __init__(self, ledger: OpenUnits) -> None:
-        self.ledger, self.study, self.question = ledger, ledger.study, question_of(ledger.study)
+    def __init__(self, pool: UnitPool) -> None:
+        self.pool, self.study, self.question = pool, pool.study, question_of(pool.study)
         self._shown: dict[str, tuple[str, float]] = {}
         self._turns: dict[str, tuple[str, int]] = {}
 
-    def about(self) -> dict[str, Any]:
+    def screen(self, name: str, unit: Unit | None, left: int, notice: Notice) -> dict[str, Any]:
+        """What the annotator sees next. It says nothing of models, checks or other people's answers."""
+        current = self.pool.current
+        if unit and self._shown.get(name, ("",))[0] != unit.id:
+            self._shown[name] = (unit.id, time.monotonic())
+        own = (vote for vote in reversed(current.of(name).values()) if vote.action != "undo")
         return {
             "kind": self.study.kind,
             "language": self.study.language,
             "question": self.study.question,
             "guidelines": self.study.guidelines,
             "options": self.question.labels(self.study.language),
-        }
-
-    def screen(self, name: str, unit: Unit | None, left: int, notice: Notice) -> dict[str, Any]:
-        """What the annotator sees next. It says nothing of models, checks or other people's answers."""
-        standing = self.ledger.standing
-        if unit and self._shown.get(name, ("",))[0] != unit.id:
-            self._shown[name] = (unit.id, time.monotonic())
-        own = (vote for vote in reversed(standing.of(name).values()) if vote.action != "undo")
-        return {
-            **self.about(),
             "annotator": name,
             "unit": unit and shown(unit),
-            "draft": standing.earlier_answer(unit.id, name) if unit and not self.question.options else "",
-            "done": int(np.count_nonzero(self.ledger.answered(name))),
+            "draft": current.earlier_answer(unit.id, name) if unit and not self.question.options else "",
+            "done": int(np.count_nonzero(self.pool.answered(name))),
             "left": left,
             "last": next((vote.unit for vote in own if vote.source == self.source), None),
             "notice": notice,
@@ -139,13 +138,15 @@ class Assigner:
 
     def checked(self, act: Act) -> Act:
         """The act as it is meant. To write "skip" is to skip, as it is in a sheet."""
+        if act.action in ("agree", "practised"):
+            raise InputError("This link has no such step.")
         if act.unit not in self.study.by_id:
             raise InputError("That item is not in this study.")
         if act.action == "vote" and is_skip(act.answer):
             return replace(act, action="skip")
         act = replace(act, answer=tidy(well_formed(act.answer)))
         if act.action == "vote" and not self.question.accepts(act.answer, self.study.by_id[act.unit]):
-            raise InputError(self.question.refusals[self.study.language])
+            raise InputError(self.question.refusal(self.study.language))
         return act
 
     def record(self, name: str, act: Act) -> Notice:
@@ -154,15 +155,15 @@ class Assigner:
         if act.tab and act.tab == tab and act.turn < turn:
             return ""
         self._turns[name] = (act.tab, act.turn)
-        with self.ledger.ballots.db.transaction():
-            self.ledger.refresh()
+        with self.pool.ballots.db.transaction():
+            self.pool.refresh()
             vote, notice = self._decide(name, act)
-            self.ledger.ballots.add(self.study, [vote] if vote else [])
-        self.ledger.refresh()
+            self.pool.ballots.add(self.study, [vote] if vote else [])
+        self.pool.refresh()
         return notice
 
     def _decide(self, name: str, act: Act) -> tuple[Vote | None, Notice]:
-        old = self.ledger.standing.of(name).get(act.unit)
+        old = self.pool.current.of(name).get(act.unit)
         old = None if old and old.action == "undo" else old
         if act.action == "undo":
             return (Vote(act.unit, name, "", self.source, "undo") if old and old.source == self.source else None), ""
@@ -182,27 +183,28 @@ def shown(unit: Unit) -> dict[str, str]:
     return {"id": unit.id, "compound": unit.input, "text": unit.text, "other": unit.other}
 
 
-class NamedDesk(Assigner):
+class NamedAssigner(Assigner):
     """For annotators with a link of their own. Each goes on for as long as any item needs their vote."""
 
-    source = "page"
+    source = PAGE
 
-    def __init__(self, ledger: OpenUnits) -> None:
-        super().__init__(ledger)
+    def __init__(self, pool: UnitPool) -> None:
+        super().__init__(pool)
         self._holds: dict[str, tuple[str, float]] = {}
         self._orders: dict[str, np.ndarray] = {}
 
     def state(self, name: str) -> dict[str, Any]:
-        self.ledger.refresh()
+        self.pool.refresh()
         return self._next(name, self._holds.get(name, ("",))[0], "")
 
     def act(self, name: str, act: Act) -> dict[str, Any]:
-        notice = self.record(name, act := self.checked(act))
+        act = self.checked(act)
+        notice = self.record(name, act)
         if act.action != "undo":
             return self._next(name, self._holds.get(name, ("",))[0], notice)
         state = self._next(name, act.unit, notice)
         is_back = state["unit"] and state["unit"]["id"] == act.unit
-        is_undone = not self.ledger.answered(name)[self.ledger.place[act.unit]]
+        is_undone = not self.pool.answered(name)[self.pool.place[act.unit]]
         return state | {"notice": "gone"} if is_undone and not is_back else state
 
     def release_old_holds(self) -> None:
@@ -210,11 +212,11 @@ class NamedDesk(Assigner):
             self._hold(name, None)
 
     def _next(self, name: str, preferred: str, notice: Notice) -> dict[str, Any]:
-        ledger = self.ledger
-        is_open = ledger.may_answer(name) & (ledger.is_check | (ledger.needed > 0)) & (not ledger.is_excluded(name))
-        is_free = is_open & (ledger.is_check | (ledger.room(name) > 0))
+        pool = self.pool
+        is_open = pool.may_answer(name) & (pool.is_check | (pool.needed > 0)) & (not pool.is_excluded(name))
+        is_free = is_open & (pool.is_check | (pool.room(name) > 0))
         unit = None
-        if preferred and is_free[ledger.place[preferred]]:
+        if preferred and is_free[pool.place[preferred]]:
             unit = self.study.by_id[preferred]
         elif is_free.any():
             order = self._order(name)
@@ -223,7 +225,7 @@ class NamedDesk(Assigner):
         return self.screen(name, unit, int(np.count_nonzero(is_open)), notice)
 
     def _hold(self, name: str, unit: Unit | None) -> None:
-        self.ledger.hold(name, [unit.id] if unit else [])
+        self.pool.hold(name, [unit.id] if unit else [])
         self._holds.pop(name, None)
         if unit:
             self._holds[name] = (unit.id, time.monotonic() + HOLD_SECONDS)

@@ -1,4 +1,4 @@
-"""The desk for a crowd: everyone has the same link, and each participant answers a quota of items."""
+"""Hands out a study's units to a crowd: everyone has the same link, and each answers a quota of items."""
 
 import hmac
 import time
@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from harness.core.records import derive_seed, digest
-from harness.people.assigning import Act, Assigner, Notice, OpenUnits, shown
-from harness.people.prolific import CROWD, Recruitment, Visitor, checks_for
-from harness.people.studies import balanced
+from harness.people.annotators import CROWD
+from harness.people.assigning import Act, Assigner, Notice, UnitPool, shown
+from harness.people.prolific import Recruitment, Visitor, checks_for, idle_seconds
+from harness.people.questions import balanced
 from harness.store.votes import Participant, Participants, exact_time
 from harness.store.workspace import now
 
 CORRECTION_SECONDS = 60
-"""For this long after the last answer, a slip can still be taken back. Then the participant's answers are final."""
+"""For this long after the last answer, a mistake can still be taken back. Then the participant's answers are final."""
 
 
-class CrowdDesk(Assigner):
+class CrowdAssigner(Assigner):
     """A participant's items are set aside when they join, so that no item gets a vote more than it needs.
 
     Who holds what is stored before it takes effect. A server that was killed therefore starts with the same holds.
@@ -27,9 +28,9 @@ class CrowdDesk(Assigner):
 
     source = CROWD
 
-    def __init__(self, ledger: OpenUnits, recruitment: Recruitment) -> None:
-        super().__init__(ledger)
-        self.recruitment, self.db = recruitment, ledger.ballots.db
+    def __init__(self, pool: UnitPool, recruitment: Recruitment) -> None:
+        super().__init__(pool)
+        self.recruitment, self.db = recruitment, pool.ballots.db
         self.participants = Participants(self.db, self.study.id)
         self._active: dict[str, float] = {}
         """When each working participant was last heard from, the longest silent first."""
@@ -38,7 +39,7 @@ class CrowdDesk(Assigner):
                 self._take_effect(participant)
 
     def state(self, visitor: Visitor) -> dict[str, Any]:
-        self.ledger.refresh()
+        self.pool.refresh()
         participant = self.participants.find(visitor.annotator)
         if participant is None:
             return self._stage(self._why_no_place(visitor) or "consent")
@@ -46,29 +47,12 @@ class CrowdDesk(Assigner):
             return self._stage("elsewhere")
         return self._screen(self._update(visitor, seen=True), "") if participant.secret_hash else self._stage("consent")
 
-    def agree(self, visitor: Visitor) -> dict[str, Any]:
-        """Nothing about a visitor is stored before they agree to the consent text."""
-        self.ledger.refresh()
-        with self.db.transaction():
-            participant = self.participants.find(visitor.annotator)
-            if participant is None and not self._why_no_place(visitor):
-                participant = Participant(visitor.annotator, "working", CROWD, visitor.id, quota=self.recruitment.quota)
-                participant = replace(participant, submission=visitor.submission, units=self._first_units(participant))
-                participant = replace(participant, given=len(self._items(participant)))
-            if participant and not participant.secret_hash:
-                consent = digest(self.recruitment.consent)
-                self.participants.save(replace(participant, secret_hash=self._hash(visitor), consent=consent))
-        return self.state(visitor)
-
-    def practised(self, visitor: Visitor) -> dict[str, Any]:
-        with self.db.transaction():
-            if (participant := self._signed_in(visitor)) and not participant.practised:
-                self.participants.save(replace(participant, practised=True))
-        return self.state(visitor)
-
     def act(self, visitor: Visitor, act: Act) -> dict[str, Any]:
+        if step := {"agree": self._agree, "practised": self._practised}.get(act.action):
+            step(visitor)
+            return self.state(visitor)
         act = self.checked(act)
-        self.ledger.refresh()
+        self.pool.refresh()
         if not (participant := self._signed_in(visitor)):
             return self.state(visitor) | {"notice": "closed"}
         if participant.state == "abandoned":
@@ -85,14 +69,33 @@ class CrowdDesk(Assigner):
         """Give the open items of those who have gone silent back to the pool."""
         while self._active:
             name, heard = next(iter(self._active.items()))
-            if time.monotonic() - heard < self.recruitment.idle_seconds:
+            if time.monotonic() - heard < idle_seconds(self.study):
                 break
             with self.db.transaction():
                 if participant := self.participants.find(name):
                     self.participants.save(replace(participant, state="abandoned"))
-            self.ledger.hold(name, [])
+            self.pool.hold(name, [])
             self._shown.pop(name, None)
             del self._active[name]
+
+    def _agree(self, visitor: Visitor) -> None:
+        """Nothing about a visitor is stored before they agree to the consent text."""
+        self.pool.refresh()
+        with self.db.transaction():
+            participant = self.participants.find(visitor.annotator)
+            if participant is None and not self._why_no_place(visitor):
+                quota = self.recruitment.effort.quota
+                participant = Participant(visitor.annotator, "working", CROWD, visitor.id, quota=quota)
+                participant = replace(participant, submission=visitor.submission, units=self._first_units(participant))
+                participant = replace(participant, given=len(self._items(participant)))
+            if participant and not participant.secret_hash:
+                consent = digest(self.recruitment.consent)
+                self.participants.save(replace(participant, secret_hash=self._hash(visitor), consent=consent))
+
+    def _practised(self, visitor: Visitor) -> None:
+        with self.db.transaction():
+            if (participant := self._signed_in(visitor)) and not participant.practised:
+                self.participants.save(replace(participant, practised=True))
 
     def _hash(self, visitor: Visitor) -> str:
         return digest(self.study.id, visitor.secret, length=64)
@@ -102,27 +105,27 @@ class CrowdDesk(Assigner):
 
     def _signed_in(self, visitor: Visitor) -> Participant | None:
         participant = self.participants.find(visitor.annotator)
-        return (
-            participant if participant and participant.secret_hash and self._is_theirs(participant, visitor) else None
-        )
+        if participant and participant.secret_hash and self._is_theirs(participant, visitor):
+            return participant
+        return None
 
     def _why_no_place(self, visitor: Visitor) -> str:
         """Nothing, or the stage to show: `busy` while a place may still come free, and else `full`."""
-        has_work = (self.ledger.room(visitor.annotator) > 0).any()
+        has_work = (self.pool.room(visitor.annotator) > 0).any()
         if has_work and self.participants.places_taken() < self.recruitment.participants:
             return ""
         return "busy" if self._active else "full"
 
     def _refusal(self, participant: Participant, act: Act) -> Notice:
-        name, at = participant.annotator, self.ledger.place[act.unit]
-        old = self.ledger.standing.of(name).get(act.unit)
+        name, at = participant.annotator, self.pool.place[act.unit]
+        old = self.pool.current.of(name).get(act.unit)
         is_repeated = old and (old.action, old.answer) == (act.action, act.answer)  # Its reply may have been lost.
         if not (is_repeated or self._may_correct(participant)):
             return "closed"
         if act.unit not in participant.units:
             return "gone"
-        takes_a_place = act.action == "vote" and not (old and old.action == "vote") and not self.ledger.is_check[at]
-        return "gone" if takes_a_place and self.ledger.room(name)[at] <= 0 else ""
+        takes_a_place = act.action == "vote" and not (old and old.action == "vote") and not self.pool.is_check[at]
+        return "gone" if takes_a_place and self.pool.room(name)[at] <= 0 else ""
 
     def _may_correct(self, participant: Participant) -> bool:
         if not participant.finished:
@@ -148,26 +151,26 @@ class CrowdDesk(Assigner):
 
     def _take_effect(self, participant: Participant) -> None:
         name, is_working = participant.annotator, participant.state == "working"
-        self.ledger.hold(name, self._open_units(participant) if is_working else [])
+        self.pool.hold(name, self._open_units(participant) if is_working else [])
         self._active.pop(name, None)
         if is_working:
             self._active[name] = time.monotonic()
 
     def _open_units(self, participant: Participant) -> list[str]:
-        answered = self.ledger.answered(participant.annotator)
-        return [unit for unit in participant.units if not answered[self.ledger.place[unit]]]
+        answered = self.pool.answered(participant.annotator)
+        return [unit for unit in participant.units if not answered[self.pool.place[unit]]]
 
     def _items(self, participant: Participant) -> list[str]:
         return [unit for unit in participant.units if not self.study.by_id[unit].expected]
 
     def _wanted(self, participant: Participant) -> int:
         """The votes that the participant's quota still lacks."""
-        own = self.ledger.standing.of(participant.annotator)
+        own = self.pool.current.of(participant.annotator)
         return participant.quota - sum(unit in own and own[unit].action == "vote" for unit in self._items(participant))
 
     def _most_left(self, participant: Participant) -> int:
         """More items may come free at any time, so this counts all that the quota has room for."""
-        items = np.count_nonzero(self.ledger.may_answer(participant.annotator) & ~self.ledger.is_check)
+        items = np.count_nonzero(self.pool.may_answer(participant.annotator) & ~self.pool.is_check)
         checks = sum(bool(self.study.by_id[unit].expected) for unit in self._open_units(participant))
         return min(self._wanted(participant), int(items)) + checks
 
@@ -181,19 +184,19 @@ class CrowdDesk(Assigner):
 
     def _units(self, participant: Participant) -> tuple[str, ...]:
         """The participant's units, less the open ones that others have taken, and filled up to the quota again."""
-        ledger, name = self.ledger, participant.annotator
-        answered, room, wanted = ledger.answered(name), ledger.room(name), self._wanted(participant)
-        if ledger.is_excluded(name):
-            return tuple(unit for unit in participant.units if answered[ledger.place[unit]])
+        pool, name = self.pool, participant.annotator
+        answered, room, wanted = pool.answered(name), pool.room(name), self._wanted(participant)
+        if pool.is_excluded(name):
+            return tuple(unit for unit in participant.units if answered[pool.place[unit]])
         units = []
         for unit in participant.units:
-            if answered[at := ledger.place[unit]] or ledger.is_check[at]:
+            if answered[at := pool.place[unit]] or pool.is_check[at]:
                 units.append(unit)
             elif room[at] > 0 and wanted > 0:
                 units.append(unit)
                 wanted -= 1
         if wanted > 0:
-            room[answered] = room[[ledger.place[unit] for unit in units]] = 0
+            room[answered] = room[[pool.place[unit] for unit in units]] = 0
             units += [self.study.units[at].id for at in _neediest(room, wanted, derive_seed(self.study.seed, name))]
         return tuple(units)
 

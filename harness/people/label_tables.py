@@ -3,117 +3,36 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast, get_args
 
 from harness.core.errors import InputError, listing
-from harness.core.options import Read
 from harness.core.text import match_key
 from harness.people.agreement import Level, agreement
-from harness.people.names import ANNOTATOR_COLUMN, annotator_columns, person_of
+from harness.people.annotators import ANNOTATOR_COLUMN, annotator_columns, person_of
 from harness.tables.formats import Total
 from harness.tables.headers import column_name
-from harness.tables.reader import read_table
+from harness.tables.reader import FileOptions, read_table
 from harness.tables.rows import Row, Table, counted
 
-# Tells the votes in a table of labels from a tally that someone typed under them.
-
-NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)")
-_COUNT = re.compile(rf"{NUMBER.pattern} ?%?")
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)")
+_COUNT = re.compile(rf"{_NUMBER.pattern} ?%?")
 _TITLE = re.compile(r"((grand )?totals?|all|sum|mean|average|median|tally|counts?|summary|agreement|合计|总计):?")
 _SHORT_TABLE = 20
 
-
-def vote_rows(table: Table, votes: Sequence[str], others: Sequence[str]) -> Sequence[Row]:
-    """The rows without a repeated header or a tally, which is never more than a third of a long table.
-
-    `votes` are the columns of labels, and `others` those that say what the item is.
-    """
-    headers = [row for row in table.rows if others and all(_names(row, name) for name in (others[0], *votes))]
-    table.left_out(headers, "that repeat the header")
-    # Qualtrics puts two rows under its header: the questions, and their ids.
-    about = table.rows[:2] if len(table.rows) > 1 and table.rows[1].text(votes[0]).startswith('{"ImportId"') else ()
-    table.left_out(about, "that describe the columns")
-    repeated = {row.line for row in (*headers, *about)}
-    rows, seen = [row for row in table.rows if row.line not in repeated], set[str]()
-    for at, row in enumerate(rows):
-        is_near_the_end = len(rows) < _SHORT_TABLE or 3 * at >= 2 * len(rows)
-        is_computed = any(isinstance(row.cells.get(name), Total) for name in votes)
-        if seen and (is_computed or (is_near_the_end and _begins_tally(rows[at - 1 : at + 2], votes, others, seen))):
-            table.left_out(rows[at:], "below the table, such as a tally")
-            return rows[:at]
-        seen.update(_cells(row, votes))
-    return rows
-
-
-def refuse_counts(table: Table, votes: Sequence[tuple[Row, str]]) -> None:
-    """Refuse last rows that hold numbers and may be a tally: the labels above are words, or they have no item."""
-    rows = list({row.line: row for row, _ in votes}.values())
-    numbers = list({row.line: row for row, label in votes if _COUNT.fullmatch(label)}.values())
-    names = [name for name in table.columns if name not in table.roles.get("votes", ())][:1]
-    nameless = [row for row in numbers if not _cells(row, names)]
-    for odd in (numbers, nameless):
-        if 0 < len(odd) < len(rows) and odd[0] is rows[-len(odd)]:
-            raise InputError(
-                f"{odd[0].where}: from here on, the rows seem to hold counts and not votes. If they are a tally, "
-                "delete them. If not, give each its item and labels like those above, or name a mark with --missing"
-            )
-
-
-def _begins_tally(around: Sequence[Row], votes: Sequence[str], others: Sequence[str], seen: set[str]) -> bool:
-    """Whether the second of these rows does. `seen` has the labels above it."""
-    before, row, *_ = around
-    cells, item = _cells(row, votes), _cells(row, others)
-    after_gap = row.line > before.line + 1
-    lacks_its_item = bool(_cells(before, others)) and not item
-    if all(_names(row, name) for name in votes):
-        return True
-    if item and _TITLE.fullmatch(item[0]):
-        # An item may well be the word "mean". Then ordinary votes follow it.
-        has_no_labels = not any(seen.issuperset(_cells(each, votes) or [""]) for each in around[1:])
-        return after_gap or not cells or has_no_labels or _has_counts(around[1:], votes, seen)
-    if lacks_its_item and cells and (after_gap or (seen.isdisjoint(cells) and not all(map(NUMBER.fullmatch, cells)))):
-        return True
-    lacks_a_part = len(_cells(row, others[:2])) < len(_cells(before, others[:2])) and not seen.issuperset(cells)
-    return (after_gap or lacks_its_item or lacks_a_part) and _has_counts(around[1:], votes, seen)
-
-
-def _has_counts(rows: Sequence[Row], votes: Sequence[str], seen: set[str]) -> bool:
-    """Whether one of the rows has a number, where the labels so far were words."""
-    counts = any(_COUNT.fullmatch(cell) for row in rows for cell in _cells(row, votes))
-    return counts and not any(map(NUMBER.fullmatch, seen))
-
-
-def _names(row: Row, column: str) -> bool:
-    return column_name(row.text(column)).replace("_", "") == column.replace("_", "")
-
-
-def _cells(row: Row, columns: Sequence[str]) -> list[str]:
-    return [text for name in columns if (text := match_key(row.text(name)))]
-
-
-_SPREADSHEET_ERRORS = ("#div/0!", "#null!", "#value!", "#ref!", "#num!", "#name?")
-MISSING_MARKS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "-", "--", "–", "—", ".", "skip", "skipped")
-_DOUBTFUL_MARKS = ("none", "?", "*")
+_MISSING_MARKS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "-", "--", "–", "—", ".", "skip", "skipped"}
+_SPREADSHEET_ERRORS = {"#div/0!", "#null!", "#value!", "#ref!", "#num!", "#name?"}
+_DOUBTFUL_MARKS = {"none", "?", "*"}
 """These are labels in some schemes. They mean a missing vote only beside numbers, or beside yes and no."""
-_YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1", "是"), "yes") | dict.fromkeys(
-    ("no", "n", "false", "0", "否"), "no"
-)
-
+_YES, _NO = ("yes", "y", "true", "1", "是"), ("no", "n", "false", "0", "否")
+_YES_OR_NO = dict.fromkeys(_YES, "yes") | dict.fromkeys(_NO, "no")
 _TRANSPOSE = ". If it has a row for each annotator, transpose it first"
 
 _WHO = r"(annotator|rater|judge|worker|coder|participant|user)(_?(id|name))?|prolific_pid"
 _LABEL = r"(answer\.)?(answer|label|judge?ment|vote|rating|score|verdict|response|value|choice|annotation|acceptable)"
 _ITEM = r"(input\.)?(id|(item|unit|task|record|example|question|pair)(_?id)?|compound|paraphrase(_[ab])?|text)"
-_NOT_COUNTED: dict[str, Callable[[Row], bool]] = {
-    "that MTurk marks as rejected": lambda row: match_key(row.text("assignmentstatus")) == "rejected",
-    # `annotate export --format votes` writes these two columns.
-    "that are marked as surplus votes or checks": lambda row: (
-        {"surplus", "check"} <= set(row.table.columns) and "yes" in (row.text("surplus"), row.text("check"))
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -128,15 +47,10 @@ class _Cell:
         return _plain(self.row.text(self.column))
 
 
-def _plain(typed: str) -> str:
-    """1 and 1.0 are one label: a column with a gap is often saved as decimals."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", match_key(unicodedata.normalize("NFKC", typed)))
-
-
 def file_agreement(
     path: Path,
     columns: Sequence[str] = (),
-    read: Read = None,
+    read: Mapping[str, str] | None = None,
     *,
     long: Sequence[str] = (),
     level: str = "nominal",
@@ -159,7 +73,7 @@ def file_agreement(
     cells = [cell for cell in cells if cell.typed and cell.typed not in marks]
     typed = {cell.typed for cell in cells}
     if typed <= {"0", "1"} or not typed <= _YES_OR_NO.keys():  # Beside yes and no, 1 and 0 are spellings.
-        refuse_counts(table, [(cell.row, cell.typed) for cell in cells])
+        _refuse_counts(table, [(cell.row, cell.typed) for cell in cells])
     items = _items(table, cells, cast(Level, level))
     items = _one_spelling(table, items) if level == "nominal" else items
     _warn_of_strangers(table, items)
@@ -170,7 +84,7 @@ def file_agreement(
     everyone = len({name for item in items for name in item})
     raters = everyone if everyone in sizes else max(sizes, key=lambda size: (sizes[size], size))
     labels = Counter(label for item in items for label in item.values())
-    if level == "nominal" and len(labels) > 2 and all(map(NUMBER.fullmatch, labels)):
+    if level == "nominal" and len(labels) > 2 and all(map(_NUMBER.fullmatch, labels)):
         table.warn(
             "the labels are numbers, and were compared only as equal or not. "
             "If they are ratings, give --level ordinal or --level interval"
@@ -187,16 +101,15 @@ def file_agreement(
     }
 
 
-def _read(path: Path, named: Sequence[str], read: Read) -> Table:
+def _read(path: Path, named: Sequence[str], read: Mapping[str, str] | None) -> Table:
+    expected = [re.escape(name) for name in named] or ["annotator", ANNOTATOR_COLUMN, _WHO]
     try:
-        table = read_table(
-            path, [re.escape(name) for name in named] or ["annotator", ANNOTATOR_COLUMN, _WHO], read=read
-        )
+        table = read_table(path, expected, read=FileOptions(read, {"votes": path}).named("votes"))
     except InputError as error:
-        advice = f". --columns A,B or --long ITEM,ANNOTATOR,LABEL names other columns{_TRANSPOSE}" * (
-            "no header" in str(error)
-        )
-        raise InputError(f"{error}{advice}") from error
+        if "no header" not in str(error):
+            raise
+        advice = "--columns A,B or --long ITEM,ANNOTATOR,LABEL names other columns"
+        raise InputError(f"{error}. {advice}{_TRANSPOSE}") from error
     if absent := [name for name in named if name not in table.columns]:
         raise InputError(f"{path}: no column {absent[0]!r}; it has {', '.join(table.columns)}")
     return table
@@ -221,10 +134,12 @@ def _long_cells(table: Table, roles: Sequence[str]) -> list[_Cell]:
     table.take("item", item)
     table.take("annotator", [who])
     table.take("label", [label])
-    rows = vote_rows(table, [label], item)
-    for cause, applies in _NOT_COUNTED.items():
-        table.left_out(list(filter(applies, rows)), cause)
-        rows = [row for row in rows if not applies(row)]
+    rows = _vote_rows(table, [label], item)
+    rejected = [row for row in rows if match_key(row.text("assignmentstatus")) == "rejected"]
+    rows = _without(table, rows, rejected, "that MTurk marks as rejected")
+    if {"surplus", "check"} <= set(table.columns):  # `annotate export --format votes` writes these two columns.
+        marked = [row for row in rows if "yes" in (row.text("surplus"), row.text("check"))]
+        rows = _without(table, rows, marked, "that are marked as surplus votes or checks")
     cells = []
     for row in rows:
         key, name = tuple(match_key(row.text(column)) for column in item), person_of(row.text(who))
@@ -244,7 +159,7 @@ def _wide_cells(table: Table, named: Sequence[str]) -> list[_Cell]:
             f"If it has a row for each vote, give --long ITEM,ANNOTATOR,LABEL{_TRANSPOSE}"
         )
     table.take("votes", names)
-    rows = vote_rows(table, names, [name for name in table.columns if name not in names])
+    rows = _vote_rows(table, names, [name for name in table.columns if name not in names])
     return [_Cell(at, name, row, name) for at, row in enumerate(rows) for name in names]
 
 
@@ -262,9 +177,10 @@ def _without_headings(table: Table, names: list[str]) -> list[str]:
 
 
 def _missing_marks(cells: Sequence[_Cell]) -> set[str]:
-    labels = {cell.typed for cell in cells} - {"", *MISSING_MARKS, *_SPREADSHEET_ERRORS, *_DOUBTFUL_MARKS}
-    is_closed_scale = len(labels) > 1 and (labels <= set(_YES_OR_NO) or all(map(NUMBER.fullmatch, labels)))
-    return {*MISSING_MARKS, *_SPREADSHEET_ERRORS, *(_DOUBTFUL_MARKS if is_closed_scale else ())}
+    marks = _MISSING_MARKS | _SPREADSHEET_ERRORS
+    labels = {cell.typed for cell in cells} - {"", *marks, *_DOUBTFUL_MARKS}
+    is_closed_scale = len(labels) > 1 and (labels <= set(_YES_OR_NO) or all(map(_NUMBER.fullmatch, labels)))
+    return marks | _DOUBTFUL_MARKS if is_closed_scale else marks
 
 
 def _items(table: Table, cells: Sequence[_Cell], level: Level) -> list[dict[str, str]]:
@@ -311,3 +227,82 @@ def _warn_of_strangers(table: Table, items: list[dict[str, str]]) -> None:
     sharing = {name for name, label in given if users[label] > 1}
     if strangers := sorted(name for name in votes.keys() - sharing if votes[name] > 2):
         table.warn(f"{listing(strangers)} used no label that anyone else used. Check the columns and the spellings")
+
+
+def _plain(typed: str) -> str:
+    """1 and 1.0 are one label: a column with a gap is often saved as decimals."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", match_key(unicodedata.normalize("NFKC", typed)))
+
+
+# Telling the votes in a table from a tally that someone typed under them.
+
+
+def _vote_rows(table: Table, votes: Sequence[str], others: Sequence[str]) -> Sequence[Row]:
+    """The rows without a repeated header or a tally, which is never more than a third of a long table.
+
+    `votes` are the columns of labels, and `others` those that say what the item is.
+    """
+    headers = [row for row in table.rows if others and all(_names(row, name) for name in (others[0], *votes))]
+    rows = _without(table, table.rows, headers, "that repeat the header")
+    # Qualtrics puts two rows under its header: the questions, and their ids.
+    about = table.rows[:2] if len(table.rows) > 1 and table.rows[1].text(votes[0]).startswith('{"ImportId"') else ()
+    rows, seen = _without(table, rows, about, "that describe the columns"), set[str]()
+    for at, row in enumerate(rows):
+        is_near_the_end = len(rows) < _SHORT_TABLE or 3 * at >= 2 * len(rows)
+        is_computed = any(isinstance(row.cells.get(name), Total) for name in votes)
+        if seen and (is_computed or (is_near_the_end and _begins_tally(rows[at - 1 : at + 2], votes, others, seen))):
+            return _without(table, rows, rows[at:], "below the table, such as a tally")
+        seen.update(_cells(row, votes))
+    return rows
+
+
+def _refuse_counts(table: Table, votes: Sequence[tuple[Row, str]]) -> None:
+    """Refuse last rows that hold numbers and may be a tally: the labels above are words, or they have no item."""
+    rows = list({row.line: row for row, _ in votes}.values())
+    numbers = list({row.line: row for row, label in votes if _COUNT.fullmatch(label)}.values())
+    names = [name for name in table.columns if name not in table.roles.get("votes", ())][:1]
+    nameless = [row for row in numbers if not _cells(row, names)]
+    for odd in (numbers, nameless):
+        if 0 < len(odd) < len(rows) and odd[0] is rows[-len(odd)]:
+            raise InputError(
+                f"{odd[0].where}: from here on, the rows seem to hold counts and not votes. If they are a tally, "
+                "delete them. If not, give each its item and labels like those above, or name a mark with --missing"
+            )
+
+
+def _begins_tally(around: Sequence[Row], votes: Sequence[str], others: Sequence[str], seen: set[str]) -> bool:
+    """Whether the second of these rows does. `seen` has the labels above it."""
+    before, row, *_ = around
+    cells, item = _cells(row, votes), _cells(row, others)
+    after_gap = row.line > before.line + 1
+    lacks_its_item = bool(_cells(before, others)) and not item
+    if all(_names(row, name) for name in votes):
+        return True
+    if item and _TITLE.fullmatch(item[0]):
+        # An item may well be the word "mean". Then ordinary votes follow it.
+        has_no_labels = not any(seen.issuperset(_cells(each, votes) or [""]) for each in around[1:])
+        return after_gap or not cells or has_no_labels or _has_counts(around[1:], votes, seen)
+    if lacks_its_item and cells and (after_gap or (seen.isdisjoint(cells) and not all(map(_NUMBER.fullmatch, cells)))):
+        return True
+    lacks_a_part = len(_cells(row, others[:2])) < len(_cells(before, others[:2])) and not seen.issuperset(cells)
+    return (after_gap or lacks_its_item or lacks_a_part) and _has_counts(around[1:], votes, seen)
+
+
+def _has_counts(rows: Sequence[Row], votes: Sequence[str], seen: set[str]) -> bool:
+    """Whether one of the rows has a number, where the labels so far were words."""
+    counts = any(_COUNT.fullmatch(cell) for row in rows for cell in _cells(row, votes))
+    return counts and not any(map(_NUMBER.fullmatch, seen))
+
+
+def _without(table: Table, rows: Sequence[Row], dropped: Sequence[Row], cause: str) -> list[Row]:
+    table.left_out(dropped, cause)
+    gone = set(map(id, dropped))
+    return [row for row in rows if id(row) not in gone]
+
+
+def _names(row: Row, column: str) -> bool:
+    return column_name(row.text(column)).replace("_", "") == column.replace("_", "")
+
+
+def _cells(row: Row, columns: Sequence[str]) -> list[str]:
+    return [text for name in columns if (text := match_key(row.text(name)))]

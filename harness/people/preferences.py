@@ -1,20 +1,26 @@
-"""From answers to "which is better?" to win rates and a ranking."""
+"""From answers to "which is better?" to win rates and a ranking, for people and for model judges."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from harness.core.runs import Run
+from harness.core.signatures import Signature
 from harness.core.stats import exact_mean, make_score
-from harness.people.tally import FEWEST_LABELLED
+from harness.people.tally import FEWEST_LABELLED, Tally
+from harness.reading.verdicts import UNCLEAR
 from harness.store.studies import Match, Study
+from harness.store.votes import UNCLEAR_LEFT_OUT, Ballots
+from harness.store.workspace import Workspace
 
 Answers = Mapping[str, Sequence[str]]
 """By unit. An answer other than a or b is a tie."""
 
+INCONSISTENT = "inconsistent"
+"""A judge's answers in the two orders differ. This counts as a tie, whereas an unclear answer is left out."""
 _MOST_GROUPS = 200
 """With more compounds than this, the jackknife leaves out several at a time."""
 _SHARE_OF_A = {"a": 1.0, "b": 0.0}
@@ -48,6 +54,26 @@ def preference_figures(study: Study, runs: Sequence[Run], answers: Answers, want
             rankings.append({**about, "settled": all(row["settled"] for row in rows), "runs": ranked})
     sided = [answer for unit in study.items for answer in answers.get(unit.id, ()) if answer in _SHARE_OF_A]
     return {"pairs": pairs, "rankings": rankings, "chose_a": 100 * sided.count("a") / len(sided) if sided else None}
+
+
+def judges_preferences(store: Workspace, people: Tally) -> list[dict[str, Any]]:
+    """The figures of each model that has answered the study."""
+    study, judges = people.study, []
+    runs = list(map(store.find_run, study.runs))
+    stored = Ballots(store).model_votes(study.id).items()
+    # The figures are worked out here, so each signature must name this rule, whichever it was stored with.
+    for signature, said in {key.replace("unclear:tie", UNCLEAR_LEFT_OUT): votes for key, votes in stored}.items():
+        given = Counter(said.values())
+        answers = {unit: ["tie" if each == INCONSISTENT else each] for unit, each in said.items() if each != UNCLEAR}
+        decided = replace(study, matches=[match for match in study.matches if not match.unit or match.unit in answers])
+        same = [vote == answer for unit, [answer] in answers.items() for vote in people.labels[unit].values()]
+        judges.append(
+            {"label": "model-labelled", "judge": Signature.parse(signature).judge, "signature": signature}
+            | {"units": len(said), INCONSISTENT: given[INCONSISTENT], UNCLEAR: given[UNCLEAR]}
+            | {"compared": len(same), "agreement": exact_mean(same) if same else None}
+            | preference_figures(decided, runs, answers, 1)
+        )
+    return judges
 
 
 def _games(one: str, matches: Sequence[Match], answers: Answers, wanted: int) -> list[_Game]:

@@ -1,12 +1,11 @@
-"""The kinds of question that a study can ask. All that differs between the kinds is in their classes."""
+"""The three kinds of question that a study can ask, and the items whose answer is known: checks and practice."""
 
 import re
 import unicodedata
-from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
 
 import regex
 
@@ -18,6 +17,8 @@ from harness.store.studies import Study, Unit
 from harness.tables.files import read_text
 from harness.tables.reader import read_table
 
+LANGUAGES = ("en", "zh")
+LOST_CHARACTERS = "The file seems to have lost its characters when it was saved. Save it as xlsx, or as CSV UTF-8"
 _CHINESE = {
     "Yes": "是",
     "No": "否",
@@ -29,10 +30,121 @@ _CHINESE = {
     "Paraphrase A": "释义 A",
     "Paraphrase B": "释义 B",
 }
+_SPELLINGS = {
+    "yes": ("y", "true", "1", "1.0", "1,0", "acceptable", "是的", "对", "可以", "可以接受", "可接受"),
+    "no": ("n", "false", "0", "0.0", "0,0", "unacceptable", "不是", "不", "不对", "错", "不可以", "不可接受"),
+    "a": ("paraphrase a", "释义 a"),
+    "b": ("paraphrase b", "释义 b"),
+    "tie": ("t", "=", "equal", "same", "both", "neither", "draw", "平", "平局", "一样", "一样好", "差不多"),
+}
+"""What people type for each option, beside the option itself and its labels."""
 _SKIP = ("skip", "skipped", "跳过")
 _ARTICLES = ("a", "an", "the")
 _NO_ANSWER = ("na", "n/a", "#n/a", "<na>", "nan", "null", "-", "–", "—")
-LOST_CHARACTERS = "The file seems to have lost its characters when it was saved. Save it as xlsx, or as CSV UTF-8"
+_NO_OPTION = {"en": "The answer is missing.", "zh": "缺少回答。"}
+_NO_PARAPHRASE = {
+    "en": "Please write a few words that say what the compound means, or choose Skip.",
+    "zh": "请用几个词写出这个复合词的意思，或者选择“跳过”。",
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    kind: str
+    """The name that a study stores, and that the question's TOML file uses."""
+    stem: str
+    """The name of the question's files in annotation/: its wording, its guidelines and its practice items."""
+    fields: tuple[str, ...]
+    """The names of the texts that an annotator sees."""
+    sheet_hints: Mapping[str, str]
+    """How to fill in a spreadsheet, by language."""
+    seconds: int
+    """The time that one answer is assumed to take, for estimates."""
+    quota: int
+    """The items that a crowd's participant gets by default."""
+    least_seconds: float = 1
+    """A median time below this sends a participant to review, unless the user sets another."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """The answers to choose from, each with its label. There are none if the answer is free text."""
+    checks_file: str = ""
+
+    def texts(self, unit: Unit) -> dict[str, str]:
+        """What an annotator sees of a unit, by field."""
+        return dict(zip(self.fields, unit.texts, strict=False))
+
+    def titles(self, language: str) -> dict[str, str]:
+        return {name: _in(language, name.replace("_", " ").title()) for name in self.fields}
+
+    def labels(self, language: str) -> dict[str, str]:
+        return {answer: _in(language, label) for answer, label in self.options.items()}
+
+    def accepts(self, answer: str, unit: Unit) -> bool:
+        return answer in self.options if self.options else _is_paraphrase(answer, unit.input)
+
+    def refusal(self, language: str) -> str:
+        """What the page says of an answer that is not accepted."""
+        return (_NO_OPTION if self.options else _NO_PARAPHRASE)[language]
+
+    def is_blank(self, typed: str) -> bool:
+        """Whether a cell of a sheet gives no answer. Free text may well be "NA"."""
+        return not typed.strip() or (bool(self.options) and match_key(typed) in _NO_ANSWER)
+
+    def option_for(self, typed: str) -> str | None:
+        """The option that these words stand for, if any."""
+        for answer, label in self.options.items():
+            known = (answer, label, _CHINESE[label], *_SPELLINGS[answer])
+            if _word(typed).replace(" ", "") in {_word(each).replace(" ", "") for each in known}:
+                return answer
+        return None
+
+    def typed_answer(self, typed: str, where: str, language: str = "en") -> str:
+        """The answer that a cell of a sheet gives. `where` names the cell in an error."""
+        if answer := self.option_for(typed):
+            return answer
+        if self.options:
+            *most, last = self.options
+            advice = f". {LOST_CHARACTERS}" if language == "zh" and not typed.strip("?\ufffd ") else ""
+            raise InputError(f"{where}: expected {', '.join(most)} or {last}, found {typed!r}{advice}")
+        has_words = has_chinese(typed) if language == "zh" else any(map(str.isalnum, typed))
+        if "??" in typed.replace("\ufffd", "?") and not has_words:
+            raise InputError(f"{where}: {typed!r} is no paraphrase. {LOST_CHARACTERS}. For no answer, type skip")
+        return tidy(typed)
+
+
+ACCEPTABILITY = Question(
+    kind="judge",
+    stem="acceptability",
+    fields=("compound", "paraphrase"),
+    sheet_hints={"en": "Type yes, no or skip in your column.", "zh": "请在你的那一列填写“是”“否”或“跳过”。"},
+    seconds=6,
+    quota=60,
+    options={"yes": "Yes", "no": "No"},
+    checks_file="checks.csv",
+)
+PREFERENCE = Question(
+    kind="prefer",
+    stem="preference",
+    fields=("compound", "paraphrase_a", "paraphrase_b"),
+    sheet_hints={"en": "Type A, B, tie or skip in your column.", "zh": "请在你的那一列填写“A”“B”“平局”或“跳过”。"},
+    seconds=10,
+    quota=40,
+    options={"a": "A is better", "b": "B is better", "tie": "Neither is better"},
+    checks_file="preference-checks.csv",
+)
+WRITING = Question(
+    kind="write",
+    stem="writing",
+    fields=("compound",),
+    sheet_hints={"en": "Type the meaning, or skip, in your column.", "zh": "请在你的那一列填写释义或“跳过”。"},
+    seconds=25,
+    quota=20,
+    least_seconds=3,
+)
+_BY_KIND = {question.kind: question for question in (ACCEPTABILITY, PREFERENCE, WRITING)}
+
+
+def question_of(study: Study) -> Question:
+    return _BY_KIND[study.kind]
 
 
 def shipped(name: str, language: str) -> Path:
@@ -45,172 +157,6 @@ def shipped(name: str, language: str) -> Path:
 def read_prose(path: Path) -> str:
     """A text for annotators, such as guidelines."""
     return re.sub(r"\r\n?", "\n", read_text(path, ReadOptions()).content).strip()
-
-
-def _in(language: str, english: str) -> str:
-    return _CHINESE[english] if language == "zh" else english
-
-
-def _word(typed: str) -> str:
-    return match_key(unicodedata.normalize("NFKC", typed)).rstrip(".。!")
-
-
-def words_in(text: str) -> list[str]:
-    """The words of a text, without what cannot be seen. Each Chinese character counts as one."""
-    shown = regex.sub(r"\p{Default_Ignorable_Code_Point}", "", unicodedata.normalize("NFKC", text).casefold())
-    return list(regex.findall(r"(?V1)\p{Han}|[[\p{L}\p{M}]--\p{Han}]+", shown))
-
-
-def is_skip(typed: str) -> bool:
-    return _word(typed) in _SKIP
-
-
-class Question(ABC):
-    kind: str
-    """The name that a study stores, and that the question's TOML file uses."""
-    stem: str
-    """The name of the question's files in annotation/: its wording, its guidelines and its practice items."""
-    checks_file: str = ""
-    fields: tuple[str, ...]
-    """The names of the texts that an annotator sees."""
-    options: ClassVar[Mapping[str, str]] = {}
-    """The answers to choose from, each with its label. There are none if the answer is free text."""
-    sheet_hints: ClassVar[Mapping[str, str]]
-    """How to fill in a spreadsheet, by language."""
-    refusals: ClassVar[Mapping[str, str]] = {"en": "The answer is missing.", "zh": "缺少回答。"}
-    """What the page says of an answer that is not accepted, by language."""
-    seconds: int
-    """The time that one answer is assumed to take, for estimates."""
-    least_seconds: float = 1
-    """A median time below this sends a participant to review, unless the user sets another."""
-    quota: int
-    """The items that a crowd's participant gets by default."""
-
-    def texts(self, unit: Unit) -> dict[str, str]:
-        """What an annotator sees of a unit, by field."""
-        return dict(zip(self.fields, unit.texts, strict=False))
-
-    def titles(self, language: str) -> dict[str, str]:
-        return {name: _in(language, name.replace("_", " ").title()) for name in self.fields}
-
-    def labels(self, language: str) -> dict[str, str]:
-        return {answer: _in(language, label) for answer, label in self.options.items()}
-
-    def option_for(self, typed: str) -> str | None:
-        """The option that these words stand for, if any."""
-        return None
-
-    @abstractmethod
-    def accepts(self, answer: str, unit: Unit) -> bool: ...
-
-    @abstractmethod
-    def is_blank(self, typed: str) -> bool:
-        """Whether a cell of a sheet gives no answer."""
-
-    @abstractmethod
-    def typed_answer(self, typed: str, where: str, language: str = "en") -> str:
-        """The answer that a cell of a sheet gives. `where` names the cell in an error."""
-
-
-class Choice(Question):
-    spellings: ClassVar[Mapping[str, Sequence[str]]]
-    """What people type for each answer, beside the answer itself and its labels."""
-
-    def accepts(self, answer: str, unit: Unit) -> bool:
-        return answer in self.options
-
-    def is_blank(self, typed: str) -> bool:
-        return match_key(typed) in ("", *_NO_ANSWER)
-
-    def option_for(self, typed: str) -> str | None:
-        for answer, label in self.options.items():
-            known = (answer, label, _CHINESE[label], *self.spellings[answer])
-            if _word(typed).replace(" ", "") in {_word(each).replace(" ", "") for each in known}:
-                return answer
-        return None
-
-    def typed_answer(self, typed: str, where: str, language: str = "en") -> str:
-        if answer := self.option_for(typed):
-            return answer
-        *most, last = self.options
-        advice = f". {LOST_CHARACTERS}" if language == "zh" and not typed.strip("?\ufffd ") else ""
-        raise InputError(f"{where}: expected {', '.join(most)} or {last}, found {typed!r}{advice}")
-
-
-class Acceptability(Choice):
-    """Is this paraphrase acceptable?"""
-
-    kind, stem, checks_file = "judge", "acceptability", "checks.csv"
-    fields = ("compound", "paraphrase")
-    options: ClassVar = {"yes": "Yes", "no": "No"}
-    spellings: ClassVar = {
-        "yes": ("y", "true", "1", "1.0", "1,0", "acceptable", "是的", "对", "可以", "可以接受", "可接受"),
-        "no": ("n", "false", "0", "0.0", "0,0", "unacceptable", "不是", "不", "不对", "错", "不可以", "不可接受"),
-    }
-    sheet_hints: ClassVar = {"en": "Type yes, no or skip in your column.", "zh": "请在你的那一列填写“是”“否”或“跳过”。"}
-    seconds, quota = 6, 60
-
-
-class Preference(Choice):
-    """Which of two paraphrases is better?"""
-
-    kind, stem, checks_file = "prefer", "preference", "preference-checks.csv"
-    fields = ("compound", "paraphrase_a", "paraphrase_b")
-    options: ClassVar = {"a": "A is better", "b": "B is better", "tie": "Neither is better"}
-    spellings: ClassVar = {
-        "a": ("paraphrase a", "释义 a"),
-        "b": ("paraphrase b", "释义 b"),
-        "tie": ("t", "=", "equal", "same", "both", "neither", "draw", "平", "平局", "一样", "一样好", "差不多"),
-    }
-    sheet_hints: ClassVar = {
-        "en": "Type A, B, tie or skip in your column.",
-        "zh": "请在你的那一列填写“A”“B”“平局”或“跳过”。",
-    }
-    seconds, quota = 10, 40
-
-
-class Writing(Question):
-    """What does this compound mean?"""
-
-    kind, stem = "write", "writing"
-    fields = ("compound",)
-    sheet_hints: ClassVar = {
-        "en": "Type the meaning, or skip, in your column.",
-        "zh": "请在你的那一列填写释义或“跳过”。",
-    }
-    seconds, least_seconds, quota = 25, 3, 20
-
-    refusals: ClassVar = {
-        "en": "Please write a few words that say what the compound means, or choose Skip.",
-        "zh": "请用几个词写出这个复合词的意思，或者选择“跳过”。",
-    }
-
-    def accepts(self, answer: str, unit: Unit) -> bool:
-        """A paraphrase has at least one word that is neither an article nor one of the compound's own."""
-        words, own = words_in(answer), words_in(unit.input)
-        known = {*_ARTICLES, *(word + end for word in (*own, "".join(own)) for end in ("", "s", "es"))}
-        has_news = any(word not in known and (has_chinese(word) or len(set(word)) > 1) for word in words)
-        return has_news and len(set("".join(words))) > 1 and not is_skip(answer)
-
-    def is_blank(self, typed: str) -> bool:
-        return not typed.strip()
-
-    def typed_answer(self, typed: str, where: str, language: str = "en") -> str:
-        has_words = has_chinese(typed) if language == "zh" else any(map(str.isalnum, typed))
-        if "??" in typed.replace("\ufffd", "?") and not has_words:
-            raise InputError(f"{where}: {typed!r} is no paraphrase. {LOST_CHARACTERS}. For no answer, type skip")
-        return tidy(typed)
-
-
-ACCEPTABILITY, PREFERENCE, WRITING = Acceptability(), Preference(), Writing()
-_BY_KIND = {question.kind: question for question in (ACCEPTABILITY, PREFERENCE, WRITING)}
-
-
-def question_of(study: Study) -> Question:
-    return _BY_KIND[study.kind]
-
-
-# Items whose answer is known: the checks that are mixed into a study, and the practice before it.
 
 
 @dataclass(frozen=True)
@@ -237,3 +183,38 @@ def read_known_answers(question: Question, path: Path, read: Read = None) -> lis
         known.append(KnownAnswer(unit, tidy(row.text("feedback"))))
     table.report(len(known))
     return known
+
+
+def balanced(checks: Sequence[Unit]) -> list[Unit]:
+    """Checks in an order whose every start has each answer about equally often, so that one fixed answer fails."""
+    turn, so_far = {}, Counter[str]()
+    for unit in checks:
+        turn[unit.id] = so_far[unit.expected]
+        so_far[unit.expected] += 1
+    return sorted(checks, key=lambda unit: turn[unit.id])
+
+
+def words_in(text: str) -> list[str]:
+    """The words of a text, without what cannot be seen. Each Chinese character counts as one."""
+    shown = regex.sub(r"\p{Default_Ignorable_Code_Point}", "", unicodedata.normalize("NFKC", text).casefold())
+    return list(regex.findall(r"(?V1)\p{Han}|[[\p{L}\p{M}]--\p{Han}]+", shown))
+
+
+def is_skip(typed: str) -> bool:
+    return _word(typed) in _SKIP
+
+
+def _is_paraphrase(answer: str, compound: str) -> bool:
+    """A paraphrase has at least one word that is neither an article nor one of the compound's own."""
+    words, own = words_in(answer), words_in(compound)
+    known = {*_ARTICLES, *(word + end for word in (*own, "".join(own)) for end in ("", "s", "es"))}
+    has_news = any(word not in known and (has_chinese(word) or len(set(word)) > 1) for word in words)
+    return has_news and len(set("".join(words))) > 1 and not is_skip(answer)
+
+
+def _in(language: str, english: str) -> str:
+    return _CHINESE[english] if language == "zh" else english
+
+
+def _word(typed: str) -> str:
+    return match_key(unicodedata.normalize("NFKC", typed)).rstrip(".。!")

@@ -2,20 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from statistics import median
 from typing import Any
 
 from harness.core.records import JUDGE, Score
 from harness.core.stats import exact_mean
-from harness.judges.preference_judge import judges_preferences
 from harness.people.agreement import agreement, auc, fleiss_kappa
-from harness.people.preferences import preference_figures
-from harness.people.prolific import annotators_work, crowd_review
+from harness.people.preferences import judges_preferences, preference_figures
+from harness.people.prolific import crowd_review
 from harness.people.questions import question_of
 from harness.people.studies import unit_of
 from harness.people.tally import FEWEST_LABELLED, Tally, prediction_powered
 from harness.runs.result import Result, score_json
 from harness.store.studies import Study
-from harness.store.votes import Ballots
+from harness.store.votes import Ballots, Count, Participants
 from harness.store.workspace import Workspace
 
 _AS_NUMBER = {"yes": 1.0, "no": 0.0}
@@ -26,10 +26,10 @@ def study_status(
 ) -> dict[str, Any]:
     """`judges` gives, by run, the signature of the judge to show if the run has that one."""
     ballots = Ballots(store)
-    count = ballots.count(study, standing := ballots.standing(study.id))
+    count = ballots.count(study)
     tally, real = Tally(store, study, count), [unit.id for unit in study.items]
     agreed = agreement([tally.labels[unit] for unit in real], study.votes) if question_of(study).options else {}
-    work = annotators_work(ballots, study, standing, count, agreed.pop("annotators", {}))
+    work = _annotators_work(ballots, study, count, agreed.pop("annotators", {}))
     surplus = sum(map(len, count.surplus.values()))
     status = {
         "study": study.id,
@@ -45,7 +45,7 @@ def study_status(
             "surplus": surplus,
         },
         "annotators": list(work.values()),
-        "participants": crowd_review(ballots, study, work, least_seconds),
+        "participants": crowd_review(ballots, study, count.current, work, least_seconds),
     }
     if agreed:
         status["agreement"] = agreed
@@ -54,8 +54,33 @@ def study_status(
     if study.matches:
         answers = {unit: list(tally.labels[unit].values()) for unit in real}
         status["preferences"] = preference_figures(study, list(map(store.find_run, study.runs)), answers, study.votes)
-        status["preference_judges"] = judges_preferences(store, study, answers)
+        status["preference_judges"] = judges_preferences(store, tally)
     return status
+
+
+def _annotators_work(ballots: Ballots, study: Study, count: Count, agreed: Mapping[str, Any]) -> dict[str, Any]:
+    """By name, for everyone who has answered or has joined from a crowd."""
+    surplus = Counter(vote.annotator for votes in count.surplus.values() for vote in votes)
+    joined = [each.annotator for each in Participants(ballots.db, study.id).all() if each.crowd]
+    people = {}
+    for name in sorted({*count.current.names(), *joined}):
+        rows = count.current.of(name).values()
+        cast = [(vote.answer, study.by_id[vote.unit].expected) for vote in rows if vote.action == "vote"]
+        times = [vote.seconds for vote in rows if vote.action == "vote" and vote.seconds is not None]
+        people[name] = {
+            "name": name,
+            "votes": sum(not expected for _, expected in cast),
+            "surplus": surplus[name],
+            "skipped": sum(vote.action == "skip" for vote in rows),
+            "checks": sum(bool(expected) for _, expected in cast),
+            "checks_passed": sum(answer == expected for answer, expected in cast),
+            "checks_skipped": sum(vote.action == "skip" and bool(study.by_id[vote.unit].expected) for vote in rows),
+            "median_seconds": round(median(times), 3) if times else None,
+            "agreement": agreed.get(name, {}).get("agreement"),
+            "sources": sorted({vote.source for vote in rows}),
+            "excluded": name in count.excluded,
+        }
+    return people
 
 
 def _acceptability(store: Workspace, tally: Tally, judges: Mapping[str, str] | None) -> dict[str, Any]:

@@ -1,40 +1,37 @@
-"""Design a study: which outputs are judged or compared, or which compounds are paraphrased."""
+"""Create a study from runs or from compounds, and make a run of the paraphrases that people wrote."""
 
 import tomllib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 from harness.core.errors import InputError, brief, listing
+from harness.core.progress import log
 from harness.core.records import Item, Sample, derive_seed, digest
 from harness.core.runs import Run, WrittenSpec
 from harness.core.text import match_key, short, tidy
-from harness.people.questions import (
-    ACCEPTABILITY,
-    PREFERENCE,
-    WRITING,
-    Question,
-    read_known_answers,
-    read_prose,
-    shipped,
-)
+from harness.people import questions
+from harness.people.prolific import effort
+from harness.people.questions import Question, read_prose, shipped
 from harness.runs.pipeline import store_and_score
 from harness.runs.result import Result
 from harness.runs.session import Setup
 from harness.runs.settings import Settings
-from harness.store.studies import Drawn, Match, Study, Unit
-from harness.store.votes import Ballots
+from harness.runs.stored import NamedRuns
+from harness.store.studies import Drawn, Match, Study, Terms, Unit
+from harness.store.votes import Ballots, open_study
 from harness.store.workspace import Workspace
 from harness.tables.reader import FileOptions
 from harness.tables.rows import counted
 
-LANGUAGES = ("en", "zh")
-
 
 @dataclass(frozen=True)
 class Design:
+    """The flags of `annotate create`."""
+
     compounds: int | None = None
     samples: int = 1
     votes: int = 3
@@ -44,6 +41,44 @@ class Design:
     question: Path | None = None
     name: str = ""
     read: Mapping[str, str] | None = None
+    prefer: bool = False
+    new_panel: bool = False
+
+
+def create_study(
+    runs: Sequence[str], write: Settings | None, design: Design, terms: Terms, workspace: str | Path | None = None
+) -> dict[str, Any]:
+    """Store a study of these runs, or one in which people paraphrase the compounds that `write` selects."""
+    if bool(write) == bool(runs) or (write and design.prefer):
+        raise InputError("give the runs to judge, or --write to ask for paraphrases, but not both")
+    if design.new_panel and not design.name:
+        raise InputError("--new-panel needs a --name for the new study")
+    if write:
+        study = _writing_study(write, design)
+    else:
+        with Workspace(workspace) as store:
+            results = [Result.load(store, run) for run in NamedRuns.of(runs, workspace).find(store)]
+        study = _preference_study(results, design) if design.prefer else _judging_study(results, design)
+    with Workspace(workspace, create=True) as store:
+        study = Ballots(store).add_study(replace(study, terms=terms), new_panel=design.new_panel)
+    warnings = []
+    if design.name not in ("", study.name):
+        warnings.append(
+            f"this study exists as {study.name!r}, and keeps that name and its votes. "
+            f"To put the same items to new people as {design.name!r}, add --new-panel"
+        )
+    return {
+        "study": study.id,
+        "name": study.name,
+        "kind": study.kind,
+        "units": len(study.items),
+        "samples": len(study.drawn),
+        "pairs": len(study.matches),
+        "checks": len(study.checks),
+        "votes_wanted": len(study.items) * study.votes,
+        "estimate": asdict(effort(study)),
+        "warnings": warnings,
+    }
 
 
 def require_texts(result: Result, purpose: str) -> None:
@@ -58,47 +93,47 @@ def unit_of(item: Item, text: str) -> Unit:
     return Unit(item.input, tidy(text))
 
 
-def judging_study(results: Sequence[Result], design: Design) -> Study:
-    units, drawn = dict[str, Unit](), []
-    for group in _by_data(results):
-        for item, by_run in _samples(group, design):
-            for run, samples in by_run.items():
-                for sample in samples:
-                    unit = unit_of(item, sample.text)
-                    drawn.append(Drawn(run, item.id, sample.index, unit.id if unit.text else None))
-                    units |= {unit.id: unit} if unit.text else {}
+def _judging_study(results: Sequence[Result], design: Design) -> Study:
+    units, drawn = {}, []
+    for item, by_run in _samples(_by_data(results), design):
+        for run, samples in by_run.items():
+            for sample in samples:
+                unit = unit_of(item, sample.text)
+                drawn.append(Drawn(run, item.id, sample.index, unit.id if unit.text else None))
+                if unit.text:
+                    units[unit.id] = unit
     if not units:
         raise InputError("every sampled output is empty, so there is nothing to judge")
-    study = _study(ACCEPTABILITY, design, units.values(), _language(results))
+    study = _study(questions.ACCEPTABILITY, design, units.values(), _language(results))
     return replace(study, drawn=sorted(drawn, key=lambda d: (d.run, d.item, d.index)))
 
 
-def preference_study(results: Sequence[Result], design: Design) -> Study:
+def _preference_study(results: Sequence[Result], design: Design) -> Study:
     """Every two runs on the same data meet on every compound, once for each sample that is drawn."""
-    units, matches = dict[str, Unit](), []
-    for group in _by_data(results):
-        if len(group) < 2:
-            raise InputError(f"--prefer compares runs on the same data, and {group[0].run.name} has no such partner")
-        for item, by_run in _samples(group, design):
-            for one, other in combinations(by_run, 2):
-                for first, second in zip(by_run[one], by_run[other], strict=False):
-                    match, unit = _match(item, {one: tidy(first.text), other: tidy(second.text)}, design.seed)
-                    matches.append(match)
-                    units |= {unit.id: unit} if match.unit else {}
+    units, matches, groups = {}, [], _by_data(results)
+    if alone := [group[0] for group in groups if len(group) < 2]:
+        raise InputError(f"--prefer compares runs on the same data, and {alone[0].run.name} has no such partner")
+    for item, by_run in _samples(groups, design):
+        for one, other in combinations(by_run, 2):
+            for first, second in zip(by_run[one], by_run[other], strict=False):
+                match, unit = _match(item, {one: tidy(first.text), other: tidy(second.text)}, design.seed)
+                matches.append(match)
+                if match.unit:
+                    units[unit.id] = unit
     if not units:
         raise InputError("the runs' sampled outputs are the same or empty, so there is nothing to compare")
-    return replace(_study(PREFERENCE, design, units.values(), _language(results)), matches=matches)
+    return replace(_study(questions.PREFERENCE, design, units.values(), _language(results)), matches=matches)
 
 
-def writing_study(settings: Settings, design: Design) -> Study:
+def _writing_study(settings: Settings, design: Design) -> Study:
     if design.checks or design.checks_file:
         raise InputError("check items need a known answer, which a writing study does not have")
-    setup = Setup(replace(settings, metrics=()))
+    setup = Setup(replace(settings, metrics=(), read=design.read))
     paths = {"task": settings.task, "data": str(settings.data or setup.task.data)}
     source = {key: str(Path(value).resolve()) if Path(value).is_file() else value for key, value in paths.items()}
     units = [Unit(item.input) for item in _draw(setup.items, design)]
     source |= {"split": settings.split, "data_hash": setup.dataset.hash}
-    return replace(_study(WRITING, design, units, setup.dataset.language), source=source)
+    return replace(_study(questions.WRITING, design, units, setup.dataset.language), source=source)
 
 
 def _by_data(results: Sequence[Result]) -> list[list[Result]]:
@@ -113,21 +148,20 @@ def _language(results: Sequence[Result]) -> str:
     return "zh" if all(result.run.provenance.data.language == "zh" for result in results) else "en"
 
 
-def _samples(group: Sequence[Result], design: Design) -> Iterator[tuple[Item, dict[str, list[Sample]]]]:
-    """The same compounds for every run, each with the same number of samples by run. Only people may have fewer."""
-    answered = {result.id: {item.id: found for item, found in result.answered} for result in group}
-    shared = [item for item, _ in group[0].outputs if all(item.id in each for each in answered.values())]
-    for item in _draw(shared, design):
-        by_run = {}
-        for result in group:
-            found, spec = answered[result.id][item.id], result.run.spec
-            if (spec.samples if isinstance(spec, WrittenSpec) else len(found)) < design.samples:
-                raise InputError(
-                    f"--samples {design.samples}: {result.run.name} has only {len(found)} for {item.input!r}"
-                )
-            order = sorted(found, key=lambda sample: derive_seed("sample", design.seed, item.input, sample.index))
-            by_run[result.id] = order[: design.samples]
-        yield item, by_run
+def _samples(groups: Iterable[Sequence[Result]], design: Design) -> Iterator[tuple[Item, dict[str, list[Sample]]]]:
+    """The same compounds for every run of a group, each with as many samples by run. Only people may have fewer."""
+    for group in groups:
+        answered = {result.id: {item.id: found for item, found in result.answered} for result in group}
+        shared = [item for item, _ in group[0].outputs if all(item.id in each for each in answered.values())]
+        for item in _draw(shared, design):
+            yield item, {result.id: _drawn(result.run, item, answered[result.id][item.id], design) for result in group}
+
+
+def _drawn(run: Run, item: Item, found: Sequence[Sample], design: Design) -> list[Sample]:
+    if (run.spec.samples if isinstance(run.spec, WrittenSpec) else len(found)) < design.samples:
+        raise InputError(f"--samples {design.samples}: {run.name} has only {len(found)} for {item.input!r}")
+    order = sorted(found, key=lambda sample: derive_seed("sample", design.seed, item.input, sample.index))
+    return order[: design.samples]
 
 
 def _match(item: Item, text_of: dict[str, str], seed: int) -> tuple[Match, Unit]:
@@ -163,8 +197,8 @@ def _study(question: Question, design: Design, items: Iterable[Unit], language: 
         raise InputError(f"{path}: expected TOML with kind, question and guidelines: {brief(error)}") from error
     if kind != question.kind:
         raise InputError(f"{path}: its kind is {kind!r}, and this study needs {question.kind!r}")
-    if spoken not in LANGUAGES:
-        raise InputError(f"{path}: its language is {spoken!r}; choose from {', '.join(LANGUAGES)}")
+    if spoken not in questions.LANGUAGES:
+        raise InputError(f"{path}: its language is {spoken!r}; choose from {', '.join(questions.LANGUAGES)}")
     items = list(items)
     units = _shuffled([*items, *_checks(question, design, {unit.id for unit in items}, language)], design.seed)
     return Study(kind, wording, guidelines, design.votes, design.seed, units, name=design.name, language=spoken)
@@ -175,40 +209,39 @@ def _checks(question: Question, design: Design, taken: set[str], language: str) 
         return []
     options = FileOptions(design.read, {"checks": design.checks_file}).named("checks")
     path = design.checks_file or shipped(question.checks_file, language)
-    known = {each.unit.id: each.unit for each in read_known_answers(question, path, options)}
+    known = {each.unit.id: each.unit for each in questions.read_known_answers(question, path, options)}
     checks = _shuffled([unit for unit in known.values() if unit.id not in taken], design.seed)
     if design.checks > len(checks):
         raise InputError(f"--checks {design.checks}: {path.name} has only {len(checks)}")
-    return balanced(checks)[: design.checks or None]
+    return questions.balanced(checks)[: design.checks or None]
 
 
-def balanced(checks: Sequence[Unit]) -> list[Unit]:
-    """Checks in an order whose every start has each answer about equally often, so that one fixed answer fails."""
-    turn, so_far = {}, Counter[str]()
-    for unit in checks:
-        turn[unit.id] = so_far[unit.expected]
-        so_far[unit.expected] += 1
-    return sorted(checks, key=lambda unit: turn[unit.id])
+def collect(
+    study: str | None, name: str | None, metrics: str | None, workspace: str | Path | None, read: Mapping[str, str]
+) -> Result:
+    """A writing study's paraphrases as a run, to be scored and judged like any model's."""
+    with open_study(workspace, study) as (ballots, found):
+        if not found.source:
+            raise InputError(f"{found.name} collects verdicts, not paraphrases: see `harness annotate status`")
+        source: dict[str, Any] = {key: found.source[key] for key in ("task", "data", "split")}
+        setup = Setup(Settings(**source, name=name, metrics=metrics, read=read, workspace=workspace))
+        result = _written_run(ballots, found, setup)
+        if sum(run.name == result.run.name for run in ballots.store.runs()) > 1:
+            log.warning("an earlier run is also called %r, so name this one by its id, %s", result.run.name, result.id)
+    return result
 
 
-# A writing study's paraphrases as a run, to be scored and judged like any model's.
-
-
-def collect(store: Workspace, study: Study, name: str | None, metrics: str | None, read: Mapping[str, str]) -> Result:
-    if not study.source:
-        raise InputError(f"{study.name} collects verdicts, not paraphrases: see `harness annotate status`")
-    task, data, split = (study.source[key] for key in ("task", "data", "split"))
-    folder = store.db.folder
-    setup = Setup(Settings(task=task, data=data, split=split, name=name, metrics=metrics, read=read, workspace=folder))
+def _written_run(ballots: Ballots, study: Study, setup: Setup) -> Result:
     if setup.dataset.hash != study.source["data_hash"]:
         raise InputError(
-            f"{data} no longer gives the study's items. Put the earlier file back, "
+            f"{study.source['data']} no longer gives the study's items. Put the earlier file back, "
             "or give the --read options that the study was made with"
         )
     texts, unfit = defaultdict[str, list[str]](list), list[str]()
-    for vote in sorted(Ballots(store).counted(study.id), key=lambda vote: digest(vote.unit, vote.annotator)):
+    votes = [vote for each in ballots.count(study).counted.values() for vote in each]
+    for vote in sorted(votes, key=lambda vote: digest(vote.unit, vote.annotator)):
         unit = study.by_id[vote.unit]
-        (texts[unit.input] if WRITING.accepts(vote.answer, unit) else unfit).append(vote.answer)
+        (texts[unit.input] if questions.WRITING.accepts(vote.answer, unit) else unfit).append(vote.answer)
     if not texts:
         raise InputError(f"{study.name} has no paraphrases yet")
     items = [item for item in setup.items if item.input in texts]
@@ -217,18 +250,18 @@ def collect(store: Workspace, study: Study, name: str | None, metrics: str | Non
     ]
     texts_hash = digest([(sample.item, sample.text) for sample in samples])
     spec = WrittenSpec(setup.item_set(items), study.id, texts_hash, study.votes)
-    warnings = (*setup.dataset.warnings, *_gaps(study, [len(texts.get(unit.input, ())) for unit in study.items]))
-    if unfit:
-        shown = listing((repr(short(text)) for text in unfit), 5)
-        warnings += (f"left out {counted(len(unfit), 'answer')} with no paraphrase: {shown}",)
+    warnings = (*setup.dataset.warnings, *_gaps(study, texts, unfit))
     run = Run(f"people:{study.name}", f"people:{study.id}", spec, setup.provenance(), warnings)
-    store.want_no_more(run.id)  # Store format 1 kept a run with gaps as an incomplete one.
+    ballots.store.want_no_more(run.id)  # Store format 1 kept a run with gaps as an incomplete one.
     return store_and_score(setup, run, [(item, len(texts[item.input])) for item in items], samples)
 
 
-def _gaps(study: Study, written: list[int]) -> Iterator[str]:
-    """`written` has the number of paraphrases of each compound."""
-    if short := sum(0 < number < study.votes for number in written):
-        yield f"fewer than {study.votes} paraphrases were written for {counted(short, 'compound')} of {len(written):,}"
+def _gaps(study: Study, texts: Mapping[str, list[str]], unfit: Sequence[str]) -> Iterator[str]:
+    written = [len(texts.get(unit.input, ())) for unit in study.items]
+    if few := sum(0 < number < study.votes for number in written):
+        yield f"fewer than {study.votes} paraphrases were written for {counted(few, 'compound')} of {len(written):,}"
     if none := written.count(0):
         yield f"left out {counted(none, 'compound')} of {len(written):,}, for which nothing was written"
+    if unfit:
+        shown = listing((repr(short(text)) for text in unfit), 5)
+        yield f"left out {counted(len(unfit), 'answer')} with no paraphrase: {shown}"

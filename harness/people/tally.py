@@ -14,14 +14,13 @@ from harness.store.studies import Drawn, Study
 from harness.store.votes import Ballots, Count
 from harness.store.workspace import Workspace
 
-
-def share_score(by_item: dict[str, list[float]], signature: str, clusters: Mapping[str, str] | None = None) -> Score:
-    """Verdicts from 0 to 1 -> a score from 0 to 100: mean within a compound, then over compounds."""
-    means = {item: 100 * exact_mean(verdicts) for item, verdicts in by_item.items()}
-    return make_score(means, signature, clusters=clusters)
+FEWEST_LABELLED = 10
+"""An estimate from fewer compounds than this gets no interval."""
 
 
 class Tally:
+    """A study's counted votes, and what they say of each of its runs."""
+
     def __init__(self, store: Workspace, study: Study, count: Count | None = None) -> None:
         self.study = study
         counted = (count or Ballots(store).count(study)).counted
@@ -61,7 +60,7 @@ class Tally:
     def score(self, run: str) -> Score | None:
         samples, by_item = self.runs[run], defaultdict(list)
         if any(s.unit for s in samples) and not any(self.labels[s.unit] for s in samples if s.unit):
-            return None  # blanks alone would read as 0
+            return None  # Blanks alone would read as 0.
         for sample in samples:
             if (verdict := self.majority(sample.unit)) is not None:
                 by_item[sample.item].append(verdict)
@@ -80,6 +79,12 @@ class Tally:
 
     def missing(self, units: Sequence[str]) -> int:
         return sum(max(0, self.study.votes - len(self.labels[unit])) for unit in set(units))
+
+
+def share_score(by_item: dict[str, list[float]], signature: str, clusters: Mapping[str, str] | None = None) -> Score:
+    """Verdicts from 0 to 1 -> a score from 0 to 100: mean within a compound, then over compounds."""
+    means = {item: 100 * exact_mean(verdicts) for item, verdicts in by_item.items()}
+    return make_score(means, signature, clusters=clusters)
 
 
 def tallies(store: Workspace) -> list[Tally]:
@@ -120,13 +125,8 @@ def human_verdicts(store: Workspace) -> dict[str, Verdict]:
     return verdicts
 
 
-# People's share of accepted outputs, estimated with the help of a model judge.
-
-FEWEST_LABELLED = 10
-
-
 def prediction_powered(labelled: Sequence[tuple[float, float, float]], judged: Sequence[float]) -> dict[str, float]:
-    """The value, low and high from 0 to 100, by PPI++ (Angelopoulos, Duchi & Zrnic 2023), by compound.
+    """People's score, estimated with a judge's help by PPI++ (Angelopoulos, Duchi & Zrnic 2023), by compound.
 
     `judged` is the judge's mean for every compound. `labelled` has, for a random part of them, people's mean
     and the judge's on the samples that people saw, then the judge's on all of that compound's samples.

@@ -1,10 +1,12 @@
-"""Studies and their votes. Votes are only ever added: an undo or a correction is a later row."""
+"""Studies, their votes and their participants. Votes are only ever added: an undo or a correction is a later row."""
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from harness.core.errors import InputError, listing
@@ -13,86 +15,15 @@ from harness.store.database import Database
 from harness.store.studies import CurrentVotes, Study, Vote, author, person
 from harness.store.workspace import Workspace, now
 
-# The people who hold a link to a study: named annotators, and participants from a crowd.
+MODEL_SOURCE = "model:"
+"""The source of a judge's verdict is this, followed by the key of the stored answer."""
+UNCLEAR_LEFT_OUT = "unclear:left-out"
+"""The part of a judge's signature which says that an unclear verdict has no part in the figures."""
 
 State = Literal["invited", "revoked", "working", "abandoned", "finished"]
 """A named annotator is invited or revoked. A crowd's participant has one of the other three."""
 
 _COLUMNS = ("annotator", "state", "crowd", "crowd_id", "secret_hash", "started", "finished", "last_seen")
-
-
-def exact_time() -> str:
-    """Once names are left out, only their times tell two people's equal votes in two workspaces apart."""
-    return datetime.now(UTC).isoformat(timespec="microseconds")
-
-
-@dataclass(frozen=True)
-class Participant:
-    annotator: str
-    state: State
-    crowd: str | None = None
-    crowd_id: str | None = None
-    secret_hash: str | None = None
-    """A hash of the secret in the participant's browser. Without one, the next browser that gives the id has it."""
-    started: str = field(default_factory=exact_time)
-    finished: str | None = None
-    last_seen: str | None = None
-    """When a working participant last did something other than vote."""
-
-    # The fields below are stored as JSON, in the column `details`.
-    revoked_links: int = 0
-    """How many of a named annotator's links have been revoked. The number is a part of the next link."""
-    units: tuple[str, ...] = ()
-    """The units that a participant was given, in their order."""
-    quota: int = 0
-    given: int = 0
-    """The number of items that the participant got on joining. It is below the quota if few were left."""
-    practised: bool = False
-    consent: str = ""
-    """A hash of the text to which the participant agreed."""
-    submission: str = ""
-    """The crowd's own id for this visit, which Prolific calls SESSION_ID."""
-
-    def to_stored(self, study: str) -> dict[str, Any]:
-        details = asdict(self)
-        return {"study": study, **{name: details.pop(name) for name in _COLUMNS}, "details": json.dumps(details)}
-
-
-class Participants:
-    def __init__(self, db: Database, study: str) -> None:
-        self.db, self.study = db, study
-
-    def all(self) -> list[Participant]:
-        sql = "SELECT * FROM participants WHERE study = ? ORDER BY rowid"
-        return [_from_row(row) for row in self.db.rows(sql, (self.study,))]
-
-    def invited(self) -> list[Participant]:
-        sql = "SELECT * FROM participants WHERE study = ? AND state = 'invited'"
-        return [_from_row(row) for row in self.db.rows(sql, (self.study,))]
-
-    def find(self, annotator: str) -> Participant | None:
-        rows = self.db.rows("SELECT * FROM participants WHERE study = ? AND annotator = ?", (self.study, annotator))
-        return _from_row(rows[0]) if rows else None
-
-    def places_taken(self) -> int:
-        """The participants of a crowd who are working or have finished."""
-        sql = "SELECT count(*) FROM participants WHERE study = ? AND state IN ('working', 'finished')"
-        return int(self.db.query(sql, (self.study,))[0][0])
-
-    def save(self, participant: Participant) -> None:
-        row = participant.to_stored(self.study)
-        changes = ", ".join(f"{name} = excluded.{name}" for name in row)
-        self.db.insert("participants", [row], f"(study, annotator) DO UPDATE SET {changes}")
-
-
-def _from_row(row: dict[str, Any]) -> Participant:
-    details = json.loads(row["details"] or "{}")
-    details["units"] = tuple(details.get("units", ()))
-    return Participant(**{name: row[name] for name in _COLUMNS}, **details)
-
-
-MODEL_SOURCE = "model:"
-"""The source of a judge's verdict is this, followed by the key of the stored answer."""
 
 
 @dataclass(frozen=True)
@@ -103,9 +34,14 @@ class Count:
     """As many as the study asks for. A check has no such limit."""
     surplus: dict[str, list[Vote]]
     """The later ones. They are kept, and no figure uses them."""
+    current: CurrentVotes
+    """What the count was made from."""
+    excluded: set[str]
 
 
 class Ballots:
+    """A workspace's studies, with the votes of people and of model judges."""
+
     def __init__(self, store: Workspace) -> None:
         self.store, self.db = store, store.db
         self._read: dict[str, Study] = {}
@@ -153,40 +89,36 @@ class Ballots:
         return found[0]
 
     def standing(self, study: str) -> CurrentVotes:
-        self.catch_up(study, standing := CurrentVotes())
-        return standing
+        self.catch_up(study, current := CurrentVotes())
+        return current
 
-    def catch_up(self, study: str, standing: CurrentVotes) -> list[Vote]:
-        """Add to `standing` the rows that were stored since it was last read, and return them."""
+    def catch_up(self, study: str, current: CurrentVotes) -> list[Vote]:
+        """Add to `current` the rows that were stored since it was last read, and return them."""
         sql = (
             "SELECT rowid, unit, annotator, answer, source, action, seconds FROM votes "
             "WHERE study = ? AND rowid > ? AND human ORDER BY rowid"
         )
         votes, design = [], self._read.get(study) or self.find_study(study)
-        for row, unit, annotator, answer, source, action, seconds in self.db.query(sql, (study, standing.last_row)):
+        for row, unit, annotator, answer, source, action, seconds in self.db.query(sql, (study, current.last_row)):
             if design.can_hold(vote := Vote(unit, annotator, answer, source, action, seconds=seconds)):
                 votes.append(vote)
-                standing.add(vote)
+                current.add(vote)
             else:
                 self.store.damage[study] = (
                     f"the study {design.name} is damaged: it cannot hold the {action} {answer!r:.40} on item {unit}. "
                     "Such a vote is not counted"
                 )
-            standing.last_row = row
+            current.last_row = row
         return votes
 
-    def count(self, study: Study, standing: CurrentVotes | None = None) -> Count:
-        standing = standing or self.standing(study.id)
-        excluded = set(map(standing.name, self.excluded(study.id)))
-        count = Count({}, {})
+    def count(self, study: Study) -> Count:
+        current = self.standing(study.id)
+        count = Count({}, {}, current, set(map(current.name, self.excluded(study.id))))
         for unit in study.units:
-            votes = standing.votes_on(unit.id, excluded)
+            votes = current.votes_on(unit.id, count.excluded)
             wanted = len(votes) if unit.expected else study.votes
             count.counted[unit.id], count.surplus[unit.id] = votes[:wanted], votes[wanted:]
         return count
-
-    def counted(self, study: str) -> list[Vote]:
-        return [vote for votes in self.count(self.find_study(study)).counted.values() for vote in votes]
 
     def surplus_among(self, study: Study, votes: Iterable[Vote]) -> int:
         """How many of these stored votes came after their unit had all that it needs."""
@@ -227,14 +159,19 @@ class Ballots:
             for compound, text, name in self.db.query(sql, (written.id,)):
                 authors[match_key(compound), match_key(text)].add(author(name))
         for unit in study.items if authors else ():
-            for text in filter(None, (unit.text, unit.other)):
-                for name in authors[match_key(unit.input), match_key(text)]:
+            for text in unit.texts[1:]:
+                for name in authors[match_key(unit.input), match_key(text)] if text else ():
                     own[name].add(unit.id)
         return own
 
     def voters(self, study: str, source: str) -> set[str]:
         sql = "SELECT DISTINCT annotator FROM votes WHERE study = ? AND source = ?"
         return {name for (name,) in self.db.query(sql, (study, source))}
+
+    def last_votes(self, study: str) -> dict[str, str]:
+        """By annotator, the time of their latest row."""
+        sql = "SELECT annotator, max(created) FROM votes WHERE study = ? GROUP BY annotator"
+        return dict(self.db.query(sql, (study,)))
 
     def model_votes(self, study: str) -> dict[str, dict[str, str]]:
         """The answers that models gave to a study's own question, by the judge's signature and then by unit."""
@@ -278,3 +215,81 @@ class Ballots:
             db.execute("DELETE FROM excluded WHERE study = ? AND annotator = ?", (study, annotator))
             if excluded:
                 db.execute("INSERT INTO excluded VALUES (?, ?)", (study, annotator))
+
+
+@contextmanager
+def open_study(workspace: str | Path | None, reference: str | None) -> Iterator[tuple[Ballots, Study]]:
+    with Workspace(workspace) as store:
+        ballots = Ballots(store)
+        yield ballots, ballots.find_study(reference)
+
+
+def exact_time() -> str:
+    """Once names are left out, only their times tell two people's equal votes in two workspaces apart."""
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+@dataclass(frozen=True)
+class Participant:
+    """Someone who holds a link to a study: a named annotator, or a participant from a crowd."""
+
+    annotator: str
+    state: State
+    crowd: str | None = None
+    crowd_id: str | None = None
+    secret_hash: str | None = None
+    """A hash of the secret in the participant's browser. Without one, the next browser that gives the id has it."""
+    started: str = field(default_factory=exact_time)
+    finished: str | None = None
+    last_seen: str | None = None
+    """When a working participant last did something other than vote."""
+
+    # The fields below are stored as JSON, in the column `details`.
+    revoked_links: int = 0
+    """How many of a named annotator's links have been revoked. The number is a part of the next link."""
+    units: tuple[str, ...] = ()
+    """The units that a participant was given, in their order."""
+    quota: int = 0
+    given: int = 0
+    """The number of items that the participant got on joining. It is below the quota if few were left."""
+    practised: bool = False
+    consent: str = ""
+    """A hash of the text to which the participant agreed."""
+    submission: str = ""
+    """The crowd's own id for this visit, which Prolific calls SESSION_ID."""
+
+    def to_stored(self, study: str) -> dict[str, Any]:
+        details = asdict(self)
+        return {"study": study, **{name: details.pop(name) for name in _COLUMNS}, "details": json.dumps(details)}
+
+
+class Participants:
+    def __init__(self, db: Database, study: str) -> None:
+        self.db, self.study = db, study
+
+    def all(self) -> list[Participant]:
+        return self._select("ORDER BY rowid")
+
+    def invited(self) -> list[Participant]:
+        return self._select("AND state = 'invited'")
+
+    def find(self, annotator: str) -> Participant | None:
+        return next(iter(self._select("AND annotator = ?", annotator)), None)
+
+    def places_taken(self) -> int:
+        """The participants of a crowd who are working or have finished."""
+        sql = "SELECT count(*) FROM participants WHERE study = ? AND state IN ('working', 'finished')"
+        return int(self.db.query(sql, (self.study,))[0][0])
+
+    def save(self, participant: Participant) -> None:
+        row = participant.to_stored(self.study)
+        changes = ", ".join(f"{name} = excluded.{name}" for name in row)
+        self.db.insert("participants", [row], f"(study, annotator) DO UPDATE SET {changes}")
+
+    def _select(self, clause: str, *values: str) -> list[Participant]:
+        found = []
+        for row in self.db.rows(f"SELECT * FROM participants WHERE study = ? {clause}", (self.study, *values)):
+            details = json.loads(row["details"] or "{}")
+            details["units"] = tuple(details.get("units", ()))
+            found.append(Participant(**{name: row[name] for name in _COLUMNS}, **details))
+        return found
