@@ -10,7 +10,6 @@ from pathlib import Path
 
 import harness
 from harness import ModelSpec, Options
-from harness.models.registry import load_model
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -76,6 +75,8 @@ def resign(run, name):
 
 
 def loaded(name, **options):
+    from harness.models.registry import load_model  # A release that is being recorded may have it elsewhere.
+
     model = load_model(ModelSpec(name, Options({"max_tokens": 8, **options}), one_line=False))
     model.load()
     return model

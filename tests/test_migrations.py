@@ -18,11 +18,9 @@ from harness.store.migrations import FORMAT, MIGRATIONS
 from harness.store.workspace import Workspace
 from tests.helpers import ROOT, STORE, restore, spawn, sql
 from tests.released import scenario
+from tests.released.promises import RELEASED, assert_as_released
 from tests.scripted import question
 from tests.sharing import NOTHING, stored_bytes
-
-RELEASED = json.loads((ROOT / "tests/fixtures/release-2514850.json").read_text())["commands"]
-SCENARIOS = [f"store-format-{number}-scenario" for number in (1, 2)]
 
 
 def contents(columns=None):
@@ -48,33 +46,25 @@ def test_a_store_of_format_1_opens_whole(cli, server):
     assert (plan["run"], plan["requests"]["to_buy"]) == (runs["api"]["run"], 0)
 
 
-@pytest.mark.parametrize("fixture", SCENARIOS)
+@pytest.mark.parametrize("fixture", scenario.OLD_STORES)
 def test_every_row_stays_and_every_view_is_the_releases(fixture):
     restore(fixture)
     columns, before = contents()
-    views = {
-        "list": ("list",),
-        "show": ("show", "limited"),
-        "status": ("annotate", "status", "judging"),
-        "compare": ("compare", "api", "frames", "--top", 2),
-        "report": ("report", "--output", "site"),
-    }
-    for name, command in views.items():
-        scenario.assert_as_released(scenario.steady(scenario.harness(*command)), RELEASED[name])
+    assert_as_released(scenario.views(), RELEASED[fixture])
     assert contents(columns)[1] == before
     assert sql("PRAGMA user_version") == [(FORMAT,)]
 
 
-@pytest.mark.parametrize("fixture", SCENARIOS)
+@pytest.mark.parametrize("fixture", scenario.OLD_STORES)
 def test_repeating_every_command_buys_nothing_twice_and_makes_no_run(fixture):
     restore(fixture)
     columns, before = contents()
     with scenario.endpoint() as server:
-        scenario.play(*(scenario.FIRST_LINE if fixture == SCENARIOS[0] else ()))
+        scenario.play(*scenario.FIRST_LINE)
     _, after = contents(columns)
     judged = [question(body).partition("Paraphrase: ")[2] for body in server.requests]
     assert all(re.match(r"\S+ of \S+\n", text) for text in judged)  # Format 1 had no verdicts on the template.
-    assert bool(judged) == (fixture == SCENARIOS[0])
+    assert bool(judged) == (fixture == scenario.OLD_STORES[0])
     assert (after["answers"][: len(before["answers"])], after["samples"]) == (before["answers"], before["samples"])
     assert len(after["runs"]) == len(before["runs"])
 
@@ -178,10 +168,10 @@ def test_an_upgrade_loses_nothing_to_a_kill_or_a_full_disk(fixture):
 def test_two_processes_may_upgrade_at_once():
     restore("store-format-1-scenario")
     processes = [spawn("list", "--json") for _ in range(2)]
-    listed = [scenario.steady(json.loads(process.communicate(timeout=120)[0])) for process in processes]
-    released = [RELEASED["list"]["runs"]] * 2
-    now = scenario.narrowed([each["runs"] for each in listed], released)
-    assert scenario.apart_from_chance(now) == scenario.apart_from_chance(released)
+    for printed in [process.communicate(timeout=120)[0] for process in processes]:
+        assert_as_released(
+            scenario.steady(json.loads(printed))["runs"], RELEASED["store-format-1-scenario"]["list"]["runs"]
+        )
 
 
 @pytest.mark.slow

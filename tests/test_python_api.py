@@ -10,14 +10,11 @@ import pytest
 import harness
 from harness.core.progress import log
 from tests.helpers import ROOT, perfect, poor
+from tests.released.promises import RELEASED
 from tests.released.scenario import METRIC
 from tests.scripted import error, question, reply
 
-ADDED_SINCE_THE_RELEASE = {"About", "Scorer", "compare", "count_overlap", "dry_run", "judge", "rescore", "write_report"}
-ADDED_SINCE_THE_RELEASE |= {"import_runs", "validate", "sweep", "find_novel", "archive"}
-ADDED_SINCE_THE_RELEASE |= {"runs_frame", "samples_frame", "export", "rename", "hide"}
-ADDED_SINCE_THE_RELEASE |= {"train_vectors", "load_ratings", "compound_parts", "read_split", "TunedClassifier"}
-ADDED_SINCE_THE_RELEASE |= {"augment", "Augmenter", "Grammar", "Objective", "Selector", "Tree"}
+ADDED_SINCE_THE_RELEASE = set()
 
 
 @pytest.fixture
@@ -30,15 +27,14 @@ def as_printed(found):
 
 
 def test_the_public_names_are_those_that_were_promised():
-    released = json.loads((ROOT / "tests/fixtures/release-2514850.json").read_text())["names"]
-    assert set(harness.__all__) == released.keys() | ADDED_SINCE_THE_RELEASE
+    assert set(harness.__all__) == RELEASED["names"].keys() | ADDED_SINCE_THE_RELEASE
     assert all(getattr(harness, name) for name in harness.__all__)
 
 
 def test_a_function_is_not_hidden_by_a_module_of_its_name(scored, cli):
     scored("good", perfect)
     cli("report", "--output", "site")
-    assert all(callable(getattr(harness, name)) for name in ADDED_SINCE_THE_RELEASE)
+    assert all(callable(getattr(harness, name)) for name, takes in RELEASED["names"].items() if takes)
 
 
 def test_dry_run(ask, server, settings):

@@ -1,12 +1,11 @@
 """From a reply to the text that is scored."""
 
-import json
 from pathlib import Path
 
 import pytest
 
 from harness.reading.lines import chosen, first_line
-from tests.helpers import ROOT, read_csv, restore, texts
+from tests.helpers import read_csv, restore, texts
 from tests.scripted import question, reply
 
 
@@ -99,7 +98,6 @@ def test_after_an_upgrade_the_answers_are_read_again_for_nothing(ask, cli, serve
 
 def test_a_judge_score_from_format_1_says_how_many_verdicts_it_left_out(cli):
     restore("store-format-1-scenario")
-    unclear = json.loads((ROOT / "tests/fixtures/release-2514850.json").read_text())["commands"]["judge"]["runs"][0]
     shown = cli("show", "api")
-    assert f"{unclear['unclear']} unclear left out" in shown.out
+    assert "9 unclear left out" in shown.out
     assert "are left out of its score" in shown.err

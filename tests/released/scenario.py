@@ -3,17 +3,35 @@
 import json
 import os
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from unittest import mock
 
 from typer.testing import CliRunner
 
 from harness.cli.main import app
-from tests.helpers import read_csv, write_csv
+from tests.helpers import read_csv, sql, write_csv
 from tests.scripted import Scripted, question, reply
 
 URL = "http://127.0.0.1:18999/v1"
 """An endpoint is part of a run's id, so it must not change. The scripted server answers for it as a proxy."""
+FIRST_LINE = ("--set", "reader=first-line")
+"""The reader of the runs in the stores of formats 1 and 2."""
+OLD_STORES = ["store-format-1-scenario", "store-format-2-scenario"]
+STORED = {
+    "items": "id, input, refs, meta",
+    "prompts": "id, prompt",
+    "answers": "request, take, model, prompt, params, position, text, finish, prompt_tokens, completion_tokens",
+    "runs": "id, family, take, name, task, model, spec",
+    "run_items": "run, position, item, wanted",
+    "samples": "run, item, position, raw, text, outcome, request, suspect",
+    "scores": "run, name, round(value, 8), per_item, aggregator, matches, lower_is_better, coverage_of, part_of",
+    "studies": "id, name, design",
+    "votes": "study, question, unit, input, text, human, action, answer, source",
+    "ngram_lists": "id, tokens",
+    "datasets": "hash",
+}
+"""What every version stores alike. That leaves out times, paths, versions and compressed data."""
 
 PROBE = """
 from harness import Dataset, Item, Probe
@@ -62,7 +80,7 @@ METRIC = Gap
 
 def answer(body):
     if body["model"] == "judge":
-        return reply("No." if "number 0" in question(body) else "Unsure" if "flour" in question(body) else "Yes")
+        return reply("No." if "number 0" in question(body) else "Yes")
     number = body["seed"] % 7
     if number == 4:
         return reply(None, refusal="I cannot")
@@ -102,9 +120,6 @@ def vote(study, answer):
     return harness("annotate", "import", study, write_csv("votes.csv", rows, ("id", "annotator ann")))
 
 
-FIRST_LINE = ("--set", "reader=first-line")
-
-
 def play(*reader):
     """The JSON of each command, played in the current folder. `reader` holds flags for the models' runs."""
     write_inputs()
@@ -130,19 +145,32 @@ def play(*reader):
     vote("judging", lambda row: "no" if "number 1" in row["paraphrase"] else "yes")
 
     out["judge"] = harness("annotate", "judge", "api", "--model", "openai:judge", "--base-url", URL)
-    out["status"] = harness("annotate", "status", "judging")
     out["writing status"] = harness("annotate", "status", "writing")
-    out["compare"] = harness("compare", "api", "frames", "--top", 2)
     out["overlap"] = harness("overlap", "limited", "--corpus", "corpus.txt")
-    out["show"] = harness("show", "limited")
-    out["list"] = harness("list")
-    out["report"] = harness("report", "--output", "site")
     harness("export", "novel", "--output", "out.jsonl")
     out["export"] = json.loads(Path("out.jsonl").read_text().splitlines()[0])
     return steady(out)
 
 
-def play_local(*reader):
+def views():
+    """The JSON of each command that only reads what `play` has stored."""
+    out = {"list": harness("list"), "show": harness("show", "limited")}
+    out["status"] = harness("annotate", "status", "judging")
+    out["compare"] = harness("compare", "api", "frames", "--top", 2)
+    out["report"] = harness("report", "--output", "site")
+    return steady(out)
+
+
+def stored():
+    """The number of rows in each part of the store, and their hash."""
+    found = {}
+    for table, columns in STORED.items():
+        rows = sorted(map(repr, sql(f"SELECT {columns} FROM {table}")))
+        found[table] = {"rows": len(rows), "sha256": sha256("".join(rows).encode()).hexdigest()}
+    return found
+
+
+def play_local():
     """What decides the requests of a local model, which must keep finding its stored answers."""
     options = {"correct": {"label": "FOR", "paraphrase": "bed for dogs"}, "incorrect": [{"paraphrase": "bed of dogs"}]}
     Path("choices.json").write_text(json.dumps([{"compound": "dog bed", **options}]))
@@ -150,7 +178,7 @@ def play_local(*reader):
     limit = ("--set", "max_tokens=64")
     choice = (*small, "--task", "relations", "--data", "choices.json")
     out = {"likelihood plan": harness(*choice, "--dry-run"), "likelihood": harness(*choice)}
-    out["plan"] = harness(*small, "--task", "ncc", "--data", "starter", "--shots", 1, "--dry-run", *reader, *limit)
+    out["plan"] = harness(*small, "--task", "ncc", "--data", "starter", "--shots", 1, "--dry-run", *limit)
     out["judge"] = harness("annotate", "judge", out["likelihood"]["run"], "--model", "google/flan-t5-small")
     return steady(out)
 
@@ -166,68 +194,3 @@ def steady(value, key=""):
     if isinstance(value, list):
         return [steady(each) for each in value]
     return round(value, 8) if isinstance(value, float) else value
-
-
-def narrowed(now, released):
-    """JSON without the keys that were added after the release."""
-    if isinstance(now, dict) and isinstance(released, dict):
-        return {key: narrowed(now[key], released[key]) for key in now if key in released}
-    if isinstance(now, list) and isinstance(released, list) and len(now) == len(released):
-        return list(map(narrowed, now, released))
-    return now
-
-
-def apart_from_unclear_verdicts(value):
-    """JSON without what the release got wrong: a judge's figures left its unclear verdicts out, with no warning."""
-    if isinstance(value, dict):
-        signature = value.get("signature", "")
-        if isinstance(signature, str) and signature.startswith("judge|"):
-            value = {key: each for key, each in value.items() if key not in ("value", "low", "high", "items")}
-        return {key: apart_from_unclear_verdicts(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [
-            apart_from_unclear_verdicts(each) for each in value if not (isinstance(each, str) and "unclear" in each)
-        ]
-    return value.partition("|reader:answer-1|")[0] if isinstance(value, str) else value
-
-
-def apart_from_new_scores(value, key=""):
-    """JSON without later additions: meaning as a default metric, a judge's floor, and the report's new files."""
-    if isinstance(value, dict):
-        is_a_judges = "unclear" in value
-        return {k: apart_from_new_scores(each, k) for k, each in value.items() if not (is_a_judges and k == "bought")}
-    if isinstance(value, list):
-        added = {"metrics": ["meaning"], "not_above_baseline": ["judge"]}.get(key, [])
-        return [apart_from_new_scores(each) for each in value if each not in added and not _is_new_file(each)]
-    return value
-
-
-def _is_new_file(value):
-    return isinstance(value, str) and (
-        value.startswith(("effects-", "methods.", "references.")) or "-ranking." in value
-    )
-
-
-def with_one_ranking(value):
-    """JSON without what the release got wrong: rows that lacked the leading score had ranks of their own, from 1."""
-    if isinstance(value, dict):
-        if "rows" in value and "signatures" in value and value["rows"]:
-            lead, unranked = value["rows"][0]["ranked_by"], {"rank": None, "ranked_by": None, "p_next": None}
-            value = {**value, "rows": [row if row["ranked_by"] == lead else row | unranked for row in value["rows"]]}
-        return {key: with_one_ranking(each) for key, each in value.items()}
-    return value if not isinstance(value, list) else list(map(with_one_ranking, value))
-
-
-def apart_from_chance(value, key=""):
-    """JSON with the keys of intervals and p-values, but without their figures, which the release made too narrow."""
-    if isinstance(value, dict):
-        return {name: apart_from_chance(each, name) for name, each in value.items()}
-    if isinstance(value, list):
-        return list(map(apart_from_chance, value))
-    return key if key in ("low", "high", "p_value", "p_next") and value is not None else value
-
-
-def assert_as_released(now, released):
-    now, released = apart_from_chance(now), apart_from_chance(with_one_ranking(released))
-    now, released = (apart_from_new_scores(apart_from_unclear_verdicts(each)) for each in (now, released))
-    assert narrowed(now, released) == released

@@ -1,29 +1,35 @@
-"""Ids, JSON, public names and flags are as the release left them. record.py made the fixture."""
-
-import json
+"""What is stored, the ids, the figures, the public names and the flags are as the release left them."""
 
 import pytest
 
-from tests.helpers import ROOT
 from tests.released import scenario, surface
+from tests.released.promises import JUDGE, RELEASED, assert_as_released
 
-RELEASED = json.loads((ROOT / "tests/fixtures/release-2514850.json").read_text())
+NEW_DEFAULTS = {"anonymise": "True", "--anonymise": "True", "--min-seconds": "None"}
+"""CHANGELOG.md gives the upgrade step for each of these."""
 
 
-def test_every_kind_of_run_and_study_keeps_its_id_and_its_whole_json():
+def test_every_kind_of_run_and_study_keeps_its_id_its_rows_and_its_figures():
     with scenario.endpoint():
-        played = scenario.play(*scenario.FIRST_LINE)
+        played = scenario.play()
+    assert scenario.stored() == RELEASED["stored"]
     for name, expected in RELEASED["commands"].items():
-        scenario.assert_as_released(played[name], expected)
+        assert_as_released(played[name], expected)
+    views = scenario.views()
+    assert_as_released(views, RELEASED["views"])
+    assert set(views["report"]["files"]) >= set(RELEASED["views"]["report"]["files"])
+    signature = played["judged"]["scores"]["judge"]["signature"]
+    assert signature == f"{JUDGE}settings:583a3c5864|reader:answer-1|room:32768|unclear:left-out"
 
 
 @pytest.mark.slow
 def test_local_models_keep_their_requests_and_signatures():
-    scenario.assert_as_released(scenario.play_local(*scenario.FIRST_LINE), RELEASED["local"])
+    assert_as_released(scenario.play_local(), RELEASED["local"])
 
 
 def assert_takes_the_same_calls(now, released):
     """Released parameters keep their name, kind, default and position. New ones are optional."""
+    released = [[name, kind, NEW_DEFAULTS.get(name, default)] for name, kind, default in released]
     positional = [each for each in released if each[1] == "POSITIONAL_OR_KEYWORD"]
     assert now[: len(positional)] == positional
     assert all(each in now for each in released)
@@ -45,5 +51,6 @@ def test_a_public_name_keeps_its_members_and_parameters(name):
 def test_every_flag_stays_and_new_ones_are_optional():
     now = surface.flags()
     for command, released in RELEASED["flags"].items():
-        assert {flag: now[command].get(flag) for flag in released} == released, command
+        for flag, was in released.items():
+            assert now[command].get(flag) == {**was, "default": NEW_DEFAULTS.get(flag, was["default"])}, (command, flag)
         assert not any(each["required"] for flag, each in now[command].items() if flag not in released), command
