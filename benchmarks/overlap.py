@@ -16,8 +16,8 @@ from isal import igzip
 
 from benchmarks.timing import HARNESS, target, timed
 from harness.data.corpus import open_corpus
-from harness.overlap.counter import scan_shard
-from harness.overlap.queries import Queries
+from harness.overlap.kernel import scan_shard
+from harness.overlap.queries import EXACT, Queries
 
 
 def make_queries(path: Path) -> list[str]:
@@ -63,10 +63,10 @@ def main(folder: Path, scratch: Path) -> None:
     files = sorted(folder.glob("*.json.gz"))
     ngrams = make_queries(files[0])
     (listing := scratch / "ngrams.txt").write_text("\n".join(ngrams), encoding="utf-8")
-    shards, queries = open_corpus(folder).shards, Queries.of(ngrams, False)
-    scan_shard(shards[0], Queries.of(["compile it"], False))
+    shards, queries = open_corpus(folder).shards, Queries.of(ngrams, EXACT)
+    scan_shard(shards[0], [Queries.of(["compile it"], EXACT)])
 
-    seconds, results = cpu(lambda: [scan_shard(shard, queries) for shard in shards])
+    seconds, results = cpu(lambda: [scan_shard(shard, [queries])[0] for shard in shards])
     megabytes, part = sum(result.bytes for result in results) / 1e6, sum(result.bytes for result in results[:3]) / 1e6
     slow_seconds, slow = cpu(lambda: [papers_way(path, ngrams) for path in files[:3]])
     for theirs, ours in zip(slow, results, strict=False):

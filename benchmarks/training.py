@@ -16,7 +16,6 @@ from benchmarks.timing import target
 from harness import load_compounds
 from harness.local.checkpoints import Checkpoint, quiet_transformers
 from harness.training import fitting
-from harness.training.examples import tokenize
 from harness.training.plan import RECIPES
 
 Pairs = list[tuple[str, str]]
@@ -37,10 +36,9 @@ def plain(network: Any, tokenizer: Any, pairs: Pairs, optimizer: Any) -> None:
 
 def ours(network: Any, tokenizer: Any, pairs: Pairs) -> None:
     """Includes the trainer's start, one check on a single dev example, and one checkpoint."""
-    examples = tokenize(tokenizer, pairs)
     with tempfile.TemporaryDirectory() as folder, quiet_transformers():
         recipe = replace(RECIPE, checks_an_epoch=1)
-        fitting.WriterTrainer(network, tokenizer, (examples, examples[:1]), recipe, Path(folder), "cpu").train()
+        fitting.WriterTrainer(network, tokenizer, (pairs, pairs[:1]), recipe, Path(folder), "cpu").train()
 
 
 def main(name: str = "t5-small", steps: str = "30") -> None:

@@ -13,7 +13,7 @@ import harness
 from harness.data.compounds import compound_item
 from harness.data.corpus import open_corpus
 from harness.data.wordnet import number_forms
-from harness.overlap.counter import scan_shard
+from harness.overlap.kernel import scan_shard
 from harness.overlap.queries import FOLDED, Queries
 from harness.overlap.spellings import folded_spellings
 from tests.shards import lines
@@ -21,8 +21,8 @@ from tests.shards import lines
 
 def occurrences(compound, *documents, escape=False):
     Path("c.jsonl").write_bytes(lines(documents, ensure_ascii=escape))
-    queries = Queries.split_as(FOLDED, folded_spellings(compound_item(compound)))
-    return scan_shard(open_corpus("c.jsonl").shards[0], queries).counts.sum()
+    queries = Queries.of(folded_spellings(compound_item(compound)), FOLDED)
+    return scan_shard(open_corpus("c.jsonl").shards[0], [queries])[0].counts.sum()
 
 
 def test_number_goes_both_ways():

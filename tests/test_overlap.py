@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from harness.data import shards
 from harness.data.corpus import open_corpus
 from harness.overlap import queries
-from harness.overlap.counter import scan_shard
-from harness.overlap.queries import Queries, words
+from harness.overlap.kernel import scan_shard
+from harness.overlap.queries import EXACT, NORMALIZED, Queries, words
 from tests.helpers import read_csv
 from tests.shards import lines, scanned
 
@@ -55,8 +55,9 @@ def test_fast_path_equals_a_naive_counter(monkeypatch, documents, normalize, esc
     expected = naive(documents, normalize)
     near = naive([" ".join(documents), " ".join(documents).replace("1a", "2a"), "a b a"], normalize)
     shortest = rng.randint(1, 3)
-    asked = Queries.of(["a b a", *(n for n in near if n.count(" ") + 1 >= shortest and rng.random() < 0.5)], normalize)
-    result = scan_shard(open_corpus("c.jsonl").shards[0], asked)
+    ngrams = ["a b a", *(n for n in near if n.count(" ") + 1 >= shortest and rng.random() < 0.5)]
+    asked = Queries.of(ngrams, NORMALIZED if normalize else EXACT)
+    [result] = scan_shard(open_corpus("c.jsonl").shards[0], [asked])
     assert result.counts.tolist() == [expected[ngram] for ngram in asked.ngrams()]
     assert result.documents == len(documents)
     assert normalize or result.bytes == sum(len(text.encode()) for text in documents)

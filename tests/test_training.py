@@ -13,9 +13,8 @@ from safetensors.torch import load_file
 from harness import InputError, Item, Options, Reply
 from harness.core.plugins import load_task
 from harness.core.prompts import Template
-from harness.training.examples import LengthBatches
 from harness.training.learners import choose_temperature
-from harness.training.plan import load_recipe, split_data
+from harness.training.plan import RECIPES, load_recipe, split_data
 from tests.helpers import spawn, wait_until, write_csv
 
 
@@ -103,7 +102,7 @@ class ByTemperature:
 
 
 def test_the_temperature_is_chosen_by_best_match_and_coverage_together():
-    task, recipe = load_task("nci", Options()), load_recipe("default", Options(), 0, None)
+    task, recipe = load_task("nci", Options()), RECIPES["default"]
     task.metrics, task.samples = ("rouge_l",), 2
     dev = [Item("dog bed", ("a b", "c d"))]
     chosen, sweep = choose_temperature(task, ByTemperature(), Template.load("bare"), dev, recipe)
@@ -154,14 +153,14 @@ def test_refusals(cli, tiny):
 
 
 def test_batches_hold_every_example_once_with_little_padding():
+    from harness.training.fitting import order_by_length
+
     examples = [{"input_ids": [0], "labels": [0] * (3 + at % 13)} for at in range(3205)]
-    sampler = LengthBatches(examples, 32, 0)
-    order = list(sampler)
+    order = order_by_length(examples, 32, "0 0")
     assert sorted(order) == list(range(3205))
     lengths = [[len(examples[at]["labels"]) for at in order[start : start + 32]] for start in range(0, 3205, 32)]
     assert sum(max(batch) * len(batch) for batch in lengths) < 1.03 * sum(map(sum, lengths))
-    sampler.set_epoch(1)
-    assert list(sampler) != order
+    assert order_by_length(examples, 32, "0 1") != order
 
 
 @pytest.fixture
@@ -183,7 +182,8 @@ def four_gpus(monkeypatch):
 def arguments_on(device, **settings):
     from harness.training.fitting import make_arguments
 
-    return make_arguments(load_recipe("default", Options(settings), 0), 640, Path("work"), device, "loss")
+    recipe = load_recipe("default", RECIPES, Options(settings), 0, None)
+    return make_arguments(recipe, 640, Path("work"), device, "loss")
 
 
 @pytest.mark.parametrize(("device", "used"), [("cuda", "cuda:0"), ("cuda:1", "cuda:1"), ("cpu", "cpu")])

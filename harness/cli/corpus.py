@@ -1,3 +1,5 @@
+"""The commands `overlap` and `novel`."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +12,6 @@ from harness.core.options import parse_pairs
 if TYPE_CHECKING:
     from harness.overlap.novel import Novel
     from harness.overlap.runs import Overlap
-
 
 _MOST_ROWS = 20
 
@@ -96,10 +97,10 @@ def overlap(
         workspace=workspace,
         read=common.parse_read(read),
     )
-    return Output(overlap.to_json(), _text(overlap), 0 if overlap.complete else 1)
+    return Output(overlap.to_json(), _overlap_text(overlap), 0 if overlap.complete else 1)
 
 
-def _text(overlap: "Overlap") -> str:
+def _overlap_text(overlap: "Overlap") -> str:
     from harness.report.sections.overlap import overlap_tables
 
     scope, parts = overlap.scope, [overlap.scope.corpus]
@@ -115,9 +116,6 @@ def _text(overlap: "Overlap") -> str:
         more = [f"... and {rest:,} more: --output FILE has them all."] if rest > 0 else []
         parts.append("\n".join([table([("ngram", "count"), *rows]), *more, *scope.caveats]))
     return "\n\n".join(parts)
-
-
-_MOST_POOL_HITS = 20
 
 
 def novel(
@@ -178,16 +176,21 @@ def novel(
         workspace=workspace,
         read=common.parse_read(read),
     )
-    text = "\n\n".join(filter(None, [_searched(novel), _hits(novel), _outcome(novel)]))
+    text = f"{_searched(novel)}\n\n{_hits(novel)}"
     if novel.output:
+        text += (
+            f"\n\nAbsent: {len(novel.absent):,}. Wrote {len(novel.compounds):,} to {output}, for --task ncc --data.\n"
+            "Absent from this text does not yet mean novel: search a corpus as large as C4, and read the file."
+        )
         return Output(novel.to_json(), text)
     cause = "the corpus has every candidate" if novel.complete else "some shards could not be read"
-    error = f"{cause}, so {output} was not written" + ". The file of that name is an older one" * output.exists()
-    return Output({**novel.to_json(), "error": error + ". Repeat the command to go on" * (not novel.complete)}, text, 1)
+    older = ". The file of that name is an older one" if output.exists() else ""
+    remedy = "" if novel.complete else ". Repeat the command to go on"
+    return Output({**novel.to_json(), "error": f"{cause}, so {output} was not written{older}{remedy}"}, text, 1)
 
 
 def _searched(novel: "Novel") -> str:
-    from harness.overlap.candidates import POOL
+    from harness.overlap.novel import POOL
     from harness.tables.rows import counted
 
     scope, left = novel.scope, novel.left_out
@@ -201,22 +204,18 @@ def _searched(novel: "Novel") -> str:
         "as not needed for --count": left.not_needed,
     }
     dropped = ", ".join(f"{number:,} {cause}" for cause, number in causes.items() if number)
-    return "\n".join(
-        [
-            f"Searched {scope.corpus}: {amount if scope.shards else 'the service does not say how much text that is'}.",
-            f"Looked up {counted(novel.searched, 'candidate')} from {novel.candidates}."
-            + (f" Left out: {dropped}." if dropped else ""),
-            *scope.caveats,
-        ]
-    )
+    amount = amount if scope.shards else "the service does not say how much text that is"
+    searched = f"Searched {scope.corpus}: {amount}."
+    looked_up = f"Looked up {counted(novel.searched, 'candidate')} from {novel.candidates}."
+    return "\n".join([searched, f"{looked_up} Left out: {dropped}." if dropped else looked_up, *scope.caveats])
 
 
 def _hits(novel: "Novel") -> str:
-    from harness.overlap.candidates import POOL
+    from harness.overlap.novel import POOL
 
     if not novel.hits:
         return "The text that was searched has none of them."
-    shown = novel.hits[: _MOST_POOL_HITS if novel.candidates == POOL else None]
+    shown = novel.hits[: _MOST_ROWS if novel.candidates == POOL else None]
     prefix, rest = "" if novel.complete else "at least ", len(novel.hits) - len(shown)
     rows = [
         (hit.compound, f"{prefix}{hit.count:,}", ", ".join(f"{text} ({n:,})" for text, n in hit.spellings.items()))
@@ -225,12 +224,3 @@ def _hits(novel: "Novel") -> str:
     more = [f"... and {rest:,} more: --json has them all."] if rest else []
     title = f"Removed {len(novel.hits):,} that the corpus has:"
     return "\n".join([title, table([("compound", "count", "found as"), *rows]), *more])
-
-
-def _outcome(novel: "Novel") -> str:
-    if not novel.output:
-        return ""
-    return (
-        f"Absent: {len(novel.absent):,}. Wrote {len(novel.compounds):,} to {novel.output}, for --task ncc --data.\n"
-        "Absent from this text does not yet mean novel: search a corpus as large as C4, and read the file."
-    )

@@ -1,3 +1,5 @@
+"""The commands `train`, `augment` and `vectors`."""
+
 from pathlib import Path
 from statistics import median
 from typing import Annotated
@@ -68,29 +70,28 @@ def train(
     Example:
       harness train --task nci --model t5-base --output t5-nci
     """
-    from harness.core.options import parse_pairs
     from harness.runs.settings import Settings
     from harness.training.job import train
+    from harness.training.new_pairs import Augmentation
 
-    values, how = parse_pairs([*(options or ()), *([f"augment={augment}"] if augment else [])]), common.parse_read(read)
+    values, how = parse_pairs(options or ()), common.parse_read(read)
     settings = Settings(
         task=task, model=model, data=data, prompt=prompt, limit=limit, seed=seed, options=values, read=how
     )
-    card = train(settings, output, recipe, overwrite)
+    card = train(settings, output, recipe, augment, overwrite)
     if not card:  # When several processes train together, only the one that saves the model prints a result.
         return Output({}, "")
-    selected, sweep = card.selected, card.temperatures
+    parts = ["\n".join(Augmentation.from_json(card["augmentation"]).sentences())] if "augmentation" in card else []
+    kept = "Kept epoch {epoch:.2f} (dev loss {dev_loss:.4f}".format(**card["selected"])
+    if card["decoding"]:
+        parts.append(f"{kept}), with temperature {card['decoding']['temperature']:g}.")
+    else:
+        parts.append(f"{kept}, dev accuracy {card['selected']['dev_accuracy']:.1f}).")
+    if sweep := card["temperatures"]:
+        parts.append(table([list(sweep[0]), *([f"{value:.2f}" for value in row.values()] for row in sweep)]))
     same_data = f" --data {'YOUR_TEST_DATA' if Path(data).is_file() else data}" if data else ""
-    kept = f"Kept epoch {selected.epoch:.2f} (dev loss {selected.dev_loss:.4f}"
-    lines = [
-        "\n".join(card.augmentation.sentences()) if card.augmentation else "",
-        f"{kept}), with temperature {card.decoding['temperature']:g}."
-        if card.decoding
-        else f"{kept}, dev accuracy {selected.dev_accuracy:.1f}).",
-        table([list(sweep[0]), *([f"{value:.2f}" for value in row.values()] for row in sweep)]) if sweep else "",
-        f"Next: harness run --task {task}{same_data} --model {output}",
-    ]
-    return Output({"output": str(output), **card.to_json()}, "\n\n".join(filter(None, lines)))
+    parts.append(f"Next: harness run --task {task}{same_data} --model {output}")
+    return Output({"output": str(output), **card}, "\n\n".join(parts))
 
 
 def augment(

@@ -1,4 +1,7 @@
-"""The one corpus reader: a name or a path -> shards of documents. Overlap and the probes both use it."""
+"""The one corpus reader: from a name or a path to shards of documents.
+
+Probes use it without the extra `corpus`, so only a source whose library is missing asks for that extra.
+"""
 
 import glob
 import os
@@ -12,23 +15,20 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError, brief
+from harness.core.extras import require
 from harness.core.paths import cache_dir, content
 from harness.core.progress import log, progress
 from harness.core.records import digest, file_sha256
 from harness.data.shards import (
     DETOKENISER,
-    ZSTD,
     DatasetShard,
     FileShard,
     HubShard,
     KeptShard,
     Shard,
-    corpus_library,
     format_of,
+    require_zstd,
 )
-
-_LIBRARIES = {".parquet": "pyarrow", ".zst": ZSTD, ".zstd": ZSTD}
-"""What reads a file whose name ends so."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def named_corpora() -> dict[str, dict[str, Any]]:
 
 
 def _hub_files(name: str, entry: Mapping[str, Any], choices: list[str]) -> Corpus:
-    corpus_library("huggingface_hub", name)
+    require("corpus", f"reading {name}", "huggingface_hub")
     config, split = next(iter(entry["configs"])), "train"
     for choice in choices:
         if choice in entry["configs"]:
@@ -85,8 +85,7 @@ def _hub_files(name: str, entry: Mapping[str, Any], choices: list[str]) -> Corpu
 
 def _kept_files(name: str, entry: Mapping[str, Any]) -> Corpus:
     """The manifest lists the files, so the hub is asked for nothing until one of them has to be read."""
-    for module in ("huggingface_hub", "pyarrow"):
-        corpus_library(module, name)
+    require("corpus", f"reading {name}", "huggingface_hub", "pyarrow")
     shards, cleaning = [], DETOKENISER if entry.get("tokenised") else None
     for file in entry["files"]:
         source = (entry["repository"], entry["revision"], file)
@@ -102,8 +101,10 @@ def _local(name: str, field: str) -> Corpus:
     if not files:
         raise InputError(f"{name}: no corpus files there, and not one of {', '.join(named_corpora())}, datasets:NAME")
     for path in files:
-        if module := _LIBRARIES.get(path.suffix.lower()):
-            corpus_library(module, str(path))
+        if path.suffix.lower() == ".parquet":
+            require("corpus", f"reading {path}", "pyarrow")
+        elif path.suffix.lower() in (".zst", ".zstd"):
+            require_zstd(str(path))
     shards = []
     with progress("checking files", len(files), "file") as bar:
         for path in files:
@@ -116,7 +117,7 @@ def _local(name: str, field: str) -> Corpus:
 
 def _dataset(name: str, path: str = "", config: str = "", split: str = "", *, field: str) -> Corpus:
     """A hub data set is pinned to its present commit; a local one is known by its files' content."""
-    corpus_library("datasets", name)
+    require("corpus", f"reading {name}", "datasets")
     revision = None
     if local := Path(path).is_dir():
         identity: Any = [(file.name, fingerprint_file(file)) for file in _files(path)]

@@ -5,6 +5,7 @@ import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -101,15 +102,18 @@ class Manifest:
 
 
 def manifests() -> dict[str, Manifest]:
-    found = {}
-    for path in sorted(content("corpora").glob("*.toml"), key=lambda path: path.stem):
-        try:
-            fields = tomllib.loads(path.read_text(encoding="utf-8"))
-            files = {split: Source(**source) for split, source in fields.pop("files").items()}
-            found[path.stem] = Manifest(name=path.stem, files=files, **fields)
-        except (ValueError, TypeError, KeyError) as error:
-            raise InputError(f"{path}: not a valid manifest: {brief(error)}") from error
-    return found
+    paths = sorted(content("corpora").glob("*.toml"), key=lambda path: path.stem)
+    return {path.stem: _parse(path, path.stat().st_mtime_ns) for path in paths}
+
+
+@cache
+def _parse(path: Path, _modified: int) -> Manifest:
+    try:
+        fields = tomllib.loads(path.read_text(encoding="utf-8"))
+        files = {split: Source(**source) for split, source in fields.pop("files").items()}
+        return Manifest(name=path.stem, files=files, **fields)
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"{path}: not a valid manifest: {brief(error)}") from error
 
 
 def data_file(name: str, part: str) -> Path:

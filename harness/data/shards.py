@@ -16,13 +16,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.core.errors import HarnessError, MissingExtraError, brief
+from harness.core.extras import require
 from harness.core.progress import log
 from harness.core.text import well_formed
 
 BLOCK_BYTES = 2**18
 """Small enough that a block stays in the processor's cache through all the steps."""
 MOST_LINE_BYTES = 16 * 2**20
-ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 ATTEMPTS = 6
 FIRST_BACKOFF = 1.0
 LONGEST_WAIT = 600
@@ -130,7 +131,8 @@ class Shard(ABC):
         if magic.startswith(b"\x1f\x8b"):
             raw = import_module("isal.igzip" if find_spec("isal") else "gzip").open(raw, "rb")  # isal is only quicker.
         elif magic == b"\x28\xb5\x2f\xfd":
-            raw = corpus_library(ZSTD, self.name).open(raw, "rb")
+            require_zstd(self.name)
+            raw = import_module(_ZSTD).open(raw, "rb")
         elif self.name.lower().endswith((".gz", ".zst", ".zstd")):
             raise ShardError(f"{self.name}: is empty, or not the gzip or zstd data that its name promises")
         with raw as stream:
@@ -307,12 +309,8 @@ def format_of(name: str) -> str | None:
     return found and {"j": "json", "n": "json", "t": "text", "p": "parquet"}[found[1][0]]
 
 
-def corpus_library(module: str, source: str) -> Any:
-    """Probes read corpora without the extra `corpus`, so only a source whose library is missing asks for it."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise MissingExtraError(f"reading {source}", "corpus") from error
+def require_zstd(name: str) -> None:
+    require("corpus", f"reading {name}", _ZSTD.partition(".")[0], _ZSTD)  # Finding a module imports its parent.
 
 
 def detokenise(text: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import requests
 
 from harness.core.errors import HarnessError, brief, listing
+from harness.core.options import Options
 from harness.core.progress import log, progress
 from harness.core.version import __version__
 from harness.overlap.scan import Scope
@@ -20,10 +21,10 @@ _THROTTLED, _THROTTLED_WAIT, _LONGEST_WAIT, _LONGEST_PAUSE = (403, 429), 60, 300
 _MOST_CHARACTERS = 1000
 
 
-def count_remotely(
-    store: Workspace, ngrams: Iterable[str], url: str, index: str
-) -> tuple[dict[str, int | None], Scope]:
+def count_remotely(store: Workspace, ngrams: Iterable[str], options: Options) -> tuple[dict[str, int | None], Scope]:
     """None for an n-gram that the service would misread. One whose parts never occur is 0 without asking."""
+    url, index = options.get("url", str, URL), options.get("index", str, INDEX)
+    options.refuse_unknown()
     saved, service = NgramCounts(store), f"{url} {index}"
     known, counts = saved.from_service(service), dict[str, int | None]()
     ordered = sorted(set(ngrams), key=lambda ngram: (ngram.count(" "), ngram))

@@ -9,9 +9,12 @@ Nearly every place in a corpus starts no query, so the work is arranged to say "
 4. A survivor whose hash is a whole query's is compared with it byte by byte. So hashes can cost time, but
    can never make a count wrong.
 
-Text is padded UTF-8. Words are `edges[2i]:edges[2i+1]`.
+Text is UTF-8 that ends in PADDING spaces, so that wide loads stay inside it. Words are `edges[2i]:edges[2i+1]`.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,11 +23,94 @@ from numba import njit, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-# What the kernels are built from: compilation, and loads of 8 or 64 bytes at any position.
-#
-# Text given to a kernel ends in PADDING spaces, so that these wide loads stay inside it.
+from harness.data.shards import Batch, JsonLines, Shard
+from harness.overlap.queries import FOLDED, NORMALIZED, Queries, normalized
+from harness.overlap.spellings import folded
 
 PADDING = 128
+QUOTE_BYTES = 3
+"""Each outer quotation mark becomes the word 0xFF between two spaces."""
+_ESCAPED = np.frombuffer(bytes.maketrans(b"bfnrt", b"\b\f\n\r\t"), np.uint8)
+_BETWEEN_DOCUMENTS = b" \xff "
+"""A word that no query holds, since UTF-8 never uses that byte. So nothing matches across documents."""
+_PAD = b" " * PADDING
+_QUERIES_A_BLOCK = 20_000
+_ONE = np.uint64(1)
+_MIX = np.uint64(0x9E3779B97F4A7C15)  # 2**64 divided by the golden ratio
+_MIX_TAIL = np.uint64(0xD6E8FEB86659FD93)
+
+
+@dataclass(frozen=True)
+class ShardCounts:
+    counts: Any
+    documents: int
+    bytes: int
+
+
+def scan_shard(shard: Shard, lists: Sequence[Queries]) -> list[ShardCounts]:
+    """The counts of each list, from one reading of the shard. Every worker runs this, and nothing else."""
+    counters = list(map(_counter, lists))
+    counts, documents, sizes = [np.zeros(counter.size, np.int64) for counter in counters], 0, [0] * len(lists)
+    for batch in shard.batches():
+        joined = {normalize: _join(batch, normalize) for normalize in {each.tokens == NORMALIZED for each in lists}}
+        for at, queries in enumerate(lists):
+            text, its_documents, its_size = joined[queries.tokens == NORMALIZED]
+            counters[at].add(_padded([folded(text.tobytes())]) if queries.tokens == FOLDED else text, counts[at])
+            sizes[at] += its_size
+        documents += its_documents
+    return [ShardCounts(found, documents, size) for found, size in zip(counts, sizes, strict=True)]
+
+
+class _QueryCounter:
+    def __init__(self, queries: Queries) -> None:
+        text = queries.text() + _PAD
+        ends = [0]
+        lengths = []
+        while (end := text.find(b"\n", ends[-1]) + 1) > 0:
+            lengths.append(text.count(b" ", ends[-1], end) + 1)
+            ends.append(end)
+        starts, sizes = np.array(ends, np.int32), np.array(lengths, np.int32)
+        self.size, self.sizes = len(sizes), (int(sizes.min()), int(sizes.max()))
+        prefixes = int((sizes - self.sizes[0] + 1).sum())
+        bits = np.zeros(max(64, prefixes // 4), np.uint64)  # 16 bits a prefix: 2% false survivors
+        keys, slots = np.zeros(2 * self.size + 1, np.uint32), np.full(2 * self.size + 1, -1, np.int32)
+        for first in range(0, self.size, _QUERIES_A_BLOCK):
+            last = min(self.size, first + _QUERIES_A_BLOCK)
+            hashes = _split(_padded([text[starts[first] : starts[last]]]))[1]
+            add_queries(hashes, sizes[first:last], first, self.sizes[0], bits, keys, slots)
+        self.index = (bits, keys, slots, np.frombuffer(text, np.uint8), starts)
+
+    def add(self, text: Any, counts: Any) -> None:
+        edges, hashes = _split(text)
+        survivors = (np.arange(len(hashes), dtype=np.uint32), np.zeros(len(hashes), np.uint64))
+        count_block(text, edges, hashes, self.sizes, self.index, counts, survivors)
+
+
+_counter = lru_cache(maxsize=2)(_QueryCounter)  # A pass has a list of n-grams and a list of compounds.
+
+
+def _padded(pieces: Sequence[Any], joint: bytes = b"") -> Any:
+    return np.frombuffer(bytearray(joint).join([*pieces, _PAD]), np.uint8)
+
+
+def _split(text: Any) -> tuple[Any, Any]:
+    edges = np.empty(len(text), np.int32)
+    hashes = np.empty(find_words(text, edges), np.uint64)
+    hash_words(text, edges, hashes)
+    return edges, hashes
+
+
+def _join(batch: Batch | JsonLines, normalize: bool) -> tuple[Any, int, int]:
+    """The batch as one padded text, with its number of documents and of bytes."""
+    if isinstance(batch, JsonLines) and not normalize and (strings := batch.escaped()):
+        source, marks = _padded(strings), 2 * QUOTE_BYTES * len(strings)
+        text = np.empty(len(source) + marks, np.uint8)
+        if (length := unescape(source, text)) >= 0:
+            text[length : length + PADDING] = 32
+            return text[: length + PADDING], len(strings), length - marks
+    texts = batch.decoded().texts if isinstance(batch, JsonLines) else batch.texts
+    pieces = list(map(normalized if normalize else str.encode, texts))
+    return _padded(pieces, _BETWEEN_DOCUMENTS), len(pieces), sum(map(len, pieces))
 
 
 def compiled(function: Any) -> Any:
@@ -74,11 +160,6 @@ def copy_64(_context: Any, text: Any, at: Any, target: Any, to: Any) -> Any:
         builder.store(_load(*call), _address(*call, first=2), align=1)
 
     return types.void(text, types.intp, target, types.intp), build
-
-
-_ONE = np.uint64(1)
-_MIX = np.uint64(0x9E3779B97F4A7C15)  # 2**64 divided by the golden ratio
-_MIX_TAIL = np.uint64(0xD6E8FEB86659FD93)
 
 
 @compiled
@@ -208,15 +289,6 @@ def count_block(
                 counts[query] += 1
 
 
-# JSON strings -> the UTF-8 that they stand for, without a Python string in between.
-#
-# Decoding a document to `str` and encoding it again would take as long as counting in it.
-
-QUOTE_BYTES = 3
-"""Each outer quotation mark becomes the word 0xFF between two spaces."""
-_ESCAPED = np.frombuffer(bytes.maketrans(b"bfnrt", b"\b\f\n\r\t"), np.uint8)
-
-
 @compiled
 def _hex(text: Any, at: int) -> int:
     value: Any = 0
@@ -250,7 +322,10 @@ def _character_length(text: Any, at: int) -> int:
 
 @compiled
 def unescape(text: Any, target: Any) -> int:
-    """`text` is well-formed JSON strings, end to end. Returns the length written, or -1 for broken Unicode."""
+    """Write the UTF-8 of well-formed JSON strings that stand end to end. Returns its length, or -1 for broken Unicode.
+
+    Decoding a document to `str` and encoding it again would take as long as counting in it.
+    """
     at, to, end = np.intp(0), np.intp(0), len(text) - PADDING
     while at < end:
         copy_64(text, at, target, to)  # whatever follows the first special byte is overwritten later

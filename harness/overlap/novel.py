@@ -1,34 +1,57 @@
-"""Finding compounds that a corpus does not have."""
+"""`harness novel`: read candidate compounds, keep those that a corpus lacks, and write them as a data file."""
 
-from collections.abc import Callable, Mapping, Sequence
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import regex
+
 from harness.core.errors import HarnessError, InputError, listing
-from harness.core.options import Options
+from harness.core.options import ReadOptions
 from harness.core.paths import workspace_dir
+from harness.core.records import Item, digest
 from harness.data import wordnet
-from harness.data.compounds import load_compounds
+from harness.data.compounds import COLUMNS, compound_item, load_compounds, read_compounds
 from harness.data.corpus import would_read
-from harness.data.manifests import manifests
-from harness.overlap import candidates as drawing
+from harness.data.manifests import data_file, manifests
 from harness.overlap import scan
-from harness.overlap.candidates import (
-    POOL,
-    SUFFIXES,
-    Candidate,
-    Candidates,
-    read_candidates,
-    read_pool,
-    write_candidates,
-)
 from harness.overlap.scan import ScanSettings, Scope
-from harness.overlap.spellings import UNSPACED, CompoundCount, folded_spellings, readings
+from harness.overlap.spellings import UNSPACED, CompoundCount, folded_spellings, query_for, readings
 from harness.store.workspace import Workspace
+from harness.tables.files import warn
+from harness.tables.pairs import REFERENCES, column_names
 from harness.tables.reader import FileOptions
-from harness.tables.rows import counted
-from harness.tables.writing import check_outputs
+from harness.tables.rows import Row, counted
+from harness.tables.writing import check_outputs, sheet, write_files
+
+POOL = "novel-pool"
+_SUFFIXES = (".csv", ".xlsx", ".txt")
+MOST_WORDS = 6
+_PARTS = ("modifier", "head")
+_MORE_THAN_A_COMPOUND = regex.compile(
+    r"""
+    [,;:|/\\=\p{Open_Punctuation}\p{Close_Punctuation}<>\u2014\uff0c\uff1b\uff1a\u3001]  # a list or a gloss
+    | \s[-\u2013]+\s | -- | \w["\u201d]+\s   # a gloss after a dash or a quotation
+    | ^\W*\d+ (\.(?!\d) | \s+\S+\s)         # numbering
+    | ^\s*[-*+\u2013\u2022\u00b7]\s         # a bullet
+    | ^(?:an?|[Tt]he|An)\s+\S+\s+\S         # an article
+    | _(?i:noun|nn)\s                       # a tagger's labels
+    | (?!\p{ASCII})\p{Symbol}
+    """,
+    regex.VERBOSE,
+)
+"""Such a text, as in "1. moon soup" or "moon soup (food)", is absent from a corpus even if its compound is common."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    item: Item
+    rows: tuple[tuple[Row, Sequence[str]], ...] = ()
+    """Its rows in the user's table, each with the references that it holds."""
+    states_parts: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,7 +61,7 @@ class LeftOut:
     duplicates: int
     unfit: int
     """These are no plain compounds, or fail the pool's filter."""
-    in_ncc: int
+    in_ncc: int = 0
     """Only the pool is checked for NCC's compounds."""
     not_needed: int = 0
     """A service is asked only until enough are absent."""
@@ -88,44 +111,41 @@ def find_novel(
     overwrite: bool = False,
 ) -> Novel:
     """Keep the candidates that a corpus lacks in every spelling, as `harness novel` does. Repeating it resumes it."""
+    settings = ScanSettings(str(corpus), shards, seed, workers, cluster, options)
     given, target = (None if name is None else Path(name) for name in (candidates, output))
     _check_files(given, target, str(corpus))
     if target:
         check_outputs([target], overwrite)
     if count is not None and count < 1:
         raise InputError(f"--count {count}: must be at least 1")
-    settings = ScanSettings(shards, seed, workers, cluster)
     how = FileOptions(read, {"candidates": given}).named("candidates")
     path = None if given and manifests()[POOL].has_file(given) else given
-    found = read_candidates(path, how) if path else read_pool()
-    listed, left_out = _distinct(found, is_pool=not path)
-    order = drawing.drawn(listed, seed)
-
+    listed, left_out, warnings = _read_candidates(path, how) if path else _read_pool()
+    # The order is random, and depends neither on the order in the file nor on how each compound is spelled.
+    order = sorted(
+        (each.item for each in listed), key=lambda item: (digest("novel", seed, min(folded_spellings(item))), item.id)
+    )
     with Workspace(workspace_dir(workspace), create=True) as store:
-
-        def look_up(size: int) -> scan.Counted:
-            items = [each.item for each in order[:size]]
-            return scan.count(store, str(corpus), settings, Options(options), compounds=items)
-
-        result = _until_enough(look_up, count, len(order)) if scan.is_service(str(corpus)) else look_up(len(order))
+        result = _look_up(store, settings, order, count)
     scope, counts = result.scope, {each.compound: each.count for each in result.compounds}
     if scope.shards and not scope.bytes:
         raise HarnessError(f"{corpus}: holds no text, so it cannot show that a compound is absent")
-    if scan.is_service(str(corpus)):
+    if settings.is_service:
         scope = replace(scope, notes=[*scope.notes, scan.SERVICE_LIMITS])
-    absent = [] if scope.failures else [each.item.input for each in order if counts.get(each.item.input) == 0]
-    shown, all_absent, picked = listed if path else order, set(absent), set(absent[:count])
-    chosen = [each for each in shown if each.item.input in picked]
-    warnings = [*found.warnings, *scope.failures, *_doubts(chosen, count)]
+    absent = [] if scope.failures else [item.input for item in order if counts.get(item.input) == 0]
+    by_name = {each.item.input: each for each in listed}
+    shown, all_absent, picked = list(by_name) if path else absent, set(absent), set(absent[:count])
+    chosen = [by_name[name] for name in shown if name in picked]
+    warnings += [*scope.failures, *_doubts(chosen, count)]
     if target and chosen:
-        warnings += write_candidates(target, chosen, overwrite)
+        warnings += _write_candidates(target, chosen, overwrite)
     return Novel(
         scope=scope,
         candidates=str(path or POOL),
         searched=len(counts),
         left_out=replace(left_out, not_needed=len(order) - len(counts)),
         hits=sorted((c for c in result.compounds if c.count), key=lambda hit: (-(hit.count or 0), hit.compound)),
-        absent=[each.item.input for each in shown if each.item.input in all_absent],
+        absent=[name for name in shown if name in all_absent],
         compounds=[each.item.input for each in chosen],
         output=target if chosen else None,
         warnings=warnings,
@@ -136,7 +156,7 @@ def _check_files(candidates: Path | None, output: Path | None, corpus: str) -> N
     """These faults would otherwise show only after the scan, or never."""
     if candidates and not candidates.exists():
         raise InputError(f"--candidates {candidates}: no such file")
-    if output and (output.suffix.lower() not in SUFFIXES or output.is_dir()):
+    if output and (output.suffix.lower() not in _SUFFIXES or output.is_dir()):
         raise InputError(f"--output {output}: must be a file whose name ends in .csv, .xlsx or .txt")
     if output and output.exists() and (own := candidates or manifests()[POOL].find("all")) and output.samefile(own):
         raise InputError(f"--output {output}: this would overwrite the candidates. Choose another name")
@@ -145,23 +165,96 @@ def _check_files(candidates: Path | None, output: Path | None, corpus: str) -> N
             raise InputError(f"{flag} {path}: this file would be searched as part of the corpus. Keep it elsewhere")
 
 
-def _distinct(found: Candidates, is_pool: bool) -> tuple[list[Candidate], LeftOut]:
-    spellable = [each for each in found.kept if folded_spellings(each.item)]
-    distinct = drawing.merged(spellable)
-    fresh = drawing.without(distinct, load_compounds("ncc").items) if is_pool else distinct
-    duplicates = found.duplicates + len(spellable) - len(distinct)
-    return fresh, LeftOut(duplicates, found.unfit + len(found.kept) - len(spellable), len(distinct) - len(fresh))
+def _read_candidates(path: Path, options: ReadOptions) -> tuple[list[Candidate], LeftOut, list[str]]:
+    file = read_compounds(path, options, keep_rows=True)
+    kept, unfit, repeats = [], [], file.repeats
+    for entry, item in zip(file.entries, file.items, strict=True):
+        if _is_plain(item.input):
+            kept.append(Candidate(item, entry.rows, any(entry.parts)))
+            with_references = sum(any(map(str.strip, texts)) for _, texts in entry.rows)
+            repeats += max(0, len(entry.rows) - max(1, with_references))  # A row with a reference repeats nothing.
+        else:
+            where = entry.rows[0][0].table.grid.unit if entry.rows else "line"
+            unfit.append(f"{item.input[:60]!r} in {where} {entry.line}")
+    if not file.entries:
+        raise InputError(f"{path}: holds no compound")
+    advice = f"Give each compound alone, in up to {MOST_WORDS} words, without a bullet, an article, brackets or a gloss"
+    if not kept:
+        raise InputError(f"{path}: holds no plain compound: {listing(unfit, 3)}. {advice}")
+    if unfit:
+        size = counted(len(unfit), "candidate")
+        warn(file.warnings, f"{path.name}: left out {size} with no plain compound: {listing(unfit, 5)}. {advice}")
+    return *_distinct(kept, repeats, len(unfit)), file.warnings
 
 
-def _until_enough(look_up: Callable[[int], scan.Counted], count: int | None, most: int) -> scan.Counted:
-    """Each compound costs a service dozens of requests. Its answers are stored, so a longer list repeats none."""
-    size = wanted = min(count or most, most)
+def _is_plain(text: str) -> bool:
+    is_short = len(re.findall(r"[^\s_-]+", text)) <= MOST_WORDS and len(text) <= 200
+    return is_short and any(map(str.isalpha, text)) and not _MORE_THAN_A_COMPOUND.search(text)
+
+
+def _read_pool() -> tuple[list[Candidate], LeftOut, list[str]]:
+    """The pool's pairs of two different words, each mainly a noun and no name, which WordNet and NCC both lack."""
+    _, *lines = data_file(POOL, "all").read_text(encoding="utf-8").splitlines()
+    pairs = [[word.removesuffix("_noun") for word in line.split("\t")] for line in lines]
+    kept = [
+        Candidate(compound_item(f"{modifier} {head}", parts=(modifier, head)), states_parts=True)
+        for modifier, head in pairs
+        if modifier != head and all(wordnet.is_mainly_noun(w) and wordnet.is_common_word(w) for w in (modifier, head))
+        if not any(wordnet.senses(modifier + joint + head, "n") for joint in ("_", "-", ""))
+    ]
+    distinct, left_out = _distinct(kept, 0, len(pairs) - len(kept))
+    ncc = _Known()
+    for at, item in enumerate(load_compounds("ncc").items):
+        ncc.place(item, at)
+    fresh = [each for each in distinct if ncc.place(each.item, None) is None]
+    return fresh, replace(left_out, in_ncc=len(distinct) - len(fresh)), []
+
+
+def _distinct(candidates: Iterable[Candidate], duplicates: int, unfit: int) -> tuple[list[Candidate], LeftOut]:
+    """One for each compound. The first spelling stays, and takes over the rows of the others."""
+    known, distinct = _Known(), dict[int | None, Candidate]()
+    for at, candidate in enumerate(candidates):
+        if not folded_spellings(candidate.item):
+            unfit += 1
+        elif (place := known.place(candidate.item, at)) == at:
+            distinct[place] = candidate
+        else:
+            distinct[place] = replace(distinct[place], rows=distinct[place].rows + candidate.rows)
+            duplicates += 1
+    return list(distinct.values()), LeftOut(duplicates, unfit)
+
+
+class _Known:
+    """Compounds by their place in a list. Two are the same if one, as typed, is a spelling of the other."""
+
+    def __init__(self) -> None:
+        self.typed: dict[str, int] = {}
+        self.spelled: dict[str, int] = {}
+
+    def place(self, item: Item, new: int | None) -> int | None:
+        """The place of the same compound. If there is none, it is `new`, and the item takes it."""
+        typed, spellings = query_for(item.input), folded_spellings(item)
+        places = [self.spelled.get(typed), *map(self.typed.get, spellings)]
+        if (known := min((at for at in places if at is not None), default=None)) is not None or new is None:
+            return known
+        self.typed[typed] = new
+        for query in spellings:
+            self.spelled.setdefault(query, new)
+        return new
+
+
+def _look_up(store: Workspace, settings: ScanSettings, items: Sequence[Item], count: int | None) -> scan.Counted:
+    """A compound costs a service dozens of requests, so it is asked only until `count` are absent.
+
+    Its answers are stored, and a longer list repeats none of them.
+    """
+    size = wanted = min(count, len(items)) if count and settings.is_service else len(items)
     while True:
-        result = look_up(size)
+        result = scan.count(store, settings, items[:size])
         lacking = wanted - sum(each.count == 0 for each in result.compounds)
-        if not lacking or size == most:
+        if not lacking or size == len(items):
             return result
-        size = min(most, size + lacking)
+        size = min(len(items), size + lacking)
 
 
 def _doubts(chosen: Sequence[Candidate], count: int | None) -> list[str]:
@@ -182,3 +275,48 @@ def _has_known_words(candidate: Candidate) -> bool:
         all(UNSPACED.search(word) or any(wordnet.senses(word, pos) for pos in "nvar") for word in words)
         for words in readings(candidate.item)
     )
+
+
+def _write_candidates(path: Path, chosen: Sequence[Candidate], overwrite: bool) -> list[str]:
+    """Write a file that --data reads without options, with a row for each reference. Returns the warnings."""
+    rows = [row for each in chosen for row, _ in each.rows]
+    others = {name: rows[0].table.typed[name] for name in rows[0].table.spare} if rows else {}
+    parts = _PARTS if any(each.states_parts for each in chosen) else ()
+    has_references = any(text.strip() for each in chosen for _, texts in each.rows for text in texts)
+    if path.suffix.lower() == ".txt":
+        write_files({path: "".join(f"{each.item.input}\n" for each in chosen)}, overwrite)
+        loses_parts = any(each.item.meta != compound_item(each.item.input).meta for each in chosen)
+        lost = ["the references"] if has_references else []
+        lost += ["the modifiers and heads"] if loses_parts else []
+        lost += [f"the column {name!r}" for name in others.values()]
+        return [f"{path} holds the compounds alone. A .csv or .xlsx file also keeps {listing(lost)}"] if lost else []
+    lines = [
+        (each.item.input, *(each.item.meta[part] for part in parts), *([text] if has_references else []), *cells)
+        for each in chosen
+        for text, cells in _lines(each, list(others))
+    ]
+    own = [f"original_{typed}" if _has_a_role(name) else typed for name, typed in others.items()]
+    header = [COLUMNS[0], *parts, *(COLUMNS[1:] if has_references else ()), *own]
+    write_files({path: sheet(path, header, lines)}, overwrite)
+    return []
+
+
+def _lines(candidate: Candidate, columns: Sequence[str]) -> list[tuple[str, list[str]]]:
+    """Each reference with its row's further cells. Without references it is one line, as --data would read them."""
+    rows = [([_cell(row, column) for column in columns], texts) for row, texts in candidate.rows]
+    if lines := [(text, cells) for cells, texts in rows for text in texts if text.strip()]:
+        return lines
+    values = (dict.fromkeys(cells[at] for cells, _ in rows if cells[at]) for at in range(len(columns)))
+    return [("", list(map(" | ".join, values)))]
+
+
+def _cell(row: Row, column: str) -> str:
+    if isinstance(value := row.cells.get(column), list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return row.others().get(column, "")
+
+
+def _has_a_role(column: str) -> bool:
+    """Whether a further column would be taken for the compound, a part or the references of the new file."""
+    texts = "|".join([COLUMNS[1], *column_names().texts[REFERENCES]])
+    return column in (COLUMNS[0], *_PARTS) or bool(re.fullmatch(rf"({texts})s?[_.#(]*(\d+\)?)?", column))

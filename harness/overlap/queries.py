@@ -1,22 +1,18 @@
-"""Lists of n-grams, and the two ways of splitting their text into words. folding.py has the third, for compounds."""
+"""Lists of n-grams, and the two ways of splitting their text into words. spellings.py has a third, for compounds."""
 
 import re
 import string
-import sys
 import unicodedata
 import zlib
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.options import ReadOptions
-from harness.core.records import Item, Outputs
 from harness.tables.files import read_text
 from harness.tables.reader import report_list
 
@@ -25,40 +21,21 @@ MOST_WORDS = 13
 MOST_BYTES = 100 * 2**20
 EXACT, NORMALIZED, FOLDED = "whitespace", "normalized", "folded"
 """The tokenisations. Counts are stored under these names, so one that changes needs a new name."""
+SIZES = (3, 4, 5)
+BUCKETS = ("0", "1-5", ">5")
+"""Coil & Shwartz 2023 give the share of the n-grams of each size whose count is in each bucket."""
 _ASCII_PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
-
-
-@cache
-def _wide_punctuation() -> re.Pattern[str]:
-    marks = [
-        chr(code) for code in range(128, min(sys.maxunicode, 0x1FFFF)) if unicodedata.category(chr(code))[0] == "P"
-    ]
-    return re.compile(f"[^\\x00-\\x7f](?<=[{''.join(marks)}])")
-
-
-def normalized(text: str) -> bytes:
-    """Case folded, with punctuation as white space, in UTF-8."""
-    text = text.lower() if text.isascii() else _wide_punctuation().sub(" ", text.casefold())
-    return text.encode().translate(_ASCII_PUNCTUATION)
-
-
-def words(text: str, normalize: bool) -> list[str]:
-    return (normalized(text).decode() if normalize else text).split()
 
 
 @dataclass(frozen=True)
 class Queries:
     """Distinct n-grams, sorted, one a line, compressed: small to store and to send to a worker."""
 
-    packed: bytes
+    compressed: bytes
     tokens: str
 
     @classmethod
-    def of(cls, ngrams: Iterable[str], normalize: bool) -> "Queries":
-        return cls.split_as(NORMALIZED if normalize else EXACT, ngrams)
-
-    @classmethod
-    def split_as(cls, tokens: str, ngrams: Iterable[str]) -> "Queries":
+    def of(cls, ngrams: Iterable[str], tokens: str) -> "Queries":
         distinct = sorted(set(ngrams))
         text = "".join(f"{ngram}\n" for ngram in distinct).encode()
         if len(distinct) > MOST_QUERIES or len(text) > MOST_BYTES:
@@ -70,7 +47,7 @@ class Queries:
         return sha256(self.tokens.encode() + b"\n" + self.text()).hexdigest()[:32]
 
     def text(self) -> bytes:
-        return zlib.decompress(self.packed)
+        return zlib.decompress(self.compressed)
 
     def ngrams(self) -> list[str]:
         return self.text().decode().split("\n")[:-1]
@@ -93,66 +70,21 @@ def read_ngrams(path: Path, normalize: bool, options: ReadOptions) -> list[tuple
     return found
 
 
-# What counts say of paraphrases: the figure of Coil & Shwartz 2023, the longest spans, and the compounds.
+def normalized(text: str) -> bytes:
+    """Case folded, with punctuation as white space, in UTF-8."""
+    text = text.lower() if text.isascii() else _wide_punctuation().sub(" ", text.casefold())
+    return text.encode().translate(_ASCII_PUNCTUATION)
 
-SIZES = (3, 4, 5)
-BUCKETS = ("0", "1-5", ">5")
+
+def words(text: str, normalize: bool) -> list[str]:
+    return (normalized(text).decode() if normalize else text).split()
+
+
+@cache
+def _wide_punctuation() -> re.Pattern[str]:
+    marks = [chr(code) for code in range(128, 0x1FFFF) if unicodedata.category(chr(code))[0] == "P"]
+    return re.compile(f"[^\\x00-\\x7f](?<=[{''.join(marks)}])")
 
 
 def bucket_of(count: int) -> str:
-    return BUCKETS[(count > 0) + (count > 5)]
-
-
-def _ngrams(tokens: Sequence[str], size: int) -> Iterator[str]:
-    return (" ".join(tokens[at : at + size]) for at in range(len(tokens) - size + 1))
-
-
-def queries_for(outputs: Outputs, normalize: bool, references: bool) -> set[str]:
-    """Every span of 2 to 13 words of every text, and each compound."""
-    texts = {text for item, given in outputs for text in (*given, *(item.references if references else ()))}
-    split = [words(text, normalize) for text in texts]
-    spans = {span for tokens in split for size in range(2, MOST_WORDS + 1) for span in _ngrams(tokens, size)}
-    return (spans | {" ".join(words(item.input, normalize)) for item, _ in outputs}) - {""}
-
-
-def compound_key(item: Item) -> str:
-    """Where a run's counts hold a compound's count in any spelling. No n-gram has a tab."""
-    return f"compound\t{item.id}"
-
-
-@dataclass(frozen=True)
-class CorpusCounts:
-    counts: Mapping[str, int | None]
-    normalize: bool
-
-    def longest_span(self, text: str) -> str:
-        """Empty if no two neighbouring words occur together."""
-        tokens = words(text, self.normalize)
-        spans = (span for size in range(min(MOST_WORDS, len(tokens)), 1, -1) for span in _ngrams(tokens, size))
-        return next((span for span in spans if self.counts.get(span)), "")
-
-    def has_spellings(self, item: Item) -> bool:
-        """An overlap that an earlier release stored has only the count of the compound as it is typed."""
-        return compound_key(item) in self.counts
-
-    def of_compound(self, item: Item) -> int | None:
-        if self.has_spellings(item):
-            return self.counts[compound_key(item)]
-        return self.counts.get(" ".join(words(item.input, self.normalize)))
-
-    def summary(self, texts: Sequence[str]) -> dict[str, Any]:
-        """Shares run from 0 to 100 over all n-grams of all texts, repeats included."""
-        split, shares = [words(text, self.normalize) for text in texts], {}
-        for size in SIZES:
-            counts = (self.counts.get(ngram) for tokens in split for ngram in _ngrams(tokens, size))
-            buckets = Counter(bucket_of(count) for count in counts if count is not None)
-            total = buckets.total()
-            shares[str(size)] = {"ngrams": total, **{b: 100 * buckets[b] / total if total else None for b in BUCKETS}}
-        spans = [len(self.longest_span(text).split()) for text in texts]
-        whole = sum(0 < span == len(tokens) for span, tokens in zip(spans, split, strict=True))
-        return {
-            "texts": len(texts),
-            "shares": shares,
-            "mean_longest_span": sum(spans) / len(texts),
-            "found_whole": 100 * whole / len(texts),
-        }
+    return BUCKETS[0 if count == 0 else 1 if count <= 5 else 2]

@@ -1,15 +1,16 @@
-"""Looking up runs' n-grams, or a list of them, in a corpus."""
+"""`harness overlap`: look up runs' texts or a list of n-grams, and say how much of each text a corpus has."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from harness.analysis.names import RunNames
 from harness.core.errors import InputError
-from harness.core.options import Options
+from harness.core.records import Item, Outputs
 from harness.overlap import scan
-from harness.overlap.queries import CorpusCounts, compound_key, queries_for, read_ngrams
+from harness.overlap.queries import BUCKETS, MOST_WORDS, NORMALIZED, SIZES, bucket_of, read_ngrams, words
 from harness.overlap.scan import ScanSettings, Scope
 from harness.people.studies import require_texts, unit_of
 from harness.people.tally import Verdict, human_verdicts
@@ -19,8 +20,6 @@ from harness.store.counts import NgramCounts
 from harness.store.workspace import Workspace
 from harness.tables.reader import FileOptions
 from harness.tables.writing import check_outputs, csv_text, write_files
-
-# How much of a run's text a corpus has.
 
 
 @dataclass(frozen=True)
@@ -55,51 +54,14 @@ class RunOverlap:
         return asdict(self)
 
 
-def run_overlap(
-    result: Result, counts: Mapping[str, int | None], scope: Scope, verdicts: Mapping[str, Verdict]
-) -> RunOverlap:
-    """Only people's verdicts split the outputs into correct and incorrect."""
-    found, run = CorpusCounts(counts, scope.tokens == "normalized"), result.run
-    rows = []
-    for item, texts in result.outputs:
-        for text in texts:
-            verdict = verdicts.get(unit_of(item, text).id) if verdicts else None
-            judged = (verdict.correct, verdict.provisional) if verdict else (None, False)
-            rows.append(Paraphrase(item.input, text, found.longest_span(text), *judged))
-    groups = {
-        "all": [row.paraphrase for row in rows],
-        "correct": [row.paraphrase for row in rows if row.correct],
-        "incorrect": [row.paraphrase for row in rows if row.correct is False],
-        "references": [text for item, _ in result.outputs for text in item.references] if scope.shards else [],
-    }
-    summaries = {name: found.summary(texts) for name, texts in groups.items() if texts}
-    for name, correct in (("correct", True), ("incorrect", False)):
-        if name in summaries:
-            summaries[name]["provisional"] = sum(row.provisional for row in rows if row.correct is correct)
-    return RunOverlap(
-        run=run.id,
-        name=run.name,
-        task=run.task,
-        data=run.provenance.data.name,
-        items=run.item_set.items_hash,
-        groups=summaries,
-        compounds={item.input: found.of_compound(item) for item, _ in result.outputs},
-        paraphrases=rows,
-        any_spelling=all(found.has_spellings(item) for item, _ in result.outputs),
-    )
-
-
-Count = tuple[str, int | None]
-
-
 @dataclass(frozen=True)
 class Overlap:
     scope: Scope
     """What the counts cover, with the caveats that go with them."""
     runs: Sequence[RunOverlap]
-    counts: Sequence[Count]
+    counts: Sequence[tuple[str, int | None]]
     """Each line of the `ngrams` file with its count, which is None if the service could not be asked for it."""
-    names: RunNames = field(default_factory=lambda: RunNames([]), repr=False, compare=False)
+    names: RunNames = field(repr=False, compare=False)
     """What the tables call the runs."""
 
     @property
@@ -134,11 +96,11 @@ def count_overlap(
     overwrite: bool = False,
 ) -> Overlap:
     """Count n-grams in a corpus, as `harness overlap` does. Repeating the call resumes it."""
+    settings = ScanSettings(str(corpus), shards, seed, workers, cluster, options)
     if output and Path(output).suffix.lower() != ".csv":
         raise InputError(f"--output {output}: the name must end in .csv")
     if output:
         check_outputs([Path(output)], overwrite)
-    settings = ScanSettings(shards, seed, workers, cluster)
     named = NamedRuns.of(runs, workspace)
     with Workspace(named.folder) as store:
         results = {run.id: Result.load(store, run) for run in named.find(store)}
@@ -148,26 +110,17 @@ def count_overlap(
         require_texts(result, "look up")
     how = FileOptions(read, {"ngrams": ngrams}).named("ngrams")
     listed = read_ngrams(Path(ngrams), normalize, how) if ngrams else []
-    with_references = not scan.is_service(str(corpus))
-    queries = {run: queries_for(result.outputs, normalize, with_references) for run, result in results.items()}
+    queries = {run: _queries(result.outputs, normalize, not settings.is_service) for run, result in results.items()}
     from_runs = sorted(set().union(*queries.values()))
     wanted = {*from_runs, *(ngram for _, ngram in listed)}
-    items = {compound_key(item): item for result in results.values() for item, _ in result.outputs}
+    items = {_compound_key(item): item for result in results.values() for item, _ in result.outputs}
 
     with Workspace(named.folder, create=True) as store:
-        found = scan.count(
-            store,
-            str(corpus),
-            settings,
-            Options(options),
-            ngrams=wanted,
-            normalize=normalize,
-            compounds=[*items.values()],
-        )
+        found = scan.count(store, settings, [*items.values()], wanted, normalize)
         scope = found.scope
         counts = {**found.ngrams, **{key: total.count for key, total in zip(items, found.compounds, strict=True)}}
         for run, own in queries.items():
-            keys = [*own, *(compound_key(item) for item, _ in results[run].outputs)]
+            keys = [*own, *(_compound_key(item) for item, _ in results[run].outputs)]
             NgramCounts(store).save_overlap(run, scope.key, asdict(scope), {key: counts[key] for key in keys})
         verdicts = human_verdicts(store) if results else {}
     rows = [(typed, counts[ngram]) for typed, ngram in listed]
@@ -179,7 +132,86 @@ def count_overlap(
     return Overlap(scope, overlaps, rows, RunNames([result.run for result in results.values()]))
 
 
-def _as_csv(rows: list[Count], scope: Scope) -> str:
+def run_overlap(
+    result: Result, counts: Mapping[str, int | None], scope: Scope, verdicts: Mapping[str, Verdict]
+) -> RunOverlap:
+    """What a run's counts say of it. Only people's verdicts split the outputs into correct and incorrect."""
+    run, normalize = result.run, scope.tokens == NORMALIZED
+    rows, compounds = [], {}
+    for item, texts in result.outputs:
+        as_typed = counts.get(" ".join(words(item.input, normalize)))  # An earlier release stored only this count.
+        compounds[item.input] = counts.get(_compound_key(item), as_typed)
+        for text in texts:
+            verdict = verdicts.get(unit_of(item, text).id) if verdicts else None
+            judged = (verdict.correct, verdict.provisional) if verdict else (None, False)
+            rows.append(Paraphrase(item.input, text, _longest_span(words(text, normalize), counts), *judged))
+    groups = {
+        "all": [row.paraphrase for row in rows],
+        "correct": [row.paraphrase for row in rows if row.correct],
+        "incorrect": [row.paraphrase for row in rows if row.correct is False],
+        "references": [text for item, _ in result.outputs for text in item.references] if scope.shards else [],
+    }
+    summaries = {
+        name: _summary([words(t, normalize) for t in texts], counts) for name, texts in groups.items() if texts
+    }
+    for name, correct in (("correct", True), ("incorrect", False)):
+        if name in summaries:
+            summaries[name]["provisional"] = sum(row.provisional for row in rows if row.correct is correct)
+    return RunOverlap(
+        run=run.id,
+        name=run.name,
+        task=run.task,
+        data=run.provenance.data.name,
+        items=run.item_set.items_hash,
+        groups=summaries,
+        compounds=compounds,
+        paraphrases=rows,
+        any_spelling=all(_compound_key(item) in counts for item, _ in result.outputs),
+    )
+
+
+def _summary(texts: Sequence[Sequence[str]], counts: Mapping[str, int | None]) -> dict[str, Any]:
+    """Each text is a list of words. Shares run from 0 to 100 over all n-grams of all texts, repeats included."""
+    shares = {}
+    for size in SIZES:
+        found = (counts.get(ngram) for tokens in texts for ngram in _ngrams(tokens, size))
+        buckets = Counter(bucket_of(count) for count in found if count is not None)
+        total = buckets.total()
+        shares[str(size)] = {"ngrams": total, **{b: 100 * buckets[b] / total if total else None for b in BUCKETS}}
+    spans = [len(_longest_span(tokens, counts).split()) for tokens in texts]
+    whole = sum(0 < span == len(tokens) for span, tokens in zip(spans, texts, strict=True))
+    return {
+        "texts": len(texts),
+        "shares": shares,
+        "mean_longest_span": sum(spans) / len(texts),
+        "found_whole": 100 * whole / len(texts),
+    }
+
+
+def _longest_span(tokens: Sequence[str], counts: Mapping[str, int | None]) -> str:
+    """Empty if no two neighbouring words occur together."""
+    spans = (span for size in range(min(MOST_WORDS, len(tokens)), 1, -1) for span in _ngrams(tokens, size))
+    return next((span for span in spans if counts.get(span)), "")
+
+
+def _queries(outputs: Outputs, normalize: bool, references: bool) -> set[str]:
+    """Every span of 2 to 13 words of every text, and each compound."""
+    texts = {text for item, given in outputs for text in (*given, *(item.references if references else ()))}
+    split = [words(text, normalize) for text in texts]
+    spans = {span for tokens in split for size in range(2, MOST_WORDS + 1) for span in _ngrams(tokens, size)}
+    return (spans | {" ".join(words(item.input, normalize)) for item, _ in outputs}) - {""}
+
+
+def _ngrams(tokens: Sequence[str], size: int) -> Iterator[str]:
+    return (" ".join(tokens[at : at + size]) for at in range(len(tokens) - size + 1))
+
+
+def _compound_key(item: Item) -> str:
+    """Where a run's counts hold a compound's count in any spelling. No n-gram has a tab."""
+    return f"compound\t{item.id}"
+
+
+def _as_csv(rows: list[tuple[str, int | None]], scope: Scope) -> str:
     """Where shards failed, `count` is empty, so that no program takes a lower bound for a count."""
     note = " ".join(scope.caveats)
     if scope.failures:

@@ -1,4 +1,7 @@
-"""Count n-grams in a whole corpus, shard by shard. Each shard's counts are stored as it finishes."""
+"""Count n-grams and compounds in what --corpus names: the infini-gram service, or text that is scanned.
+
+A scan stores each shard's counts as it finishes, so that repeating it resumes it.
+"""
 
 import time
 from collections import Counter
@@ -10,18 +13,24 @@ from typing import Any
 import numpy as np
 
 from harness.core.errors import HarnessError, InputError
+from harness.core.extras import require
 from harness.core.options import Options
 from harness.core.progress import log, progress
 from harness.core.records import Item, derive_seed, digest
 from harness.data.corpus import Corpus, open_corpus
 from harness.data.pool import spread
 from harness.data.shards import Shard
-from harness.overlap.queries import FOLDED, Queries
+from harness.overlap.queries import EXACT, FOLDED, NORMALIZED, Queries
 from harness.overlap.spellings import CompoundCount, folded_spellings, surface_spellings
 from harness.store.counts import NgramCounts
 from harness.store.workspace import Workspace
 
 FAILURES_IN_A_ROW = 10
+SERVICE_LIMITS = (
+    "infini-gram was asked for each compound in either number, spaced, hyphenated and solid, in lower case and with "
+    "first capitals. It cannot see other capitals or hyphens, nor a compound straight after a quotation mark, a "
+    "bracket or a line break. Where one spelling's tokens begin another's, an occurrence counts under both."
+)
 
 
 @dataclass(frozen=True)
@@ -63,56 +72,72 @@ class Scope:
 
 @dataclass(frozen=True)
 class ScanSettings:
-    shards: int | None = None
-    seed: int = 0
-    workers: int | None = None
-    cluster: str | None = None
+    """The options that `overlap` and `novel` share. Making them checks them, and the install."""
+
+    corpus: str
+    shards: int | None
+    seed: int
+    workers: int | None
+    cluster: str | None
+    options: Mapping[str, Any] | None
 
     def __post_init__(self) -> None:
+        require("corpus", "searching a corpus")
+        if self.cluster:
+            require("dask", "--cluster")
         for name, value in (("shards", self.shards), ("workers", self.workers)):
             if value is not None and value < 1:
                 raise InputError(f"--{name} {value}: must be at least 1")
 
-
-class _Tally:
-    """One list's counts, summed over the shards that have been added."""
-
-    def __init__(self, saved: NgramCounts, queries: Queries, shards: Collection[str]) -> None:
-        self.saved, self.queries, self.ngrams = saved, queries, queries.ngrams()
-        self.totals, self.sums = np.zeros(len(self.ngrams), np.int64), np.zeros(3, np.int64)
-        self.stored: dict[str, tuple[str, Any]] = {}
-        """For each shard that need not be read: the stored list that has these n-grams, and their places in it."""
-        for name, packed, counted in saved.lists(queries.tokens, shards):
-            places = slice(None) if name == queries.id else _places(self.ngrams, Queries(packed, queries.tokens))
-            if places is not None:
-                self.stored = dict.fromkeys(counted, (name, places)) | self.stored
-
-    def save(self, shard: str, result: Any) -> None:
-        own = self.queries
-        self.saved.add_shard(shard, (own.id, own.tokens, own.packed), result.counts, result.documents, result.bytes)
-        self.stored[shard] = (own.id, slice(None))
-
-    def add(self, shard: str, copies: int) -> None:
-        name, places = self.stored[shard]
-        counts, documents, size = self.saved.shard(shard, name)
-        self.totals += copies * counts[places]
-        self.sums += copies * np.array([1, documents, size])
+    @property
+    def is_service(self) -> bool:
+        return self.corpus == "infini-gram"
 
 
-def _scan(job: tuple[Shard, Sequence[int]], lists: Sequence[Queries]) -> Any:
-    from harness.overlap.counter import scan_together  # numba loads only where the counting happens
+@dataclass(frozen=True)
+class Counted:
+    scope: Scope
+    ngrams: Mapping[str, int | None]
+    compounds: Sequence[CompoundCount]
+    """They are in the order of the items that were given."""
 
-    shard, wanted = job
-    return scan_together(shard, [lists[at] for at in wanted])
+
+def count(
+    store: Workspace,
+    settings: ScanSettings,
+    compounds: Sequence[Item],
+    ngrams: Collection[str] = (),
+    normalize: bool = False,
+) -> Counted:
+    """N-grams are counted as they stand, and compounds in any spelling."""
+    spellings = list(map(surface_spellings if settings.is_service else folded_spellings, compounds))
+    spelled, options = {query for own in spellings for query in own}, Options(settings.options)
+    if settings.is_service:
+        from harness.overlap.infinigram import count_remotely
+
+        if normalize or settings.shards or settings.cluster:
+            raise InputError("infini-gram takes none of --normalize, --shards and --cluster")
+        counts, scope = count_remotely(store, {*ngrams, *spelled}, options)
+        found = [counts]
+    else:
+        field = options.get("field", str, "text")
+        options.refuse_unknown()
+        lists = [Queries.of(ngrams, NORMALIZED if normalize else EXACT)] if ngrams else []
+        lists += [Queries.of(spelled, FOLDED)] if spelled else []
+        if not lists:
+            raise InputError("there are no words to look up")
+        found, scope = _scan_corpus(store, open_corpus(settings.corpus, field), lists, settings)
+    totals = [CompoundCount.of(item.input, own, found[-1]) for item, own in zip(compounds, spellings, strict=True)]
+    return Counted(scope, found[0] if ngrams else {}, totals)
 
 
-def count_ngrams(
+def _scan_corpus(
     store: Workspace, corpus: Corpus, lists: Sequence[Queries], settings: ScanSettings
 ) -> tuple[list[dict[str, int | None]], Scope]:
     """The counts of each list, in one pass. All cover the same shards, and the scope names the first's tokens."""
     order = sorted(range(len(corpus.shards)), key=lambda at: derive_seed("shard", settings.seed, at))
     chosen = [corpus.shards[at] for at in sorted(order[: settings.shards])]
-    copies = Counter(shard.fingerprint for shard in chosen)  # equal files are read once, and count each time
+    copies = Counter(shard.fingerprint for shard in chosen)  # Equal files are read once, and count each time.
     with ExitStack() as locks:
         for name in sorted(queries.id for queries in lists):
             locks.enter_context(store.working_on(name))
@@ -124,12 +149,35 @@ def count_ngrams(
     counted, documents, size = tallies[0].sums.tolist()
     if not counted:
         raise HarnessError("no shard could be counted:\n  " + "\n  ".join(failures))
-    sample = digest(sorted(copies.elements()))
-    scope = Scope(
-        *(corpus.name, lists[0].tokens, sample, len(corpus.shards), len(chosen), counted, documents, size),
-        *(failures, [corpus.note] if corpus.note else []),
-    )
+    sample, notes = digest(sorted(copies.elements())), [corpus.note] if corpus.note else []
+    sizes = (len(corpus.shards), len(chosen), counted, documents, size)
+    scope = Scope(corpus.name, lists[0].tokens, sample, *sizes, failures, notes)
     return [dict(zip(tally.ngrams, tally.totals.tolist(), strict=True)) for tally in tallies], scope
+
+
+class _Tally:
+    """One list's counts, summed over the shards that have been added."""
+
+    def __init__(self, saved: NgramCounts, queries: Queries, shards: Collection[str]) -> None:
+        self.saved, self.queries, self.ngrams = saved, queries, queries.ngrams()
+        self.totals, self.sums = np.zeros(len(self.ngrams), np.int64), np.zeros(3, np.int64)
+        self.stored: dict[str, tuple[str, Any]] = {}
+        """For each shard that need not be read: the stored list that has these n-grams, and their places in it."""
+        for name, compressed, counted in saved.lists(queries.tokens, shards):
+            places = slice(None) if name == queries.id else _places(self.ngrams, Queries(compressed, queries.tokens))
+            if places is not None:
+                self.stored = dict.fromkeys(counted, (name, places)) | self.stored
+
+    def save(self, shard: str, result: Any) -> None:
+        own = self.queries
+        self.saved.add_shard(shard, (own.id, own.tokens, own.compressed), result.counts, result.documents, result.bytes)
+        self.stored[shard] = (own.id, slice(None))
+
+    def add(self, shard: str, copies: int) -> None:
+        name, places = self.stored[shard]
+        counts, documents, size = self.saved.shard(shard, name)
+        self.totals += copies * counts[places]
+        self.sums += copies * np.array([1, documents, size])
 
 
 def _read_missing(
@@ -153,7 +201,8 @@ def _read_missing(
         for (shard, wanted), result in results:
             if isinstance(result, HarnessError):
                 failures.append(str(result) if shard.name in str(result) else f"{shard.name}: {result}")
-                if (in_a_row := in_a_row + 1) == FAILURES_IN_A_ROW:
+                in_a_row += 1
+                if in_a_row == FAILURES_IN_A_ROW:
                     break
                 continue
             for at, counts in zip(wanted, result, strict=True):
@@ -164,68 +213,14 @@ def _read_missing(
     return sorted(failures)
 
 
+def _scan(job: tuple[Shard, Sequence[int]], lists: Sequence[Queries]) -> Any:
+    from harness.overlap.kernel import scan_shard  # numba loads only where the counting happens.
+
+    shard, wanted = job
+    return scan_shard(shard, [lists[at] for at in wanted])
+
+
 def _places(ngrams: list[str], earlier: Queries) -> Any:
     """Where each n-gram stands in an earlier list, if that list has them all."""
     known = {ngram: at for at, ngram in enumerate(earlier.ngrams())}
     return np.array([known[ngram] for ngram in ngrams]) if all(ngram in known for ngram in ngrams) else None
-
-
-# Count n-grams and compounds in whatever --corpus names: text to scan, or the infini-gram service.
-
-SERVICE_LIMITS = (
-    "infini-gram was asked for each compound in either number, spaced, hyphenated and solid, in lower case and with "
-    "first capitals. It cannot see other capitals or hyphens, nor a compound straight after a quotation mark, a "
-    "bracket or a line break. Where one spelling's tokens begin another's, an occurrence counts under both."
-)
-
-
-@dataclass(frozen=True)
-class Counted:
-    scope: Scope
-    ngrams: Mapping[str, int | None]
-    compounds: Sequence[CompoundCount]
-    """They are in the order of the items that were given."""
-
-
-def is_service(corpus: str) -> bool:
-    return corpus == "infini-gram"
-
-
-def count(
-    store: Workspace,
-    corpus: str,
-    settings: ScanSettings,
-    options: Options,
-    *,
-    compounds: Sequence[Item],
-    ngrams: Collection[str] = (),
-    normalize: bool = False,
-) -> Counted:
-    """N-grams are counted as they stand, and compounds in any spelling."""
-    spellings = list(map(surface_spellings if is_service(corpus) else folded_spellings, compounds))
-    spelled = {query for own in spellings for query in own}
-    if is_service(corpus):
-        counts, scope = _ask_service(store, {*ngrams, *spelled}, normalize, settings, options)
-        found = [counts]
-    else:
-        field = options.get("field", str, "text")
-        options.refuse_unknown()
-        lists = [Queries.of(ngrams, normalize)] if ngrams else []
-        lists += [Queries.split_as(FOLDED, spelled)] if spelled else []
-        if not lists:
-            raise InputError("there are no words to look up")
-        found, scope = count_ngrams(store, open_corpus(corpus, field), lists, settings)
-    totals = [CompoundCount.of(item.input, own, found[-1]) for item, own in zip(compounds, spellings, strict=True)]
-    return Counted(scope, found[0] if ngrams else {}, totals)
-
-
-def _ask_service(
-    store: Workspace, queries: Collection[str], normalize: bool, settings: ScanSettings, options: Options
-) -> tuple[dict[str, int | None], Scope]:
-    from harness.overlap import infinigram
-
-    if normalize or settings.shards or settings.cluster:
-        raise InputError("infini-gram takes none of --normalize, --shards and --cluster")
-    url, index = options.get("url", str, infinigram.URL), options.get("index", str, infinigram.INDEX)
-    options.refuse_unknown()
-    return infinigram.count_remotely(store, queries, url, index)

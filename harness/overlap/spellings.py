@@ -1,4 +1,7 @@
-"""The ways in which a compound may be written, and how often a corpus has it in any of them."""
+"""The ways in which a compound may be written, and how often a corpus has it in any of them.
+
+A scan for compounds folds its text first: case and hyphens make no difference, and nothing matches across punctuation.
+"""
 
 import re
 import unicodedata
@@ -11,21 +14,101 @@ import regex
 
 from harness.core.records import Item
 from harness.data import wordnet
-from harness.data.wordnet import number_forms
-
-# The tokenisation for compounds. Case and hyphens make no difference, and nothing matches across punctuation.
 
 BARRIER = "."
 """The word that each punctuation mark becomes."""
 UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Line_Break=SA}\u30fc]")
 """The scripts in which spaces do not mark a noun's edges. Each character of theirs is a word."""
-
+MOST_VARIED = 4
+"""In a longer compound, only this many words at the end vary in number and spacing."""
+_SHORTEST_PART = 3
 _HYPHENS = "-\u058a\u2010\u2011\u2012\u2013\u2043\u2212\ufe63\uff0d"
 _SPACE = regex.compile(r"[\s\x1c-\x1f\u200b\p{Connector_Punctuation}]")
 _INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _PUNCTUATION = regex.compile(r"[\p{P}\p{Cc}\u02bc\u00b4]|(?=\p{ASCII})\p{S}")
 _LETTER = regex.compile(r"[\p{L}\p{M}\p{Nd}]")
 _DASH = re.compile(rb"-(?:-+|(?<= -)(?= ))")
+_TAKES_A_PLURAL = regex.compile(r"[\p{Latin}\d]*\p{Latin}")
+_POSSESSIVE = regex.compile(r"(\p{Latin}+)['\u2019]s|(\p{Latin}+s)['\u2019]")
+_OFTEN_LEFT_OUT = regex.compile(r"['\u2019\u02bc]|\.(?!\d)")
+
+Spellings = Mapping[str, str]
+"""Each query, with the spelling that it stands for. No two queries match the same occurrence."""
+
+
+@dataclass(frozen=True)
+class CompoundCount:
+    compound: str
+    count: int | None
+    """It is None for a compound that cannot be looked up, such as one of punctuation alone."""
+    spellings: Mapping[str, int]
+    """The spellings that occur, with the commonest first."""
+
+    @classmethod
+    def of(cls, compound: str, spellings: Spellings, counts: Mapping[str, int | None]) -> "CompoundCount":
+        found = {spelling: count for query, spelling in spellings.items() if (count := counts[query])}
+        is_known = spellings and all(counts[query] is not None for query in spellings)
+        ranked = dict(sorted(found.items(), key=lambda pair: (-pair[1], pair[0])))
+        return cls(compound, sum(found.values()) if is_known else None, ranked)
+
+
+def folded_spellings(item: Item) -> Spellings:
+    """For a scan, in whose text case and hyphens are folded away."""
+    spellings: dict[str, str] = {}
+    for spelling in _written(item, (" ", "")):
+        if query := query_for(spelling):
+            spellings.setdefault(query, spelling)
+    return spellings
+
+
+def surface_spellings(item: Item) -> Spellings:
+    """For a service that matches text as it stands: in lower case, with a first capital, and with one on each word."""
+    lower = list(_written(item, (" ", "-", "")))
+    titles = (regex.sub(r"(?<![^ -])\w", lambda first: first[0].upper(), spelling) for spelling in lower)
+    spellings = [*lower, *map(str.capitalize, lower), *titles]
+    typed = [" ".join(item.input.split())] if " ".join(item.input.lower().split()) in lower else []
+    return {spelling: spelling for spelling in (*spellings, *typed)}
+
+
+def _written(item: Item, joints: Sequence[str]) -> Iterator[str]:
+    """Each word in each number, with each of `joints` in each gap."""
+    for words in readings(item):
+        start = "".join(f"{word} " for word in words[:-MOST_VARIED])
+        first, *rest = map(_forms, words[-MOST_VARIED:])
+        for pieces in product(first, *(choices for forms in rest for choices in (joints, forms))):
+            yield start + "".join(pieces)
+
+
+def readings(item: Item) -> list[list[str]]:
+    """The compound as words. One that is written solid, without its parts, may have several readings."""
+    words = _written_words(item.input)
+    if 1 < len(words) < MOST_VARIED:  # One of the words may itself be solid, as in "raincoat hook".
+        return [words, *([*words[:at], *cut, *words[at + 1 :]] for at, w in enumerate(words) for cut in _two_nouns(w))]
+    if len(words) != 1 or UNSPACED.search(word := words[0]):
+        return [words] if words else []
+    parts = _written_words(f"{item.meta.get('modifier', '')} {item.meta.get('head', '')}")
+    if len(parts) > 1 and "".join(parts) == word:
+        return [parts]
+    cuts = [[word[:at], word[at:]] for at in range(1, len(word))] if word.isalpha() and len(word) < 60 else []
+    nouns = [cut for cut in cuts if all(len(part) > 1 and wordnet.senses(part, "n") for part in cut)]
+    long = [cut for cut in cuts if min(map(len, cut)) >= _SHORTEST_PART]
+    return [words, *(nouns if any(cut in long for cut in nouns) else nouns + long)]
+
+
+def _two_nouns(word: str) -> list[list[str]]:
+    cuts = ([word[:at], word[at:]] for at in range(_SHORTEST_PART, min(len(word), 60) - _SHORTEST_PART + 1))
+    return [cut for cut in cuts if word.isalpha() and all(wordnet.senses(part, "n") for part in cut)]
+
+
+def _forms(word: str) -> Sequence[str]:
+    if _TAKES_A_PLURAL.fullmatch(word):
+        return wordnet.number_forms(word)
+    forms = [word, _OFTEN_LEFT_OUT.sub("", word) or word]
+    if owner := _POSSESSIVE.fullmatch(word):
+        forms += [
+            f"{each}'" if each.endswith("s") else f"{each}'s" for each in wordnet.number_forms(owner[1] or owner[2])
+        ]
+    return list(dict.fromkeys(forms))
 
 
 def _fold(char: str) -> str:
@@ -75,94 +158,10 @@ def query_for(spelling: str) -> str:
     return " ".join(folded(spelling.encode()).decode().split()).strip(f" {BARRIER}")
 
 
-def written_words(text: str) -> list[str]:
+def _written_words(text: str) -> list[str]:
     """What stands between spaces and hyphens, in lower case, and without the punctuation around the whole."""
     marks = {" ": " ", "-": " ", "": ""}
     plain = "".join(marks.get(_TABLE[ord(char)], char) for char in text)
     plain = "".join(unicodedata.normalize("NFKC", char) if char.isalpha() else char for char in plain)
     edges = " " + "".join(char for char in plain if _TABLE[ord(char)] == BARRIER)
     return unicodedata.normalize("NFC", plain.strip(edges).lower()).split()
-
-
-MOST_VARIED = 4
-"""In a longer compound, only this many words at the end vary in number and spacing."""
-_SHORTEST_PART = 3
-_TAKES_A_PLURAL = regex.compile(r"[\p{Latin}\d]*\p{Latin}")
-_POSSESSIVE = regex.compile(r"(\p{Latin}+)['\u2019]s|(\p{Latin}+s)['\u2019]")
-_OFTEN_LEFT_OUT = regex.compile(r"['\u2019\u02bc]|\.(?!\d)")
-
-Spellings = Mapping[str, str]
-"""Each query, with the spelling that it stands for. No two queries match the same occurrence."""
-
-
-@dataclass(frozen=True)
-class CompoundCount:
-    compound: str
-    count: int | None
-    """It is None for a compound that cannot be looked up, such as one of punctuation alone."""
-    spellings: Mapping[str, int]
-    """The spellings that occur, with the commonest first."""
-
-    @classmethod
-    def of(cls, compound: str, spellings: Spellings, counts: Mapping[str, int | None]) -> "CompoundCount":
-        found = {spelling: count for query, spelling in spellings.items() if (count := counts[query])}
-        is_known = spellings and all(counts[query] is not None for query in spellings)
-        ranked = dict(sorted(found.items(), key=lambda pair: (-pair[1], pair[0])))
-        return cls(compound, sum(found.values()) if is_known else None, ranked)
-
-
-def readings(item: Item) -> list[list[str]]:
-    """The compound as words. One that is written solid, without its parts, may have several readings."""
-    words = written_words(item.input)
-    if 1 < len(words) < MOST_VARIED:  # One of the words may itself be solid, as in "raincoat hook".
-        return [words, *([*words[:at], *cut, *words[at + 1 :]] for at, w in enumerate(words) for cut in _two_nouns(w))]
-    if len(words) != 1 or UNSPACED.search(word := words[0]):
-        return [words] if words else []
-    parts = written_words(f"{item.meta.get('modifier', '')} {item.meta.get('head', '')}")
-    if len(parts) > 1 and "".join(parts) == word:
-        return [parts]
-    cuts = [[word[:at], word[at:]] for at in range(1, len(word))] if word.isalpha() and len(word) < 60 else []
-    nouns = [cut for cut in cuts if all(len(part) > 1 and wordnet.senses(part, "n") for part in cut)]
-    long = [cut for cut in cuts if min(map(len, cut)) >= _SHORTEST_PART]
-    return [words, *(nouns if any(cut in long for cut in nouns) else nouns + long)]
-
-
-def _two_nouns(word: str) -> list[list[str]]:
-    cuts = ([word[:at], word[at:]] for at in range(_SHORTEST_PART, min(len(word), 60) - _SHORTEST_PART + 1))
-    return [cut for cut in cuts if word.isalpha() and all(wordnet.senses(part, "n") for part in cut)]
-
-
-def _forms(word: str) -> Sequence[str]:
-    if _TAKES_A_PLURAL.fullmatch(word):
-        return number_forms(word)
-    forms = [word, _OFTEN_LEFT_OUT.sub("", word) or word]
-    if owner := _POSSESSIVE.fullmatch(word):
-        forms += [f"{each}'" if each.endswith("s") else f"{each}'s" for each in number_forms(owner[1] or owner[2])]
-    return list(dict.fromkeys(forms))
-
-
-def _written(item: Item, joints: Sequence[str]) -> Iterator[str]:
-    """Each word in each number, with each of `joints` in each gap."""
-    for words in readings(item):
-        start = "".join(f"{word} " for word in words[:-MOST_VARIED])
-        first, *rest = map(_forms, words[-MOST_VARIED:])
-        for pieces in product(first, *(choices for forms in rest for choices in (joints, forms))):
-            yield start + "".join(pieces)
-
-
-def folded_spellings(item: Item) -> Spellings:
-    """For a scan, in whose text case and hyphens are folded away."""
-    spellings: dict[str, str] = {}
-    for spelling in _written(item, (" ", "")):
-        if query := query_for(spelling):
-            spellings.setdefault(query, spelling)
-    return spellings
-
-
-def surface_spellings(item: Item) -> Spellings:
-    """For a service that matches text as it stands: in lower case, with a first capital, and with one on each word."""
-    lower = list(_written(item, (" ", "-", "")))
-    titles = (regex.sub(r"(?<![^ -])\w", lambda first: first[0].upper(), spelling) for spelling in lower)
-    spellings = [*lower, *map(str.capitalize, lower), *titles]
-    typed = [" ".join(item.input.split())] if " ".join(item.input.lower().split()) in lower else []
-    return {spelling: spelling for spelling in (*spellings, *typed)}

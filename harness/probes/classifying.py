@@ -96,7 +96,7 @@ class TunedClassifier:
 
 def logistic_regression(inputs: Any, labels: Any, **settings: Any) -> Any:
     """A fitted pipeline that standardises its inputs first. The `settings` are scikit-learn's."""
-    require("local", "a classifier on vectors")
+    require("local", "a classifier on vectors", "sklearn")
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline

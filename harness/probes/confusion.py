@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from harness.core.errors import InputError
+from harness.core.extras import require
 from harness.probes.classifying import logistic_regression
 from harness.probes.contexts import Span
 from harness.probes.embedder import Embedder
@@ -78,6 +79,7 @@ class Axis:
 
         `above[a][b]` says at each layer whether a ranks above b with p < 0.05.
         """
+        require("local", "testing the order of classes", "scipy")
         from scipy.stats import false_discovery_control, kruskal, norm, rankdata
 
         dunn: dict[str, dict[str, list[float]]] = {a: {b: [] for b in groups if b != a} for a in groups}

@@ -1,1 +1,1 @@
-"""Fine-tuning of a seq2seq model on a task. `job.train` leads through the steps."""
+"""Fine-tuning on a task, which `job.train` leads through; new training pairs; and static word vectors."""

@@ -1,4 +1,4 @@
-"""Augmentation: new training pairs that are made from the given ones."""
+"""The interface of a method that makes new training pairs from the given ones, and the two built-in methods."""
 
 import random
 from abc import ABC, abstractmethod
@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Grammar, Pair, Task, Tree, aligned
 from harness.core.options import Options
+
+Route = tuple[int, ...]
+"""The way down a tree, as the position of the child to take at each level."""
 
 
 class Augmenter(ABC):
@@ -31,9 +34,6 @@ class Augmenter(ABC):
         """Pairs made from this one. Only the first few are read, so there may be no end to them."""
 
 
-# LexSym (Akyürek & Andreas 2023): exchange two words of one type, and their output tokens, throughout an example.
-
-
 class LexiconEntry(NamedTuple):
     word: str
     part_of_speech: str
@@ -41,8 +41,10 @@ class LexiconEntry(NamedTuple):
 
 
 class LexSym(Augmenter):
+    """Exchanges two words of one type, and their output tokens, throughout an example (Akyürek & Andreas 2023)."""
+
     def prepare(self, pairs: Sequence[Pair], task: Task) -> None:
-        self._lexicon = induce_lexicon(pairs)
+        self._lexicon = _induce_lexicon(pairs)
         self._entries = {pair: _entries(pair, task.grammar) for pair in pairs}
         types = _types(self._entries, self._lexicon)
         self._others = {entry: kind for kind in types for entry in kind}
@@ -64,7 +66,7 @@ def _swapped(tokens: Sequence[str], one: str, other: str) -> str:
     return " ".join(other if token == one else one if token == other else token for token in tokens)
 
 
-def induce_lexicon(pairs: Sequence[Pair]) -> dict[str, str]:
+def _induce_lexicon(pairs: Sequence[Pair]) -> dict[str, str]:
     """Each word's output token, for the words that have one.
 
     A token belongs to a few words if it is in the output exactly when one of them is in the input. Rare tokens choose
@@ -121,12 +123,6 @@ def _context(
     return " ".join(words), " ".join(f"\0{numbers[token]}" if token in numbers else token for token in output.split())
 
 
-# SpanSub (Li et al. 2023): replace a span of an example, and its part of the output, by another of its class.
-
-Path = tuple[int, ...]
-"""The way down a tree, as the position of the child to take at each level."""
-
-
 class SpanClass(NamedTuple):
     """The paper's class is the kinds of the first and the last word. The rest keeps every new pair grammatical."""
 
@@ -141,10 +137,12 @@ class Piece(NamedTuple):
     """A span: a phrase, less at most one smaller phrase at its left or right edge, which is called the gap."""
 
     phrase: Tree
-    gap: Path | None
+    gap: Route | None
 
 
 class SpanSub(Augmenter):
+    """Replaces a span of an example, and its part of the output, by another of its class (Li et al. 2023)."""
+
     def prepare(self, pairs: Sequence[Pair], task: Task) -> None:
         if not isinstance(task.grammar, Grammar):
             has = "none" if task.grammar is None else "one that is no instance of harness.Grammar"
@@ -174,11 +172,11 @@ class SpanSub(Augmenter):
             yield self._grammar.compose(_with(tree, place, phrase))
 
 
-def _spans(tree: Tree, place: Path = ()) -> Iterator[tuple[Path, SpanClass, Piece]]:
+def _spans(tree: Tree, place: Route = ()) -> Iterator[tuple[Route, SpanClass, Piece]]:
     words = [leaf.label for leaf in tree.leaves()]
     yield place, SpanClass(words[0], words[-1], tree.label, None, False), Piece(tree, None)
     for is_first in (True, False):
-        inner, gap = tree, Path()
+        inner, gap = tree, Route()
         while inner.children:
             step = 0 if is_first else len(inner.children) - 1
             inner, gap = inner.children[step], (*gap, step)
@@ -194,14 +192,14 @@ def _emptied(piece: Piece) -> Piece:
     return Piece(_with(piece.phrase, piece.gap, Tree("")), piece.gap) if piece.gap else piece
 
 
-def _at(tree: Tree, path: Path) -> Tree:
-    return _at(tree.children[path[0]], path[1:]) if path else tree
+def _at(tree: Tree, route: Route) -> Tree:
+    return _at(tree.children[route[0]], route[1:]) if route else tree
 
 
-def _with(tree: Tree, path: Path, new: Tree) -> Tree:
-    """The tree in which `new` stands at the end of the path."""
-    if not path:
+def _with(tree: Tree, route: Route, new: Tree) -> Tree:
+    """The tree in which `new` stands at the end of the route."""
+    if not route:
         return new
     children = list(tree.children)
-    children[path[0]] = _with(children[path[0]], path[1:], new)
+    children[route[0]] = _with(children[route[0]], route[1:], new)
     return Tree(tree.label, tuple(children))

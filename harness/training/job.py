@@ -1,4 +1,4 @@
-"""Task + model -> a trained folder. The test split decides nothing here.
+"""`harness train`: from a task and a model to a trained folder with its card. The test split decides nothing here.
 
 Work in progress lives in OUTPUT/.training. The model's files move up when all is done, config.json last,
 so a folder that loads is a finished one.
@@ -7,22 +7,25 @@ so a folder that loads is a finished one.
 import json
 import re
 import shutil
-from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any, NotRequired, TypedDict, cast
+
+from jinja2 import Template
 
 from harness.core.errors import InputError, listing
+from harness.core.extras import require
 from harness.core.options import is_taken
 from harness.core.plugins import load_task
 from harness.core.progress import log
 from harness.core.records import digest
 from harness.core.version import library_versions
-from harness.local.checkpoints import CARD, choose_device
+from harness.local.checkpoints import CARD, Checkpoint, choose_device
+from harness.models.names import UNTRAINED
 from harness.runs.settings import Settings
 from harness.tables.writing import is_ours, new_files, write_files
-from harness.training.card import Card, Check, Job
-from harness.training.learners import choose_learner
-from harness.training.new_pairs import NO_AUGMENTATION, NewPairs, PairMaker, test_sets
+from harness.training.learners import Encoder, Untrained, choose_learner
+from harness.training.new_pairs import NO_AUGMENTATION, Augmentation, NewPairs, PairMaker, test_sets
 from harness.training.plan import Fitted, TrainingPlan, load_recipe, split_data
 
 WORK = ".training"
@@ -34,53 +37,89 @@ _OF_A_MODEL = re.compile(
 _IN_WORDS = {"data_hash": "set of examples", "task_version": "version of the task", "base": "base model"}
 
 
-def train(settings: Settings, output: Path, recipe_name: str = "default", overwrite: bool = False) -> Card | None:
+class Job(TypedDict):
+    """All that decides a training. A folder belongs to one job."""
+
+    task: str
+    task_version: int
+    base: dict[str, str]
+    """The `name` and `revision` of the model that training starts from."""
+    data: str
+    data_hash: str
+    """A hash of the items that are trained and selected on."""
+    prompt: str
+    recipe: dict[str, Any]
+
+
+class Card(Job):
+    """What a trained folder says of itself in harness.json."""
+
+    decoding: dict[str, float]
+    """The `temperature`, `top_p` and `max_tokens` that runs use by default. An encoder has none."""
+    examples: dict[str, int]
+    """The number of `train` and `dev` examples."""
+    history: list[dict[str, float]]
+    """Each check on dev, with its `epoch`, its `dev_loss` and, for an encoder, its `dev_accuracy` in percent."""
+    selected: dict[str, float]
+    """The check whose weights were kept."""
+    temperatures: list[dict[str, float]]
+    """Each temperature that was tried on dev, with its scores."""
+    warnings: list[str]
+    versions: dict[str, str]
+    seen: list[str]
+    """The inputs that the model was trained or selected on, including those of new pairs and earlier trainings."""
+    steps: NotRequired[int]
+    """The number of batches that the training took. An older folder may not say."""
+    augmentation: NotRequired[dict[str, Any]]
+
+
+def train(settings: Settings, output: Path, recipe_name: str, augment: str | None, overwrite: bool) -> Card | None:
     """Repeating the call resumes it. Of several processes, only the one that publishes the folder gets its card."""
-    options = settings.fresh_options()
+    require("local", "training")
+    if augment:  # As a setting, a file of pairs has a name under which --read can address it.
+        settings = replace(settings, options={**settings.options, "augment": augment})
+    options, seed = settings.fresh_options(), settings.seed
     with settings.files.loading():
         task = load_task(settings.task, options)
     data = str(settings.data or task.data)
     is_taken_by_task = is_taken(options, "augment")  # A plugin that has a setting of this name keeps it.
-    learner = choose_learner(settings.model, options)
-    recipe = load_recipe(recipe_name, options, settings.seed, task.decoding.get("temperature"), learner.recipes)
+    learner = choose_learner(settings.model, task, settings.prompt, options)
+    recipe = load_recipe(recipe_name, learner.recipes, options, seed, task.decoding.get("temperature"))
     method = NO_AUGMENTATION if is_taken_by_task else options.get("augment", str, NO_AUGMENTATION)
-    maker = PairMaker(method, options) if method != NO_AUGMENTATION else None
+    maker, new = PairMaker(method, options) if method != NO_AUGMENTATION else None, None
     device = choose_device(options.get("device", str))
     options.refuse_unknown()
-    template = learner.template(task, settings.prompt)
     with settings.files.loading():
-        splits = split_data(task, data, settings.seed, settings.limit, within_file=learner.reads_splits_of_files)
-        tests = test_sets(task, data) if maker else []
-        new = (
-            maker.make(task, splits.train if settings.limit else splits.whole_train, settings.seed, tests, splits.dev)
-            if maker
-            else None
-        )
+        splits = split_data(task, data, seed, settings.limit, within_file=isinstance(learner, Encoder))
+        if maker:
+            # Dev items that were taken out of the published train split are a source of new pairs too.
+            published = set() if settings.limit else {item.id for item in splits.data.items}
+            source = [*splits.train, *(item for item in splits.dev if item.id in published)]
+            new = maker.make(task, source, seed, test_sets(task, data), splits.dev)
     if "examples" in settings.options and Path(data).is_file():
         log.warning("--set examples has no effect here: the model is trained on the file that --data names")
-    course = TrainingPlan(task, template, splits, new.pairs if new else (), recipe, device, output / WORK)
-    learner.prepare(course)
-    items = [[item.id for item in splits.train], [item.id for item in splits.dev]]
+    plan = TrainingPlan(task, learner.template, splits, new.pairs if new else (), recipe, device, output / WORK)
+    learner.prepare(plan)
+    start, items = learner.start, [[item.id for item in splits.train], [item.id for item in splits.dev]]
+    is_folder = isinstance(start, Checkpoint) and start.is_folder
     job = Job(
         task=task.name,
         task_version=task.version,
-        base=learner.base,
+        base={"name": Path(start.name).name if is_folder else start.name, "revision": start.revision},
         data=splits.data.name,
         data_hash=digest(*items, *([new.pairs] if new else [])),
-        prompt=template.text,
-        recipe={
-            "name": recipe_name,
-            **recipe.to_json(),
-            **learner.settings,
-            **({"augment": maker.label} if maker else {}),
-        },
+        prompt=plan.template.text,
+        recipe={"name": recipe_name, **recipe.to_json(), **learner.settings},
     )
+    if maker:
+        job["recipe"]["augment"] = maker.label
+    seen_before = [] if isinstance(start, Untrained) else start.card().get("seen", [])
     if finished := _claim(output, job, overwrite):
         return finished
-    if not (fitted := learner.fit(course)):
+    if not (fitted := learner.fit(plan)):
         return None
-    card = _card(job, course, fitted, new, learner.seen)
-    _publish(card, course, output, overwrite)
+    card = _card(job, plan, fitted, new, seen_before)
+    _publish(card, plan, output, overwrite)
     return card
 
 
@@ -92,46 +131,53 @@ def _claim(output: Path, job: Job, overwrite: bool) -> Card | None:
     for record in (*([output / CARD] if (output / "config.json").exists() else []), begun):
         if record.exists():
             found = dict(json.loads(record.read_text(encoding="utf-8")))
-            if not (changed := [key for key, value in asdict(job).items() if found.get(key) != value]):
-                return None if record == begun else Card.from_json(found)
+            if not (changed := [key for key, value in job.items() if found.get(key) != value]):
+                return None if record == begun else cast(Card, found)
     if not overwrite and output.exists() and (changed or any(path.name != WORK for path in output.iterdir())):
         what = ", ".join(_IN_WORDS.get(key, key) for key in changed)
         problem = f"holds a training with another {what}" if changed else "is not empty"
         raise InputError(f"{output} {problem}; choose a new --output, or add --overwrite")
     if begun.exists():
         shutil.rmtree(output / WORK, ignore_errors=True)
-    write_files({begun: json.dumps(asdict(job))}, overwrite=True)
+    write_files({begun: json.dumps(job)}, overwrite=True)
     return None
 
 
-def _card(job: Job, course: TrainingPlan, fitted: Fitted, new: NewPairs | None, seen_before: Sequence[str]) -> Card:
-    splits, checks = course.splits, [entry for entry in fitted.state.log_history if "eval_loss" in entry]
-    history = [Check(entry["epoch"], entry["eval_loss"], entry.get("eval_accuracy")) for entry in checks]
+def _card(job: Job, plan: TrainingPlan, fitted: Fitted, new: NewPairs | None, seen_before: list[str]) -> Card:
+    names = {"epoch": "epoch", "eval_loss": "dev_loss", "eval_accuracy": "dev_accuracy"}
+    splits, checks = plan.splits, [entry for entry in fitted.state.log_history if "eval_loss" in entry]
+    history = [{ours: check[theirs] for theirs, ours in names.items() if theirs in check} for check in checks]
     left_out = [f"left out of training, since dev or test has them: {listing(splits.excluded)}"]
-    inputs = [*(item.input for item in (*splits.train, *splits.dev)), *(text for text, _ in course.new_pairs)]
-    return Card(
-        job=job,
-        decoding=fitted.decoding,
-        examples=fitted.examples,
-        history=history,
-        selected=min(history, key=lambda check: check.dev_loss if check.dev_accuracy is None else -check.dev_accuracy),
-        temperatures=fitted.temperatures,
-        warnings=[*(left_out if splits.excluded else ()), *fitted.warnings, *(new.warnings if new else ())],
-        versions=library_versions(),
-        seen=sorted({*seen_before, *inputs}),
-        steps=fitted.state.global_step,
-        augmentation=new.summary if new else None,
-    )
+    inputs = [*(item.input for item in (*splits.train, *splits.dev)), *(text for text, _ in plan.new_pairs)]
+    card = {
+        **job,
+        "decoding": fitted.decoding,
+        "examples": fitted.examples,
+        "history": history,
+        "selected": min(
+            history, key=lambda each: -each["dev_accuracy"] if "dev_accuracy" in each else each["dev_loss"]
+        ),
+        "temperatures": fitted.temperatures,
+        "warnings": [*(left_out if splits.excluded else ()), *fitted.warnings, *(new.warnings if new else ())],
+        "versions": library_versions(),
+        "seen": sorted({*seen_before, *inputs}),
+        "steps": fitted.state.global_step,
+    }
+    if new:
+        card["augmentation"] = asdict(new.summary)
+    return cast(Card, card)
 
 
-def _publish(card: Card, course: TrainingPlan, output: Path, overwrite: bool) -> None:
-    (course.final / CARD).write_text(json.dumps(card.to_json(), indent=1, ensure_ascii=False), encoding="utf-8")
-    (course.final / "README.md").write_text(card.readme(), encoding="utf-8")
-    names = sorted((path.name for path in course.final.iterdir()), key=lambda name: name == "config.json")
+def _publish(card: Card, plan: TrainingPlan, output: Path, overwrite: bool) -> None:
+    (plan.final / CARD).write_text(json.dumps(card, indent=1, ensure_ascii=False), encoding="utf-8")
+    helpers = {"is_new": card["base"]["name"] == UNTRAINED, "quoted": json.dumps, "Augmentation": Augmentation}
+    readme = Template(Path(__file__).with_name("readme.md.jinja").read_text(encoding="utf-8"), trim_blocks=True)
+    (plan.final / "README.md").write_text(readme.render(card, **helpers), encoding="utf-8")
+    names = sorted((path.name for path in plan.final.iterdir()), key=lambda name: name == "config.json")
     with new_files([output / name for name in names], overwrite) as staged:
         for path in staged:
-            shutil.copyfile(course.final / path.name, path)
+            shutil.copyfile(plan.final / path.name, path)
         for path in output.iterdir():
             if _OF_A_MODEL.fullmatch(path.name) and (overwrite or is_ours(path)):
                 path.unlink()
-    shutil.rmtree(course.work)
+    shutil.rmtree(plan.work)

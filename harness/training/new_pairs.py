@@ -1,4 +1,4 @@
-"""Running an augmenter, or reading its file, and counting how much of the test data the new pairs give away."""
+"""`harness augment`: running an augmenter, or reading its file, and counting the test items that it gives away."""
 
 import math
 import random
@@ -62,11 +62,8 @@ class Augmentation:
 
     def sentences(self) -> list[str]:
         made = f"{self.method} added {self.pairs:,} new pairs to {self.source_pairs:,} training pairs."
-        overlaps = [f"The new pairs {overlap}." for overlap in self.test_overlap]
-        return [
-            made,
-            *(overlaps or ["No test set is known for this data, so the new pairs were checked against none."]),
-        ]
+        unchecked = "No test set is known for this data, so the new pairs were checked against none."
+        return [made, *([f"The new pairs {overlap}." for overlap in self.test_overlap] or [unchecked])]
 
     def warnings(self) -> list[str]:
         if not self.pairs:
@@ -90,24 +87,50 @@ class NewPairs:
 
     def to_json(self) -> dict[str, Any]:
         output = self.output and str(self.output)
-        return {
-            "output": output,
-            **asdict(self.summary),
-            "details": dict(self.details),
-            "warnings": list(self.warnings),
-        }
+        return {"output": output, **asdict(self.summary), "details": dict(self.details), "warnings": [*self.warnings]}
+
+
+def augment(
+    task: str | Path,
+    method: str | Path,
+    output: str | Path | None = None,
+    *,
+    data: str | Path | None = None,
+    test: str | Path | None = None,
+    seed: int = 0,
+    options: Mapping[str, Any] | None = None,
+    read: Mapping[str, str] | None = None,
+    overwrite: bool = False,
+) -> NewPairs:
+    """Make new pairs from a task's training data, as `harness augment` does. They are written to `output`, if given."""
+    target = Path(output) if output else None
+    if target and target.suffix.lower() not in (".csv", ".xlsx"):
+        raise InputError(f"--output {target}: the name must end in .csv or .xlsx")
+    if target:
+        check_outputs([target], overwrite)
+    files = FileOptions(read, {"data": data, "test": test, **(options or {})})
+    given = Options(options, files.for_path)
+    with files.loading():
+        loaded, maker = load_task(str(task), given), PairMaker(str(method), given)
+        given.refuse_unknown()
+        name = str(data or loaded.data)
+        train = checked(loaded.load(name, "train") if Path(name).is_file() else loaded.training_data(name))
+        tests = test_sets(loaded, name)
+        if test and (further := checked(loaded.load(str(test), "test"))) not in tests:
+            tests.append(further)
+        made = maker.make(loaded, train.items, seed, tests)
+    if target:
+        write_files({target: sheet(target, COLUMNS, made.pairs, bom=False)}, overwrite)
+    return replace(made, warnings=[*train.warnings, *made.warnings], output=target)
 
 
 class PairMaker:
     """A method, or a file of pairs. Making one reads its settings, and does no work yet."""
 
     def __init__(self, name: str, options: Options) -> None:
-        is_file = (
-            name not in AUGMENTERS and not name.endswith(".py") and bool(Path(name).suffix or Path(name).is_file())
-        )
-        self._file, self._read = Path(name) if is_file else None, options.read
-        self._augmenter, self.label = None, Path(name).name
-        if not is_file:
+        self._path, self._read = Path(name), options.read
+        self._augmenter, self.label = None, self._path.name
+        if name in AUGMENTERS or name.endswith(".py") or not (self._path.suffix or self._path.is_file()):
             self._augmenter, self.label = load_method("augmenter", name, Augmenter, AUGMENTERS, options)
             self._per_example = options.get("per_example", int, _PER_EXAMPLE, within=(1, 1000))
 
@@ -140,8 +163,7 @@ class PairMaker:
         return list(found)
 
     def _from_file(self, known: set[str]) -> tuple[list[Pair], list[str]]:
-        assert self._file
-        table = read_table(self._file, COLUMNS, read=self._read(self._file))
+        table = read_table(self._path, COLUMNS, read=self._read(self._path))
         pairs: dict[Pair, None] = {}
         columns = [table.column(name) for name in COLUMNS]
         for row in table.rows:
@@ -182,40 +204,3 @@ def test_sets(task: Task, data: str) -> list[Dataset]:
             with suppress(MissingSplitError):
                 found.append(task.load(name, "test"))
     return [dataset for dataset in found if dataset.items]
-
-
-# Making new training pairs.
-
-
-def augment(
-    task: str | Path,
-    method: str | Path,
-    output: str | Path | None = None,
-    *,
-    data: str | Path | None = None,
-    test: str | Path | None = None,
-    seed: int = 0,
-    options: Mapping[str, Any] | None = None,
-    read: Mapping[str, str] | None = None,
-    overwrite: bool = False,
-) -> NewPairs:
-    """Make new pairs from a task's training data, as `harness augment` does. They are written to `output`, if given."""
-    target = Path(output) if output else None
-    if target and target.suffix.lower() not in (".csv", ".xlsx"):
-        raise InputError(f"--output {target}: the name must end in .csv or .xlsx")
-    if target:
-        check_outputs([target], overwrite)
-    files = FileOptions(read, {"data": data, "test": test, **(options or {})})
-    given = Options(options, files.for_path)
-    with files.loading():
-        loaded, maker = load_task(str(task), given), PairMaker(str(method), given)
-        given.refuse_unknown()
-        name = str(data or loaded.data)
-        train = checked(loaded.load(name, "train") if Path(name).is_file() else loaded.training_data(name))
-        tests = test_sets(loaded, name)
-        if test and (further := checked(loaded.load(str(test), "test"))) not in tests:
-            tests.append(further)
-        made = maker.make(loaded, train.items, seed, tests)
-    if target:
-        write_files({target: sheet(target, COLUMNS, made.pairs, bom=False)}, overwrite)
-    return replace(made, warnings=[*train.warnings, *made.warnings], output=target)

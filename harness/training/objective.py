@@ -1,4 +1,7 @@
-"""The loss that the training of an encoder lowers, and the order of its examples."""
+"""The loss that the training of an encoder lowers, and the order of its examples.
+
+`Contrastive` and `Curriculum` are the two parts of CLCL (Zhou, Zeng & Bhat 2023).
+"""
 
 import math
 import random
@@ -49,9 +52,6 @@ class Objective:
 
         found = classify(batch)
         return cross_entropy(found.logits, found.labels)
-
-
-# CLCL (Zhou, Zeng & Bhat 2023): a contrastive loss, and a curriculum that goes from easy examples to hard ones.
 
 
 class Contrastive(Objective):

@@ -1,4 +1,4 @@
-"""What is settled before a training starts, and what a finished one hands back."""
+"""What is settled before a training starts, which is its items and its recipe, and what a finished one hands back."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,8 +14,6 @@ from harness.core.prompts import Template
 from harness.core.records import Dataset, Item, derive_seed
 from harness.core.text import match_key
 
-# Which items a model is trained on, which it is selected on, and which are kept from it.
-
 HELD_OUT = 0.1
 MOST_DEV_ITEMS = 500
 
@@ -29,11 +27,70 @@ class Splits:
     excluded: Sequence[str]
     """The inputs that were left out of training because a dev or test split holds them."""
 
+
+@dataclass(frozen=True)
+class Recipe:
+    """--set overrides any field."""
+
+    optimizer: str
+    learning_rate: float
+    schedule: str
+    batch_size: int
+    epochs: float
+    clip: float
+    """The largest gradient norm; 0 for no clipping."""
+    checks_an_epoch: int
+    patience: int
+    """Checks on dev without a lower loss, after which training stops; 0 never stops early."""
+    temperatures: tuple[float, ...]
+    """The one that does best on dev becomes the checkpoint's default."""
+    top_p: float = 0.92
+    seed: int = 0
+    steps: int | None = None
+    """If it is set, training takes this many batches, however many epochs that is."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Without the fields that have no effect."""
+        unused = ["epochs", "checks_an_epoch"] if self.steps else ["steps"]
+        unused += [] if self.temperatures else ["temperatures", "top_p"]
+        values = asdict(self) | {"temperatures": list(self.temperatures)}
+        return {key: value for key, value in values.items() if key not in unused}
+
+
+RECIPES = {
+    "default": Recipe("adamw", 5e-4, "linear", 32, 2, 0, 2, 2, (1.0, 0.8, 0.6, 0.4)),
+    # As in the code of Coil & Shwartz 2023.
+    "paper": Recipe("adafactor", 1e-4, "constant", 64, 10, 0, 1, 0, (1.0,)),
+}
+UNTRAINED_RECIPES = {"default": Recipe("adamw", 1e-3, "linear", 32, 1, 1, 1, 0, (1.0, 0.8, 0.6, 0.4), steps=6000)}
+# As in Zhou, Zeng & Bhat 2023.
+ENCODER_RECIPES = dict.fromkeys(("default", "paper"), Recipe("adamw", 3e-5, "linear", 16, 3, 1, 1, 0, ()))
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    task: Task
+    template: Template
+    splits: Splits
+    new_pairs: Sequence[Pair]
+    recipe: Recipe
+    device: str
+    work: Path
+    """The folder for checkpoints. The finished model goes into `final`."""
+
     @property
-    def whole_train(self) -> list[Item]:
-        """`train`, with the dev items that were taken out of the published train split."""
-        published = {item.id for item in self.data.items}
-        return [*self.train, *(item for item in self.dev if item.id in published)]
+    def final(self) -> Path:
+        return self.work / "final"
+
+
+@dataclass(frozen=True)
+class Fitted:
+    state: Any
+    """The last state of transformers' Trainer."""
+    examples: dict[str, int]
+    warnings: list[str]
+    decoding: dict[str, float] = field(default_factory=dict)
+    temperatures: list[dict[str, float]] = field(default_factory=list)
 
 
 def split_data(task: Task, data: str, seed: int, limit: int | None = None, *, within_file: bool = False) -> Splits:
@@ -88,48 +145,8 @@ def _evaluation_splits(task: Task, name: str, source: Dataset) -> dict[str, Sequ
     return {} if ignores_splits else {split: dataset.items for split, dataset in found.items()}
 
 
-# Named training recipes. --set overrides any field.
-
-
-@dataclass(frozen=True)
-class Recipe:
-    optimizer: str
-    learning_rate: float
-    schedule: str
-    batch_size: int
-    epochs: float
-    clip: float
-    """The largest gradient norm; 0 for no clipping."""
-    checks_an_epoch: int
-    patience: int
-    """Checks on dev without a lower loss, after which training stops; 0 never stops early."""
-    temperatures: tuple[float, ...]
-    """The one that does best on dev becomes the checkpoint's default."""
-    top_p: float = 0.92
-    seed: int = 0
-    steps: int | None = None
-    """If it is set, training takes this many batches, however many epochs that is."""
-
-    def to_json(self) -> dict[str, Any]:
-        """Without the fields that have no effect."""
-        unused = ["epochs", "checks_an_epoch"] if self.steps else ["steps"]
-        unused += [] if self.temperatures else ["temperatures", "top_p"]
-        values = asdict(self) | {"temperatures": list(self.temperatures)}
-        return {key: value for key, value in values.items() if key not in unused}
-
-
-RECIPES = {
-    "default": Recipe("adamw", 5e-4, "linear", 32, 2, 0, 2, 2, (1.0, 0.8, 0.6, 0.4)),
-    # As in the code of Coil & Shwartz 2023.
-    "paper": Recipe("adafactor", 1e-4, "constant", 64, 10, 0, 1, 0, (1.0,)),
-}
-UNTRAINED_RECIPES = {"default": Recipe("adamw", 1e-3, "linear", 32, 1, 1, 1, 0, (1.0, 0.8, 0.6, 0.4), steps=6000)}
-# As in Zhou, Zeng & Bhat 2023.
-ENCODER_RECIPES = dict.fromkeys(("default", "paper"), Recipe("adamw", 3e-5, "linear", 16, 3, 1, 1, 0, ()))
-
-
 def load_recipe(
-    name: str, options: Options, seed: int, temperature: float | None = None, recipes: Mapping[str, Recipe] = RECIPES
+    name: str, recipes: Mapping[str, Recipe], options: Options, seed: int, temperature: float | None
 ) -> Recipe:
     """A `temperature`, from the task or from --set, takes the place of the search on dev."""
     if name not in recipes:
@@ -160,29 +177,3 @@ def load_recipe(
         patience=options.get("patience", int, 0 if steps else usual.patience, within=(0, math.inf)),
         seed=seed,
     )
-
-
-@dataclass(frozen=True)
-class TrainingPlan:
-    task: Task
-    template: Template
-    splits: Splits
-    new_pairs: Sequence[Pair]
-    recipe: Recipe
-    device: str
-    work: Path
-    """The folder for checkpoints. The finished model goes into `final`."""
-
-    @property
-    def final(self) -> Path:
-        return self.work / "final"
-
-
-@dataclass(frozen=True)
-class Fitted:
-    state: Any
-    """The last state of transformers' Trainer."""
-    examples: dict[str, int]
-    warnings: list[str]
-    decoding: dict[str, float] = field(default_factory=dict)
-    temperatures: list[dict[str, float]] = field(default_factory=list)
