@@ -120,6 +120,9 @@ def test_the_command_reference_is_current():
     assert script["PAGE"].read_text(encoding="utf-8") == script["reference"](), "run scripts/command_reference.py"
 
 
+@pytest.mark.skipif(
+    (sys.platform, sys.version_info[:2]) != ("linux", (3, 11)), reason="other systems need other packages"
+)
 def test_the_constraints_name_exactly_what_is_installed():
     pinned = {canonicalize_name(line.partition("==")[0]) for line in (ROOT / "constraints.txt").read_text().split()}
     needed = brought_by(*PROJECT["dependencies"], *(each for part in EXTRAS.values() for each in part))

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from harness.core.errors import MissingExtraError
 
-_MODULES = {
+MODULES = {
     "local": ("torch", "transformers", "accelerate", "bert_score", "sklearn", "gensim", "pyarrow"),
     "corpus": ("numba", "datasets", "isal"),
     "argilla": ("argilla",),
@@ -16,5 +16,5 @@ _MODULES = {
 
 def require(extra: str, what: str, *modules: str) -> None:
     """`what` is the thing that needs the extra, such as "a local model". It may need only some `modules` of it."""
-    if not all(map(find_spec, modules or _MODULES[extra])):
+    if not all(map(find_spec, modules or MODULES[extra])):
         raise MissingExtraError(what, extra)
