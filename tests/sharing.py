@@ -51,3 +51,8 @@ def tables(cli, folder, *runs):
     output = Path(f"site-{Path(folder).name}")
     cli("report", *runs, "--output", output, "--workspace", folder)
     return {path.name: path.read_text() for path in output.iterdir() if path.suffix in (".md", ".csv", ".tex")}
+
+
+def skip_images(monkeypatch):
+    """Writing its figures takes most of a report's time. This is for tests that look at none."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)

@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from tests.helpers import perfect, poor, sql
-from tests.sharing import THEIRS
+from tests.sharing import THEIRS, skip_images
 from tests.voting import honest, status, vote
 
 BAD = "run = (SELECT id FROM runs WHERE name = 'bad')"
@@ -83,7 +83,8 @@ def test_a_vote_that_is_no_answer_is_not_counted(cli, study):
     assert "cannot hold the vote 'maybe'" in cli("list").err
 
 
-def test_a_damaged_overlap_count_is_named_and_left_out(cli, bad):
+def test_a_damaged_overlap_count_is_named_and_left_out(cli, bad, monkeypatch):
+    skip_images(monkeypatch)
     Path("text.txt").write_text("oil of olives")
     cli("overlap", "good", "bad", "--corpus", "text.txt", "--workers", 1)
     sql(f"UPDATE overlaps SET counts = x'0011' WHERE {BAD}")

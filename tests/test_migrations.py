@@ -20,7 +20,7 @@ from tests.helpers import ROOT, STORE, restore, spawn, sql
 from tests.released import scenario
 from tests.released.promises import RELEASED, assert_as_released
 from tests.scripted import question
-from tests.sharing import NOTHING, stored_bytes
+from tests.sharing import NOTHING, skip_images, stored_bytes
 
 
 def contents(columns=None):
@@ -56,7 +56,8 @@ def test_every_row_stays_and_every_view_is_the_releases(fixture):
 
 
 @pytest.mark.parametrize("fixture", scenario.OLD_STORES)
-def test_repeating_every_command_buys_nothing_twice_and_makes_no_run(fixture):
+def test_repeating_every_command_buys_nothing_twice_and_makes_no_run(fixture, monkeypatch):
+    skip_images(monkeypatch)
     restore(fixture)
     columns, before = contents()
     with scenario.endpoint() as server:

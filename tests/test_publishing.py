@@ -14,7 +14,7 @@ from harness.store.workspace import Workspace
 from tests.helpers import read_csv, write_csv
 from tests.released.scenario import METRIC, PROBE
 from tests.scripted import error, question, reply
-from tests.sharing import NOTHING, THEIRS, cast, dump, query, stored_bytes, tables
+from tests.sharing import NOTHING, THEIRS, cast, dump, query, skip_images, stored_bytes, tables
 
 MODEL = """
 from harness import Model, Reply
@@ -170,7 +170,8 @@ def test_a_co_author_who_knows_the_private_settings_buys_nothing_and_gets_the_sa
     assert len({harness.load_run(run, "theirs").run.group for run in runs}) == 1
 
 
-def test_runs_that_differ_only_in_a_withheld_setting_stay_two_systems(ask):
+def test_runs_that_differ_only_in_a_withheld_setting_stay_two_systems(ask, monkeypatch):
+    skip_images(monkeypatch)
     for user in ("ann", "bob"):
         ask("--samples", 1, "--set", f"extra.user={user}")
     harness.write_report("site")

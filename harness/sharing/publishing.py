@@ -53,7 +53,7 @@ _TABLES = {
     "votes": "study, question, unit, input, text, human, action, answer, created, seconds, scrubbed(source) AS source, "
     "CASE WHEN human THEN pseudonym(study, annotator) ELSE scrubbed(annotator) END AS annotator",
 }
-"""The large tables, as SQL. Runs, studies and their people are rebuilt row by row."""
+"""The large tables, as SQL. Runs, studies and their people are rebuilt row by row. Damage must stay visible."""
 _SPEC = "task task_version data_hash split items limit prompt shots examples_hash seed samples reader reading \
 asked_again predictions corpora fitted_on"
 _NOTES = "language data_note baselines columns beside about cluster examples_dropped seen_in_training missing probe \
@@ -233,9 +233,9 @@ class _Public:
             if run.model.endswith(".py"):
                 yield run.model
             yield from (_prompt_name(run), *filter(is_code, run.provenance.task.metrics))
-            given = [*map(str, run.item_set.task_settings.values()), run.spec.to_stored()["model"].get("model", "")]
-            yield from filter(_is_a_files_path, map(str, given))
-            yield from filter(os.path.exists, (run.name, *map(str, run.item_set.task_settings.values())))
+            settings = list(map(str, run.item_set.task_settings.values()))
+            yield from filter(_is_a_files_path, [*settings, str(run.spec.to_stored()["model"].get("model", ""))])
+            yield from filter(os.path.exists, [run.name, *settings])
         for name in self.store.db.column("SELECT DISTINCT name FROM scores WHERE name GLOB 'evaluate:*'"):
             if os.path.exists(script := name.removeprefix("evaluate:")):  # noqa: PTH110
                 yield from (script, f"{script}_coverage")
@@ -255,8 +255,8 @@ def _unless_code(source: str) -> str:
 
 
 def _participant(own: Participant, name: str) -> Participant:
-    times = {"started": own.started, "finished": own.finished, "last_seen": own.last_seen}
-    return Participant(name, own.state, own.crowd, name, **times, quota=own.quota, given=own.given)  # type: ignore[arg-type]
+    times: dict[str, Any] = {"started": own.started, "finished": own.finished, "last_seen": own.last_seen}
+    return Participant(name, own.state, own.crowd, name, **times, quota=own.quota, given=own.given)
 
 
 def _endpoint(url: str) -> str:
