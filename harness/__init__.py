@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from harness.core.errors import HarnessError, InputError, RequestError
     from harness.core.interfaces import About, Grammar, Metric, Model, ModelSpec, Task, Tree
     from harness.core.options import Options
-    from harness.core.records import Dataset, Item, Reply, Request, Score
+    from harness.core.records import AboutScore, Dataset, Item, Reply, Request, Score
+    from harness.core.stats import make_score
     from harness.data.compounds import load_compounds
     from harness.data.manifests import data_file
     from harness.data.ratings import compound_parts, load_ratings
@@ -27,8 +28,10 @@ if TYPE_CHECKING:
     from harness.probes.embedder import Embedder
     from harness.probes.interface import Findings, Probe
     from harness.report.build import compare, write_report
-    from harness.runs.commands import dry_run, rescore, run, score
     from harness.runs.examples import Selector
+    from harness.runs.pipeline import dry_run, run
+    from harness.runs.predictions import score
+    from harness.runs.rescoring import rescore
     from harness.runs.result import Result
     from harness.runs.stored import load_run
     from harness.sharing.merging import archive, import_runs
@@ -41,6 +44,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "About",
+    "AboutScore",
     "Augmenter",
     "Axis",
     "CompositionGrid",
@@ -86,6 +90,7 @@ __all__ = [
     "load_compounds",
     "load_ratings",
     "load_run",
+    "make_score",
     "paraphrase_figures",
     "read_split",
     "read_table",
@@ -108,7 +113,8 @@ _HOMES = {
     "core.errors": ("HarnessError", "InputError", "RequestError"),
     "core.interfaces": ("About", "Grammar", "Metric", "Model", "ModelSpec", "Task", "Tree"),
     "core.options": ("Options",),
-    "core.records": ("Dataset", "Item", "Reply", "Request", "Score"),
+    "core.records": ("AboutScore", "Dataset", "Item", "Reply", "Request", "Score"),
+    "core.stats": ("make_score",),
     "data.compounds": ("load_compounds",),
     "data.manifests": ("data_file",),
     "data.ratings": ("compound_parts", "load_ratings"),
@@ -125,8 +131,10 @@ _HOMES = {
     "probes.embedder": ("Embedder",),
     "probes.interface": ("Findings", "Probe"),
     "report.build": ("compare", "write_report"),
-    "runs.commands": ("dry_run", "rescore", "run", "score"),
     "runs.examples": ("Selector",),
+    "runs.pipeline": ("dry_run", "run"),
+    "runs.predictions": ("score",),
+    "runs.rescoring": ("rescore",),
     "runs.result": ("Result",),
     "runs.stored": ("load_run",),
     "sharing.merging": ("archive", "import_runs"),

@@ -75,7 +75,7 @@ def test_a_judge_may_have_a_server_of_its_own(ask, server):
 def test_beside_a_local_model_the_url_is_the_judges(server, model):
     settings, judge = beside_model(Settings(task="nci", model=model, base_url=server.url), "o3", Session())
     assert settings.base_url is None
-    assert server.url in judge.model.identity.values()
+    assert server.url in judge.judge.model.identity.values()
 
 
 @pytest.mark.parametrize(

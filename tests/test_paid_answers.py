@@ -14,7 +14,7 @@ import pytest
 
 from harness.core.errors import HarnessError
 from harness.core.records import digest
-from harness.runs import answers
+from harness.runs import requests
 from harness.store import database
 from harness.store.answers import Answers
 from tests.helpers import STORE, spawn, sql, wait_until
@@ -154,7 +154,7 @@ def test_a_key_in_broken_json_or_in_an_answer_is_not_stored(ask, server, monkeyp
 def test_a_run_that_format_1_stored_with_a_key_lends_its_answers_and_hides_it(ask, server, monkeypatch):
     command = ("--limit", 1, "--set", "extra.access_token=hush-three")
     with monkeypatch.context() as patch:
-        patch.setattr(answers, "masked", dict)
+        patch.setattr(requests, "masked", dict)
         before = ask(*command).json["run"]
     after = ask(*command)
     assert after.json["run"] != before and len(server.requests) == 5

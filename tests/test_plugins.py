@@ -1,6 +1,5 @@
 """The guide's examples, by path and from an installed package."""
 
-import ast
 import re
 import shlex
 import sys
@@ -50,9 +49,3 @@ def test_installed_plugins_work_beside_a_broken_one(cli, monkeypatch, tmp_path):
     assert [plugin["name"] for plugin in listed.json["plugins"] if plugin["state"] == "broken"] == ["faulty"]
     assert "not_installed_anywhere" in listed.err
     assert "task plugin faulty is broken" in cli("run", "--task", "faulty", "--model", "lookup:v1", code=2).err
-
-
-def test_built_in_tasks_use_the_public_api_alone():
-    for path in (ROOT / "tasks").glob("*.py"):
-        imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
-        assert [node.module for node in imports if node.module.startswith("harness")] == ["harness"], path

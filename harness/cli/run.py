@@ -116,7 +116,7 @@ def run(
       harness run --task nci --data starter --model baseline:frequent --metrics rouge_l
       harness run --task ncc --model gpt-5.4-mini --dry-run
     """
-    from harness.runs import commands
+    from harness.runs import pipeline
     from harness.runs.result import RunStoppedError
 
     settings: dict[str, Any] = {
@@ -142,10 +142,10 @@ def run(
         "workspace": workspace,
     }
     if dry_run:
-        estimate = commands.dry_run(task, model, **settings)
+        estimate = pipeline.dry_run(task, model, **settings)
         return Output(estimate.to_json(), _describe(estimate))
     try:
-        return summarise(commands.run(task, model, **settings))
+        return summarise(pipeline.run(task, model, **settings))
     except RunStoppedError as stopped:
         if stopped.result is None:
             raise
@@ -194,7 +194,7 @@ def score(
     Example:
       harness score --task nci --data starter --predictions mine.csv --name mine
     """
-    from harness.runs.commands import score
+    from harness.runs.predictions import score
 
     result = score(
         task,
@@ -228,7 +228,7 @@ def rescore(
         list[str] | None,
         common.set_option(
             "Change a setting of a metric or of the judge, or choose the reader. The reader finds the answer in a"
-            " model's reply, and is chosen with reader=answer-1, reader=first-line or reader=whole."
+            " model's reply, and is chosen with reader=answer-1, first-line, whole or number."
         ),
     ] = None,
     base_url: common.JudgeUrl = None,
@@ -238,7 +238,7 @@ def rescore(
         typer.Option(
             "--task",
             metavar="FILE",
-            help="The task's .py file. You need this only if the run can no longer find that file.",
+            help="The task's .py file or folder. You need this only if the run can no longer find it.",
         ),
     ] = None,
     data: Annotated[
@@ -263,7 +263,7 @@ def rescore(
       harness rescore mine --metrics exact_match
       harness rescore mine --judge local
     """
-    from harness.runs.commands import rescore
+    from harness.runs.rescoring import rescore
 
     results = rescore(
         runs,

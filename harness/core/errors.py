@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from harness.core.records import Reply
 
-UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, zlib.error)
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, zlib.error)
 """What reading a damaged record of the store may raise."""
 
 
@@ -49,6 +49,10 @@ class MissingExtraError(InputError):
 
 class UnsupportedLanguageError(InputError):
     """A scorer or a judge cannot read the data's language."""
+
+
+class UndefinedScoreError(HarnessError):
+    """The values give no score, as when every answer in a correlation is the same."""
 
 
 class ModelUnavailableError(HarnessError):

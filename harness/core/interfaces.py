@@ -122,9 +122,17 @@ class Task(AnyTask):
     prompts: Mapping[str, str] = MappingProxyType({"text": "plain", "chat": "plain", "seq2seq": "bare"})
     """The default prompt for each style of model: a name in prompts/, or a path.
 
-    NAME-zh is taken for Chinese data, if it exists. In multiple choice, local models get "likelihood".
+    A text with a placeholder, such as {input}, is the prompt itself. NAME-zh is taken for Chinese data, if it exists.
+    In multiple choice, local models get "likelihood".
     """
-    metrics: Sequence[str] = ()
+    metrics: Sequence[Any] = ()
+    """The default metrics, by name or as classes of the task's own. The first that the runs have leads and ranks."""
+    reader: str = ""
+    """The name of the reader that finds the answer in a reply, such as "number". The default reads a text."""
+    readers: Mapping[str, Callable[[str, Item], str]] = MappingProxyType({})
+    """The task's own readers by name. Each takes a reply without its reasoning, and gives the answer or a blank."""
+    scale: tuple[float, float] | None = None
+    """The lowest and the highest answer that the reader `number` accepts."""
     baselines: Sequence[str] = ()
     """Models that are run and stored beside every scored run."""
     columns: tuple[str, str] = ("input", "output")
@@ -275,7 +283,7 @@ class Metric(ABC):
             yield [[self.pair(output, reference) for reference in references] for output in outputs]
 
     @property
-    def _unless_english(self) -> str:
+    def unless_english(self) -> str:
         """If the metric reads only English, what to do about data in another language."""
         return ""
 

@@ -84,6 +84,12 @@ def _file_of_folder(kind: str, name: str) -> str:
     return str(Path(name) / _PACKAGE_FILE) if is_folder and not is_taken else name
 
 
+def refuse_folder(source: str) -> None:
+    """A stored source is a name or a .py file. One that names a folder comes from another workspace."""
+    if _file_of_folder("task", source) != source:
+        raise InputError(f"the folder {source} may be a co-author's code, which is never run unasked")
+
+
 def source_of(kind: str, name: str) -> str:
     """A plugin's name or path in a form that loads it from any folder."""
     name = _file_of_folder(kind, name)

@@ -11,7 +11,7 @@ from harness.core.records import Item, Prompt
 
 _SECTION = re.compile(r"^\[(system|user|assistant)\][ \t]*(?:\n|\Z)", re.MULTILINE)
 _RULE = re.compile(r"^---[ \t]*\n", re.MULTILINE)
-_PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
+PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
 
 Example = tuple[Item, str]
 
@@ -53,7 +53,7 @@ class Template:
             *above, block = _RULE.split(text, maxsplit=1)
             question, slot, after = block.strip().partition("{output}")
             instruction, answer = "".join(above).strip(), slot + after
-        if not _PLACEHOLDER.search(question):
+        if not PLACEHOLDER.search(question):
             raise InputError(f"prompt {name}: the question has no {{input}}, so every item would be the same")
         return cls(name, text, instruction, question, answer, turns=bool(parts))
 
@@ -85,7 +85,7 @@ class Template:
                 raise InputError(f"prompt {self.name}, line {line}: unknown {found[0]}; use {known}")
             return str(values[found[1]])
 
-        return _PLACEHOLDER.sub(value, text)
+        return PLACEHOLDER.sub(value, text)
 
 
 def without_system_role(prompt: Prompt) -> Prompt:

@@ -40,6 +40,8 @@ class TaskNotes:
     about: About | None = None
     """A plugin's introduction. That of a task which ships with the harness is read from the task."""
     cluster: str | None = None
+    reader: str | None = None
+    """The reader that the task names as its default."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +155,8 @@ class Provenance:
             stored["about"] = asdict(self.task.about)
         if self.task.cluster:
             stored["cluster"] = self.task.cluster
+        if self.task.reader:
+            stored["reader"] = self.task.reader
         if self.prompting:
             stored |= asdict(self.prompting)
         if self.training:
@@ -194,6 +198,7 @@ class Provenance:
                 task_source,
                 About(**stored["about"]) if "about" in stored else None,
                 stored.get("cluster"),
+                stored.get("reader"),
             ),
             versions=stored["versions"],
             later_versions=stored.get("later_versions"),

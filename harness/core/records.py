@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Any, Literal
 
-from harness.core.errors import InputError
 from harness.core.paths import content
 from harness.core.signatures import Signature
 from harness.core.text import has_chinese
@@ -60,6 +58,7 @@ _COUNTED = {
     "too_long": "overlong answer",
     "unclear": "unclear verdict",
     "split": "split verdict",
+    "unanswered": "unanswered item",
     "without_repeats": "unranked reference list",
 }
 """What one of each of a score's counts is called."""
@@ -281,17 +280,3 @@ class Score:
 def _in_words(name: str, count: int) -> str:
     words = _COUNTED[name] + "s" * (count > 1) if name in _COUNTED else name.replace("_", " ")
     return f"{count:,} {words}"
-
-
-# Multiple choice: the order and the form in which options are shown.
-
-
-def shuffled(item: Item, choices: Sequence[str], seed: int) -> tuple[str, ...]:
-    """The order depends on (seed, item, text) alone, so the file's order cannot give the answer away."""
-    if len(choices) > len(ascii_uppercase):
-        raise InputError(f"{item.input!r} has {len(choices)} options; the limit is {len(ascii_uppercase)}")
-    return tuple(sorted(choices, key=lambda choice: derive_seed("choice", seed, item.input, choice)))
-
-
-def lettered(choices: Sequence[str]) -> str:
-    return "\n".join(f"{letter}. {choice}" for letter, choice in zip(ascii_uppercase, choices, strict=False))

@@ -20,7 +20,8 @@ Samples = int | str
 FIRST_READER = "first-line"
 """The reader of a stored run that names none."""
 DEFAULT_READER = "answer-1"
-"""The reader of a new run."""
+"""The reader of a new run, unless its task names another."""
+NUMBER_READER = "number"
 DEFAULT_SELECTOR = "random"
 
 
@@ -395,7 +396,7 @@ class Run:
         if not isinstance(spec := self.spec, GeneratedSpec):
             return []
         needs_no_reading = spec.by_likelihood or spec.model.get("provider") == "baseline"
-        usual = FIRST_READER if needs_no_reading else DEFAULT_READER
+        usual = FIRST_READER if needs_no_reading else self.provenance.task.reader or DEFAULT_READER
         labels = [f"reader {spec.reader}"] if spec.reader != usual else []
         return labels + ([f"reading {spec.reading}"] if spec.reading > 1 else [])
 

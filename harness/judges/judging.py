@@ -1,14 +1,14 @@
-"""From a judge's verdicts to a run's score `judge`, with the task's baseline judged beside it as the floor."""
+"""From a judge's verdicts to a run's score `judge`. The task's baseline is judged beside the run."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError
-from harness.core.money import OWN
+from harness.core.money import OWN, Forecast
 from harness.core.options import Options
 from harness.core.progress import log
 from harness.core.records import JUDGE, Item, Outputs, Score
@@ -22,32 +22,98 @@ from harness.models.registry import resolve
 from harness.people.studies import require_texts, unit_of
 from harness.people.tally import share_score
 from harness.reading.verdicts import UNCLEAR
-from harness.runs.rescoring import stored_baselines
-from harness.runs.result import Judged, Result, unclear_verdicts, with_extras
+from harness.runs.result import Judged, Result, unclear_verdicts, warned, with_extras
 from harness.runs.scoring import changed_signatures
 from harness.runs.session import Session
 from harness.runs.settings import Settings
-from harness.runs.stored import NamedRuns, RunName
+from harness.runs.stored import NamedRuns, RunName, stored_baselines
 from harness.store.workspace import Workspace
 
 SPLIT = "split"
 """Among a panel's counts: the outputs on which its judges disagree."""
+_PREFIX = "judge."
 
 
 class MostlyUnclearError(HarnessError):
     """A judge gave too few verdicts for a score."""
 
 
+def judge(
+    runs: RunName | Iterable[RunName],
+    model: str,
+    *,
+    prompt: str | Path | None = None,
+    base_url: str | None = None,
+    concurrency: int | None = None,
+    options: Mapping[str, Any] | None = None,
+    max_cost: MaxCost = None,
+    workspace: str | Path | None = None,
+) -> list[Judged]:
+    """Have a model judge stored runs, as `harness annotate judge` does. Each run gains the score `judge`.
+
+    `model` may be "local", or several judges between commas.
+    """
+    chosen = load_judge(model, options or {}, base_url, str(prompt) if prompt else None)
+    chosen.spend_from(budget := Budget(max_cost))
+    named = NamedRuns.of(runs, workspace)
+    with Workspace(named.folder) as store:
+        results = [Result.load(store, run) for run in named.find(store)]
+        budget.forecast = lambda: estimate(chosen, store, results).cost
+        judged = judge_runs(chosen, store, results, concurrency)
+        for before in results:
+            now = replace(before, scores=dict(store.scores(before.id)))
+            for warning in (*changed_signatures(before, now), *unclear_verdicts(now)):
+                log.warning("%s: %s", before.run.name, warning)
+        return judged
+
+
+@dataclass(frozen=True)
+class Judging:
+    """The judge of --judge, as `runs.requests.RunJudge` wants it."""
+
+    judge: Judge
+
+    def check(self, store: Workspace | None, language: str) -> None:
+        self.judge.signature(language)
+        if store:
+            with naming_the_judges_settings():
+                self.judge.check(store)
+
+    def judgeable(self, results: list[Result]) -> list[Result]:
+        for result in results:
+            require_texts(result, "judge")
+        return results
+
+    def add_verdicts(self, store: Workspace, result: Result, concurrency: int | None) -> Result:
+        with naming_the_judges_settings():
+            [judged] = judge_runs(self.judge, store, [result], concurrency)
+        now = replace(result, run=store.find_run(result.id), scores=dict(store.scores(result.id)))
+        baselines = result.extras.baselines and {
+            name: replace(baseline, scores=dict(store.scores(baseline.id)))
+            for name, baseline in result.extras.baselines.items()
+        }
+        return with_extras(warned(now, *changed_signatures(result, now)), judged=judged, baselines=baselines)
+
+    def estimate_runs(self, store: Workspace, results: Sequence[Result]) -> tuple[int, Forecast]:
+        found = estimate(self.judge, store, results)
+        return found.to_buy, found.cost
+
+    def estimate_texts(self, store: Workspace, outputs: Outputs, language: str, growth: int) -> tuple[int, Forecast]:
+        with naming_the_judges_settings():
+            found = self.judge.estimate(store, Cases.of(outputs, language, growth))
+        return found.to_buy, found.cost
+
+
 def judge_runs(judge: Judge, store: Workspace, results: Sequence[Result], concurrency: int | None) -> list[Judged]:
-    """Store each run's score. A run's own verdicts are stored before its floor is asked for."""
+    """Store each run's score. A run's own verdicts are stored before its baseline's are asked for."""
     for result in results:
         require_texts(result, "judge")
     judged = []
     for result in results:
         own = _judge_run(judge, store, result, concurrency)
-        if floor := _floor(store, result):
+        if baseline := _baseline(store, result):
             try:
-                below = _judge_run(judge, store, floor, concurrency)
+                below = _judge_run(judge, store, baseline, concurrency)
                 own = replace(own, floor=below, bought=own.bought + below.bought)
             except MostlyUnclearError as error:
                 log.warning("%s has no floor: %s", result.run.name, error)
@@ -63,7 +129,7 @@ def estimate(judge: Judge, store: Workspace, results: Sequence[Result]) -> Judge
         require_texts(result, "judge")
     by_language: dict[str, list[tuple[Item, Sequence[str]]]] = defaultdict(list)
     for result in results:
-        for each in filter(None, (result, _floor(store, result))):
+        for each in filter(None, (result, _baseline(store, result))):
             by_language[_language(each)] += each.outputs
     cases = [Cases.of(outputs, language) for language, outputs in by_language.items()]
     return sum((judge.estimate(store, each) for each in cases), JudgeEstimate())
@@ -73,10 +139,10 @@ def _language(result: Result) -> str:
     return result.run.provenance.data.language
 
 
-def _floor(store: Workspace, result: Result) -> Result | None:
+def _baseline(store: Workspace, result: Result) -> Result | None:
     """The task's first baseline on the same items."""
     runs = [run for run in stored_baselines(store, result.run).values() if run.is_baseline]
-    return floor if runs and (floor := Result.load(store, runs[0])).complete else None
+    return found if runs and (found := Result.load(store, runs[0])).complete else None
 
 
 def _judge_run(judge: Judge, store: Workspace, result: Result, concurrency: int | None) -> Judged:
@@ -133,21 +199,7 @@ def judge_score(verdicts: Verdicts, outputs: Outputs) -> Score:
     return replace(share_score(credits_by_item(verdicts, outputs), verdicts.signature), counts=counts)
 
 
-# The judge of --judge: which of a command's settings are its own, and what it adds to a result.
-
-_PREFIX = "judge."
-
-
-def add_verdicts(store: Workspace, result: Result, referee: Judge, concurrency: int | None) -> Result:
-    with naming_the_judges_settings():
-        [judged] = judge_runs(referee, store, [result], concurrency)
-    now = replace(result, run=store.find_run(result.id), scores=dict(store.scores(result.id)))
-    warnings = list(dict.fromkeys([*result.extras.warnings, *changed_signatures(result, now)]))
-    baselines = result.extras.baselines and {
-        name: replace(baseline, scores=dict(store.scores(baseline.id)))
-        for name, baseline in result.extras.baselines.items()
-    }
-    return with_extras(now, judged=judged, warnings=warnings, baselines=baselines)
+# The judge of --judge: which of a command's settings are its own.
 
 
 def optional_judge(
@@ -191,13 +243,11 @@ def naming_the_judges_settings() -> Iterator[None]:
         raise
 
 
-def beside_model(settings: Settings, name: str | None, session: Session) -> tuple[Settings, Judge | None]:
+def beside_model(settings: Settings, name: str, session: Session) -> tuple[Settings, Judging]:
     """The judge of `run --judge`, and the settings that are left for the model.
 
     One --base-url serves whichever of the two is asked through an API, or both if they have the same provider.
     """
-    if not name:
-        return settings, None
     model_url = judge_url = settings.base_url
     if settings.base_url:
         model = ModelName.parse(settings.model, has_server=True)
@@ -226,8 +276,8 @@ def beside_model(settings: Settings, name: str | None, session: Session) -> tupl
             if not is_local_judge(member) and resolve(member, judge_url).needs_url:
                 options.setdefault(f"{_PREFIX}{number}.base_url", judge_url)
         judge_url = None
-    options, referee_model = judge_from_options(name, options, judge_url, session)
-    return replace(settings, base_url=model_url, options=options), referee_model
+    options, judge = judge_from_options(name, options, judge_url, session)
+    return replace(settings, base_url=model_url, options=options), Judging(judge)
 
 
 def _for_both(settings: Settings, model_url: str | None, judge_url: str | None, typed: str) -> dict[str, Any]:
@@ -252,35 +302,3 @@ def _warn_local(name: str) -> None:
         "%s is loaded as a local model. Write openai:%s to ask the server at --base-url for it, or hf:%s to confirm",
         *[name] * 3,
     )
-
-
-# Having a model judge runs.
-
-
-def judge(
-    runs: RunName | Iterable[RunName],
-    model: str,
-    *,
-    prompt: str | Path | None = None,
-    base_url: str | None = None,
-    concurrency: int | None = None,
-    options: Mapping[str, Any] | None = None,
-    max_cost: MaxCost = None,
-    workspace: str | Path | None = None,
-) -> list[Judged]:
-    """Have a model judge stored runs, as `harness annotate judge` does. Each run gains the score `judge`.
-
-    `model` may be "local", or several judges between commas.
-    """
-    referee = load_judge(model, options or {}, base_url, str(prompt) if prompt else None)
-    referee.spend_from(budget := Budget(max_cost))
-    named = NamedRuns.of(runs, workspace)
-    with Workspace(named.folder) as store:
-        results = [Result.load(store, run) for run in named.find(store)]
-        budget.forecast = lambda: estimate(referee, store, results).cost
-        judged = judge_runs(referee, store, results, concurrency)
-        for before in results:
-            now = replace(before, scores=dict(store.scores(before.id)))
-            for warning in (*changed_signatures(before, now), *unclear_verdicts(now)):
-                log.warning("%s: %s", before.run.name, warning)
-        return judged

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from harness.core.errors import InputError
+from harness.core.extras import require
 from harness.core.interfaces import Group, Metric
 from harness.core.options import Options
 from harness.core.progress import progress
@@ -47,6 +48,7 @@ class BertScore(Metric):
     tolerance = 1e-5
 
     def __init__(self, options: Options) -> None:
+        require("local", self.name)
         self._model, self.device = options.get("bertscore.model", str), options.get("device", str)
         self._layer = options.get("bertscore.layer", int, within=(1, math.inf))
         if self._model and not self._layer:
@@ -57,7 +59,7 @@ class BertScore(Metric):
         return self._model or _MODELS[self.language]
 
     @property
-    def _unless_english(self) -> str:
+    def unless_english(self) -> str:
         return "" if self._model or self.language == "zh" else "Name a model for it with --set bertscore.model=NAME"
 
     @property

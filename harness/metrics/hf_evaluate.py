@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError, brief
+from harness.core.extras import require
 from harness.core.interfaces import Metric
 from harness.core.options import Options
 from harness.core.records import file_sha256
@@ -21,10 +22,9 @@ class Evaluate(Metric):
     """
 
     def __init__(self, options: Options, name: str) -> None:
-        try:
-            import evaluate
-        except ImportError as error:
-            raise InputError(f"{name} needs the evaluate library: pip install evaluate") from error
+        require("evaluate", name)
+        import evaluate
+
         self.name, path = name, name.removeprefix("evaluate:")
         self.short = Path(path).stem
         self.arguments = options.under(self.short)

@@ -11,17 +11,34 @@ from typing import Any
 import numpy as np
 
 from harness.core.errors import InputError
+from harness.core.extras import require
 from harness.core.options import Options
 from harness.core.records import MEANING, AboutScore, Item, Match, Outputs, Score, digest
-from harness.core.stats import Floats, exact_mean, make_score
+from harness.core.stats import Floats
 from harness.core.text import match_key
 from harness.data.compounds import load_compounds
 from harness.local.measuring import MeasuringNetwork
 from harness.metrics.phrases import HEAD, LINK_WORD, MODIFIER, Phrase, WordLists, nouns_of
-from harness.metrics.scorer import Scorer, require_english
+from harness.metrics.scorer import Scorer, mean_score, require_english
 
-# With the nouns taken out, is a paraphrase closer to its own compound's references than to others'?
-
+_VERSION = 2
+"""Raise it with any change here or in phrases.py that could alter a value."""
+WEIGHTS: Mapping[str, Mapping[str, float]] = {
+    "entailment": {"bias": -7.04, "log_odds": 0.67, "similarity": 8.37},
+    "specificity": {
+        "bias": 2.74,
+        "foils_beaten": 7.63,
+        "log_odds": 0.53,
+        "stock": -1.32,
+        "vague": -20.49,
+        "held": 8.22,
+        "turned_round": -12.16,
+        "repeats": -6.11,
+    },
+}
+"""Each part is a logistic function of these signs. scripts/fit_meaning.py fits the weights to labelled answers."""
+_ITEMS_AT_ONCE = 500
+NLI = "cross-encoder/nli-deberta-v3-base"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 _DRAWN = 8
 """Closeness is the best cosine to be expected among this many references, so that having more is no advantage."""
@@ -38,6 +55,189 @@ VAGUE = (
     "something", "a kind of thing", "that is called", "a common term", "a particular type of",
 )  # fmt: skip
 """Examples of wording that names no relation at all."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What was measured of one reading of an output."""
+
+    signs: Mapping[str, float]
+    """By their names in WEIGHTS."""
+    reference: Phrase
+    was_cut: bool
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    """The figures of one output. The defaults are those of a blank."""
+
+    entailment: float = 0.0
+    specificity: float = 0.0
+    reference: Phrase | None = None
+    """The reference that the output was compared with."""
+    is_word_list: bool = False
+    was_cut: bool = False
+
+    @property
+    def meaning(self) -> float:
+        return self.entailment * self.specificity
+
+    def match(self, name: str) -> Match:
+        reference = self.reference if name == MEANING else None
+        return 100 * getattr(self, name), reference.item.references.index(reference.written) if reference else None
+
+
+class Meaning(Scorer):
+    name = MEANING
+    about = AboutScore(
+        "Meaning",
+        "The percentage of answers that are right, as small models estimate it from the references. A right answer "
+        "is true and names its compound's relation, in plain or in rich words.",
+        sentences={
+            f"v{_VERSION}": "Meaning estimates the share of right paraphrases. It multiplies the chance that a "
+            "paraphrase is true by the chance that it names its compound's relation. It takes entailment from {0}, and "
+            "embeddings from {1}, and finds lists of words with {2}. Its weights were fitted to model-labelled "
+            "paraphrases of NCI's dev compounds and of half of its test compounds."
+        },
+        parts={
+            "entailment": "The first half of Meaning: how likely a paraphrase is to be true, from 0 to 100.",
+            "specificity": "The second half of Meaning: how likely it is to name its own compound's relation, from 0 "
+            "to 100.",
+        },
+    )
+
+    def __init__(self, options: Options) -> None:
+        require("local", MEANING)
+        device = options.get("device", str)
+        self._nli = nli_network(options.get("meaning.nli", str, NLI), device)
+        self._relations = Relations(embedding_network(options.get("meaning.embedder", str, EMBEDDER), device))
+        self._lists = WordLists(device)
+
+    def applies_to(self, item: Item) -> bool:
+        return any(text.strip() for text in item.references)
+
+    @property
+    def signature(self) -> str:
+        remedy = "A judge that knows the language can score the answers, through --judge MODEL"
+        require_english(MEANING, ((item, ()) for item in self.dataset.items), remedy)
+        models = f"nli:{self._nli.label}|embedder:{self._relations.network.label}|order:{self._lists.network.label}"
+        return f"v{_VERSION}|{models}|foils:{digest([item.id for item in foil_items()], length=8)}"
+
+    def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
+        return [verdict.meaning for verdict in self._verdicts([(item, outputs)])[item.id]]
+
+    def signatures(self, outputs: Outputs) -> dict[str, str]:
+        return {name: f"{name}|{self.signature}|agg:mean" for name in (MEANING, *WEIGHTS)}
+
+    def score_run(self, outputs: Outputs) -> dict[str, Score]:
+        signatures, verdicts, scores = self.signatures(outputs), {}, {}
+        for start in range(0, len(outputs), _ITEMS_AT_ONCE):
+            verdicts.update(self._verdicts(outputs[start : start + _ITEMS_AT_ONCE]))
+        for name, signature in signatures.items():
+            matches = {item: [each.match(name) for each in found] for item, found in verdicts.items()}
+            score = mean_score(matches, signature)
+            scores[name] = score if name == MEANING else replace(score, part_of=MEANING)
+        every = [each for found in verdicts.values() for each in found]
+        counts = {"only_listing_words": sum(v.is_word_list for v in every), "too_long": sum(v.was_cut for v in every)}
+        return scores | {MEANING: replace(scores[MEANING], counts=counts)}
+
+    def _verdicts(self, outputs: Outputs) -> dict[str, list[_Verdict]]:
+        """What people wrote is right, and a list of words is wrong. Anything else is as good as its worst reading."""
+        wordings = {item.id: Wording(item) for item, _ in outputs}
+        found, new = dict[tuple[str, str], _Verdict](), []
+        for phrase in (Phrase(item, t) for item, texts in outputs for t in dict.fromkeys(texts) if t.strip()):
+            if reference := wordings[phrase.item.id].equal(phrase):
+                found[phrase.item.id, phrase.written] = _Verdict(1.0, 1.0, reference)
+            else:
+                new.append(phrase)
+        lists = self._lists.among(phrase for phrase in new if not phrase.is_empty)
+        readings = [Phrase(p.item, text) for p in new if p.text not in lists for text in p.readings]
+        evidence = iter(self.evidence(readings))
+        for phrase in new:
+            if phrase.text in lists:
+                verdict = _Verdict(is_word_list=True)
+            else:
+                verdict = min([_weigh(next(evidence)) for _ in phrase.readings], key=lambda each: each.meaning)
+            found[phrase.item.id, phrase.written] = replace(verdict, specificity=0.0) if phrase.is_empty else verdict
+        return {item.id: [found.get((item.id, text), _Verdict()) for text in texts] for item, texts in outputs}
+
+    def evidence(self, phrases: Sequence[Phrase]) -> list[Evidence]:
+        if not phrases:
+            return []
+        wordings = {key: Wording(item) for key, item in {phrase.item.id: phrase.item for phrase in phrases}.items()}
+        nearest = [wordings[phrase.item.id].nearest(phrase) for phrase in phrases]
+        measured = self._nli.measure(
+            [
+                (premise, p.text)
+                for p, near in zip(phrases, nearest, strict=True)
+                for premise in (p.item.input, near.text)
+            ]
+        )
+        ours, theirs = (self._relations.embed([each.text for each in side]) for side in (phrases, nearest))
+        stock, vague = (self._relations.nearness(phrases, examples) for examples in (STOCK, VAGUE))
+        beaten, found = self._relations.foils_beaten(phrases), []
+        for at, phrase in enumerate(phrases):
+            wording, by_compound, by_reference = wordings[phrase.item.id], measured[2 * at], measured[2 * at + 1]
+            signs = {
+                "bias": 1.0,
+                "log_odds": (by_compound.values[0] + by_reference.values[0]) / 2,
+                "similarity": ours[at] @ theirs[at],
+                "foils_beaten": beaten[at] ** 2,
+                "stock": stock[at],
+                "vague": vague[at],
+                "held": wording.share_holding(phrase) ** 0.5,
+                "turned_round": wording.is_turned_round(phrase),
+                "repeats": phrase.repeats_compound,
+            }
+            found.append(Evidence(signs, nearest[at], by_reference.was_cut))
+        return found
+
+
+def _weigh(evidence: Evidence) -> _Verdict:
+    from scipy.special import expit
+
+    entailment, specificity = (
+        float(expit(sum(weight * evidence.signs[name] for name, weight in part.items()))) for part in WEIGHTS.values()
+    )
+    return _Verdict(entailment, specificity, evidence.reference, was_cut=evidence.was_cut)
+
+
+# Entailment: given a compound, or what a person said it means, is a paraphrase true or false?
+
+
+def nli_network(name: str, device: str | None) -> MeasuringNetwork:
+    """It reads a premise and a hypothesis, and gives the log-odds of entailment over contradiction.
+
+    The label "neutral" is left out. A right paraphrase in free wording adds detail, which makes it neutral, and
+    counting that against it would reward the references' style.
+    """
+    return MeasuringNetwork(name, "AutoModelForSequenceClassification", "entailment", _log_odds, device)
+
+
+def _log_odds(network: Any, _tokenizer: Any, batch: dict[str, Any]) -> Any:
+    position = {label.lower(): at for at, label in network.config.id2label.items()}
+    if not {"entailment", "contradiction"} <= position.keys():
+        raise InputError(f"meaning.nli must have the labels entailment and contradiction, not {', '.join(position)}")
+    if network.config.model_type == "deberta-v2" and network.config.relative_attention:
+        _drop_unused_distances(network.deberta.encoder, batch["input_ids"].shape[1])
+    logits = network(**batch).logits
+    return logits[:, position["entailment"]] - logits[:, position["contradiction"]]
+
+
+def _drop_unused_distances(encoder: Any, tokens: int) -> None:
+    """DeBERTa attends to a table of 512 distances between tokens, of which a short input can use only a few.
+
+    Handing it the middle of that table gives the same values in less than half the time.
+    """
+    table = type(encoder).get_rel_embedding(encoder)
+    middle = len(table) // 2
+    span = min(tokens, middle)
+    encoder.get_rel_embedding = lambda: table[middle - span : middle + span]
+    for layer in encoder.layer:
+        layer.attention.self.pos_ebd_size = span
+
+
+# Specificity: with the nouns taken out, is a paraphrase closer to its own compound's references than to others'?
 
 
 def embedding_network(name: str, device: str | None) -> MeasuringNetwork:
@@ -123,11 +323,11 @@ class Relations:
         ]
 
 
-# What the words alone tell about a paraphrase, beside its compound's references.
-
-
 class Wording:
-    """One compound's references. Nothing here depends on their order, which has no part in a data set's hash."""
+    """What the words alone tell about a paraphrase, beside its compound's references.
+
+    Nothing here depends on the references' order, which has no part in a data set's hash.
+    """
 
     def __init__(self, item: Item) -> None:
         written = sorted({text for text in item.references if text.strip()})
@@ -169,204 +369,3 @@ def _starts_from_modifier(phrase: Phrase) -> bool:
 def _holds(whole: Sequence[str], part: Sequence[str]) -> bool:
     remaining = iter(whole)
     return all(word in remaining for word in part)
-
-
-# Given a compound, or what a person said it means, is a paraphrase true or false?
-
-NLI = "cross-encoder/nli-deberta-v3-base"
-
-
-def nli_network(name: str, device: str | None) -> MeasuringNetwork:
-    """It reads a premise and a hypothesis, and gives the log-odds of entailment over contradiction.
-
-    The label "neutral" is left out. A right paraphrase in free wording adds detail, which makes it neutral, and
-    counting that against it would reward the references' style.
-    """
-    return MeasuringNetwork(name, "AutoModelForSequenceClassification", "entailment", _log_odds, device)
-
-
-def _log_odds(network: Any, _tokenizer: Any, batch: dict[str, Any]) -> Any:
-    position = {label.lower(): at for at, label in network.config.id2label.items()}
-    if not {"entailment", "contradiction"} <= position.keys():
-        raise InputError(f"meaning.nli must have the labels entailment and contradiction, not {', '.join(position)}")
-    if network.config.model_type == "deberta-v2" and network.config.relative_attention:
-        _drop_unused_distances(network.deberta.encoder, batch["input_ids"].shape[1])
-    logits = network(**batch).logits
-    return logits[:, position["entailment"]] - logits[:, position["contradiction"]]
-
-
-def _drop_unused_distances(encoder: Any, tokens: int) -> None:
-    """DeBERTa attends to a table of 512 distances between tokens, of which a short input can use only a few.
-
-    Handing it the middle of that table gives the same values in less than half the time.
-    """
-    table = type(encoder).get_rel_embedding(encoder)
-    middle = len(table) // 2
-    span = min(tokens, middle)
-    encoder.get_rel_embedding = lambda: table[middle - span : middle + span]
-    for layer in encoder.layer:
-        layer.attention.self.pos_ebd_size = span
-
-
-_VERSION = 2
-"""Raise it with any change here, in phrases.py or in word_lists.py, that could alter a value."""
-WEIGHTS: Mapping[str, Mapping[str, float]] = {
-    "entailment": {"bias": -7.04, "log_odds": 0.67, "similarity": 8.37},
-    "specificity": {
-        "bias": 2.74,
-        "foils_beaten": 7.63,
-        "log_odds": 0.53,
-        "stock": -1.32,
-        "vague": -20.49,
-        "held": 8.22,
-        "turned_round": -12.16,
-        "repeats": -6.11,
-    },
-}
-"""Each part is a logistic function of these signs. scripts/fit_meaning.py fits the weights to labelled answers."""
-_ITEMS_AT_ONCE = 500
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What was measured of one reading of an output."""
-
-    signs: Mapping[str, float]
-    """By their names in WEIGHTS."""
-    reference: Phrase
-    was_cut: bool
-
-
-@dataclass(frozen=True)
-class _Verdict:
-    """The figures of one output. The defaults are those of a blank."""
-
-    entailment: float = 0.0
-    specificity: float = 0.0
-    reference: Phrase | None = None
-    """The reference that the output was compared with."""
-    is_word_list: bool = False
-    was_cut: bool = False
-
-    @property
-    def meaning(self) -> float:
-        return self.entailment * self.specificity
-
-    def match(self, name: str) -> Match:
-        reference = self.reference if name == MEANING else None
-        return 100 * getattr(self, name), reference.item.references.index(reference.written) if reference else None
-
-
-class Meaning(Scorer):
-    name = MEANING
-    about = AboutScore(
-        "Meaning",
-        "The percentage of answers that are right, as small models estimate it from the references. A right answer "
-        "is true and names its compound's relation, in plain or in rich words.",
-        sentences={
-            f"v{_VERSION}": "Meaning estimates the share of right paraphrases. It multiplies the chance that a "
-            "paraphrase is true by the chance that it names its compound's relation. It takes entailment from {0}, and "
-            "embeddings from {1}, and finds lists of words with {2}. Its weights were fitted to model-labelled "
-            "paraphrases of NCI's dev compounds and of half of its test compounds."
-        },
-        parts={
-            "entailment": "The first half of Meaning: how likely a paraphrase is to be true, from 0 to 100.",
-            "specificity": "The second half of Meaning: how likely it is to name its own compound's relation, from 0 "
-            "to 100.",
-        },
-    )
-
-    def __init__(self, options: Options) -> None:
-        device = options.get("device", str)
-        self._nli = nli_network(options.get("meaning.nli", str, NLI), device)
-        self._relations = Relations(embedding_network(options.get("meaning.embedder", str, EMBEDDER), device))
-        self._lists = WordLists(device)
-
-    def applies_to(self, item: Item) -> bool:
-        return any(text.strip() for text in item.references)
-
-    @property
-    def signature(self) -> str:
-        remedy = "A judge that knows the language can score the answers, through --judge MODEL"
-        require_english(MEANING, ((item, ()) for item in self.dataset.items), remedy)
-        models = f"nli:{self._nli.label}|embedder:{self._relations.network.label}|order:{self._lists.network.label}"
-        return f"v{_VERSION}|{models}|foils:{digest([item.id for item in foil_items()], length=8)}"
-
-    def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
-        return [verdict.meaning for verdict in self._verdicts([(item, outputs)])[item.id]]
-
-    def _signatures(self) -> dict[str, str]:
-        return {name: f"{name}|{self.signature}|agg:mean" for name in (MEANING, *WEIGHTS)}
-
-    def _score_run(self, outputs: Outputs) -> dict[str, Score]:
-        signatures, verdicts, scores = self._signatures(), {}, {}
-        for start in range(0, len(outputs), _ITEMS_AT_ONCE):
-            verdicts.update(self._verdicts(outputs[start : start + _ITEMS_AT_ONCE]))
-        for name, signature in signatures.items():
-            matches = {item: [each.match(name) for each in found] for item, found in verdicts.items()}
-            means = {item: exact_mean([value for value, _ in found]) for item, found in matches.items()}
-            score = make_score(means, signature, matches=matches)
-            scores[name] = score if name == MEANING else replace(score, part_of=MEANING)
-        every = [each for found in verdicts.values() for each in found]
-        counts = {"only_listing_words": sum(v.is_word_list for v in every), "too_long": sum(v.was_cut for v in every)}
-        return scores | {MEANING: replace(scores[MEANING], counts=counts)}
-
-    def _verdicts(self, outputs: Outputs) -> dict[str, list[_Verdict]]:
-        """What people wrote is right, and a list of words is wrong. Anything else is as good as its worst reading."""
-        wordings = {item.id: Wording(item) for item, _ in outputs}
-        found, new = dict[tuple[str, str], _Verdict](), []
-        for phrase in (Phrase(item, t) for item, texts in outputs for t in dict.fromkeys(texts) if t.strip()):
-            if reference := wordings[phrase.item.id].equal(phrase):
-                found[phrase.item.id, phrase.written] = _Verdict(1.0, 1.0, reference)
-            else:
-                new.append(phrase)
-        lists = self._lists.among(phrase for phrase in new if not phrase.is_empty)
-        readings = [Phrase(p.item, text) for p in new if p.text not in lists for text in p.readings]
-        evidence = iter(self.evidence(readings))
-        for phrase in new:
-            if phrase.text in lists:
-                verdict = _Verdict(is_word_list=True)
-            else:
-                verdict = min([_weigh(next(evidence)) for _ in phrase.readings], key=lambda each: each.meaning)
-            found[phrase.item.id, phrase.written] = replace(verdict, specificity=0.0) if phrase.is_empty else verdict
-        return {item.id: [found.get((item.id, text), _Verdict()) for text in texts] for item, texts in outputs}
-
-    def evidence(self, phrases: Sequence[Phrase]) -> list[Evidence]:
-        if not phrases:
-            return []
-        wordings = {key: Wording(item) for key, item in {phrase.item.id: phrase.item for phrase in phrases}.items()}
-        nearest = [wordings[phrase.item.id].nearest(phrase) for phrase in phrases]
-        measured = self._nli.measure(
-            [
-                (premise, p.text)
-                for p, near in zip(phrases, nearest, strict=True)
-                for premise in (p.item.input, near.text)
-            ]
-        )
-        ours, theirs = (self._relations.embed([each.text for each in side]) for side in (phrases, nearest))
-        stock, vague = (self._relations.nearness(phrases, examples) for examples in (STOCK, VAGUE))
-        beaten, found = self._relations.foils_beaten(phrases), []
-        for at, phrase in enumerate(phrases):
-            wording, by_compound, by_reference = wordings[phrase.item.id], measured[2 * at], measured[2 * at + 1]
-            signs = {
-                "bias": 1.0,
-                "log_odds": (by_compound.values[0] + by_reference.values[0]) / 2,
-                "similarity": ours[at] @ theirs[at],
-                "foils_beaten": beaten[at] ** 2,
-                "stock": stock[at],
-                "vague": vague[at],
-                "held": wording.share_holding(phrase) ** 0.5,
-                "turned_round": wording.is_turned_round(phrase),
-                "repeats": phrase.repeats_compound,
-            }
-            found.append(Evidence(signs, nearest[at], by_reference.was_cut))
-        return found
-
-
-def _weigh(evidence: Evidence) -> _Verdict:
-    from scipy.special import expit
-
-    entailment, specificity = (
-        float(expit(sum(weight * evidence.signs[name] for name, weight in part.items()))) for part in WEIGHTS.values()
-    )
-    return _Verdict(entailment, specificity, evidence.reference, was_cut=evidence.was_cut)

@@ -39,15 +39,6 @@ _CITATION = """
     and/or Summarization},
   url = {https://aclanthology.org/W05-0909},
 }
-@article{miller1995,
-  author = {Miller, George A.},
-  title = {WordNet: A Lexical Database for English},
-  year = {1995},
-  journal = {Communications of the ACM},
-  volume = {38},
-  number = {11},
-  pages = {39–41},
-}
 """
 
 

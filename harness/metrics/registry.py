@@ -1,13 +1,15 @@
-"""--metrics NAME -> a Scorer."""
+"""The scorer that a name in --metrics stands for, and what a reader is told of a stored score."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from harness.core.errors import InputError
-from harness.core.interfaces import Metric
+from harness.core.interfaces import Metric, Task
 from harness.core.options import Options
 from harness.core.plugins import find_plugin, installed, source_of
 from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, MEANING, NONISOMORPHIC, AboutScore, Score
@@ -28,8 +30,8 @@ _COMES_WITH = {"entailment": MEANING, "specificity": MEANING}
 _EVALUATE = "evaluate:"
 _WORDS = {"spearman": "Spearman", "f1": "F1", "cv": "(cross-validated)"}
 
-MetricChoice = str | Path | Scorer | Metric
-"""A name or a path as --metrics takes it, or in Python an object."""
+MetricChoice = str | Path | Scorer | Metric | type[Scorer] | type[Metric]
+"""A name or a path as --metrics takes it, an object in Python, or a class that a task brings."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,13 @@ class LoadedScorer:
     scorer: Scorer
     source: str | None
     """What --metrics takes to load it again. None for an object that was given in Python."""
+
+    def described(self, name: str, score: Score) -> Score:
+        """The score as it is stored: with what a plugin says of it, since the report must work without the plugin."""
+        about = self.scorer.about
+        if self.source in _BUILT_IN or not isinstance(about, AboutScore) or score.coverage_of:
+            return score
+        return replace(score, about=_of_part(about, name) if name != self.scorer.name else about)
 
 
 def listed(metrics: Iterable[MetricChoice] | MetricChoice) -> list[MetricChoice]:
@@ -47,30 +56,54 @@ def listed(metrics: Iterable[MetricChoice] | MetricChoice) -> list[MetricChoice]
     return [str(each) if isinstance(each, Path) else each for each in given]
 
 
-def distinct_wanted(wanted: Iterable[MetricChoice]) -> list[MetricChoice]:
-    """Without "none", and with each name once."""
+def distinct_choices(choices: Iterable[MetricChoice]) -> list[MetricChoice]:
+    """Without "none", and with each name once. The name of a part stands for its whole score."""
     distinct: list[MetricChoice] = []
-    for each in wanted:
-        if not isinstance(each, str):
+    for each in choices:
+        if isinstance(each, str) and each not in installed("metric"):
+            each = _COMES_WITH.get(each, each)
+        if each != "none" and each not in distinct:
             distinct.append(each)
-        elif (name := _meant_by(each)) != "none" and name not in distinct:
-            distinct.append(name)
     return distinct
 
 
-def load_scorers(wanted: Iterable[MetricChoice], options: Options) -> list[LoadedScorer]:
+def metric_names(task: Task) -> list[str]:
+    """The task's default metrics, in the order in which they lead."""
+    return [each if isinstance(each, str) else each.name for each in task.metrics]
+
+
+def own_scorers(task: Task) -> dict[str, MetricChoice]:
+    """The classes among a task's `metrics`, by their names."""
+    own: dict[str, MetricChoice] = {}
+    for each in task.metrics:
+        if isinstance(each, str):
+            continue
+        if not (isinstance(each, type) and issubclass(each, Scorer | Metric) and hasattr(each, "name")):
+            raise InputError(f"{task.name}: its `metrics` must be names, or scorers' classes with a `name`: {each!r}")
+        if missing := sorted(each.__abstractmethods__):
+            raise InputError(f"{task.name}: its scorer {each.name} does not define {', '.join(missing)}")
+        if is_loadable(each.name):
+            raise InputError(f"{task.name}: its scorer needs another `name`, since {each.name!r} is taken")
+        own[each.name] = each
+    return own
+
+
+def is_loadable(name: str) -> bool:
+    """Whether the name leads to a scorer without the help of a task."""
+    return name in (*_BUILT_IN, *_COMES_WITH, *installed("metric")) or name.startswith(_EVALUATE) or ".py" in name
+
+
+def load_scorers(choices: Iterable[MetricChoice], options: Options) -> list[LoadedScorer]:
     loaded = []
-    for each in distinct_wanted(wanted):
+    for each in distinct_choices(choices):
         if isinstance(each, str):
             source = each if each.startswith(_EVALUATE) else source_of("metric", each)
             loaded.append(LoadedScorer(_as_scorer(_load(each, options)), source))
+        elif isinstance(each, type) and issubclass(each, Scorer | Metric):
+            loaded.append(LoadedScorer(scorer := _as_scorer(each(options)), scorer.name))
         else:
             loaded.append(LoadedScorer(_as_scorer(each), None))
     return loaded
-
-
-def _meant_by(name: str) -> str:
-    return name if name in installed("metric") else _COMES_WITH.get(name, name)
 
 
 def about_score(name: str, score: Score | None = None) -> AboutScore:
@@ -78,13 +111,16 @@ def about_score(name: str, score: Score | None = None) -> AboutScore:
     whole = _COMES_WITH.get(name, name)
     if score and score.about:
         about = score.about
-    elif whole in _BUILT_IN:
-        about = _built_in(whole).about
-        about = about if whole == name else AboutScore(explanation=about.parts[name])
+    elif whole in _BUILT_IN and (not score or score.signed.kind == name):
+        about = _built_in(whole).about if whole == name else _of_part(_built_in(whole).about, name)
     else:
         about = AboutScore()
     words = " ".join(_WORDS.get(word, word) for word in name.split("_"))
     return replace(about, heading=about.heading or (name if ":" in name else words[:1].upper() + words[1:]))
+
+
+def _of_part(whole: AboutScore, name: str) -> AboutScore:
+    return AboutScore(explanation=whole.parts.get(name, ""))
 
 
 def _built_in(name: str) -> Any:
@@ -109,6 +145,11 @@ def _as_scorer(found: Any) -> Scorer:
         raise InputError(f"metrics: expected a name, a path, or an instance of a Scorer or a Metric, not {found!r}")
     if not getattr(found, "name", ""):
         raise InputError(f"{type(found).__name__} needs a `name` for its score")
+    try:
+        if isinstance(found.about, AboutScore):
+            msgspec.convert(asdict(found.about), AboutScore)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{found.name}: its `about` must hold texts: {error}") from error
     if isinstance(found, Metric):
         return MetricScorer(found)
     if found.name in (HUMAN, JUDGE):

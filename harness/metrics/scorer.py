@@ -1,66 +1,252 @@
-"""The one interface through which runs are scored. A Metric and the model judge both adapt to it."""
+"""The one interface through which texts are scored, and the adapter that makes a Metric a Scorer."""
 
+import math
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, islice
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from harness.core.errors import HarnessError, UnsupportedLanguageError, brief
+from harness.core.errors import HarnessError, InputError, UnsupportedLanguageError, brief
 from harness.core.interfaces import Group, Metric
 from harness.core.options import Options
+from harness.core.plugins import blamed_on
 from harness.core.progress import progress
 from harness.core.records import AboutScore, Dataset, Item, Match, Outputs, Score
-from harness.core.stats import exact_mean, make_score
+from harness.core.signatures import Signature
+from harness.core.stats import exact_mean, make_score, ranks_high
 
-# Keeping a score that reads only English away from other languages.
-
+_CORRELATIONS = ("spearman", "partial_spearman")
+_AGGREGATORS = ("mean", *_CORRELATIONS, "macro_f1", "weighted_f1")
+VERIFIED_PAIRS = 200
+_ROUNDING = 1e-6
+"""How far outside the range from 0 to 1 a value may lie, as a cosine does in single precision."""
 _ITEMS_READ = 200
 _CLEAR_LEAD = 12
 """In log-likelihood over English. One short English phrase can favour another language by 7."""
 
 
-def require_english(reader: str, outputs: Iterable[tuple[Item, Sequence[str]]], remedy: str) -> None:
-    """The language is that of the compounds and their references. Outputs stand in where an item has no references."""
-    lines = [" ".join([item.input, *(item.references or texts)[:3]]) for item, texts in islice(outputs, _ITEMS_READ)]
-    if (language := _language_of("\n".join(lines))) != "en":
-        raise UnsupportedLanguageError(
-            f"{reader} reads only English, and this data seems to be in another language ({language}). {remedy}"
+class Scorer(ABC):
+    """Gives each output a value. It sees the item and the whole data set, and needs no references.
+
+    A plugin defines `name`, `signature` and `score`. Any `aggregator` but the mean needs `expected` too.
+    """
+
+    name: str
+    about: AboutScore | None = None
+    aggregator: str = "mean"
+    """How the items' values become the score: mean, spearman, partial_spearman, macro_f1 or weighted_f1."""
+    lower_is_better: bool = False
+    dataset: Dataset
+    """All the items of the split, even under --limit. It is set before `prepare` is called."""
+
+    def __init__(self, options: Options) -> None:  # noqa: B027
+        """Read the scorer's --set options here. Keep it cheap."""
+
+    @property
+    @abstractmethod
+    def signature(self) -> str:
+        """Everything that decides a value, apart from the data. Only scores with equal signatures are compared."""
+
+    def prepare(self, dataset: Dataset) -> None:  # noqa: B027
+        """Called once for a data set, before the signature is read and before anything is scored."""
+
+    def applies_to(self, item: Item) -> bool:
+        """Whether the item can be scored. Those that cannot are left out, and the run says how many."""
+        return True
+
+    @abstractmethod
+    def score(self, item: Item, outputs: Sequence[str]) -> Sequence[Any]:
+        """A value for each output: from 0 to 1 for a mean, any number for a correlation, and a label for F1.
+
+        Blank outputs are never passed in, and count as the worst answer. Except in a mean, None stands for such a one.
+        """
+
+    def expected(self, item: Item) -> Any:
+        """What the values are compared with: the right number or label.
+
+        For partial_spearman, it is a pair of the right number and the number whose influence is taken out.
+        """
+        raise InputError(f"{self.name} has the aggregator {self.aggregator}, so it must define `expected(item)`")
+
+    def signatures(self, outputs: Outputs) -> dict[str, str]:
+        """The name and the signature of each score that `score_run` gives. A stored score that has them is reused."""
+        signed = Signature.parse(self.signature)
+        if self.lower_is_better:
+            signed = signed.plus("lower-is-better")
+        if self.aggregator in _CORRELATIONS:
+            signed = signed.plus("samples:mean", "unread:worst")
+        return {self.name: str(signed.plus(f"agg:{self.aggregator}"))}
+
+    def score_run(self, outputs: Outputs) -> dict[str, Score]:
+        """The scores of a whole run by name. Override it to score in batches, or to give several scores."""
+        values = {}
+        with progress(self.name, len(outputs), "item") as bar:
+            for item, texts in outputs:
+                values[item.id] = _values_of(self, item, texts)
+                bar.update()
+        signature = self.signatures(outputs)[self.name]
+        if self.aggregator == "mean":
+            worst = float(self.lower_is_better)
+            points: dict[str, list[Match]] = {
+                item: [(100 * (worst if v is None else v), None) for v in own] for item, own in values.items()
+            }
+            score = mean_score(points, signature)
+        else:
+            expected = {item.id: self.expected(item) for item, _ in outputs}
+            score = (_correlation if self.aggregator in _CORRELATIONS else _f1)(self, values, expected, signature)
+        return {self.name: replace(score, lower_is_better=self.lower_is_better)}
+
+
+def prepare(scorer: Scorer, dataset: Dataset) -> None:
+    """A scorer that does not fit the data fails here, before anything is bought."""
+    scorer.dataset = dataset
+    scorer.prepare(dataset)
+    if scorer.aggregator not in _AGGREGATORS:
+        raise InputError(
+            f"{scorer.name} has the aggregator {scorer.aggregator!r}: choose from {', '.join(_AGGREGATORS)}"
         )
+    if scorer.aggregator != "mean":
+        for item in filter(scorer.applies_to, dataset.items):
+            _check_expected(scorer, item)
 
 
-@lru_cache(maxsize=16)
-def _language_of(text: str) -> str:
-    import py3langid
-
-    ranked = py3langid.rank(text)
-    language, likelihood = ranked[0]
-    return str(language) if likelihood - dict(ranked)["en"] > _CLEAR_LEAD else "en"
+def measure(scorer: Scorer, outputs: Outputs) -> dict[str, Score]:
+    return scorer.score_run(outputs)
 
 
-# From pairs to scores: best match (Coil & Shwartz 2023), and its mirror image, coverage.
+def _check_expected(scorer: Scorer, item: Item) -> None:
+    with blamed_on(f"{scorer.name}, asked what it expects for {item.input!r},"):
+        expected = scorer.expected(item)
+    if scorer.aggregator == "partial_spearman":
+        wanted = "a pair of numbers"
+        fits = isinstance(expected, tuple | list) and len(expected) == 2 and all(map(_is_number, expected))
+    elif scorer.aggregator == "spearman":
+        wanted, fits = "a number", _is_number(expected)
+    else:
+        wanted, fits = "a label", isinstance(expected, str) or _is_number(expected)
+    if not fits:
+        raise InputError(f"{scorer.name} expects {expected!r:.80} for {item.input!r}, but that must be {wanted}")
 
-VERIFIED_PAIRS = 200
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
+
+
+def _values_of(scorer: Scorer, item: Item, texts: Sequence[str]) -> list[Any]:
+    """The scorer's value for each text, checked. A blank has None."""
+    written = [text for text in texts if text.strip()]
+    try:
+        returned = scorer.score(item, written) if written else []
+    except HarnessError:
+        raise
+    except Exception as error:
+        raise HarnessError(f"{scorer.name} failed on {item.input!r}: {type(error).__name__}: {brief(error)}") from error
+    is_mean, wants_labels = scorer.aggregator == "mean", scorer.aggregator.endswith("_f1")
+    try:
+        values = [each if wants_labels or (each is None and not is_mean) else float(each) for each in returned]
+    except (TypeError, ValueError):
+        values = []
+    if len(values) != len(written):
+        raise HarnessError(
+            f"{scorer.name} must give one {'label' if wants_labels else 'number'} for each of the {len(written)} "
+            f"outputs of {item.input!r}, but gave {returned!r:.80}"
+        )
+    if is_mean and (outside := [value for value in values if not -_ROUNDING <= value <= 1 + _ROUNDING]):
+        raise HarnessError(f"{scorer.name} gave {outside[0]} for {item.input!r}, but a value must be from 0 to 1")
+    in_order = iter(values)
+    return [next(in_order) if text.strip() else None for text in texts]
+
+
+def mean_score(matches: Mapping[str, list[Match]], signature: str) -> Score:
+    """The mean within each item, and then over the items. `matches` is as in Score."""
+    means = {item: exact_mean([value for value, _ in found]) for item, found in matches.items()}
+    return make_score(means, signature, matches=matches)
+
+
+def _correlation(scorer: Scorer, values: Mapping[str, list[Any]], expected: Mapping[str, Any], signature: str) -> Score:
+    """An item's answer is the mean of its values.
+
+    An item without one gets the run's highest or lowest answer, whichever is worse. If it were left out, a model could
+    raise its score by refusing the hard items.
+    """
+    numbers = {item: [each for each in own if _is_number(each)] for item, own in values.items()}
+    answers = {item: exact_mean(own) for item, own in numbers.items() if own}
+    least, most = min(answers.values(), default=0.0), max(answers.values(), default=0.0)
+    right = np.array(list(expected.values()), dtype=np.float64).reshape(len(expected), -1)
+    per_item = {}
+    for item, row, is_high in zip(expected, right.tolist(), ranks_high(right), strict=True):
+        per_item[item] = [answers.get(item, least if is_high != scorer.lower_is_better else most), *row]
+    score = make_score(per_item, signature, scorer.aggregator)
+    return replace(score, counts={"unanswered": len(values) - len(answers)})
+
+
+def _f1(scorer: Scorer, values: Mapping[str, list[Any]], expected: Mapping[str, Any], signature: str) -> Score:
+    """An item's answer is its commonest label. An answer that is none of the data's labels counts as a wrong one."""
+    labels = sorted({scorer.expected(item) for item in scorer.dataset.items if scorer.applies_to(item)}, key=str)
+    numbers = {label: at for at, label in enumerate(labels)}
+    per_item = {}
+    for item, own in values.items():
+        [(answer, _)] = Counter(own).most_common(1)
+        right = numbers[expected[item]]
+        per_item[item] = [numbers.get(answer, (right + 1) % max(2, len(labels))), right]
+    return make_score(per_item, signature, scorer.aggregator)
+
+
+class MetricScorer(Scorer):
+    """A Metric as a Scorer: each output takes its best reference, and coverage comes as a second score."""
+
+    def __init__(self, metric: Metric) -> None:
+        self.metric = metric
+        self.name, self.about, self.lower_is_better = metric.name, metric.about, metric.lower_is_better
+
+    @property
+    def signature(self) -> str:
+        return self.metric.signature
+
+    def prepare(self, dataset: Dataset) -> None:
+        self.metric.language = dataset.language
+
+    def applies_to(self, item: Item) -> bool:
+        return bool(item.references)
+
+    def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
+        return [value / 100 for value, _ in self.score_run([(item, outputs)])[self.name].matches[item.id]]
+
+    def signatures(self, outputs: Outputs) -> dict[str, str]:
+        if remedy := self.metric.unless_english:
+            require_english(self.name, ((item, ()) for item in self.dataset.items), remedy)
+        return pair_signatures(self.metric)
+
+    def score_run(self, outputs: Outputs) -> dict[str, Score]:
+        return score_outputs(self.metric, outputs)
 
 
 def pair_signatures(metric: Metric) -> dict[str, str]:
     """The names and signatures of the two scores that a metric gives."""
-    stem = f"{metric.signature}|lower-is-better" if metric.lower_is_better else metric.signature
-    coverage = {f"{metric.name}_coverage": f"{stem}|agg:coverage"} if metric.coverage else {}
-    return {metric.name: f"{stem}|agg:best", **coverage}
+    stem = Signature.parse(metric.signature)
+    if metric.lower_is_better:
+        stem = stem.plus("lower-is-better")
+    coverage = {f"{metric.name}_coverage": str(stem.plus("agg:coverage"))} if metric.coverage else {}
+    return {metric.name: str(stem.plus("agg:best")), **coverage}
 
 
 def score_outputs(metric: Metric, outputs: Outputs) -> dict[str, Score]:
-    """Each output takes its best reference; mean within an item; mean over items. A blank scores worst."""
+    """Best match (Coil & Shwartz 2023), in which each output takes its best reference, and its mirror image, coverage.
+
+    A blank scores worst.
+    """
     sign, worst = (-1, 1.0) if metric.lower_is_better else (1, 0.0)
     groups = _distinct(outputs)
     matrices = iter(metric.matrices([group for group in groups if group[0]]))
     matrices = chain(list(islice(matrices, 1)), matrices)  # a metric's own preparation has its own bar
-    best, coverage, matches = {}, {}, dict[str, list[Match]]()
+    coverage, matches = {}, dict[str, list[Match]]()
     with progress(metric.name, len(groups), "item") as bar:
         for (item, texts), (rows, columns) in zip(outputs, groups, strict=True):
             grid = np.full((len(rows) + 1, len(columns)), worst)  # the last row serves every blank
@@ -72,14 +258,13 @@ def score_outputs(metric: Metric, outputs: Outputs) -> dict[str, Score]:
             spread = np.ix_([row_of.get(text, -1) for text in texts], [column_of[r] for r in item.references])
             grid = grid[spread] * (100 * sign)
             of_outputs = (grid.max(axis=1) * sign).tolist()
-            best[item.id] = exact_mean(of_outputs)
             coverage[item.id] = exact_mean((grid.max(axis=0) * sign).tolist())
             matches[item.id] = list(zip(of_outputs, grid.argmax(axis=1).tolist(), strict=True))
             bar.update()
     scores = {}
     for name, signature in pair_signatures(metric).items():
         if name == metric.name:
-            score = make_score(best, signature, matches=matches)
+            score = mean_score(matches, signature)
         else:
             score = replace(make_score(coverage, signature), coverage_of=metric.name)
         scores[name] = replace(score, lower_is_better=metric.lower_is_better)
@@ -125,126 +310,22 @@ def _distinct(outputs: Outputs) -> list[Group]:
     return [(sorted({text for text in texts if text.strip()}), sorted(set(item.references))) for item, texts in outputs]
 
 
-_ROUNDING = 1e-6
-"""How far outside the range from 0 to 1 a value may lie, as a cosine does in single precision."""
+def require_english(reader: str, outputs: Iterable[tuple[Item, Sequence[str]]], remedy: str) -> None:
+    """Keep a score that reads only English away from other languages.
 
-
-class Scorer(ABC):
-    """Scores an item's outputs from 0 to 1. It sees the item and the whole data set, and needs no references.
-
-    A plugin defines `name`, `signature` and `score`, and may override `prepare` and `applies_to`.
+    The language is that of the compounds and their references. Outputs stand in where an item has no references.
     """
-
-    name: str
-    about: AboutScore | None = None
-    lower_is_better: bool = False
-    dataset: Dataset
-    """All the items of the split, even under --limit. It is set before `prepare` is called."""
-
-    def __init__(self, options: Options) -> None:  # noqa: B027
-        """Read the scorer's --set options here. Keep it cheap."""
-
-    @property
-    @abstractmethod
-    def signature(self) -> str:
-        """Everything that decides a value, apart from the data. Only scores with equal signatures are compared."""
-
-    def prepare(self, dataset: Dataset) -> None:  # noqa: B027
-        """Called once for a data set, before the signature is read and before anything is scored."""
-
-    def applies_to(self, item: Item) -> bool:
-        """Whether the item can be scored. Those that cannot are left out, and the run says how many."""
-        return True
-
-    @abstractmethod
-    def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
-        """A value from 0 to 1 for each output. Blank outputs are never passed in, and get the worst value."""
-
-    # The methods below are the engine's. Only the adapters override them.
-
-    def _signatures(self) -> dict[str, str]:
-        """The name and the signature of each score that `_score_run` gives."""
-        direction = "|lower-is-better" if self.lower_is_better else ""
-        return {self.name: f"{self.signature}{direction}|agg:mean"}
-
-    def _signatures_for(self, outputs: Outputs) -> dict[str, str]:
-        """The same for given outputs. It differs only where a signature names the number of outputs."""
-        return self._signatures()
-
-    def _score_run(self, outputs: Outputs) -> dict[str, Score]:
-        """The mean within an item, then over items, from 0 to 100."""
-        matches: dict[str, list[Match]] = {}
-        with progress(self.name, len(outputs), "item") as bar:
-            for item, texts in outputs:
-                matches[item.id] = [(100 * value, None) for value in _checked_values(self, item, texts)]
-                bar.update()
-        means = {item: exact_mean([value for value, _ in found]) for item, found in matches.items()}
-        score = make_score(means, self._signatures()[self.name], matches=matches)
-        return {self.name: replace(score, lower_is_better=self.lower_is_better)}
-
-
-def _checked_values(scorer: Scorer, item: Item, texts: Sequence[str]) -> list[float]:
-    written = [text for text in texts if text.strip()]
-    try:
-        returned = scorer.score(item, written) if written else []
-    except HarnessError:
-        raise
-    except Exception as error:
-        raise HarnessError(f"{scorer.name} failed on {item.input!r}: {type(error).__name__}: {brief(error)}") from error
-    try:
-        values = [float(value) for value in returned]
-    except (TypeError, ValueError):
-        values = []
-    if len(values) != len(written):
-        raise HarnessError(
-            f"{scorer.name} must give one number for each of the {len(written)} outputs of {item.input!r}, "
-            f"but gave {returned!r:.80}"
+    lines = [" ".join([item.input, *(item.references or texts)[:3]]) for item, texts in islice(outputs, _ITEMS_READ)]
+    if (language := _language_of("\n".join(lines))) != "en":
+        raise UnsupportedLanguageError(
+            f"{reader} reads only English, and this data seems to be in another language ({language}). {remedy}"
         )
-    if outside := [value for value in values if not -_ROUNDING <= value <= 1 + _ROUNDING]:
-        raise HarnessError(f"{scorer.name} gave {outside[0]} for {item.input!r}, but a value must be from 0 to 1")
-    in_order, worst = iter(values), float(scorer.lower_is_better)
-    return [next(in_order) if text.strip() else worst for text in texts]
 
 
-class MetricScorer(Scorer):
-    """A Metric as a Scorer: each output takes its best reference, and coverage comes as a second score."""
+@lru_cache(maxsize=16)
+def _language_of(text: str) -> str:
+    import py3langid
 
-    def __init__(self, metric: Metric) -> None:
-        self.metric = metric
-        self.name, self.about, self.lower_is_better = metric.name, metric.about, metric.lower_is_better
-
-    @property
-    def signature(self) -> str:
-        return self.metric.signature
-
-    def prepare(self, dataset: Dataset) -> None:
-        self.metric.language = dataset.language
-
-    def applies_to(self, item: Item) -> bool:
-        return bool(item.references)
-
-    def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
-        return [value / 100 for value, _ in self._score_run([(item, outputs)])[self.name].matches[item.id]]
-
-    def _signatures(self) -> dict[str, str]:
-        if remedy := self.metric._unless_english:
-            require_english(self.name, ((item, ()) for item in self.dataset.items), remedy)
-        return pair_signatures(self.metric)
-
-    def _score_run(self, outputs: Outputs) -> dict[str, Score]:
-        return score_outputs(self.metric, outputs)
-
-
-def prepare(scorer: Scorer, dataset: Dataset) -> None:
-    scorer.dataset = dataset
-    scorer.prepare(dataset)
-
-
-def signatures(scorer: Scorer, outputs: Outputs) -> dict[str, str]:
-    """The name and the signature of each score that `measure` gives."""
-    return scorer._signatures_for(outputs)
-
-
-def measure(scorer: Scorer, outputs: Outputs) -> dict[str, Score]:
-    """The scores of outputs to which the scorer applies, by name."""
-    return scorer._score_run(outputs)
+    ranked = py3langid.rank(text)
+    language, likelihood = ranked[0]
+    return str(language) if likelihood - dict(ranked)["en"] > _CLEAR_LEAD else "en"

@@ -8,7 +8,9 @@ from harness.core.money import Forecast
 from harness.core.records import Outputs, Prompt
 from harness.models.names import BASELINE
 from harness.models.protocols import as_recorded, limits, token_limit
-from harness.runs.answers import Generation
+from harness.runs.answers import locate, read_sample
+from harness.runs.requests import Plan, RunJudge, plan_baseline
+from harness.runs.result import Result
 from harness.store.workspace import Workspace
 
 
@@ -54,14 +56,20 @@ class DryRun:
         }
 
 
-def estimate(store: Workspace, generation: Generation, fresh: bool) -> DryRun:
-    plan = generation.plan
-    run, attempts = generation.locate(store, fresh)
-    missing = [each.to_send for each in attempts if each.to_send]
+def estimate(plan: Plan) -> DryRun:
+    with plan.setup.store() as store:
+        run, attempts = locate(store, plan)
+        missing = [each.to_send for each in attempts if each.to_send]
+        # Two runs share a request only if they have the same take.
+        quotes = plan.meter.forecast(store, missing).quotes
+        cost, verdicts = Forecast({f"{run.take}:{key}": quote for key, quote in quotes.items()}), None
+        if plan.judge:
+            verdicts, of_judge = _verdicts_to_buy(store, plan, plan.judge, run.id)
+            cost = Forecast.total([cost, of_judge])
     prompts = {request.item.id: request.prompt for request in missing}
-    tokens = {item: generation.model.count_tokens(prompt) for item, prompt in prompts.items()}
-    first = as_recorded(generation.model, (missing or plan.requests)[0])
-    most = sum(sum(limits(generation.model, request)) for request in missing)
+    tokens = {item: plan.model.count_tokens(prompt) for item, prompt in prompts.items()}
+    first = as_recorded(plan.model, (missing or plan.requests)[0])
+    most = sum(sum(limits(plan.model, request)) for request in missing)
     return DryRun(
         id=run.id,
         task=run.task,
@@ -75,23 +83,29 @@ def estimate(store: Workspace, generation: Generation, fresh: bool) -> DryRun:
         prompt=first.prompt,
         params=first.params,
         warnings=run.warnings,
-        cost=_under_take(generation.meter.forecast(store, missing), run.take),
+        cost=cost,
+        judge_requests=verdicts,
     )
 
 
-def _under_take(cost: Forecast, take: int) -> Forecast:
-    """Two runs share a request only if they have the same take."""
-    return Forecast({f"{take}:{key}": quote for key, quote in cost.quotes.items()})
+def _verdicts_to_buy(store: Workspace, plan: Plan, judge: RunJudge, run_id: str) -> tuple[int, Forecast]:
+    """For the run's texts, and for those of the baseline that is judged beside it."""
+    if (run := store.run(run_id)) and (stored := Result.load(store, run)).complete and stored.scores:
+        return judge.estimate_runs(store, [stored])
+    setup, outputs = plan.setup, [*_expected_outputs(store, plan)]
+    for name in setup.task.baselines[:1]:
+        outputs += _expected_outputs(store, plan_baseline(setup, name, setup.items, plan.run.spec.samples))
+    longest = max(limits(plan.model, plan.requests[0]), default=0)
+    return judge.estimate_texts(store, outputs, setup.dataset.language, longest)
 
 
-def expected_outputs(store: Workspace, generation: Generation, fresh: bool) -> Outputs:
+def _expected_outputs(store: Workspace, plan: Plan) -> Outputs:
     """The texts that are known. In place of each unwritten one stands a short text that is unlike all others."""
-    requests = generation.plan.requests
-    known = {each.planned.key: each.reply for each in generation.locate(store, fresh)[1] if not each.to_send}
-    replies = [known.get(request.key) for request in requests]
-    if generation.model.identity.get("provider") == BASELINE:
-        replies = [*generation.model.generate(requests)]
+    known = {each.planned.key: each.reply for each in locate(store, plan)[1] if not each.to_send}
+    replies = [known.get(request.key) for request in plan.requests]
+    if plan.model.identity.get("provider") == BASELINE:
+        replies = [*plan.model.generate(plan.requests)]
     return [
-        (request.item, [generation.sample(request, reply).text if reply else f"{request.item.input} {request.key}"])
-        for request, reply in zip(requests, replies, strict=True)
+        (request.item, [read_sample(plan, request, reply).text if reply else f"{request.item.input} {request.key}"])
+        for request, reply in zip(plan.requests, replies, strict=True)
     ]

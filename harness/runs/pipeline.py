@@ -1,121 +1,171 @@
-"""The way from settings to a stored and scored run, with the task's baselines beside it."""
+"""The main path, from settings to a stored and scored run. Start at `run` and `evaluate`.
 
-from collections.abc import Callable, Sequence
+settings -> requests -> model -> ANSWERS -> reader -> TEXTS -> scorers, judge -> SCORES
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from harness.core.errors import InputError, listing
+from harness.core.errors import HarnessError, InputError, listing
+from harness.core.interfaces import AnyTask
 from harness.core.options import Options
+from harness.core.plugins import load_any_task
 from harness.core.records import Item, Sample
-from harness.core.runs import DEFAULT_SELECTOR, FIRST_READER, ProbeSpec, Run
-from harness.models.budget import own_price
-from harness.reading.readers import READERS
-from harness.runs.answers import Generation
+from harness.core.runs import Run
+from harness.models.budget import MaxCost
+from harness.probes.interface import Probe
+from harness.runs.answers import answer_and_read, locate
 from harness.runs.continuing import register
-from harness.runs.examples import ExamplePicker
-from harness.runs.requests import default_samples, make_plan, sample_counts
-from harness.runs.result import Result, with_extras
-from harness.runs.scoring import describe_run, score_run
+from harness.runs.estimate import DryRun, estimate
+from harness.runs.probing import METHOD, ProbePlan, is_probed, plan_probe, run_probe
+from harness.runs.requests import OptionsCheck, Plan, RunJudge, plan_baseline, plan_requests
+from harness.runs.result import Result, RunStoppedError, warned, with_extras
+from harness.runs.scoring import score_texts
 from harness.runs.session import Session, Setup
-from harness.runs.settings import MOST_REQUESTS, MOST_SAMPLES, Settings
-from harness.store.answers import Answers
+from harness.runs.settings import Settings
+from harness.store.answers import Answers, Rescue
 from harness.store.workspace import Workspace
 
-OptionsCheck = Callable[[Options], None]
-"""Called once every part has read its settings. It refuses those that none has taken."""
+
+def run(task: str, model: str, *, judge: str | None = None, max_cost: MaxCost = None, **settings: Any) -> Result:
+    """Run a model on a task, store the answers and score them. Repeating the call resumes it.
+
+    The keywords are the flags of `harness run`, with `options={...}` for --set and `read={...}` for --read.
+    Raises HarnessError if the run had to stop; if only some requests failed, the result is not `complete`.
+    """
+    session = Session(max_cost)
+    plan = plan_run(Settings(task=task, model=model, **settings), judge, session)
+    if isinstance(plan, Plan):
+        session.budget.forecast = lambda: estimate(plan).cost
+    try:
+        return with_extras(evaluate(plan), spent=session.budget.spent)
+    except RunStoppedError as stopped:
+        stopped.result = stopped.result and with_extras(stopped.result, spent=session.budget.spent)
+        raise
 
 
-def plan_generation(
-    settings: Settings, session: Session, *, check_model: bool, check_options: OptionsCheck = Options.refuse_unknown
-) -> tuple[Setup, Generation]:
-    """Check every setting and work out the requests. `check_model` also makes sure that the model can be asked."""
-    if isinstance(settings.samples, int) and settings.samples > MOST_SAMPLES:
-        raise InputError(f"--samples {settings.samples}: the limit is {MOST_SAMPLES:,} samples for each item")
-    setup = Setup(settings, session)
-    if settings.corpus:
-        raise InputError(f"--corpus is for probes and `harness overlap`, not for {setup.task.name}")
-    model = setup.model(settings.model, setup.options, settings.base_url)
-    reader = setup.options.choice("reader", READERS, "") if setup.options.get("reader", str) else None
-    picker = _picker(setup)
-    price = own_price(setup.options)
-    check_options(setup.options)
-    with setup.session.store(settings.workspace) as store:
-        # A run whose answers are all stored needs no key.
-        if check_model and not Answers(store).has_any_from(model.identity):
-            model.check()
-        samples = settings.samples or default_samples(setup.task, model)
-        total = sum(count for _, count in sample_counts(setup.items, samples))
-        if total > MOST_REQUESTS:
-            raise InputError(
-                f"this run has {total:,} requests, and the limit is {MOST_REQUESTS:,}. Lower --samples, or use --limit"
-            )
-        generation = Generation(setup, model, make_plan(setup, model, setup.items, settings, picker), reader)
-        generation.spend_from(session.budget, store, price)
-    return setup, generation
+def evaluate(plan: Plan | ProbePlan) -> Result:
+    """Carry out a plan. Each step stores its work, and skips what is stored already.
 
+    Raises RunStoppedError if the model or the judge cannot go on, or if the cap is reached.
+    """
+    if isinstance(plan, ProbePlan):
+        return run_probe(plan)  # corpus -> contexts -> encoder -> vectors -> SCORES
+    with plan.setup.store(create=True) as store:
+        with store.working_on(plan.run.family):
+            Rescue(store).recover()
+            continued, _ = locate(store, plan)
+            scored_before = store.scorer_sources(continued.id)
 
-def generate_with_baselines(setup: Setup, generation: Generation) -> Result:
-    """Raises RunStoppedError if the model cannot go on."""
-    return _with_baselines(setup, _generate_and_score(setup, generation, setup.settings))
+            # requests -> model -> ANSWERS -> reader -> TEXTS
+            result = answer_and_read(store, plan, continued)
 
+            # TEXTS -> scorers -> SCORES
+            result = score_texts(store, plan.setup, result, check=plan.settings.verify)
+            result = _noting_lost_scores(result, list(scored_before) if result.id == continued.id else [])
 
-def store_and_score(setup: Setup, run: Run, wanted: Sequence[tuple[Item, int]], samples: Sequence[Sample]) -> Result:
-    """Store a run whose texts were written elsewhere."""
-    with setup.session.store(setup.settings.workspace, create=True) as store:
-        with store.db.transaction():
-            run = register(store, run, wanted, setup.settings.name)
-            store.save_samples(run.id, samples)
-        result = _score(store, setup, Result.load(store, run), setup.settings)
-    return _with_baselines(setup, result)
+        # The task's baselines take the same path, on the same items.
+        if not plan.is_baseline:
+            result = _with_baselines(plan.setup, result)
 
+        # TEXTS -> judge -> SCORES
+        if result.complete and plan.judge:
+            result = _judged(store, result, plan.judge, plan.settings.concurrency)
 
-def _picker(setup: Setup) -> ExamplePicker:
-    options = setup.options
-    name = options.get("select", str, DEFAULT_SELECTOR)
-    return setup.session.reuse(
-        "selector", (name, setup.settings.task, setup.data), options, partial(ExamplePicker, name)
-    )
-
-
-def _generate_and_score(setup: Setup, generation: Generation, settings: Settings) -> Result:
-    with setup.session.store(settings.workspace, create=True) as store, store.working_on(generation.run.family):
-        scored_before = {run.id: store.scorer_sources(run.id) for run in store.runs(generation.run.family)}
-        result = _score(store, setup, generation.carry_out(store, settings), settings)
-    if dropped := [name for name in scored_before.get(result.id, ()) if name not in result.scores]:
-        warning = f"the scores {listing(dropped)} covered only the earlier answers. `harness rescore` adds them again"
-        return with_extras(result, warnings=[*result.extras.warnings, warning])
+        if result.complete:  # Until here, a repeated --fresh resumes and does not ask again.
+            Answers(store).close_take(result.run)
     return result
 
 
-def _score(store: Workspace, setup: Setup, result: Result, settings: Settings) -> Result:
-    if result.run.item_set.limit:
-        store.save_dataset(setup.dataset)
-    return score_run(store, describe_run(store, result, setup.task), setup.scorers, check=settings.verify)
+def plan_run(
+    settings: Settings,
+    judge: str | None,
+    session: Session,
+    *,
+    check_model: bool = True,
+    check_options: OptionsCheck = Options.refuse_unknown,
+) -> Plan | ProbePlan:
+    """settings -> requests. It checks every setting, the judge's too, and buys nothing."""
+
+    def load(own: Options) -> AnyTask:
+        with settings.files.loading():
+            return load_any_task(settings.task, own)
+
+    options = settings.fresh_options()
+    task = session.reuse("kind of task", repr((settings.task, settings.data, settings.read)), options, load)
+    if is_probed(task, options, settings):
+        if judge:
+            raise InputError(f"--judge does not apply to the probe {task.name}")
+        return plan_probe(task, options, settings, check_options)
+    if isinstance(task, Probe):  # It is prompted, so its choice of a method is settled.
+        settings = replace(settings, options={key: value for key, value in settings.options.items() if key != METHOD})
+    judging: RunJudge | None = None
+    if judge:
+        from harness.judges.judging import beside_model  # Judges stand above runs, and are loaded only here.
+
+        settings, judging = beside_model(settings, judge, session)
+    plan = plan_requests(Setup(settings, session), check_model=check_model, check_options=check_options)
+    if judging:
+        with plan.setup.store() as store:
+            judging.check(store if check_model else None, plan.setup.dataset.language)
+    plan.judge = judging
+    return plan
+
+
+def dry_run(task: str, model: str, *, judge: str | None = None, max_cost: MaxCost = None, **settings: Any) -> DryRun:
+    """What `run` would buy with the same arguments, and what that would cost. Nothing is sent or stored."""
+    session = Session(max_cost)
+    plan = plan_run(Settings(task=task, model=model, **settings), judge, session, check_model=False)
+    if isinstance(plan, ProbePlan):
+        raise InputError(f"{plan.probe.name} is a probe with this model, so it buys nothing. Leave out --dry-run")
+    found = estimate(plan)
+    return replace(found, warnings=[*found.warnings, *found.cost.warnings(session.budget.limit)])
+
+
+def store_and_score(setup: Setup, run: Run, wanted: Sequence[tuple[Item, int]], samples: Sequence[Sample]) -> Result:
+    """The path for texts that were written elsewhere. It starts at TEXTS."""
+    with setup.store(create=True) as store:
+        with store.db.transaction():
+            run = register(store, run, wanted, setup.settings.name)
+            store.save_samples(run.id, samples)
+        result = score_texts(store, setup, Result.load(store, run), check=setup.settings.verify)
+    return _with_baselines(setup, result)
 
 
 def _with_baselines(setup: Setup, result: Result) -> Result:
     """Run and store the task's baselines on the same items, with the same number of samples."""
-    if not result.outputs or isinstance(spec := result.run.spec, ProbeSpec):
+    if not result.outputs:
         return result
-    samples, items = None if spec.samples == "varied" else spec.samples, [item for item, _ in result.wanted]
-    settings = Settings(task=setup.settings.task, samples=samples, workspace=setup.settings.workspace)
+    spec, items = result.run.spec, [item for item, _ in result.wanted]
+    samples = None if spec.samples == "varied" else spec.samples
 
     def run_baseline(name: str, _: Options) -> Result:
-        return _generate_and_score(setup, plan_baseline(setup, name, items, settings), settings)
+        return evaluate(plan_baseline(setup, name, items, samples))
 
-    key = (repr(spec.item_set), samples, *(id(loaded.scorer) for loaded in setup.scorers))
+    key = (setup.data, repr(spec.item_set), samples, *(id(loaded.scorer) for loaded in setup.scorers))
     baselines = {
-        name: setup.session.reuse("baseline", (name, setup.data, *key), Options(), partial(run_baseline, name))
+        name: setup.session.reuse("baseline", (name, *key), Options(), partial(run_baseline, name))
         for name in setup.task.baselines
         if name != result.run.model
     }
     return with_extras(result, baselines=baselines)
 
 
-def plan_baseline(setup: Setup, name: str, items: Sequence[Item], settings: Settings) -> Generation:
-    """A task may name any model as its baseline, so its requests are charged like the others."""
-    model = setup.model(name, Options())
-    plan = make_plan(setup, model, items, settings, ExamplePicker(DEFAULT_SELECTOR, Options()))
-    generation = Generation(setup, model, plan, FIRST_READER)
-    with setup.session.store(settings.workspace) as store:
-        generation.spend_from(setup.session.budget, store, None)
-    return generation
+def _judged(store: Workspace, result: Result, judge: RunJudge, concurrency: int | None) -> Result:
+    try:
+        return judge.add_verdicts(store, result, concurrency)
+    except InputError:
+        raise
+    except HarnessError as error:
+        stored = replace(result, run=store.find_run(result.id), scores=dict(store.scores(result.id)))
+        raise RunStoppedError(str(error), stored) from error
+
+
+def _noting_lost_scores(result: Result, scored_before: Sequence[str]) -> Result:
+    """New texts drop the scores that covered only the earlier ones."""
+    if lost := [name for name in scored_before if name not in result.scores]:
+        remedy = "`harness rescore` adds them again"
+        return warned(result, f"the scores {listing(lost)} covered only the earlier answers. {remedy}")
+    return result

@@ -1,4 +1,4 @@
-"""A file of predictions as a run."""
+"""Texts that were written elsewhere, as runs: a user's file of predictions, and outputs that others have published."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -26,6 +26,13 @@ from harness.runs.settings import Settings
 from harness.tables.pairs import PREDICTIONS, REFERENCES, InputTexts, open_pairs, read_pairs, text_columns
 from harness.tables.reader import FileOptions
 from harness.tables.rows import Table
+
+
+def score(task: str, predictions: str | Path, **settings: Any) -> Result:
+    """Store and score a file of predictions. The keywords are the flags of `harness score`."""
+    setup = Setup(Settings(task=task, predictions=predictions, **settings))
+    setup.options.refuse_unknown()
+    return store_and_score(setup, *read_predictions(setup, Path(predictions)))
 
 
 def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, int]], list[Sample]]:
@@ -175,26 +182,6 @@ def _texts(table: Table, columns: Sequence[str]) -> set[str]:
     return {match_key(str(row.cells.get(column) or "")) for row in table.rows for column in columns} - {""}
 
 
-# Reading a user's file as a command would, to show what it holds.
-
-
-def preview(file: str, task: str, read: Mapping[str, str], *, as_predictions: bool) -> Dataset:
-    """The file's items. Predictions stand in the place of the references."""
-    files = FileOptions(read, {"predictions" if as_predictions else "data": file})
-    options = Options(read=files.for_path)
-    if not as_predictions:
-        with files.loading():
-            return load_any_task(task, options).load(file, "test")
-    columns = load_task(task, options).columns
-    table = open_pairs(Path(file), columns, files.for_path(file))
-    entries = read_pairs(table, columns, PREDICTIONS).values()
-    items = [Item(entry.input, tuple(entry.texts), columns=entry.columns) for entry in entries]
-    return Dataset.of(file, "test", items, warnings=table.report(len(items)))
-
-
-# Outputs that others have published, stored as runs.
-
-
 def published_sets() -> dict[str, Manifest]:
     """The manifests that list runs, by the name that `harness import` takes."""
     return {key: manifest for key, manifest in manifests().items() if manifest.runs}
@@ -230,7 +217,7 @@ def _read(
         spec=PublishedSpec(spec.item_set, manifest.name, model, shots, spec.texts_hash, spec.samples),
         provenance=replace(run.provenance, citation=manifest.citation),
     )
-    reader, items = Reader(DEFAULT_READER, setup.task), {item.id: item for item, _ in wanted}
+    reader, items = Reader(setup.task.reader or DEFAULT_READER, setup.task), {item.id: item for item, _ in wanted}
     return run, wanted, [_with_doubts(sample, items[sample.item], reader) for sample in samples]
 
 
@@ -240,3 +227,17 @@ def _with_doubts(sample: Sample, item: Item, reader: Reader) -> Sample:
     if words(found.text) == words(sample.text):
         return replace(sample, suspect=found.suspect)
     return replace(sample, suspect="it holds more than the answer" if found.text else "it holds no answer")
+
+
+def preview(file: str, task: str, read: Mapping[str, str], *, as_predictions: bool) -> Dataset:
+    """A file's items as a command would read them. Predictions stand in the place of the references."""
+    files = FileOptions(read, {"predictions" if as_predictions else "data": file})
+    options = Options(read=files.for_path)
+    if not as_predictions:
+        with files.loading():
+            return load_any_task(task, options).load(file, "test")
+    columns = load_task(task, options).columns
+    table = open_pairs(Path(file), columns, files.for_path(file))
+    entries = read_pairs(table, columns, PREDICTIONS).values()
+    items = [Item(entry.input, tuple(entry.texts), columns=entry.columns) for entry in entries]
+    return Dataset.of(file, "test", items, warnings=table.report(len(items)))

@@ -5,34 +5,41 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from harness.core.errors import InputError, listing
-from harness.core.interfaces import Task
-from harness.core.options import Options
+from harness.core.interfaces import AnyTask, Task
+from harness.core.options import Options, untouched
 from harness.core.plugins import about_to_store, source_of
 from harness.core.provenance import Provenance, TaskNotes
 from harness.core.records import PROBE_LEFT_OUT, Dataset, Item, Score, clusters_of, digest
 from harness.core.runs import ProbeDisplay, ProbeSpec, Run
+from harness.core.signatures import Signature
 from harness.core.text import match_key
 from harness.core.version import library_versions
+from harness.local.checkpoints import Checkpoint, is_encoder
 from harness.metrics.registry import load_scorers
-from harness.metrics.scorer import measure, prepare
-from harness.models.names import checkpoint_name, static_file
-from harness.probes.embedder import NEEDS_LAYERS, Embedder, embedder_warnings, explaining_missing_words
+from harness.metrics.scorer import prepare
+from harness.models.names import LOCAL, static_file
+from harness.models.registry import resolve
+from harness.probes.embedder import Embedder, embedder_warnings, explaining_missing_words, require_extras
 from harness.probes.interface import Findings, Probe
 from harness.runs.continuing import register
+from harness.runs.requests import OptionsCheck
 from harness.runs.result import Result
 from harness.runs.session import checked, data_source, limited, make_item_set, seed_of_sample
 from harness.runs.settings import Settings
 from harness.store.workspace import Workspace
 
-# The items that a probe's classifier learns from.
+METHOD = "method"
+"""The setting that chooses between prompting and probing, for a task that can do both."""
+NO_CORPUS = "none"
+_FOR_GENERATION = ("samples", "shots", "prompt", "metrics", "base_url", "concurrency", "fresh", "verify")
 
 
 @dataclass(frozen=True)
 class FittingData:
-    """Each split's items stand in an order that does not depend on their file."""
+    """What a probe's classifier learns from. Each split's items stand in an order that is not their file's."""
 
     items: Mapping[str, Sequence[Item]]
     files: Mapping[str, str]
@@ -59,14 +66,35 @@ class FittingData:
         )
 
 
-NO_CORPUS = "none"
-_FOR_GENERATION = ("samples", "shots", "prompt", "metrics", "base_url", "concurrency", "fresh", "verify")
+@dataclass(frozen=True)
+class ProbePlan:
+    """A probe with its settings checked and its data read. It buys nothing."""
+
+    probe: Probe
+    settings: Settings
+    whole: Dataset
+    dataset: Dataset
+    """The part of `whole` that --limit leaves."""
+    fitting: FittingData
+    make_embedder: Callable[[], Embedder]
 
 
-def plan_probe(
-    probe: Probe, options: Options, settings: Settings, check_options: Callable[[Options], None]
-) -> Callable[[], Result]:
-    """Check the settings and read the data. The function that comes back makes the run."""
+def is_probed(task: AnyTask, options: Options, settings: Settings) -> TypeGuard[Probe]:
+    """A task that is also a Probe puts its prompts to a model that writes, and reads the vectors of any other."""
+    if not (isinstance(task, Probe) and isinstance(task, Task)):
+        return isinstance(task, Probe)
+    if (method := options.choice(METHOD, ("auto", "probe", "prompt"), "auto")) != "auto":
+        return method == "probe"
+    if static_file(settings.model) and not settings.base_url:
+        return True
+    parsed = resolve(settings.model, settings.base_url)
+    if parsed.provider != LOCAL:
+        return False
+    revision = untouched(options).get("revision", str)
+    return is_encoder(Checkpoint.find(parsed.name, revision).load("AutoConfig"))
+
+
+def plan_probe(probe: Probe, options: Options, settings: Settings, check_options: OptionsCheck) -> ProbePlan:
     if given := [name for name in _FOR_GENERATION if getattr(settings, name) not in (None, False)]:
         raise InputError(f"--{given[0].replace('_', '-')} does not apply to the probe {probe.name}")
     is_static = static_file(settings.model) is not None
@@ -75,8 +103,9 @@ def plan_probe(
             f"{probe.name} measures how a word's vector depends on the words around it, and a static vector never "
             "does. Give a transformers model, such as bert-base-uncased"
         )
+    require_extras(probe, settings.model)
     corpus = _chosen_corpus(probe, settings.corpus, is_static)
-    of_model = {} if is_static else _model_options(probe, options, settings.model)
+    of_model = {} if is_static else _model_options(probe, options)
     field = options.get("field", str, "text")
     check_options(options)
     if probe.fitting_splits and settings.split in probe.fitting_splits:
@@ -91,7 +120,7 @@ def plan_probe(
     dataset = replace(whole, items=limited(whole.items, settings.limit, settings.limit_seed, probe.strata))
     corpus = probe.corpus(dataset) if corpus is None else corpus
     make_embedder = partial(Embedder, settings.model, corpus, seed=settings.seed, field=field, **of_model)
-    return lambda: _run_probe(probe, make_embedder(), whole, dataset, fitting, settings)
+    return ProbePlan(probe, settings, whole, dataset, fitting, make_embedder)
 
 
 def _chosen_corpus(probe: Probe, given: Any, is_static: bool) -> Any:
@@ -103,8 +132,7 @@ def _chosen_corpus(probe: Probe, given: Any, is_static: bool) -> Any:
     return given or ([] if is_static or not probe.reads_corpus else None)
 
 
-def _model_options(probe: Probe, options: Options, model: str) -> dict[str, Any]:
-    checkpoint_name(model, NEEDS_LAYERS)  # A model that has no layers is refused before any download.
+def _model_options(probe: Probe, options: Options) -> dict[str, Any]:
     return {
         "special_tokens": options.get("special_tokens", bool, probe.special_tokens),
         "bos": options.get("bos", bool, False),
@@ -113,9 +141,9 @@ def _model_options(probe: Probe, options: Options, model: str) -> dict[str, Any]
     }
 
 
-def _run_probe(
-    probe: Probe, embedder: Embedder, whole: Dataset, dataset: Dataset, fitting: FittingData, settings: Settings
-) -> Result:
+def run_probe(plan: ProbePlan) -> Result:
+    probe, settings, whole, dataset, fitting = plan.probe, plan.settings, plan.whole, plan.dataset, plan.fitting
+    embedder = plan.make_embedder()
     item_set, corpora = make_item_set(probe, whole, dataset.items), embedder.corpora
     if not embedder.contextual:
         kept = {key: value for key, value in item_set.task_settings.items() if key not in probe.context_settings}
@@ -157,13 +185,14 @@ def _signature(spec: ProbeSpec) -> str:
     item_set, corpus = spec.item_set, digest(list(spec.corpora), length=8) if spec.corpora else "own"
     settings = [f"{key}:{value}" for key, value in sorted(item_set.task_settings.items()) if value is not None]
     fitted = [f"fitted:{spec.fitted_on[:8]}"] if spec.fitted_on else []
-    return "|".join([f"{item_set.task}:v{item_set.task_version}", *settings, f"corpus:{corpus}", *fitted])
+    return str(Signature((f"{item_set.task}:v{item_set.task_version}", *settings, f"corpus:{corpus}", *fitted)))
 
 
 def _signed_by_coverage(score: Score) -> Score:
     """Two files of vectors lack different words, and scores over different items must not be ranked together."""
-    covered = f"|items:{digest(sorted(score.per_item), length=8)}" if PROBE_LEFT_OUT in score.counts else ""
-    return replace(score, signature=score.signature + covered)
+    if PROBE_LEFT_OUT not in score.counts:
+        return score
+    return replace(score, signature=str(score.signed.plus(f"items:{digest(sorted(score.per_item), length=8)}")))
 
 
 def _scored_answers(task: Task, whole: Dataset, answers: Mapping[str, str]) -> dict[str, Score]:
@@ -171,7 +200,7 @@ def _scored_answers(task: Task, whole: Dataset, answers: Mapping[str, str]) -> d
     outputs, scores = [(item, [answers[item.id]]) for item in whole.items if item.id in answers], dict[str, Score]()
     for loaded in load_scorers(task.metrics, Options()):
         prepare(loaded.scorer, whole)
-        scores |= {name: replace(score, matches={}) for name, score in measure(loaded.scorer, outputs).items()}
+        scores |= {name: replace(score, matches={}) for name, score in loaded.scorer.score_run(outputs).items()}
     return scores
 
 

@@ -1,47 +1,121 @@
-"""Turn settings into the exact requests of a run. Nothing is bought or stored here."""
+"""From settings to the exact requests of a run. Nothing is bought or stored here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from string import ascii_uppercase
+from typing import Protocol
 
-from harness.core import records
-from harness.core.errors import InputError
+from harness.core.errors import InputError, listing
 from harness.core.interfaces import Model, Task
-from harness.core.prompts import Example, Template
-from harness.core.records import Dataset, Item, Prompt, Request, derive_seed
-from harness.core.runs import DEFAULT_SELECTOR, Samples
-from harness.core.text import tidy
-from harness.models.protocols import Capabilities, request_identity
+from harness.core.money import FREE, OWN, Forecast, Price
+from harness.core.options import Options
+from harness.core.prompts import PLACEHOLDER, Example, Template
+from harness.core.provenance import Prompting
+from harness.core.records import Dataset, Item, Outputs, Prompt, Request, derive_seed
+from harness.core.runs import DEFAULT_SELECTOR, FIRST_READER, LIKELIHOOD_DECODING, GeneratedSpec, Run, Samples
+from harness.core.secrets import masked
+from harness.core.text import match_key, short, tidy
+from harness.models.budget import Meter, listed_price, own_price, today
+from harness.models.names import BASELINE
+from harness.models.protocols import Capabilities, Trained, request_identity
 from harness.models.registry import Baseline
-from harness.runs.examples import ExamplePicker
+from harness.reading.readers import Reader, default_reader
+from harness.runs.examples import SELECTORS, ExamplePicker
+from harness.runs.result import Result
 from harness.runs.session import Setup
-from harness.runs.settings import Settings
+from harness.runs.settings import MOST_REQUESTS, MOST_SAMPLES, Settings
+from harness.store.answers import Answers
+from harness.store.workspace import Workspace
 from harness.tables.files import file_log
 
+OptionsCheck = Callable[[Options], None]
+"""Called once every part has read its settings. It refuses those that none has taken."""
 
-@dataclass(frozen=True)
+
+class RunJudge(Protocol):
+    """All that a run needs of a judge. judges/judging.py has the one that --judge names."""
+
+    def check(self, store: Workspace | None, language: str) -> None:
+        """Raise if the judge cannot read the language. With a store, also raise if it plainly cannot be asked."""
+
+    def add_verdicts(self, store: Workspace, result: Result, concurrency: int | None) -> Result:
+        """The result with the stored score `judge`. The task's baseline is judged too."""
+
+    def estimate_runs(self, store: Workspace, results: Sequence[Result]) -> tuple[int, Forecast]:
+        """How many verdicts `add_verdicts` would buy, and their cost."""
+
+    def estimate_texts(self, store: Workspace, outputs: Outputs, language: str, growth: int) -> tuple[int, Forecast]:
+        """The same for texts that stand in for unwritten ones, which may be longer by `growth` tokens."""
+
+
+@dataclass
 class Plan:
-    """A run's requests, with the defaults that were settled on the way."""
+    """One run, with every setting checked and every request worked out."""
 
-    requests: list[Request]
+    setup: Setup
+    settings: Settings
+    """The setup's own, except in the plan of a baseline."""
+    run: Run
+    """The record that the plan would make in an empty workspace."""
     wanted: list[tuple[Item, int]]
     """Each item with its number of samples."""
-    template: Template
-    samples: Samples
-    shots: int
-    seed: int
-    by_likelihood: bool
-    pool: Dataset | None
-    """Where the examples were drawn from."""
-    examples_dropped: dict[str, int]
-    """For each input whose prompt is short of examples, the number that it lacks."""
-    selector: str
-    """What chose the examples."""
+    requests: list[Request]
+    meter: Meter
+    """The model with its price, and the budget that it is charged to."""
+    reader: Reader
+    reader_was_named: bool
+    judge: RunJudge | None = None
+    is_baseline: bool = False
+
+    @property
+    def model(self) -> Model:
+        return self.meter.model
 
 
-def make_plan(setup: Setup, model: Model, items: Sequence[Item], settings: Settings, picker: ExamplePicker) -> Plan:
+def plan_requests(setup: Setup, *, check_model: bool, check_options: OptionsCheck) -> Plan:
+    """`check_model` also makes sure that the model can be asked."""
+    settings, options = setup.settings, setup.options
+    if isinstance(settings.samples, int) and settings.samples > MOST_SAMPLES:
+        raise InputError(f"--samples {settings.samples}: the limit is {MOST_SAMPLES:,} samples for each item")
+    if settings.corpus:
+        raise InputError(f"--corpus is for probes and `harness overlap`, not for {setup.task.name}")
+    model = setup.model(settings.model, options, settings.base_url)
+    named = options.get("reader", str)
+    reader = Reader(named or default_reader(setup.task), setup.task)
+    select = options.get("select", str, DEFAULT_SELECTOR)
+    key = (select, settings.task, setup.data)
+    picker = setup.session.reuse("selector", key, options, partial(ExamplePicker, select))
+    price = own_price(options)
+    check_options(options)
+    with setup.store() as store:
+        if check_model and not Answers(store).has_any_from(model.identity):  # A stored run needs no key.
+            model.check()
+    return _priced(_plan(setup, settings, setup.items, model, picker, reader, bool(named)), price)
+
+
+def plan_baseline(setup: Setup, name: str, items: Sequence[Item], samples: Samples | None) -> Plan:
+    """A task may name any model as its baseline, so its requests are charged like the others."""
+    settings = Settings(task=setup.settings.task, samples=samples, workspace=setup.settings.workspace)
+    model, picker = setup.model(name, Options()), ExamplePicker(DEFAULT_SELECTOR, Options())
+    reader = Reader(setup.task.reader or FIRST_READER, setup.task)
+    return replace(_priced(_plan(setup, settings, items, model, picker, reader, True), None), is_baseline=True)
+
+
+def _plan(
+    setup: Setup,
+    settings: Settings,
+    items: Sequence[Item],
+    model: Model,
+    picker: ExamplePicker,
+    reader: Reader,
+    reader_was_named: bool,
+) -> Plan:
+    """Settle the defaults, and make a request for each sample of each item."""
     task, can = setup.task, Capabilities.of(model)
+    samples = settings.samples or _default_samples(task, model)
+    wanted = _sample_counts(items, samples)
     has_choices = bool(task.choices(items[0]))
     by_likelihood = can.chooses_by_likelihood and has_choices
     template = _template(setup, model, settings, "likelihood" if by_likelihood else model.style)
@@ -50,58 +124,102 @@ def make_plan(setup: Setup, model: Model, items: Sequence[Item], settings: Setti
         raise InputError(f"--shots {settings.shots}: the prompt {template.name} has no {{output}} for examples")
     # The seed picks the examples and orders the options, so it can matter to a model that takes no seed itself.
     seed = settings.seed if can.seeded or shots or (has_choices and not model.template) else 0
-    pool = _examples(setup, settings) if shots else None
-    if pool:
-        picker.prepare(pool, task)
-        if Path(setup.data).is_file() and "examples" not in settings.options and pool.name != setup.dataset.name:
-            file_log.info("The examples in the prompts come from the data set %s.", pool.name)
-    elif picker.label != DEFAULT_SELECTOR:
+    pool = _example_pool(setup, settings, picker) if shots else None
+    if not pool and picker.label != DEFAULT_SELECTOR:
         file_log.warning("--set select has no effect where the prompts of %s have no examples", model.name)
-    samples = settings.samples or default_samples(task, model)
-    wanted = sample_counts(items, samples)
+    if not (reader_was_named or task.reader) and (by_likelihood or model.identity.get("provider") == BASELINE):
+        reader = Reader(FIRST_READER, task)  # A baseline's text and a likeliest option need no reading.
+    spec = GeneratedSpec(
+        item_set=setup.item_set(items),
+        model=request_identity(model, by_likelihood),
+        decoding=LIKELIHOOD_DECODING if by_likelihood else masked(model.params),
+        prompt=template.text,
+        shots=shots,
+        examples_hash=pool.hash if pool else None,
+        seed=seed,
+        samples=samples,
+        reader=reader.name,
+        selector=picker.label if pool else DEFAULT_SELECTOR,
+    )
+    requests, dropped = _requests(task, model, spec, template, picker, wanted)
+    seen = set(map(match_key, model.seen))
+    trained_on = [item.input for item in items if match_key(item.input) in seen]
+    prompting = Prompting(template.name, dict(pool.files) if pool else {}, dropped, trained_on)
+    training = model.training_record if isinstance(model, Trained) else None
+    provenance = replace(setup.provenance(), prompting=prompting, training=training)
+    warnings = [*setup.dataset.warnings, *model.warnings(items), *_prompt_warnings(spec, prompting)]
+    run = Run(model.name, model.name, spec, provenance, warnings)
+    return Plan(setup, settings, run, wanted, requests, Meter(model, None), reader, reader_was_named)
 
-    identity, requests, dropped = request_identity(model, by_likelihood), [], {}
+
+def _requests(
+    task: Task,
+    model: Model,
+    spec: GeneratedSpec,
+    template: Template,
+    picker: ExamplePicker,
+    wanted: Sequence[tuple[Item, int]],
+) -> tuple[list[Request], dict[str, int]]:
+    """Also, for each input whose prompt is short of examples, the number that it lacks."""
+    requests, dropped, seed, by_likelihood = [], {}, spec.seed, spec.by_likelihood
+    as_chat, is_seeded = model.style == "chat" and not by_likelihood, Capabilities.of(model).seeded
     for item, count in wanted:
-        examples = picker.pick(item, shots, seed) if pool else []
+        examples = picker.pick(item, spec.shots, seed) if spec.shots else []
         presented, options = _present(task, item, seed)
         if options and not by_likelihood:
             examples = [_with_letter(task, example, seed) for example in examples]
-        as_chat = model.style == "chat" and not by_likelihood
         prompt, used = _fitting_prompt(template, model, presented, examples, chat=as_chat, best_last=picker.best_last)
-        if used < shots:
-            dropped[item.input] = shots - used
+        if used < spec.shots:
+            dropped[item.input] = spec.shots - used
         for index in range(count):
             if by_likelihood:
-                params = {"choices": sorted(options)} | (
-                    {} if task.likelihood_per_character else {"per_character": False}
-                )
+                whole = {} if task.likelihood_per_character else {"per_character": False}
+                params = {"choices": sorted(options), **whole}
             else:
-                params = model.request_params(derive_seed(seed, item.input, index) if can.seeded else 0)
-            requests.append(Request(identity, prompt, params, index, item, options, by_likelihood))
-    selector = picker.label if pool else DEFAULT_SELECTOR
-    return Plan(requests, wanted, template, samples, shots, seed, by_likelihood, pool, dropped, selector)
+                params = model.request_params(derive_seed(seed, item.input, index) if is_seeded else 0)
+            requests.append(Request(spec.model, prompt, params, index, item, options, by_likelihood))
+    return requests, dropped
 
 
-def _examples(setup: Setup, settings: Settings) -> Dataset:
-    try:
-        return setup.training_data
-    except InputError as error:
-        if not settings.shots:
-            raise
-        raise InputError(f"--shots {settings.shots} needs a train split for its examples. Cause: {error}") from error
+def _priced(plan: Plan, own: Price | None) -> Plan:
+    """The price is the user's own, from this command or an earlier one for the same run, or else the listed one."""
+    with plan.setup.store() as store:
+        earlier = [run.provenance.price for run in store.runs(plan.run.family)]
+    own = own or next((price for price in earlier if price and price.source == OWN), None)
+    price = own or listed_price(plan.model.identity, today(), plan.model.name)
+    plan.meter = Meter(plan.model, price, plan.setup.session.budget)
+    if plan.meter.price != FREE:
+        plan.run = replace(plan.run, provenance=replace(plan.run.provenance, price=plan.meter.price))
+    return plan
 
 
-def default_samples(task: Task, model: Model) -> int:
+def _default_samples(task: Task, model: Model) -> int:
     """The task's number, unless the model is a baseline that is defined as a list of a certain length."""
     return model.samples if isinstance(model, Baseline) and model.samples else task.samples
 
 
-def sample_counts(items: Sequence[Item], samples: Samples) -> list[tuple[Item, int]]:
-    if isinstance(samples, int):
-        return [(item, samples) for item in items]
-    if lacking := [item.input for item in items if not item.references]:
+def _sample_counts(items: Sequence[Item], samples: Samples) -> list[tuple[Item, int]]:
+    if samples == "refs" and (lacking := [item.input for item in items if not item.references]):
         raise InputError(f"--samples refs: {lacking[0]!r} has no references; give a number instead")
-    return [(item, len(item.references)) for item in items]
+    wanted = [(item, samples if isinstance(samples, int) else len(item.references)) for item in items]
+    if (total := sum(count for _, count in wanted)) > MOST_REQUESTS:
+        raise InputError(
+            f"this run has {total:,} requests, and the limit is {MOST_REQUESTS:,}. Lower --samples, or use --limit"
+        )
+    return wanted
+
+
+def _example_pool(setup: Setup, settings: Settings, picker: ExamplePicker) -> Dataset:
+    try:
+        pool = setup.training_data
+    except InputError as error:
+        if not settings.shots:
+            raise
+        raise InputError(f"--shots {settings.shots} needs a train split for its examples. Cause: {error}") from error
+    picker.prepare(pool, setup.task)
+    if Path(setup.data).is_file() and "examples" not in settings.options and pool.name != setup.dataset.name:
+        file_log.info("The examples in the prompts come from the data set %s.", pool.name)
+    return pool
 
 
 def _template(setup: Setup, model: Model, settings: Settings, style: str) -> Template:
@@ -111,13 +229,24 @@ def _template(setup: Setup, model: Model, settings: Settings, style: str) -> Tem
     if model.template and not (settings.prompt and can.follows_prompts):
         return Template.parse("model's own", model.template)
     prompts = setup.task.prompts
-    return Template.load(str(settings.prompt or prompts.get(style) or prompts["text"]), setup.dataset.language)
+    chosen = str(settings.prompt or prompts.get(style) or prompts["text"])
+    if not settings.prompt and PLACEHOLDER.search(chosen):
+        return Template.parse("task's own", chosen)
+    return Template.load(chosen, setup.dataset.language)
+
+
+def shuffled(item: Item, choices: Sequence[str], seed: int) -> tuple[str, ...]:
+    """The order depends on (seed, item, text) alone, so the file's order cannot give the answer away."""
+    if len(choices) > len(ascii_uppercase):
+        raise InputError(f"{item.input!r} has {len(choices)} options; the limit is {len(ascii_uppercase)}")
+    return tuple(sorted(choices, key=lambda choice: derive_seed("choice", seed, item.input, choice)))
 
 
 def _present(task: Task, item: Item, seed: int) -> tuple[Item, tuple[str, ...]]:
     """The item as a prompt sees it, with `{choices}` in multiple choice, and the options in that order."""
-    options = records.shuffled(item, task.choices(item), seed)
-    return replace(item, meta={**item.meta, "choices": records.lettered(options)}) if options else item, options
+    options = shuffled(item, task.choices(item), seed)
+    lettered = "\n".join(f"{letter}. {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
+    return replace(item, meta={**item.meta, "choices": lettered}) if options else item, options
 
 
 def _with_letter(task: Task, example: Example, seed: int) -> Example:
@@ -137,3 +266,16 @@ def _fitting_prompt(
         f"the prompt for {item.input[:60]!r} does not fit {model.name}'s context, even with no examples. "
         "Shorten it, or lower --set max_tokens=N"
     )
+
+
+def _prompt_warnings(spec: GeneratedSpec, prompting: Prompting) -> list[str]:
+    warnings = []
+    if dropped := prompting.examples_dropped:
+        warnings.append(
+            f"{len(dropped)} prompts hold fewer than {spec.shots} examples ({sum(dropped.values())} dropped): "
+            "the model's context or the train split is too small"
+            + (", or the selector gave too few" if spec.selector not in SELECTORS else "")
+        )
+    if seen := prompting.seen_in_training:
+        warnings.append(f"the model was trained or selected on {len(seen)} of the items: {listing(map(short, seen))}")
+    return warnings

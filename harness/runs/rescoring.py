@@ -1,41 +1,288 @@
 """Read and score stored runs again by their ids. The workspace holds all that a metric needs, but for frequencies."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from harness.core import records
-from harness.core.errors import HarnessError, InputError
+from harness.core.errors import HarnessError, InputError, MissingExtraError
 from harness.core.interfaces import Task
 from harness.core.options import Options, with_defaults
-from harness.core.plugins import load_task
+from harness.core.plugins import load_task, refuse_folder
 from harness.core.progress import log
 from harness.core.records import JUDGE, MEANING, Dataset, Item, Reply, Sample, digest
-from harness.core.runs import GeneratedSpec, Run, Samples
+from harness.core.runs import GeneratedSpec, Run
 from harness.data.manifests import manifests
-from harness.metrics.registry import LoadedScorer, MetricChoice, load_scorers
+from harness.metrics.registry import LoadedScorer, MetricChoice, is_loadable, listed, load_scorers, own_scorers
 from harness.metrics.scorer import MetricScorer, prepare
 from harness.metrics.semeval import SemEvalScorer
-from harness.reading.readers import READERS, Reader
+from harness.models.budget import MaxCost
+from harness.reading.readers import Reader
 from harness.runs.continuing import choose_reading, reading_warnings
-from harness.runs.result import Result, Tokens, with_extras
+from harness.runs.requests import shuffled
+from harness.runs.result import Result, Tokens, warned, with_extras
 from harness.runs.scoring import changed_signatures, describe_run, score_run
+from harness.runs.session import Session
+from harness.runs.stored import NamedRuns, RunName, stored_baselines
 from harness.store.workspace import Workspace
 from harness.tables.reader import FileOptions
 
-# Find a stored run's task and data again, for the few steps that need more than the workspace holds.
-
 NOT_IMPORTED = ""
 """Stands for the source of a task or a scorer that was a file of code in another workspace."""
+_FOREIGN = "the run was imported, and this metric is a co-author's code, which is never run unasked"
+
+
+def rescore(
+    runs: RunName | Iterable[RunName],
+    *,
+    metrics: Iterable[MetricChoice] | MetricChoice | None = None,
+    judge: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    base_url: str | None = None,
+    concurrency: int | None = None,
+    task: str | Path | None = None,
+    data: str | Path | None = None,
+    verify: bool = False,
+    max_cost: MaxCost = None,
+    read: Mapping[str, str] | None = None,
+    workspace: str | Path | None = None,
+) -> list[Result]:
+    """Score stored runs again from their stored answers, and return a result for each. Only a judge sends requests.
+
+    `metrics` and `judge` add scores to a run. `options={"reader": NAME}` reads the answers again, which makes a new
+    run if any text changes.
+    """
+    from harness.judges.judging import Judging, optional_judge  # Judges stand above runs, and are loaded only here.
+
+    session = Session(max_cost)
+    options, chosen_judge = optional_judge(judge, options or {}, base_url, session)
+    judging = chosen_judge and Judging(chosen_judge)
+    if judging and metrics is None and "reader" not in options:
+        metrics = ()  # The user asked for verdicts alone.
+    chosen = None if metrics is None else listed(metrics)
+    settings = RescoreSettings(chosen, options, str(task) if task else None, data, verify, read)
+    named = NamedRuns.of(runs, workspace)
+    with Workspace(named.folder) as store:
+        found = named.find(store)
+        rescoring = Rescoring(store, found, settings)
+        if judging:
+            stored = judging.judgeable([Result.load(store, each) for each in found])
+            session.budget.forecast = lambda: judging.estimate_runs(store, stored)[1]
+        results = []
+        for result in rescoring.results():
+            before = session.budget.spent
+            judged = judging.add_verdicts(store, result, concurrency) if judging else result
+            results.append(with_extras(judged, spent=session.budget.spent.since(before)))
+        return results
+
+
+@dataclass(frozen=True)
+class RescoreSettings:
+    metrics: Sequence[MetricChoice] | None = None
+    """None takes the metrics that the run has, or the task's if it has none."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    task: str | None = None
+    """Where the task is now, if the run's record of that no longer holds."""
+    data: str | Path | None = None
+    """Where the data is now, for a run on a part of it whose whole the workspace lacks, or for frequencies."""
+    verify: bool = False
+    read: Mapping[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class _Job:
+    run: Run
+    reader: Reader | None
+    scorers: Sequence[LoadedScorer]
+    warnings: Sequence[str]
+
+
+class Rescoring:
+    """The constructor checks every run and setting, so that a mistake is refused before anything is stored."""
+
+    def __init__(self, store: Workspace, runs: Sequence[Run], settings: RescoreSettings) -> None:
+        self.store, self.settings = store, settings
+        self.files = FileOptions(settings.read, {**settings.options, "data": settings.data})
+        self.options = Options(settings.options, self.files.for_path)
+        self._loaded: dict[tuple[str, str, str], list[LoadedScorer]] = {}
+        """The scorers by name, task and data, so that runs on the same data share a metric's model."""
+        self._counted: dict[str, Dataset] = {}
+        """The data sets that were read again for their frequencies."""
+        self.reader_name = self.options.get("reader", str)
+        with self.files.loading():
+            self.jobs = [self._job(run) for run in runs]
+            self.options.refuse_unknown()
+            self._datasets = {job.run.id: self._dataset(job) for job in self.jobs}
+
+    def results(self) -> list[Result]:
+        return [self._rescore(job) for job in self.jobs]
+
+    def _job(self, run: Run) -> _Job:
+        if run.spec.is_probe:
+            raise InputError(f"run {run.id} ({run.name}) is a probe, and has no texts to score. Use `harness run`")
+        reader = None
+        if self.reader_name:
+            reader = Reader(self.reader_name, reload_task(run, self.settings.task, self.options))
+            if not run.spec.generated:
+                raise InputError(
+                    f"--set reader: run {run.id} ({run.name}) holds no model's replies. "
+                    "Predictions and people's paraphrases are scored as they are"
+                )
+        asked, warnings = self.settings.metrics, []
+        own = {name: source for name, source in self.store.scorer_sources(run.id).items() if name != JUDGE}
+        if asked is None and not own and not reader:
+            notes = run.provenance.task
+            skipped = [name for name in notes.metrics if notes.source == NOT_IMPORTED and is_code(name)]
+            asked = [name for name in notes.metrics if name not in skipped]
+            warnings += [f"{name} was not computed; give it in --metrics. Cause: {_FOREIGN}" for name in skipped]
+        scorers = []
+        for wanted in asked or ():
+            try:
+                scorers += self._load(wanted, run)
+            except MissingExtraError as error:
+                if self.settings.metrics is not None:
+                    raise
+                warnings.append(f"{wanted} was skipped: {error}")
+        # A new reading gets the old one's metrics too, so that the two can be compared.
+        if asked is None or (reader and "none" not in asked):
+            given = {loaded.scorer.name for loaded in scorers}
+            for name in (name for name in own if name not in given):
+                try:
+                    scorers += self._load_recorded(own[name], run)
+                except InputError as error:
+                    warnings.append(f"{name} was not computed again; give it in --metrics. Cause: {error}")
+        return _Job(run, reader, scorers, warnings)
+
+    def _load_recorded(self, source: str | None, run: Run) -> list[LoadedScorer]:
+        if source is None:
+            raise InputError("it was given as an object in Python")
+        if source == NOT_IMPORTED:
+            raise InputError(_FOREIGN)
+        if source.endswith(".py") and (source, run.task, run.item_set.data_hash) not in self._loaded:
+            log.info("Loading the metric that run %s was scored with, from %s", run.id, source)
+        return self._load(source, run)
+
+    def _load(self, wanted: MetricChoice, run: Run) -> list[LoadedScorer]:
+        if not isinstance(wanted, str):
+            return load_scorers([wanted], self.options)
+        if (key := (wanted, run.task, run.item_set.data_hash)) not in self._loaded:
+            is_the_tasks = wanted in run.provenance.task.metrics and not is_loadable(wanted)
+            own = own_scorers(reload_task(run, self.settings.task, self.options)) if is_the_tasks else {}
+            self._loaded[key] = load_scorers([own.get(wanted, wanted)], self.options)
+        return [self._with_frequencies(loaded, run) for loaded in self._loaded[key]]
+
+    def _with_frequencies(self, loaded: LoadedScorer, run: Run) -> LoadedScorer:
+        """Two runs on the same items may have other counts, so each gets its own scorer if that needs the counts."""
+        if not isinstance(loaded.scorer, SemEvalScorer):
+            return loaded
+        key = repr((run.task, run.item_set.data_hash, run.provenance.data))
+        if key not in self._counted:
+            task = reload_task(run, self.settings.task, self.options)
+            self._counted[key] = reload_frequencies(run, task, self.settings.data)
+        prepare(scorer := copy(loaded.scorer), self._counted[key])
+        return replace(loaded, scorer=scorer)
+
+    def _dataset(self, job: _Job) -> Dataset:
+        """A Metric looks at one item at a time, and a SemEval score has its data already. Others need all the items."""
+        run = job.run
+        items: Sequence[Item] | None = self.store.dataset_items(run.item_set.data_hash)
+        if items is None and all(isinstance(loaded.scorer, MetricScorer | SemEvalScorer) for loaded in job.scorers):
+            items = [item for item, _ in self.store.items(run.id)]
+        elif items is None:
+            dataset = reload_data(run, reload_task(run, self.settings.task, self.options), self.settings.data)
+            self.store.save_dataset(dataset)
+            items = dataset.items
+        return RecordedDataset.of_run(run, items)
+
+    def _rescore(self, job: _Job) -> Result:
+        store, dataset = self.store, self._datasets[job.run.id]
+        for loaded in job.scorers:
+            if isinstance(loaded.scorer, SemEvalScorer):
+                continue
+            if not hasattr(loaded.scorer, "dataset") or loaded.scorer.dataset.hash != dataset.hash:
+                prepare(loaded.scorer, dataset)
+        with store.working_on(job.run.family):
+            source = Result.load(store, store.find_run(job.run.id))
+            result = reread(store, source, job.reader) if job.reader else source
+            result = score_run(store, result, job.scorers, check=self.settings.verify)
+        result = warned(result, *job.warnings, *_unscored(job, result), *changed_signatures(source, result))
+        return with_extras(result, bought=Tokens(), baselines=self._baselines(result.run, job))
+
+    def _baselines(self, run: Run, job: _Job) -> dict[str, Result]:
+        """Score the task's stored baselines too, so that each new score has theirs beside it."""
+        results = {}
+        for name, baseline in stored_baselines(self.store, run).items():
+            with self.store.working_on(baseline.family):
+                results[name] = score_run(self.store, Result.load(self.store, baseline), job.scorers)
+        return results
+
+
+def _unscored(job: _Job, result: Result) -> list[str]:
+    warnings = []
+    for scorer in (loaded.scorer for loaded in job.scorers):
+        if result.outputs and not any(scorer.applies_to(item) for item, _ in result.outputs):
+            needs_references = isinstance(scorer, MetricScorer | SemEvalScorer) or scorer.name == MEANING
+            cause = "no item has references" if needs_references else "it applies to no item"
+            warnings.append(f"{scorer.name} gives no score for run {result.id}, since {cause}")
+    return warnings
+
+
+def reread(store: Workspace, source: Result, reader: Reader) -> Result:
+    """The run that has the texts which this reader finds. It is a new run, unless a stored one has these texts."""
+    spec = source.run.spec.generated
+    assert spec
+    samples = _read_again(source, spec, reader)
+    asked = replace(source.run, spec=replace(spec, reader=reader.name, reading=1), created="")
+    run = choose_reading(store, asked, samples, more_to_come=False)
+    warnings = reading_warnings(store, asked, run)
+    if (now := reader.task.version) != (then := run.item_set.task_version):
+        note = f"the answers are from version {then} of the task, and version {now} read them"
+        run = replace(run, warnings=list(dict.fromkeys([*run.warnings, note])))
+    if run.name != run.model:  # A name that the user gave must go on naming one run.
+        run = replace(run, name=f"{run.name}/{reader.name}")
+    with store.db.transaction():
+        stored = store.run(run.id)
+        has_texts = {(sample.item, sample.index) for sample in store.samples(run.id) if sample.outcome != "failed"}
+        new = [each for each in samples if (each.item, each.index) not in has_texts]
+        if not stored:
+            store.save_run(run, source.wanted)
+        store.save_samples(run.id, samples)
+        result = Result.load(store, store.find_run(run.id))
+        result = describe_run(store, result, reader.task) if new else result
+    return with_extras(result, warnings=warnings)
+
+
+def _read_again(source: Result, spec: GeneratedSpec, reader: Reader) -> list[Sample]:
+    items = {item.id: item for item, _ in source.wanted}
+    options = {item.id: shuffled(item, reader.task.choices(item), spec.seed) for item in items.values()}
+    samples = []
+    for sample in source.samples:
+        if sample.outcome == "failed":
+            samples.append(sample)
+        else:
+            reply = source.replies[sample.request] if sample.request else _reply_of(sample)
+            read = reader.read(reply, items[sample.item], options[sample.item], by_likelihood=spec.by_likelihood)
+            samples.append(replace(sample, text=read.text, outcome=read.outcome, suspect=read.suspect))
+    return samples
+
+
+def _reply_of(sample: Sample) -> Reply:
+    """The reply of a model whose answers are not stored, as far as its sample tells."""
+    if sample.outcome == "refused":
+        return Reply(sample.raw, "refusal")
+    return Reply(sample.raw, "length" if sample.outcome == "truncated" else "stop")
+
+
+# Finding a stored run's task and data again, for the few steps that need more than the workspace holds.
 
 
 def is_code(source: str) -> bool:
     """Whether loading this task or metric runs code that is neither shipped, installed, nor the evaluate library's."""
-    is_script = source.startswith("evaluate:") and not re.fullmatch(r"evaluate:\w+", source)
-    return is_script or source.endswith(".py")
+    if source.startswith("evaluate:"):
+        return not re.fullmatch(r"evaluate:\w+", source) or Path(source.removeprefix("evaluate:")).is_dir()
+    return source.endswith(".py")
 
 
 def reload_task(run: Run, given: str | None, options: Options) -> Task:
@@ -51,6 +298,8 @@ def reload_task(run: Run, given: str | None, options: Options) -> Task:
     # A task's settings most often bear the names of the options that set them.
     recorded = {key: value for key, value in settings.items() if value is not None}
     try:
+        if not given:
+            refuse_folder(source)
         task = load_task(source, with_defaults(options, recorded))
     except InputError as error:
         raise InputError(f"run {run.id} needs its task {run.task}; name it with --task. Cause: {error}") from error
@@ -123,216 +372,3 @@ class RecordedDataset(Dataset):
     @property
     def language(self) -> str:
         return self.recorded_language
-
-
-_FOREIGN = "the run was imported, and this metric is a co-author's code, which is never run unasked"
-
-
-@dataclass(frozen=True)
-class RescoreSettings:
-    metrics: Sequence[MetricChoice] | None = None
-    """None takes the metrics that the run has, or the task's if it has none."""
-    options: Mapping[str, Any] = field(default_factory=dict)
-    task: str | None = None
-    """Where the task is now, if the run's record of that no longer holds."""
-    data: str | Path | None = None
-    """Where the data is now, for a run on a part of it whose whole the workspace lacks, or for frequencies."""
-    verify: bool = False
-    read: Mapping[str, str] | None = None
-
-
-@dataclass(frozen=True)
-class _Job:
-    run: Run
-    reader: Reader | None
-    scorers: Sequence[LoadedScorer]
-    warnings: Sequence[str]
-
-
-class Rescoring:
-    """The constructor checks every run and setting, so that a mistake is refused before anything is stored."""
-
-    def __init__(self, store: Workspace, runs: Sequence[Run], settings: RescoreSettings) -> None:
-        self.store, self.settings = store, settings
-        self.files = FileOptions(settings.read, {**settings.options, "data": settings.data})
-        self.options = Options(settings.options, self.files.for_path)
-        self._loaded: dict[tuple[str, str], list[LoadedScorer]] = {}
-        """The scorers by name and data hash, so that runs on the same data share a metric's model."""
-        self._counted: dict[str, Dataset] = {}
-        """The data sets that were read again for their frequencies."""
-        asked = self.options.get("reader", str) is not None
-        self.reader_name = self.options.choice("reader", READERS, "") if asked else None
-        with self.files.loading():
-            self.jobs = [self._job(run) for run in runs]
-            self.options.refuse_unknown()
-            self._datasets = {job.run.id: self._dataset(job) for job in self.jobs}
-
-    def results(self) -> list[Result]:
-        return [self._rescore(job) for job in self.jobs]
-
-    def _job(self, run: Run) -> _Job:
-        if run.spec.is_probe:
-            raise InputError(f"run {run.id} ({run.name}) is a probe, and has no texts to score. Use `harness run`")
-        reader = None
-        if self.reader_name:
-            generated_spec(run)
-            reader = Reader(self.reader_name, reload_task(run, self.settings.task, self.options))
-        asked, warnings = self.settings.metrics, []
-        own = {name: source for name, source in self.store.scorer_sources(run.id).items() if name != JUDGE}
-        if asked is None and not own and not reader:
-            notes = run.provenance.task
-            skipped = [name for name in notes.metrics if notes.source == NOT_IMPORTED and is_code(name)]
-            asked = [name for name in notes.metrics if name not in skipped]
-            warnings += [f"{name} was not computed; give it in --metrics. Cause: {_FOREIGN}" for name in skipped]
-        scorers = [loaded for wanted in asked or () for loaded in self._load(wanted, run)]
-        # A new reading gets the old one's metrics too, so that the two can be compared.
-        if asked is None or (reader and "none" not in asked):
-            given = {loaded.scorer.name for loaded in scorers}
-            for name in (name for name in own if name not in given):
-                try:
-                    scorers += self._load_recorded(own[name], run)
-                except InputError as error:
-                    warnings.append(f"{name} was not computed again; give it in --metrics. Cause: {error}")
-        return _Job(run, reader, scorers, warnings)
-
-    def _load_recorded(self, source: str | None, run: Run) -> list[LoadedScorer]:
-        if source is None:
-            raise InputError("it was given as an object in Python")
-        if source == NOT_IMPORTED:
-            raise InputError(_FOREIGN)
-        if source.endswith(".py") and (source, run.item_set.data_hash) not in self._loaded:
-            log.info("Loading the metric that run %s was scored with, from %s", run.id, source)
-        return self._load(source, run)
-
-    def _load(self, wanted: MetricChoice, run: Run) -> list[LoadedScorer]:
-        if not isinstance(wanted, str):
-            return load_scorers([wanted], self.options)
-        if (key := (wanted, run.item_set.data_hash)) not in self._loaded:
-            self._loaded[key] = load_scorers([wanted], self.options)
-        return [self._with_frequencies(loaded, run) for loaded in self._loaded[key]]
-
-    def _with_frequencies(self, loaded: LoadedScorer, run: Run) -> LoadedScorer:
-        """Two runs on the same items may have other counts, so each gets its own scorer if that needs the counts."""
-        if not isinstance(loaded.scorer, SemEvalScorer):
-            return loaded
-        key = repr((run.task, run.item_set.data_hash, run.provenance.data))
-        if key not in self._counted:
-            task = reload_task(run, self.settings.task, self.options)
-            self._counted[key] = reload_frequencies(run, task, self.settings.data)
-        prepare(scorer := copy(loaded.scorer), self._counted[key])
-        return replace(loaded, scorer=scorer)
-
-    def _dataset(self, job: _Job) -> Dataset:
-        """A Metric looks at one item at a time, and a SemEval score has its data already. Others need all the items."""
-        run = job.run
-        items: Sequence[Item] | None = self.store.dataset_items(run.item_set.data_hash)
-        if items is None and all(isinstance(loaded.scorer, MetricScorer | SemEvalScorer) for loaded in job.scorers):
-            items = [item for item, _ in self.store.items(run.id)]
-        elif items is None:
-            dataset = reload_data(run, reload_task(run, self.settings.task, self.options), self.settings.data)
-            self.store.save_dataset(dataset)
-            items = dataset.items
-        return RecordedDataset.of_run(run, items)
-
-    def _rescore(self, job: _Job) -> Result:
-        store, dataset = self.store, self._datasets[job.run.id]
-        for loaded in job.scorers:
-            if isinstance(loaded.scorer, SemEvalScorer):
-                continue
-            if not hasattr(loaded.scorer, "dataset") or loaded.scorer.dataset.hash != dataset.hash:
-                prepare(loaded.scorer, dataset)
-        with store.working_on(job.run.family):
-            source = Result.load(store, store.find_run(job.run.id))
-            result = reread(store, source, job.reader) if job.reader else source
-            result = score_run(store, result, job.scorers, check=self.settings.verify)
-        warnings = [
-            *result.extras.warnings,
-            *job.warnings,
-            *_unscored(job, result),
-            *changed_signatures(source, result),
-        ]
-        return with_extras(result, bought=Tokens(), baselines=self._baselines(result.run, job), warnings=warnings)
-
-    def _baselines(self, run: Run, job: _Job) -> dict[str, Result]:
-        """Score the task's stored baselines too, so that each new score has theirs beside it."""
-        results = {}
-        for name, baseline in stored_baselines(self.store, run).items():
-            with self.store.working_on(baseline.family):
-                results[name] = score_run(self.store, Result.load(self.store, baseline), job.scorers)
-        return results
-
-
-def stored_baselines(store: Workspace, run: Run) -> dict[str, Run]:
-    """The stored runs of the task's baselines on the same items, by model."""
-    names = set(run.provenance.task.baselines) - {run.model}
-    candidates = [each for each in store.runs() if each.model in names and each.item_set == run.item_set]
-    # The newest wins, unless an older one has the run's own number of samples.
-    return {each.model: each for each in sorted(candidates, key=lambda each: _samples(each) == _samples(run))}
-
-
-def _samples(run: Run) -> Samples | None:
-    return None if run.spec.is_probe else run.spec.samples
-
-
-def _unscored(job: _Job, result: Result) -> list[str]:
-    warnings = []
-    for scorer in (loaded.scorer for loaded in job.scorers):
-        if result.outputs and not any(scorer.applies_to(item) for item, _ in result.outputs):
-            needs_references = isinstance(scorer, MetricScorer | SemEvalScorer) or scorer.name == MEANING
-            cause = "no item has references" if needs_references else "it applies to no item"
-            warnings.append(f"{scorer.name} gives no score for run {result.id}, since {cause}")
-    return warnings
-
-
-def generated_spec(run: Run) -> GeneratedSpec:
-    if not isinstance(run.spec, GeneratedSpec):
-        raise InputError(
-            f"--set reader: run {run.id} ({run.name}) holds no model's replies. "
-            "Predictions and people's paraphrases are scored as they are"
-        )
-    return run.spec
-
-
-def reread(store: Workspace, source: Result, reader: Reader) -> Result:
-    """The run that has the texts which this reader finds. It is a new run, unless a stored one has these texts."""
-    spec = generated_spec(source.run)
-    samples = _read_again(source, spec, reader)
-    asked = replace(source.run, spec=replace(spec, reader=reader.name, reading=1), created="")
-    run = choose_reading(store, asked, samples, more_to_come=False)
-    warnings = reading_warnings(store, asked, run)
-    if (now := reader.task.version) != (then := run.item_set.task_version):
-        note = f"the answers are from version {then} of the task, and version {now} read them"
-        run = replace(run, warnings=list(dict.fromkeys([*run.warnings, note])))
-    if run.name != run.model:  # A name that the user gave must go on naming one run.
-        run = replace(run, name=f"{run.name}/{reader.name}")
-    with store.db.transaction():
-        stored = store.run(run.id)
-        has_texts = {(sample.item, sample.index) for sample in store.samples(run.id) if sample.outcome != "failed"}
-        new = [each for each in samples if (each.item, each.index) not in has_texts]
-        if not stored:
-            store.save_run(run, source.wanted)
-        store.save_samples(run.id, samples)
-        result = Result.load(store, store.find_run(run.id))
-        result = describe_run(store, result, reader.task) if new else result
-    return with_extras(result, warnings=warnings)
-
-
-def _read_again(source: Result, spec: GeneratedSpec, reader: Reader) -> list[Sample]:
-    items = {item.id: item for item, _ in source.wanted}
-    options = {item.id: records.shuffled(item, reader.task.choices(item), spec.seed) for item in items.values()}
-    samples = []
-    for sample in source.samples:
-        if sample.outcome == "failed":
-            samples.append(sample)
-        else:
-            reply = source.replies[sample.request] if sample.request else _reply_of(sample)
-            read = reader.read(reply, items[sample.item], options[sample.item], by_likelihood=spec.by_likelihood)
-            samples.append(replace(sample, text=read.text, outcome=read.outcome, suspect=read.suspect))
-    return samples
-
-
-def _reply_of(sample: Sample) -> Reply:
-    """The reply of a model whose answers are not stored, as far as its sample tells."""
-    if sample.outcome == "refused":
-        return Reply(sample.raw, "refusal")
-    return Reply(sample.raw, "length" if sample.outcome == "truncated" else "stop")

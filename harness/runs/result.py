@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 from harness.core.errors import HarnessError, listing
 from harness.core.money import Cost, Price
 from harness.core.records import JUDGE, LEFT_OUT, MEANING, OUTDATED, Item, Reply, Sample, Score, digest
-from harness.core.runs import DEFAULT_READER, GeneratedSpec, PublishedSpec, Run
+from harness.core.runs import DEFAULT_READER, NUMBER_READER, Run
 from harness.metrics.details import mean_details
 from harness.metrics.scorer import Verification
 from harness.models.budget import price_of_run
@@ -19,83 +19,9 @@ from harness.models.protocols import token_limit
 from harness.store.answers import Answers
 from harness.store.workspace import Workspace, readable
 
-# Warnings that follow from a run's stored replies and scores, so that they stand wherever the run is shown.
-
 TOLERATED_SHARE = 0.03
 """The share of suspect outputs, or of unclear verdicts, above which a run warns."""
 _GUESSED = "the reader had to guess at the answer"
-
-
-def cautions(result: "Result") -> list[str]:
-    found = [*_several_models(result), *_many_suspects(result), *_settings_ignored(result), *unclear_verdicts(result)]
-    if MEANING in result.scores and result.scores[MEANING].is_outdated:
-        found.append(f"the meaning score {OUTDATED.format('RUN')}")
-    return found
-
-
-def answered_part(result: "Result") -> str:
-    """How much of an incomplete run is there, such as "40 of 110 items". Samples are counted if no item is lacking."""
-    counts = result.counts
-    if len(result.answered) < counts["items"]:
-        return f"{len(result.answered):,} of {counts['items']:,} items"
-    return f"{counts['samples']:,} of {counts['samples'] + counts['failed'] + counts['missing']:,} samples"
-
-
-def _many_suspects(result: "Result") -> list[str]:
-    suspect, samples = result.counts["suspect"], result.counts["samples"]
-    if suspect <= TOLERATED_SHARE * samples:
-        return []
-    is_published = isinstance(result.run.spec, PublishedSpec)
-    cause = "they are not plain answers, and are scored as published" if is_published else _GUESSED
-    return [
-        f"{suspect:,} of {samples:,} outputs ({suspect / samples:.0%}) are suspect: {cause}. "
-        f"Check them with `harness show {result.id} --suspect`"
-    ]
-
-
-def _settings_ignored(result: "Result") -> list[str]:
-    spec = result.run.spec
-    if not isinstance(spec, GeneratedSpec) or not (provider := provider_of(spec.model, result.run.model)):
-        return []
-    found = [
-        f"{name} had no effect on this run, because its provider does not apply it"
-        for name in ignored_settings(provider, spec.model["model"], spec.decoding)
-    ]
-    if not (limit := token_limit(spec.decoding)) or result.run.provenance.cut_replies:
-        return found
-    lengths = [reply.completion_tokens or 0 for reply in result.replies.values()]
-    if not (over := sum(length > limit for length in lengths)):
-        return found
-    remedy = " If the server is Ollama, add --set provider=ollama; else try --set limit_field=max_tokens"
-    remedy = remedy if "max_tokens" not in spec.decoding and provider == OPENAI else ""
-    return [
-        *found,
-        f"{over:,} replies exceed the limit of {limit:,} tokens, the longest with {max(lengths):,}, so the server did "
-        f"not apply it. They are kept and scored.{remedy}",
-    ]
-
-
-def unclear_verdicts(result: "Result") -> list[str]:
-    score = result.scores.get(JUDGE)
-    if not (score and (unclear := score.counts.get("unclear", score.counts.get(LEFT_OUT, 0)))):
-        return []
-    if score.signed.counts_unclear_as_no:
-        return [
-            f"the judge score counts {unclear:,} unclear verdicts as no, so it is too low. Repeat the command that "
-            "judged the run: it reuses the stored replies, and asks again only for those that were cut off"
-        ]
-    if unclear > TOLERATED_SHARE * result.counts["samples"]:
-        return [
-            f"{unclear:,} of the judge's verdicts are unclear, and are left out of its score. "
-            f"`harness export {result.id} --output FILE.jsonl` has its replies"
-        ]
-    return []
-
-
-def _several_models(result: "Result") -> list[str]:
-    names = sorted({repr(reply.served_model) for reply in result.replies.values() if reply.served_model})
-    remedy = "so its scores are those of no one model. Repeat its command with --fresh"
-    return [f"the run's answers came from the models {listing(names)}, {remedy}"] if len(names) > 1 else []
 
 
 class Counts(TypedDict):
@@ -263,8 +189,8 @@ class Result:
     def counts_suspects(self) -> bool:
         """Whether a reader that reports its guesses has seen the replies, so that a count of 0 means something."""
         spec = self.run.spec
-        was_read = isinstance(spec, GeneratedSpec) and spec.reader == DEFAULT_READER
-        return bool(self.counts["suspect"]) or was_read or isinstance(spec, PublishedSpec)
+        was_read = spec.generated is not None and spec.generated.reader in (DEFAULT_READER, NUMBER_READER)
+        return bool(self.counts["suspect"]) or was_read or spec.is_published
 
     @property
     def complete(self) -> bool:
@@ -303,7 +229,7 @@ class Result:
     @cached_property
     def cost(self) -> Cost | None:
         """Of all the run's answers, whichever command bought them. None if the harness asked no model for the texts."""
-        return Cost.of(self.replies.values(), self.price) if isinstance(self.run.spec, GeneratedSpec) else None
+        return Cost.of(self.replies.values(), self.price) if self.run.spec.generated else None
 
     @property
     def judge_cost(self) -> Cost | None:
@@ -363,6 +289,10 @@ def with_extras(result: Result, **changes: Any) -> Result:
     return replace(result, extras=replace(result.extras, **changes))
 
 
+def warned(result: Result, *warnings: str) -> Result:
+    return with_extras(result, warnings=list(dict.fromkeys([*result.extras.warnings, *warnings])))
+
+
 def score_json(score: Score) -> dict[str, Any]:
     figures = {"value": score.value, "low": score.low, "high": score.high}
     return {**figures, "signature": score.signature, "items": len(score.per_item), **score.counts}
@@ -388,3 +318,76 @@ def _extras_json(extras: Extras) -> dict[str, Any]:
     if extras.judged:
         found["judge"] = extras.judged.beside_the_score()
     return found
+
+
+def cautions(result: Result) -> list[str]:
+    """The warnings that follow from a run's stored replies and scores, and so stand wherever the run is shown."""
+    found = [*_several_models(result), *_many_suspects(result), *_settings_ignored(result), *unclear_verdicts(result)]
+    if MEANING in result.scores and result.scores[MEANING].is_outdated:
+        found.append(f"the meaning score {OUTDATED.format('RUN')}")
+    return found
+
+
+def answered_part(result: Result) -> str:
+    """How much of an incomplete run is there, such as "40 of 110 items". Samples are counted if no item is lacking."""
+    counts = result.counts
+    if len(result.answered) < counts["items"]:
+        return f"{len(result.answered):,} of {counts['items']:,} items"
+    return f"{counts['samples']:,} of {counts['samples'] + counts['failed'] + counts['missing']:,} samples"
+
+
+def _many_suspects(result: Result) -> list[str]:
+    suspect, samples = result.counts["suspect"], result.counts["samples"]
+    if suspect <= TOLERATED_SHARE * samples:
+        return []
+    is_published = result.run.spec.is_published
+    cause = "they are not plain answers, and are scored as published" if is_published else _GUESSED
+    return [
+        f"{suspect:,} of {samples:,} outputs ({suspect / samples:.0%}) are suspect: {cause}. "
+        f"Check them with `harness show {result.id} --suspect`"
+    ]
+
+
+def _settings_ignored(result: Result) -> list[str]:
+    spec = result.run.spec.generated
+    if not spec or not (provider := provider_of(spec.model, result.run.model)):
+        return []
+    found = [
+        f"{name} had no effect on this run, because its provider does not apply it"
+        for name in ignored_settings(provider, spec.model["model"], spec.decoding)
+    ]
+    if not (limit := token_limit(spec.decoding)) or result.run.provenance.cut_replies:
+        return found
+    lengths = [reply.completion_tokens or 0 for reply in result.replies.values()]
+    if not (over := sum(length > limit for length in lengths)):
+        return found
+    remedy = " If the server is Ollama, add --set provider=ollama; else try --set limit_field=max_tokens"
+    remedy = remedy if "max_tokens" not in spec.decoding and provider == OPENAI else ""
+    return [
+        *found,
+        f"{over:,} replies exceed the limit of {limit:,} tokens, the longest with {max(lengths):,}, so the server did "
+        f"not apply it. They are kept and scored.{remedy}",
+    ]
+
+
+def unclear_verdicts(result: Result) -> list[str]:
+    score = result.scores.get(JUDGE)
+    if not (score and (unclear := score.counts.get("unclear", score.counts.get(LEFT_OUT, 0)))):
+        return []
+    if score.signed.counts_unclear_as_no:
+        return [
+            f"the judge score counts {unclear:,} unclear verdicts as no, so it is too low. Repeat the command that "
+            "judged the run: it reuses the stored replies, and asks again only for those that were cut off"
+        ]
+    if unclear > TOLERATED_SHARE * result.counts["samples"]:
+        return [
+            f"{unclear:,} of the judge's verdicts are unclear, and are left out of its score. "
+            f"`harness export {result.id} --output FILE.jsonl` has its replies"
+        ]
+    return []
+
+
+def _several_models(result: Result) -> list[str]:
+    names = sorted({repr(reply.served_model) for reply in result.replies.values() if reply.served_model})
+    remedy = "so its scores are those of no one model. Repeat its command with --fresh"
+    return [f"the run's answers came from the models {listing(names)}, {remedy}"] if len(names) > 1 else []

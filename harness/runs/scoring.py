@@ -5,16 +5,39 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.core.errors import HarnessError, ModelUnavailableError, UnsupportedLanguageError
+from harness.core.errors import (
+    HarnessError,
+    ModelUnavailableError,
+    UndefinedScoreError,
+    UnsupportedLanguageError,
+    listing,
+)
 from harness.core.interfaces import Task
 from harness.core.records import JUDGE, Outputs, Score
 from harness.metrics.registry import LoadedScorer
-from harness.metrics.scorer import MetricScorer, Scorer, measure, signatures, verify
-from harness.runs.result import Result, with_extras
+from harness.metrics.scorer import MetricScorer, Scorer, verify
+from harness.runs.result import Result, warned, with_extras
+from harness.runs.session import Setup
 from harness.store.workspace import Workspace
 
 _SAME_VALUE = 0.05
 """The points by which an item's value may differ when a scoring model runs on other hardware."""
+
+
+def score_texts(store: Workspace, setup: Setup, result: Result, *, check: bool) -> Result:
+    """Store the task's own figures for a run, and the score of each scorer. `check` is --verify."""
+    if result.run.item_set.limit:
+        store.save_dataset(setup.dataset)
+    result = score_run(store, describe_run(store, result, setup.task), setup.scorers, check=check)
+    skipped = {name: error for name, error in setup.skipped.items() if name not in result.scores}
+    if skipped and any(item.references for item, _ in result.outputs):
+        remedy = " and ".join(dict.fromkeys(error.remedy for error in skipped.values()))
+        return warned(
+            result,
+            f"skipped {listing(skipped)}, which this install lacks. After {remedy} in the harness's folder, "
+            f"`harness rescore {result.id} --metrics {','.join(skipped)}` adds them without asking the model again",
+        )
+    return result
 
 
 def describe_run(store: Workspace, result: Result, task: Task) -> Result:
@@ -35,7 +58,10 @@ def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer],
         if check and isinstance(scorer, MetricScorer):
             verified[scorer.name] = verify(scorer.metric, outputs)
         try:
-            store.save_scores(result.id, _stored_or_measured(store, result, scorer, outputs, check), loaded.source)
+            found = _stored_or_measured(store, result, scorer, outputs, check).items()
+            store.save_scores(result.id, {name: loaded.described(name, score) for name, score in found}, loaded.source)
+        except UndefinedScoreError as error:
+            absent.append(f"{error}. See the answers with `harness show {result.id}`")
         except UnsupportedLanguageError as error:
             if len(scorers) == 1:
                 raise
@@ -64,11 +90,11 @@ def _stored_or_measured(
 ) -> dict[str, Score]:
     """With `check`, a stored score is computed again from the texts, and must come out the same."""
     stored = {(name, score.signature): score for name, score in store.scores(result.id)}
-    keys = signatures(scorer, outputs)
+    keys = scorer.signatures(outputs)
     known = {name: stored[name, signature] for name, signature in keys.items() if (name, signature) in stored}
     if len(known) == len(keys) and not check:
         return known
-    scores = measure(scorer, outputs)
+    scores = scorer.score_run(outputs)
     if check and (wrong := [name for name in known if not _agree(known[name], scores[name])]):
         store.save_scores(result.id, scores, store.scorer_sources(result.id).get(scorer.name))
         raise HarnessError(

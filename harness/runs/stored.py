@@ -1,4 +1,4 @@
-"""Naming stored runs."""
+"""Finding stored runs: by the names that a user gives them, and as the baselines of another run."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ from harness.core.errors import InputError
 from harness.core.paths import workspace_dir
 from harness.core.runs import Run
 from harness.models.names import BASELINE
-from harness.runs.rescoring import stored_baselines
 from harness.runs.result import Result
 from harness.store.workspace import Workspace
 
@@ -60,3 +59,11 @@ def load_run(run: str, workspace: str | Path | None = None) -> Result:
     named = NamedRuns.of([run], workspace)
     with Workspace(named.folder) as store:
         return Result.load(store, store.find_run(named.names[0]))
+
+
+def stored_baselines(store: Workspace, run: Run) -> dict[str, Run]:
+    """The stored runs of the task's baselines on the same items, by model."""
+    names = set(run.provenance.task.baselines) - {run.model}
+    candidates = [each for each in store.runs() if each.model in names and each.item_set == run.item_set]
+    # The newest wins, unless an older one has the run's own number of samples.
+    return {each.model: each for each in sorted(candidates, key=lambda each: each.spec.samples == run.spec.samples)}

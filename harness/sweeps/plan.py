@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,10 @@ from harness.judges.choosing import is_local_judge, member_names
 from harness.models.budget import Budget
 from harness.models.names import API, BASELINE, LOCAL, SERVER_SETTINGS, static_file
 from harness.models.registry import resolve
-from harness.runs.planned import PlannedProbe, PlannedRun, plan_run
+from harness.runs.estimate import estimate
+from harness.runs.pipeline import plan_run
+from harness.runs.probing import ProbePlan
+from harness.runs.requests import Plan
 from harness.runs.session import Session
 from harness.runs.settings import MOST_REQUESTS, Settings
 from harness.sweeps.file import Configuration, SweepFile
@@ -32,12 +35,12 @@ class PlannedGroup:
     task: str
     model: str
     settings: dict[str, Any]
-    runs: list[PlannedRun | PlannedProbe] = field(default_factory=list)
+    runs: list[Plan | ProbePlan] = field(default_factory=list)
 
 
 class SweepPlan:
     def __init__(self, file: SweepFile, session: Session, workspace: str | Path | None, *, check_model: bool) -> None:
-        self._file, self._shelf, self._workspace, self._check_model = file, session, workspace, check_model
+        self._file, self._session, self._workspace, self._check_model = file, session, workspace, check_model
         self._passed_over: dict[str, dict[str, str]] = {}
         """For each key from the top of the file, the models that do not take it, each with the refusal."""
         self._applied: set[str] = set()
@@ -54,7 +57,7 @@ class SweepPlan:
             if (group_key, seed) not in seen:
                 seen.add((group_key, seed))
                 group.runs.append(planned)
-                requests += len(planned.generation.plan.requests) if isinstance(planned, PlannedRun) else 0
+                requests += len(planned.requests) if isinstance(planned, Plan) else 0
             if requests > MOST_REQUESTS:
                 raise InputError(
                     f"{file.path}: the grid has over {MOST_REQUESTS:,} requests, the limit. Split the file"
@@ -71,21 +74,21 @@ class SweepPlan:
 
     def _keep_given_names(self) -> None:
         """A stored run keeps the name that it was given, and a new seed takes the name that its group shares."""
-        with self._shelf.store(self._workspace) as store:
+        with self._session.store(self._workspace) as store:
             given = defaultdict[str, dict[int | None, str]](dict)
             for run in store.runs():
                 given[run.group] |= {run.seed: run.name} if run.name != run.model else {}
         for group in self.groups:
-            runs = [each for each in group.runs if isinstance(each, PlannedRun)]
+            runs = [each for each in group.runs if isinstance(each, Plan)]
             asks_for_one_name = len({each.settings.name for each in runs}) == 1
             for planned in runs:
-                names = given[planned.generation.run.group]
-                if planned.generation.run.seed in names:
-                    planned.call(None)
+                names = given[planned.run.group]
+                if planned.run.seed in names:
+                    planned.settings = replace(planned.settings, name=None)
                 elif asks_for_one_name and len(set(names.values())) == 1:
-                    planned.call(next(iter(names.values())))
+                    planned.settings = replace(planned.settings, name=next(iter(names.values())))
 
-    def _plan(self, configuration: Configuration) -> tuple[PlannedRun | PlannedProbe, dict[str, Any]]:
+    def _plan(self, configuration: Configuration) -> tuple[Plan | ProbePlan, dict[str, Any]]:
         """The run, and the settings that apply to it."""
         flags, options, model = dict(configuration.flags), dict(configuration.options), configuration.flags["model"]
         unused: dict[str, str] = {}
@@ -106,7 +109,7 @@ class SweepPlan:
                 (flags if key in flags else options).pop(key)
             judge = flags.pop("judge", None)
             chosen = Settings(**flags, options=options, read=configuration.read, workspace=self._workspace)
-            planned = plan_run(chosen, judge, self._shelf, check_model=self._check_model, check_options=check_options)
+            planned = plan_run(chosen, judge, self._session, check_model=self._check_model, check_options=check_options)
         except HarnessError as error:
             raise self._located(error, configuration) from error
         for key, refusal in unused.items():
@@ -160,14 +163,14 @@ def _needs_url(configuration: Configuration) -> bool:
 
 
 def _identity(
-    planned: PlannedRun | PlannedProbe, configuration: Configuration, settings: dict[str, Any]
+    planned: Plan | ProbePlan, configuration: Configuration, settings: dict[str, Any]
 ) -> tuple[Hashable, str, str, int | None]:
     """What the run's group is known by, then its task, its model and its seed."""
     flags = configuration.flags
-    if isinstance(planned, PlannedProbe):
-        return repr((flags["task"], flags["model"], settings)), planned.task, flags["model"], flags["seed"]
-    run, scorers = planned.generation.run, [id(loaded.scorer) for loaded in planned.setup.scorers]
-    return (run.group, id(planned.judge), *scorers), run.task, run.model, run.seed
+    if isinstance(planned, ProbePlan):
+        return repr((flags["task"], flags["model"], settings)), planned.probe.name, flags["model"], flags["seed"]
+    run, scorers = planned.run, [id(loaded.scorer) for loaded in planned.setup.scorers]
+    return (run.group, repr(planned.judge), *scorers), run.task, run.model, run.seed
 
 
 @dataclass(frozen=True)
@@ -199,10 +202,10 @@ class SweepEstimate:
         return {"dry_run": True, "groups": groups, "cost": self.cost.to_json(), "warnings": list(self.warnings)}
 
 
-def estimate(plan: SweepPlan, budget: Budget) -> SweepEstimate:
+def estimate_sweep(plan: SweepPlan, budget: Budget) -> SweepEstimate:
     groups, notes = [], []
     for group in plan.groups:
-        runs = [run.estimate() for run in group.runs if isinstance(run, PlannedRun)]
+        runs = [estimate(run) for run in group.runs if isinstance(run, Plan)]
         counts = sum(run.to_buy for run in runs), sum(run.stored for run in runs)
         cost = Forecast.total(run.cost for run in runs)
         groups.append(GroupEstimate(group.task, group.model, group.settings, [run.id for run in runs], *counts, cost))

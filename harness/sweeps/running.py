@@ -17,12 +17,15 @@ from harness.core.progress import log, one_display
 from harness.core.records import Score
 from harness.models.budget import Budget, MaxCost
 from harness.people.tally import human_scores
-from harness.runs.planned import PlannedProbe, PlannedRun
+from harness.runs.answers import locate
+from harness.runs.pipeline import evaluate
+from harness.runs.probing import ProbePlan
+from harness.runs.requests import Plan
 from harness.runs.result import Result, RunStoppedError
 from harness.runs.session import Session
 from harness.store.workspace import Workspace
 from harness.sweeps.file import SweepFile
-from harness.sweeps.plan import PlannedGroup, SweepEstimate, SweepPlan, estimate
+from harness.sweeps.plan import PlannedGroup, SweepEstimate, SweepPlan, estimate_sweep
 
 _MOST_FAILURES = 3
 """A model that fails with this many groups in a row is asked no more."""
@@ -104,7 +107,34 @@ class Sweep:
         }
 
 
-def carry_out(plan: SweepPlan, budget: Budget, store: Workspace) -> Sweep:
+@overload
+def sweep(
+    file: str | Path, *, dry_run: Literal[False] = ..., max_cost: MaxCost = ..., workspace: str | Path | None = ...
+) -> Sweep: ...
+@overload
+def sweep(
+    file: str | Path, *, dry_run: Literal[True], max_cost: MaxCost = ..., workspace: str | Path | None = ...
+) -> SweepEstimate: ...
+def sweep(
+    file: str | Path, *, dry_run: bool = False, max_cost: MaxCost = None, workspace: str | Path | None = None
+) -> Sweep | SweepEstimate:
+    """Make every run of a sweep file, as `harness sweep` does. Repeating the call resumes it.
+
+    A mistake in the file raises InputError before anything is bought. A model that fails, or a cap that is reached,
+    gives a result that is not `complete`.
+    """
+    grid = SweepFile(Path(file))
+    session, workspace = Session(grid.max_cost if max_cost is None else max_cost), workspace or grid.workspace
+    with session.keeping_open(workspace, create=False):
+        plan = SweepPlan(grid, session, workspace, check_model=not dry_run)
+        if dry_run:
+            return estimate_sweep(plan, session.budget)
+    with session.keeping_open(workspace, create=True) as store:
+        session.budget.forecast = lambda: estimate_sweep(plan, session.budget).cost
+        return _run_all(plan, session.budget, store)
+
+
+def _run_all(plan: SweepPlan, budget: Budget, store: Workspace) -> Sweep:
     """It empties the plan as it goes, so that a model's weights are freed before the next model's are loaded."""
     groups: list[Group] = []
     with one_display("sweep", sum(len(group.runs) for group in plan.groups), "run") as bar:
@@ -142,9 +172,9 @@ def _group(planned: PlannedGroup, budget: Budget, given_up: str | None, bar: Any
     results, error = [], given_up
     is_whole = True
     for run in planned.runs:
-        is_paid = isinstance(run, PlannedRun) and not run.generation.meter.is_free
+        is_paid = isinstance(run, Plan) and not run.meter.is_free
         obstacle = error or (str(budget.reached) if budget.reached and is_paid else None)
-        if obstacle and (isinstance(run, PlannedProbe) or run.lacks_answers()):
+        if obstacle and (isinstance(run, ProbePlan) or _lacks_answers(run)):
             error, is_whole = obstacle, False
         else:
             result, fault = _attempt(run)
@@ -158,10 +188,15 @@ def _group(planned: PlannedGroup, budget: Budget, given_up: str | None, bar: Any
     return Group(planned.task, planned.model, planned.settings, len(planned.runs), complete, unfinished, error)
 
 
-def _attempt(run: PlannedRun | PlannedProbe) -> tuple[Result | None, str | None]:
+def _lacks_answers(plan: Plan) -> bool:
+    with plan.setup.store() as store:
+        return any(each.to_send for each in locate(store, plan)[1])
+
+
+def _attempt(run: Plan | ProbePlan) -> tuple[Result | None, str | None]:
     """What was stored, and what stopped the run."""
     try:
-        result = run.carry_out()
+        result = evaluate(run)
     except RunStoppedError as stopped:
         return stopped.result, str(stopped)
     except HarnessError as error:
@@ -195,33 +230,3 @@ def _why_incomplete(groups: Sequence[Group], budget: Budget) -> str | None:
         return None
     count = f"{len(lacking):,} of the {len(groups):,} groups are incomplete"
     return f"{count}. {budget.reached or 'Every answer is kept. Repeat the command to buy only what is missing'}"
-
-
-# Running a grid of runs from a file.
-
-
-@overload
-def sweep(
-    file: str | Path, *, dry_run: Literal[False] = ..., max_cost: MaxCost = ..., workspace: str | Path | None = ...
-) -> Sweep: ...
-@overload
-def sweep(
-    file: str | Path, *, dry_run: Literal[True], max_cost: MaxCost = ..., workspace: str | Path | None = ...
-) -> SweepEstimate: ...
-def sweep(
-    file: str | Path, *, dry_run: bool = False, max_cost: MaxCost = None, workspace: str | Path | None = None
-) -> Sweep | SweepEstimate:
-    """Make every run of a sweep file, as `harness sweep` does. Repeating the call resumes it.
-
-    A mistake in the file raises InputError before anything is bought. A model that fails, or a cap that is reached,
-    gives a result that is not `complete`.
-    """
-    grid = SweepFile(Path(file))
-    session, workspace = Session(grid.max_cost if max_cost is None else max_cost), workspace or grid.workspace
-    with session.keeping_open(workspace, create=False):
-        plan = SweepPlan(grid, session, workspace, check_model=not dry_run)
-        if dry_run:
-            return estimate(plan, session.budget)
-    with session.keeping_open(workspace, create=True) as store:
-        session.budget.forecast = lambda: estimate(plan, session.budget).cost
-        return carry_out(plan, session.budget, store)

@@ -3,20 +3,23 @@
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from harness.core.errors import UNREADABLE
 from harness.core.records import digest
 from harness.report.render.escaping import cleaned, definitions, portable, tex
 from harness.report.render.text import one_line
 from harness.sharing.publishing import Scrubber
 
-# The works that can be cited, and their entries for BibTeX.
-
 _CITATION = re.compile(r"(?P<authors>.{1,200}?),? \(?(?P<year>(?:1[89]|20)\d\d)[a-z]?\)?(?:[,.:] (?P<title>.+))?")
 _VENUE = re.compile(r"(?P<title>.+) \((?P<venue>[^()]+)\)\.?")
 _OTHERS, _NO_DATE = "others", "n.d."
+_KINDS = ("article", "book", "incollection", "inproceedings", "misc", "phdthesis", "techreport")
+_DETAILS = ("booktitle", "journal", "volume", "number", "pages", "publisher", "school", "institution", "note")
+_ADDRESS = re.compile(r"[\w:/.?=+-]+", re.ASCII)
 _ROOM = 14.0
 """In ems, the widest word that an entry leaves unbroken."""
 
@@ -50,6 +53,30 @@ class Work:
 def works() -> dict[str, Work]:
     entries = tomllib.loads(Path(__file__).with_name("works.toml").read_text(encoding="utf-8"))
     return {name: Work(name, **fields) for name, fields in entries.items()}
+
+
+@cache
+def works_of_bibtex(text: str) -> dict[str, Work]:
+    """The entries by their keys, as plain text, so that no command of theirs reaches a paper. Broken text has none."""
+    from pybtex.database import parse_string
+    from pybtex.exceptions import PybtexError
+    from pybtex.richtext import Text
+
+    def plain(latex: str) -> str:
+        return one_line(cleaned(Text.from_latex(latex).render_as("text")))
+
+    found = {}
+    with suppress(PybtexError, *UNREADABLE):
+        for key, entry in parse_string(text, "bibtex").entries.items():
+            fields = {name.lower(): value for name, value in entry.fields.items()}
+            links = {name: fields[name] for name in ("url", "doi") if _ADDRESS.fullmatch(fields.get(name, ""))}
+            details = {name: plain(fields[name]) for name in _DETAILS if name in fields} | links
+            title, year = plain(fields.get("title", key)), re.sub(r"\D", "", fields.get("year", "")) or _NO_DATE
+            authors = [plain(str(person)) for person in entry.persons.get("author", ())] or [title]
+            kind = entry.type if entry.type in _KINDS else "misc"
+            name = key if re.fullmatch(r"[\w:.-]+", key, re.ASCII) and key not in works() else digest(key, length=8)
+            found[key] = Work(name, kind, authors, year, title, details)
+    return found
 
 
 def works_in(citation: str) -> list[Work]:
@@ -109,8 +136,8 @@ def _author(name: str) -> str:
 
 
 def _detail(name: str, value: str) -> str:
-    """Only the works that ship with the harness have addresses and pages."""
-    if name in ("url", "doi", "pages"):
+    """An address has only harmless characters, and stays as it is."""
+    if name in ("url", "doi") or re.fullmatch(r"[0-9–]+", value):
         return value.replace("–", "--")
     return _balanced(tex(value, _ROOM))
 
@@ -164,6 +191,9 @@ class Draft:
     def cite(self, *names: str) -> str:
         """A citation in parentheses, with the space before it. The names are those in works.toml."""
         return self._mark([works()[name] for name in names], in_text=False)
+
+    def cite_works(self, cited: Iterable[Work]) -> str:
+        return self._mark(list(cited), in_text=False)
 
     def cite_source(self, citations: Iterable[str], *, in_text: bool = False) -> str:
         """The same for citations as tasks and manifests write them. It is empty if they are."""

@@ -1,4 +1,4 @@
-"""The methods' account of the metrics, the model judges and the statistics."""
+"""The methods' account of the metrics, the model judges, the statistics and the studies."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,24 +8,20 @@ from dataclasses import dataclass
 from harness.analysis.groups import has_one_seed
 from harness.analysis.ranking import Board
 from harness.core.plugins import cluster_key
-from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, MEANING, NONISOMORPHIC, Score
-from harness.core.runs import WrittenSpec
+from harness.core.records import HUMAN, JUDGE, AboutScore, Score
 from harness.core.signatures import Signature
 from harness.core.stats import ALPHA
 from harness.judges.local_judge import judge_note
-from harness.metrics.semeval import REPEATS
+from harness.metrics.registry import about_score
 from harness.models.names import LOCAL, PROVIDERS
 from harness.people.agreement import fleiss_kappa, krippendorff_alpha
 from harness.people.questions import WRITING
 from harness.people.tally import FEWEST_LABELLED, Tally
-from harness.report.methods.prose import Draft, counted, listed, some_of
+from harness.report.methods.prose import Draft, counted, listed, some_of, works, works_of_bibtex
 from harness.report.methods.sources import task_name
 from harness.store.studies import Study
 from harness.store.votes import Ballots
 from harness.store.workspace import Workspace
-
-_MODEL = re.compile(r"[|:]([^|:@]+)@([0-9a-f]+)(?=\|)")
-"""A model and its revision, as the signatures of the harness's own metrics have them."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +34,21 @@ class _Shown:
     scores: Sequence[Score]
 
     @property
+    def signed(self) -> Signature:
+        return Signature.parse(self.signature)
+
+    @property
     def kind(self) -> str:
-        return self.signature.partition("|")[0]
+        return self.signed.kind
+
+    @property
+    def about(self) -> AboutScore:
+        return about_score(self.name, self.scores[-1])
 
     @property
     def takes_best(self) -> bool:
         """Whether an output is scored by its best reference. For right and wrong answers, that goes without saying."""
-        return self.signature.endswith("|agg:best") and self.kind not in ("accuracy", "exact_match")
+        return self.signed.get("agg") == "best" and self.kind not in ("accuracy", "exact_match")
 
     @property
     def is_verdict(self) -> bool:
@@ -79,35 +83,15 @@ def metric_sentences(boards: Sequence[Board], draft: Draft) -> list[str]:
             "averaged within each item and then over items."
         )
     for each in metrics:
-        if each.kind == MEANING and len(models := _models(each.signature, draft)) == 3:
-            sentences.append(
-                "Meaning estimates the share of right paraphrases. It multiplies the chance that a paraphrase is true "
-                f"by the chance that it names its compound's relation. It takes entailment from {models[0]}, and "
-                f"embeddings from {models[1]}, and finds lists of words with {models[2]}. Its weights were fitted to "
-                "model-labelled paraphrases of NCI's dev compounds and of half of its test compounds."
-            )
-        elif each.kind in (ISOMORPHIC, NONISOMORPHIC):
-            sentences += _semeval_sentences(each, draft)
-        elif each.name == each.board.lead and each.name in each.board.about.scores:
+        sentences += [_filled(text, each, draft) for part, text in each.about.sentences.items() if part in each.signed]
+        if each.scores[0].counts.get("unanswered"):
+            heading = _heading(each.board, each.name, draft)
+            sentences.append(f"For {heading}, an item without a readable answer counted as the worst answer.")
+        if each.name == each.board.lead and each.name in each.board.about.scores:
             explained = draft.name(each.board.about.scores[each.name][1])
             task, heading = task_name(each.board, draft), _heading(each.board, each.name, draft)
             sentences.append(f"On {task}, the score {heading} is defined as follows: {explained}")
     return list(dict.fromkeys(sentences))
-
-
-def _semeval_sentences(shown: _Shown, draft: Draft) -> list[str]:
-    sentences = [
-        f"SemEval scores follow the description in the task's paper{draft.cite('hendrickx2013')}. They do not come "
-        "from the organisers' program, and cannot be compared with published scores."
-    ]
-    if shown.kind == ISOMORPHIC:
-        sentences.append(
-            "For the isomorphic score, each output in turn takes its best unused reference, and an item's sum is "
-            "divided by the mean of its numbers of outputs and of references."
-        )
-    if f"|ranks:{REPEATS}|" in shown.signature:
-        sentences.append("Where the data has no counts, references were ranked by how often they are repeated.")
-    return sentences
 
 
 def _heading(board: Board, name: str, draft: Draft) -> str:
@@ -117,19 +101,26 @@ def _heading(board: Board, name: str, draft: Draft) -> str:
 
 
 def _metric(shown: _Shown, draft: Draft) -> str:
-    heading = _heading(shown.board, shown.name, draft)
-    if shown.signature.startswith("meteor|nltk:"):
-        return f"{heading}{draft.cite('banerjee2005')} with WordNet{draft.cite('miller1995')}"
-    if shown.signature.startswith("rouge_l|f1|"):
-        return f"{heading} F1{draft.cite('lin2004')}"
-    if shown.signature.startswith("bertscore|f1|"):
-        return f"{heading} F1{draft.cite('zhang2020')} with {listed(_models(shown.signature, draft))}"
-    return heading + (" (where lower is better)" if shown.scores[0].lower_is_better else "")
+    if shown.about.in_methods:
+        return _filled(shown.about.in_methods, shown, draft)
+    direction = " (where lower is better)" if shown.scores[0].lower_is_better else ""
+    cited = draft.cite_works(works_of_bibtex(shown.about.citation).values())
+    return _heading(shown.board, shown.name, draft) + cited + direction
 
 
-def _models(signature: str, draft: Draft) -> list[str]:
-    names = [name for name, _ in _MODEL.findall(signature)]
-    return ["a local model" if name == "folder" else draft.name(name) + draft.cite_model(name) for name in names]
+def _filled(text: str, shown: _Shown, draft: Draft) -> str:
+    """A scorer's own words, in which [@KEY] cites a work and {0} is a model. A co-author may have written them."""
+    known, models = works() | works_of_bibtex(shown.about.citation), shown.signed.models
+
+    def fill(found: re.Match[str]) -> str:
+        if found["key"] in known:
+            return draft.cite_works([known[found["key"]]])
+        if not found["model"] or int(found["model"]) >= len(models):
+            return found[0]
+        model = models[int(found["model"])]
+        return "a local model" if model == "folder" else draft.name(model) + draft.cite_model(model)
+
+    return re.sub(r"\[@(?P<key>[^\]]+)\]|\{(?P<model>\d)\}", fill, draft.name(text))
 
 
 def judge_words(store: Workspace, signature: str, draft: Draft) -> str:
@@ -156,13 +147,15 @@ def judge_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> 
     sentences = []
     for each in _distinct(boards):
         if each.kind == JUDGE:
-            unclear = "counted as no" if Signature.parse(each.signature).counts_unclear_as_no else "were left out"
+            unclear = "counted as no" if each.signed.counts_unclear_as_no else "were left out"
             sentences.append(
                 f"The outputs of {counted(_runs_with(boards, each.signature), 'run')} were judged for acceptability "
                 f"by {judge_words(store, each.signature, draft)}, and unclear verdicts {unclear}."
             )
-            sentences += ["The panel's majority decided, with a tie as half."] * ("|majority|" in each.signature)
-            sentences += ["The local judge is a screen, and no stand-in for people."] * bool(judge_note(each.signature))
+            if "majority" in each.signed:
+                sentences.append("The panel's majority decided, with a tie as half.")
+            if judge_note(each.signature):
+                sentences.append("The local judge is a screen, and no stand-in for people.")
     honest = "These verdicts are model-labelled, and are not human judgements."
     return [*dict.fromkeys(sentences), honest] if sentences else []
 
@@ -233,8 +226,8 @@ def _public(shown: _Shown, draft: Draft) -> str:
     if shown.kind == JUDGE:
         name = Signature.parse(signature).judge
         signature = signature.replace(name, re.sub(r"\bhf:(?:(?! \+ ).)*/", "hf:", name), 1)
-    elif shown.board.all_rows[0].run.spec.is_probe and "|corpus:" in signature:
-        signature = signature.removeprefix(f"{shown.name}|")
+    elif shown.board.all_rows[0].run.spec.is_probe and shown.signed.get("corpus"):
+        signature = str(Signature(shown.signed.parts[1:]))
     return draft.name(signature)
 
 
@@ -245,7 +238,7 @@ def study_paragraphs(store: Workspace, boards: Sequence[Board], draft: Draft) ->
     """The sentences for each study that bears on these leaderboards, and in which someone has answered."""
     rows = [row for board in boards for row in board.all_rows]
     shown, judged = {row.run.id for row in rows}, {row.run.id for row in rows if JUDGE in row.scored.scores}
-    written = {row.run.spec.study for row in rows if isinstance(row.run.spec, WrittenSpec)}
+    written = {row.run.spec.written_in for row in rows}
     counted_already = {t.study.id: t for board in boards for column in board.columns.values() if (t := column.tally)}
     ballots, paragraphs = Ballots(store), []
     for study in ballots.studies():
