@@ -9,8 +9,7 @@ from pathlib import Path
 import openpyxl
 import pyarrow.parquet
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from harness import InputError, load_compounds, read_table
 from harness.tables import files, reader

@@ -8,7 +8,7 @@ import pytest
 
 from harness.analysis.groups import load_scored_runs
 from harness.analysis.ranking import make_boards
-from harness.core.plugins import shipped_task
+from harness.core.plugins import shipped_task, shipped_tasks
 from harness.core.runs import PublishedSpec
 from harness.core.version import __version__
 from harness.data.corpus import named_corpora
@@ -217,7 +217,7 @@ def test_every_citation_that_ships_has_an_entry_of_its_own():
     citations = [each["citation"] for each in named_corpora().values()]
     for manifest in manifests().values():
         citations += [manifest.citation, *(paper.get("citation", "") for paper in manifest.published)]
-    abouts = [shipped_task(path.stem.replace("_", "-")).about for path in (ROOT / "tasks").glob("*.py")]
+    abouts = [shipped_task(name).about for name in shipped_tasks()]
     citations += [about.citation for about in abouts if about]
     assert [work.title for each in citations for work in works_in(each) if work.name not in works()] == []
 

@@ -5,8 +5,7 @@ from collections import Counter
 
 import openpyxl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from harness import Item, Options, Reply, load_compounds
 from harness.core.plugins import load_task

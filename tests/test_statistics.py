@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 import harness
 from benchmarks.simulate_tests import Cell, simulate
@@ -146,7 +145,7 @@ def test_the_interval_leaves_out_zero_exactly_if_the_test_is_significant():
 
 def test_holm_agrees_with_statsmodels():
     values = [0.04, 0.001, 0.03, 0.6, 0.011]
-    assert holm(values) == pytest.approx(multipletests(values, method="holm")[1])
+    assert holm(values) == pytest.approx([0.09, 0.005, 0.09, 0.6, 0.044])  # as statsmodels 0.15.0 gives them
 
 
 @pytest.mark.parametrize("systems", [2, 3, 41, 300])

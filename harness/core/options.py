@@ -1,4 +1,4 @@
-"""The KEY=VALUE settings of --set. Each part takes the keys that it knows; what is left is a typo."""
+"""The KEY=VALUE settings of --set and --read."""
 
 import codecs
 import json
@@ -12,13 +12,15 @@ from typing import Any, TypeVar, overload
 from harness.core.errors import InputError
 from harness.core.progress import log
 
-# What the user says about one file, to settle what the file leaves open.
-
 KEYS = ("column", "compound", "header", "sheet", "encoding", "decimal", "lists", "where")
+T = TypeVar("T", str, int, float, bool)
+_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """What --read says about one file, to settle what the file leaves open."""
+
     column: str | None = None
     """The column that holds the texts or the ratings."""
     compound: str | None = None
@@ -78,11 +80,9 @@ Read = Mapping[str, str] | ReadOptions | None
 """What a reader takes as `read`: the keys and values of --read for one file."""
 
 
-T = TypeVar("T", str, int, float, bool)
-_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
-
-
 class Options:
+    """The settings of --set. Each part takes the keys that it knows, and what is left is a typo."""
+
     def __init__(
         self, values: Mapping[str, Any] | None = None, read: Callable[[str | Path], ReadOptions] | None = None
     ) -> None:

@@ -1,4 +1,4 @@
-"""Where things live."""
+"""Where the harness keeps its files, and who may read them."""
 
 import os
 import shutil
@@ -12,6 +12,7 @@ from pathlib import Path
 STORE_FILE, LINKS_FILE = "harness.sqlite", "links.secret"
 """The files of a workspace."""
 _PACKAGE = Path(__file__).resolve().parent.parent
+_PREFIX = ".nc-harness-"
 
 
 def content(folder: str) -> Path:
@@ -28,11 +29,6 @@ def cache_dir() -> Path:
 
 def workspace_dir(given: str | Path | None = None) -> Path:
     return Path(given or os.environ.get("HARNESS_WORKSPACE") or "runs").expanduser()
-
-
-# Working folders that a killed command does not leave behind for good, and who may read a personal file.
-
-_PREFIX = ".nc-harness-"
 
 
 @contextmanager

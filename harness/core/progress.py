@@ -1,4 +1,4 @@
-"""Progress and warnings, both on stderr."""
+"""Long work in a terminal: its progress and warnings on stderr, and stopping it so that paid work is stored first."""
 
 import io
 import logging
@@ -16,6 +16,7 @@ log = logging.getLogger("harness")
 FILE_LOG = "harness.files"
 """The logger for what was read. A command may read a file twice, and shows each of these messages once."""
 _OUTER: ContextVar[Any] = ContextVar("outer", default=None)
+_HANG_UP = getattr(signal, "SIGHUP", None)
 
 
 def progress(label: str, total: float | None, unit: str, done: float = 0, **more: Any) -> Any:
@@ -83,11 +84,6 @@ class _Postfix(io.TextIOBase):
             self._bar.set_postfix_str(text.strip(), refresh=False)
             self._bar.update(0)
         return len(text)
-
-
-# Stopping gently, so that work which is paid for can be stored first.
-
-_HANG_UP = getattr(signal, "SIGHUP", None)
 
 
 @contextmanager

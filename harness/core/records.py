@@ -1,4 +1,4 @@
-"""The frozen records that travel between stages."""
+"""The frozen records that travel between stages, and the hashes that identify them."""
 
 import hashlib
 import json
@@ -12,32 +12,6 @@ from typing import Any, Literal
 from harness.core.paths import content
 from harness.core.signatures import Signature
 from harness.core.text import has_chinese
-
-# Identities and seeds that are the same in every process. Stored keys depend on these staying fixed.
-
-_JSON = json.JSONEncoder(sort_keys=True)
-
-
-def digest(*parts: Any, length: int = 16) -> str:
-    """A hash of JSON values."""
-    return hashlib.sha256(_JSON.encode(parts).encode()).hexdigest()[:length]
-
-
-def derive_seed(*parts: Any) -> int:
-    """A seed of 31 bits, which every server accepts."""
-    return int(digest(*parts), 16) % 2**31
-
-
-def seed_series(*parts: Any) -> Callable[[int], int]:
-    """A quick way to `derive_seed(*parts, number)` for many numbers."""
-    start = _JSON.encode(parts).removesuffix("]")
-    return lambda number: int(hashlib.sha256(f"{start}, {number}]".encode()).hexdigest()[:16], 16) % 2**31
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
 
 HUMAN, JUDGE = "human", "judge"
 """The names of the scores that come from people's votes and from a model's verdicts."""
@@ -64,6 +38,7 @@ _COUNTED = {
 """What one of each of a score's counts is called."""
 LIMIT_FIELDS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 """The names under which a request's parameters hold its token limit."""
+_JSON = json.JSONEncoder(sort_keys=True)
 
 Prompt = str | list[dict[str, str]]
 """Plain text, or chat messages with `role` and `content`."""
@@ -280,3 +255,27 @@ class Score:
 def _in_words(name: str, count: int) -> str:
     words = _COUNTED[name] + "s" * (count > 1) if name in _COUNTED else name.replace("_", " ")
     return f"{count:,} {words}"
+
+
+# Stored ids and seeds depend on these functions, so their values must never change.
+
+
+def digest(*parts: Any, length: int = 16) -> str:
+    """A hash of JSON values."""
+    return hashlib.sha256(_JSON.encode(parts).encode()).hexdigest()[:length]
+
+
+def derive_seed(*parts: Any) -> int:
+    """A seed of 31 bits, which every server accepts."""
+    return int(digest(*parts), 16) % 2**31
+
+
+def seed_series(*parts: Any) -> Callable[[int], int]:
+    """A quick way to `derive_seed(*parts, number)` for many numbers."""
+    start = _JSON.encode(parts).removesuffix("]")
+    return lambda number: int(hashlib.sha256(f"{start}, {number}]".encode()).hexdigest()[:16], 16) % 2**31
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,4 +1,8 @@
-"""A run is one system on one set of items. Its spec says what identifies it, and its provenance where it came from."""
+"""A run is one system on one set of items. Its spec says what identifies it, and its provenance where it came from.
+
+There is one class of spec for each kind of run. A run's id is a hash of its spec's `to_stored()`, so those keys and
+values must never change. A new field is stored only when it differs from its default, which keeps earlier runs' ids.
+"""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,11 +13,6 @@ from typing import Any, ClassVar
 from harness.core.provenance import Provenance
 from harness.core.records import digest
 
-# A spec is all that identifies a run. There is one class for each kind of run.
-#
-# A run's id is a hash of `to_stored()`, so its keys and values must never change. A new field is stored only when it
-# differs from its default, which keeps the ids of earlier runs.
-
 Samples = int | str
 """The number of samples for each item, "refs" for one for each reference, or "varied" in a file of predictions."""
 
@@ -23,6 +22,10 @@ DEFAULT_READER = "answer-1"
 """The reader of a new run, unless its task names another."""
 NUMBER_READER = "number"
 DEFAULT_SELECTOR = "random"
+LIKELIHOOD_DECODING = {"choose": "likelihood"}
+PUBLISHED = "published"
+_NO_PART_IN = {"id": (), "family": ("reader", "reading", "asked_again"), "group": ("seed", "asked_again")}
+"""The keys of a stored spec that each of a run's hashes leaves out."""
 
 
 @dataclass(frozen=True)
@@ -152,9 +155,6 @@ class GeneratedSpec(_AnySpec):
         }
 
 
-LIKELIHOOD_DECODING = {"choose": "likelihood"}
-
-
 @dataclass(frozen=True)
 class FileSpec(_AnySpec):
     """The texts came from a file of predictions."""
@@ -191,9 +191,6 @@ class PublishedSpec(_AnySpec):
             "predictions": self.texts_hash,
             "samples": self.samples,
         }
-
-
-PUBLISHED = "published"
 
 
 @dataclass(frozen=True)
@@ -275,10 +272,6 @@ def spec_from_stored(stored: Mapping[str, Any]) -> Spec:
     return FileSpec(item_set, model["model"], stored["predictions"], stored["samples"])
 
 
-_NO_PART_IN = {"id": (), "family": ("reader", "reading", "asked_again"), "group": ("seed", "asked_again")}
-"""The keys of a stored spec that each of a run's hashes leaves out."""
-
-
 @dataclass(frozen=True)
 class ProbeDisplay:
     """What a probe gave `Findings` to show, so that `show` and `report` need neither the probe nor a model."""
@@ -350,9 +343,9 @@ class Run:
     @property
     def replaces(self) -> str | None:
         """The id of the run whose cut-off replies this one has asked for again."""
-        if not (isinstance(self.spec, GeneratedSpec) and self.spec.asked_again):
+        if not ((spec := self.spec.generated) and spec.asked_again):
             return None
-        return replace(self, spec=replace(self.spec, asked_again=False)).id
+        return replace(self, spec=replace(spec, asked_again=False)).id
 
     @property
     def seed(self) -> int | None:
@@ -361,8 +354,8 @@ class Run:
     @property
     def depends_on_seed(self) -> bool:
         """Whether a seed has a part: in sampling, in the examples, in the order of options, or in training."""
-        if not isinstance(spec := self.spec, GeneratedSpec):
-            return isinstance(spec, ProbeSpec)
+        if not (spec := self.spec.generated):
+            return self.spec.is_probe
         is_greedy = spec.by_likelihood or spec.decoding.get("temperature") == 0
         has_choice = spec.shots or "{choices}" in spec.prompt or self.provenance.training
         return spec.model.get("provider") != "baseline" and bool(has_choice or not is_greedy)
@@ -370,7 +363,7 @@ class Run:
     @property
     def draw(self) -> str:
         """Shared by the runs in which one model saw the same examples, and which may therefore be lucky together."""
-        if isinstance(spec := self.spec, GeneratedSpec) and spec.shots:
+        if (spec := self.spec.generated) and spec.shots:
             return digest(dict(spec.model), spec.examples_hash, spec.selector, spec.shots, spec.seed)
         return self.id
 
@@ -393,7 +386,7 @@ class Run:
     @property
     def reading_labels(self) -> list[str]:
         """How the replies were read, where that is not the usual way."""
-        if not isinstance(spec := self.spec, GeneratedSpec):
+        if not (spec := self.spec.generated):
             return []
         needs_no_reading = spec.by_likelihood or spec.model.get("provider") == "baseline"
         usual = FIRST_READER if needs_no_reading else self.provenance.task.reader or DEFAULT_READER

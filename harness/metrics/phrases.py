@@ -36,6 +36,18 @@ _ALTERNATIVE = (
 LINK_WORD = re.compile(r"(?i)\b(?:of|for|in|on|at|by|to|with|from|about|during|like|an?|the|that|which|who|where)\b")
 _MOST_READINGS = 8
 
+_MODEL = "distilbert/distilgpt2"
+_WORD = re.compile(r"\w+(?:[-'’]\w+)*")
+_TOPICS = re.compile(
+    r"(?:[\w-]+ ){0,2}?(?:(?:that|which|is|are|has|have|having|something) )*"
+    r"(?:to do with|related to|associated with|(?P<may_be_a_relation>involving|about)):? (?P<topics>.+)"
+)
+_WORDS_READ, _SHUFFLES = 10, 5
+_LEAST_GAIN, _CLEAR_GAIN = 1.5, 4.0
+"""In log-likelihood for each word after the second. A list gains about 0 from its order, and a phrase about 5."""
+_ALLOWANCE_FOR_THREE = 2.5
+"""Three words often read well in several orders, as "thin, crisp cookie" does, so less is asked of them."""
+
 
 @cache
 def noun_forms(noun: str) -> frozenset[str]:
@@ -154,24 +166,12 @@ class Phrase:
         return list(dict.fromkeys(stated)) if len(stated) > 1 else [self.text]
 
 
-# Telling a string of words from a phrase. An NLI model cannot: it finds any list of words on the topic true.
-#
-# A phrase needs its order, and a list does not. So a language model compares a text with shuffles of its words.
-
-_MODEL = "distilbert/distilgpt2"
-_WORD = re.compile(r"\w+(?:[-'’]\w+)*")
-_TOPICS = re.compile(
-    r"(?:[\w-]+ ){0,2}?(?:(?:that|which|is|are|has|have|having|something) )*"
-    r"(?:to do with|related to|associated with|(?P<may_be_a_relation>involving|about)):? (?P<topics>.+)"
-)
-_WORDS_READ, _SHUFFLES = 10, 5
-_LEAST_GAIN, _CLEAR_GAIN = 1.5, 4.0
-"""In log-likelihood for each word after the second. A list gains about 0 from its order, and a phrase about 5."""
-_ALLOWANCE_FOR_THREE = 2.5
-"""Three words often read well in several orders, as "thin, crisp cookie" does, so less is asked of them."""
-
-
 class WordLists:
+    """Tells a string of words from a phrase. An NLI model cannot: it finds any list of words on the topic true.
+
+    A phrase needs its order, and a list does not. So a language model compares a text with shuffles of its words.
+    """
+
     def __init__(self, device: str | None) -> None:
         self.network = MeasuringNetwork(_MODEL, "AutoModelForCausalLM", "word order", _log_likelihood, device)
 

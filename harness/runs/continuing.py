@@ -53,12 +53,9 @@ def choose_reading(
     `samples` are all that is known so far, read as `run` asks. `more_to_come` says that the others will be bought.
     `cut` has the keys of the replies that are asked for again.
     """
-    spec, ours = run.spec, _texts(samples)
-    assert isinstance(spec, GeneratedSpec)
+    spec, ours = _spec(run), _texts(samples)
     siblings = [
-        (each.spec, _texts(store.samples(each.id)))
-        for each in store.runs(run.family)
-        if each.take == run.take and isinstance(each.spec, GeneratedSpec)
+        (_spec(each), _texts(store.samples(each.id))) for each in store.runs(run.family) if each.take == run.take
     ]
     same_reader = [(other, theirs) for other, theirs in siblings if other.reader == spec.reader]
     for other, theirs in sorted(same_reader, key=lambda sibling: (-len(sibling[1]), not sibling[0].asked_again)):
@@ -77,15 +74,15 @@ def choose_reading(
 
 def reading_warnings(store: Workspace, asked: Run, chosen: Run, *, reader_was_named: bool = True) -> list[str]:
     """What the user should be told of the run that `choose_reading` chose, before that run is stored."""
-    assert isinstance(asked.spec, GeneratedSpec) and isinstance(chosen.spec, GeneratedSpec)
-    if chosen.spec.reader != asked.spec.reader:
-        same = f"the reader {asked.spec.reader} gives the very texts of run {chosen.id}, so no new run was made"
+    reader, spec = _spec(asked).reader, _spec(chosen)
+    if spec.reader != reader:
+        same = f"the reader {reader} gives the very texts of run {chosen.id}, so no new run was made"
         return [same] if reader_was_named else []
     if chosen.replaces:
         news = f"run {chosen.replaces} holds cut-off replies. This run asks for them again, and takes its place"
         return [] if store.run(chosen.id) else [f"{news} in lists and reports. That run's texts stay as they are"]
-    if chosen.spec.reading > 1 and not store.run(chosen.id):
-        earlier = replace(chosen, spec=replace(chosen.spec, reading=chosen.spec.reading - 1))
+    if spec.reading > 1 and not store.run(chosen.id):
+        earlier = replace(chosen, spec=replace(spec, reading=spec.reading - 1))
         return [
             f"the texts differ from those of run {earlier.id}, perhaps because the task was edited, the reader was "
             "corrected or the token limit was set. They make a new run, and that one stays as it is"
@@ -93,7 +90,7 @@ def reading_warnings(store: Workspace, asked: Run, chosen: Run, *, reader_was_na
     earlier_runs = [each.id for each in store.runs(chosen.family) if each.take == chosen.take]
     if earlier_runs and chosen.id not in earlier_runs and not reader_was_named:
         return [
-            f"the default reader {chosen.spec.reader} reads the answers of run {earlier_runs[-1]} into a new run, "
+            f"the default reader {spec.reader} reads the answers of run {earlier_runs[-1]} into a new run, "
             "and that one stays as it is. Use --set reader=NAME to choose the reader"
         ]
     return []
@@ -107,6 +104,11 @@ def register(store: Workspace, run: Run, wanted: Sequence[tuple[Item, int]], nam
         run = replace(run, name=replaced.name)
     store.save_run(replace(run, name=name or run.name), wanted)
     return store.find_run(run.id)
+
+
+def _spec(run: Run) -> GeneratedSpec:
+    assert run.spec.generated
+    return run.spec.generated
 
 
 def _texts(samples: Iterable[Sample]) -> _Texts:

@@ -1,4 +1,4 @@
-"""What a selector is. It picks the examples for an item's prompt, and --set select=NAME chooses it."""
+"""Selectors pick the examples for an item's prompt, and --set select=NAME chooses one."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -19,6 +19,18 @@ from harness.core.runs import DEFAULT_SELECTOR
 from harness.core.text import match_key, tidy
 from harness.metrics.meaning import EMBEDDER, embedding_network
 
+Numbers = NDArray[np.int64]
+
+_WORD, _STRUCTURE, _DEPTH = 10_000, 100, 1
+"""CoFe's weights of 100, 1 and 0.01, as whole numbers."""
+_LONGEST_CHAIN = 8
+_COSINE = 10_000
+"""Cosines are rounded to four places, so that the last digits of a computation seldom change a prompt."""
+_REDUNDANCY = 0.5
+"""The share of its cosine with the nearest chosen example that a candidate loses."""
+_TIE_BITS = 24
+_NEVER = -(1 << 62)
+
 
 class Selector(ABC):
     """It sees an item's input and nothing else of it, so the right answer cannot steer the choice."""
@@ -37,6 +49,43 @@ class Selector(ABC):
     @abstractmethod
     def select(self, text: str, count: int, seed: int) -> Sequence[Example]:
         """Up to `count` items of the pool, the best first, each with the reference that the prompt is to show."""
+
+
+class ExamplePicker:
+    """The selector that --set select names, with its choices held to the rules."""
+
+    def __init__(self, name: str, options: Options) -> None:
+        self._selector, self.label = load_method("selector", name, Selector, SELECTORS, options)
+        self._is_built_in, self.best_last = name in SELECTORS, self._selector.best_last
+        self._pool: Dataset | None = None
+
+    def prepare(self, pool: Dataset, task: Task) -> None:
+        """The runs of a sweep share a picker, which indexes its pool once."""
+        if pool is not self._pool:
+            if not (usable := sorted((item for item in pool.items if item.references), key=lambda item: item.input)):
+                raise InputError(f"{pool.name}: has no references to show as examples")
+            self._selector.pool = replace(pool, items=tuple(usable))
+            with blamed_on(f"the selector {self.label}"):
+                self._selector.prepare(task)
+            self._pool = pool
+
+    def pick(self, item: Item, count: int, seed: int) -> list[Example]:
+        """The best examples first. An item is never its own example."""
+        if self._is_built_in:
+            return [(example, tidy(text)) for example, text in self._selector.select(item.input, count, seed)]
+        found = self._from_plugin(item.input, count, seed)
+        if own := sum(match_key(example.input) == match_key(item.input) for example, _ in found):
+            found = self._from_plugin(item.input, count + own, seed)
+        return [each for each in found if match_key(each[0].input) != match_key(item.input)][:count]
+
+    def _from_plugin(self, text: str, count: int, seed: int) -> list[Example]:
+        with blamed_on(f"the selector {self.label}"):
+            found: list[Any] = list(self._selector.select(text, count, seed))
+        for each in found:
+            is_pair = isinstance(each, tuple | list) and len(each) == 2
+            if not (is_pair and isinstance(each[0], Item) and isinstance(each[1], str)):
+                raise HarnessError(f"the selector {self.label} must give pairs of an Item and a text, not {each!r:.80}")
+        return [(example, tidy(output)) for example, output in found]
 
 
 class RandomSelector(Selector):
@@ -65,33 +114,18 @@ class RandomSelector(Selector):
         return examples
 
 
-# The selectors similar, diverse and simple, which choose examples by their likeness to the input.
-#
-# Where a task has a grammar, they follow CoFe (An et al. 2023). Otherwise they compare the inputs' meanings.
-
-Numbers = NDArray[np.int64]
-
-_WORD, _STRUCTURE, _DEPTH = 10_000, 100, 1
-"""CoFe's weights of 100, 1 and 0.01, as whole numbers."""
-_LONGEST_CHAIN = 8
-_COSINE = 10_000
-"""Cosines are rounded to four places, so that the last digits of a computation seldom change a prompt."""
-_REDUNDANCY = 0.5
-"""The share of its cosine with the nearest chosen example that a candidate loses."""
-_TIE_BITS = 24
-_NEVER = -(1 << 62)
-
-
 class Similar(Selector):
+    """Where a task has a grammar, it follows CoFe (An et al. 2023). Otherwise it compares the inputs' meanings."""
+
     is_diverse = is_simple = False
 
     def prepare(self, task: Task) -> None:
         texts, grammar = [item.input for item in self.pool.items], task.grammar
-        self._likeness: _ByStructure | _ByMeaning
+        self._index: _ByStructure | _ByMeaning
         if isinstance(grammar, Grammar) or self.pool.language == "zh":  # The model of meaning reads only English.
-            self._likeness = _ByStructure(texts, grammar if isinstance(grammar, Grammar) else None)
+            self._index = _ByStructure(texts, grammar if isinstance(grammar, Grammar) else None)
         else:
-            self._likeness = _ByMeaning(texts)
+            self._index = _ByMeaning(texts)
         self._hashes = np.array([derive_seed("tie", text) for text in texts], dtype=np.int64)
         self._positions = defaultdict(list)
         for at, text in enumerate(texts):
@@ -99,9 +133,9 @@ class Similar(Selector):
 
     def select(self, text: str, count: int, seed: int) -> list[Example]:
         """Picks greedily. The seed settles ties, and chooses among an example's references."""
-        ranking = self._likeness.ranking(text)
+        ranking = self._index.ranking(text)
         ties = (self._hashes ^ derive_seed("tie", seed, text)) % (1 << _TIE_BITS)
-        likeness, barred = ranking.gains.copy(), self._positions.get(match_key(text), [])
+        similarity, barred = ranking.gains.copy(), self._positions.get(match_key(text), [])
         if self.is_simple:
             ranking.prefer_simple()
         chosen: list[int] = []
@@ -111,7 +145,7 @@ class Similar(Selector):
             chosen.append(int(scores.argmax()))
             if self.is_diverse:
                 ranking.cover(chosen[-1])
-        return [self._example(at, text, seed) for at in sorted(chosen, key=lambda at: -likeness[at])]
+        return [self._example(at, text, seed) for at in sorted(chosen, key=lambda at: -similarity[at])]
 
     def _example(self, at: int, text: str, seed: int) -> Example:
         item = self.pool.items[at]
@@ -127,6 +161,14 @@ class Diverse(Similar):
 
 class Simple(Diverse):
     is_simple = True
+
+
+SELECTORS: dict[str, type[Selector]] = {
+    DEFAULT_SELECTOR: RandomSelector,
+    "similar": Similar,
+    "diverse": Diverse,
+    "simple": Simple,
+}
 
 
 class _ByStructure:
@@ -224,48 +266,3 @@ class _MeaningRanking:
 
     def cover(self, at: int) -> None:
         self.gains = np.minimum(self.gains, self._to_input - self._cosines(self._vectors[at], _REDUNDANCY))
-
-
-# Loading the selector that --set select names, and holding its choices to the rules.
-
-SELECTORS: dict[str, type[Selector]] = {
-    DEFAULT_SELECTOR: RandomSelector,
-    "similar": Similar,
-    "diverse": Diverse,
-    "simple": Simple,
-}
-
-
-class ExamplePicker:
-    def __init__(self, name: str, options: Options) -> None:
-        self._selector, self.label = load_method("selector", name, Selector, SELECTORS, options)
-        self._is_built_in, self.best_last = name in SELECTORS, self._selector.best_last
-        self._pool: Dataset | None = None
-
-    def prepare(self, pool: Dataset, task: Task) -> None:
-        """The runs of a sweep share a picker, which indexes its pool once."""
-        if pool is not self._pool:
-            if not (usable := sorted((item for item in pool.items if item.references), key=lambda item: item.input)):
-                raise InputError(f"{pool.name}: has no references to show as examples")
-            self._selector.pool = replace(pool, items=tuple(usable))
-            with blamed_on(f"the selector {self.label}"):
-                self._selector.prepare(task)
-            self._pool = pool
-
-    def pick(self, item: Item, count: int, seed: int) -> list[Example]:
-        """The best examples first. An item is never its own example."""
-        if self._is_built_in:
-            return [(example, tidy(text)) for example, text in self._selector.select(item.input, count, seed)]
-        found = self._from_plugin(item.input, count, seed)
-        if own := sum(match_key(example.input) == match_key(item.input) for example, _ in found):
-            found = self._from_plugin(item.input, count + own, seed)
-        return [each for each in found if match_key(each[0].input) != match_key(item.input)][:count]
-
-    def _from_plugin(self, text: str, count: int, seed: int) -> list[Example]:
-        with blamed_on(f"the selector {self.label}"):
-            found: list[Any] = list(self._selector.select(text, count, seed))
-        for each in found:
-            is_pair = isinstance(each, tuple | list) and len(each) == 2
-            if not (is_pair and isinstance(each[0], Item) and isinstance(each[1], str)):
-                raise HarnessError(f"the selector {self.label} must give pairs of an Item and a text, not {each!r:.80}")
-        return [(example, tidy(output)) for example, output in found]

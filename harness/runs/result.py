@@ -89,7 +89,7 @@ class Judged:
     unclear: int
     """The verdicts that were neither yes nor no. They have no part in the score."""
     bought: Tokens
-    """With the floor's requests."""
+    """With the requests for the baseline."""
     members: Mapping[str, Score] = field(default_factory=dict)
     """For a panel, the score that each judge alone gives."""
     agreement: PanelAgreement | None = None

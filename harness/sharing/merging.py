@@ -19,7 +19,6 @@ from harness.runs.predictions import import_published, published_sets
 from harness.runs.rescoring import NOT_IMPORTED, RescoreSettings, Rescoring, is_code
 from harness.runs.result import Result
 from harness.sharing.archiving import ID_COLUMNS, amounts
-from harness.sharing.archiving import archive as archive
 from harness.sharing.merge_runs import Places, RunMerge
 from harness.sharing.merge_studies import StudyMerge, restore_names
 from harness.sharing.publishing import has_path, without_paths
