@@ -6,6 +6,7 @@ the mean probability of word 2 over the occurrences of word 1.
 
 import math
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -105,13 +106,11 @@ class WordSimilarity(Probe):
         self.read = options.read
 
     def load(self, data: str, split: str) -> Dataset:
-        path = (
-            data_file(data, split)
-            if data in SETS
-            else data_file("starter-probes", "pairs")
-            if data == "starter"
-            else data
-        )
+        path: str | Path = data
+        if data in SETS:
+            path = data_file(data, split)
+        elif data == "starter":
+            path = data_file("starter-probes", "pairs")
         table = read_table(path, ["word1", "word_1", "w1"], layouts=LAYOUTS, read=self.read(path))
         first, second = table.input_column("word1|word_1|w1"), table.input_column("word2|word_2|w2", 1)
         rating = table.column(r"score|rating|similarity|simlex999|human_\(mean\)", chosen=True)

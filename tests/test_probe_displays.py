@@ -12,6 +12,7 @@ from harness import Axis, Findings, Options
 from harness.core.plugins import load_any_task, shipped_task, shipped_tasks
 from harness.report.sections.probes import probe_tables
 from tests.helpers import sql, write_csv
+from tests.test_rated_probes import module_of
 from tests.vectors import GPT2
 
 INTERNAL = re.compile(r"[a-z]_[a-z]|\b(None|True|False)\b")
@@ -75,7 +76,7 @@ def test_enough_words_decide_a_claim(places, verdict):
 
 @pytest.mark.parametrize("each", range(2, 8))
 def test_the_rule_for_enough_words_agrees_with_dunns_test(each):
-    enough_words = load_any_task("animacy", Options()).present_findings.__globals__["enough_words"]
+    enough_words = module_of("animacy").claims.enough_words
     ranks = np.arange(2.0 * each)
     tests = Axis.tests(ranks[:, None], {"high": ranks >= each, "low": ranks < each})
     assert [enough_words(each, each, 2 * each)] == tests["above"]["high"]["low"]

@@ -61,6 +61,15 @@ def test_leaving_a_word_out_removes_the_axiss_circularity():
     assert abs(fair) < 1.5
 
 
+def test_dunns_test_gives_the_figures_of_scikit_posthocs():
+    """The scores have ties, and the groups differ in size."""
+    scores, groups = np.array([1, 2, 2, 3, 5, 3, 5, 6, 7, 5, 8, 9.0]), np.array(list("aaaaabbbbccc"))
+    tests = Axis.tests(scores[:, None], {name: groups == name for name in "abc"})
+    found = [tests["dunn_p"][one][other][0] for one, other in ("ab", "ac", "cb")]
+    assert found == pytest.approx([0.1271555619407952, 0.037801966378518355, 0.38340437513856607], rel=1e-12)
+    assert [tests["above"][one][other] for one, other in ("ca", "ac", "ba")] == [[True], [False], [False]]
+
+
 def test_aggregators_agree_with_their_libraries():
     from sklearn.metrics import f1_score
 
