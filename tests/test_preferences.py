@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from harness.core.records import Reply
+from harness.people.preferences import bradley_terry
 from harness.reading.verdicts import read_preference
 from tests.helpers import SMOL, write_csv
 from tests.scripted import question, reply
@@ -96,6 +97,18 @@ def test_the_ranking_is_the_maximum_of_the_bradley_terry_likelihood(cli, runs):
     page = Path("site/index.html").read_text(encoding="utf-8")
     assert ("Win rates (%), by people" in page, "Bradley-Terry" in page) == (True, True)
     assert "human" not in json.loads(Path("site/leaderboard.json").read_text())["tables"][0]["signatures"]
+
+
+@pytest.mark.parametrize(
+    ("wins", "strengths"),
+    [
+        ([[0, 20, 25], [10, 0, 17.5], [5, 12.5, 0]], [0.7131002279, -0.1196380859, -0.5934621420]),
+        (np.triu(np.full((4, 4), 3000), 1), [11.2583465678, 3.6569437899, -3.6569437899, -11.2583465678]),
+    ],
+)
+def test_the_strengths_are_those_of_choix(wins, strengths):
+    """The values are from `ilsr_pairwise_dense` of choix 0.4.1, with one more tie for every two runs."""
+    assert bradley_terry(np.array([wins], dtype=float))[0] == pytest.approx(strengths, abs=1e-8)
 
 
 def test_a_run_that_never_loses_ranks_first_without_an_interval(cli, runs):

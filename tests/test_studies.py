@@ -90,6 +90,16 @@ def test_written_paraphrases_become_a_run_that_can_be_judged(cli):
     assert {row["paraphrase"] for row in sheet(cli, "judging")} == {"None", "null", "NA"}
 
 
+def test_a_writing_study_keeps_its_tasks_folder_and_never_runs_a_strangers(cli):
+    Path("mine").mkdir()
+    Path("mine/__init__.py").write_text((ROOT / "tasks/ncc.py").read_text())
+    cli("annotate", "create", "--write", "--task", "mine", "--data", "starter", "--compounds", 1)
+    vote(cli, lambda row: ["one", "two", "three"])
+    assert cli("annotate", "collect", "--metrics", "none", "--json").json["counts"]["samples"] == 3
+    sql("UPDATE studies SET design = json_set(design, '$.source.task', 'mine')")
+    assert "never run unasked" in cli("annotate", "collect", code=2).err
+
+
 def test_a_writing_study_with_skips_gives_a_run_of_what_was_written(cli):
     cli("annotate", "create", "--write", "--data", "starter", "--compounds", 4, "--name", "writers")
     first, second = (row["id"] for row in sheet(cli)[:2])

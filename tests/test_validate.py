@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import harness
+from harness.core import extras
 from harness.judges.labels import PEOPLE, Labelled, li_2022
 from harness.judges.validating import Point, separation
 from tests.helpers import write_csv
@@ -92,6 +93,14 @@ def test_the_shipped_contrast_set_needs_no_download_with_the_starter_data(cli):
     found = harness.validate(data="starter", metrics="meteor").to_json()
     assert json.loads(json.dumps(found)) == cli("validate", "--data", "starter", "--metrics", "meteor", "--json").json
     assert found["scorers"]["meteor"]["paraphrases"] == 40
+
+
+def test_a_default_metric_that_lacks_its_extra_is_skipped(cli, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    found = cli("validate", "--data", "starter", "--no-cheats", "--json")
+    assert list(found.json["scorers"]) == ["meteor", "rouge_l", "length"]
+    assert "meaning was skipped" in found.err and "bertscore was skipped" in found.err
+    assert "needs the extra `local`" in cli("validate", "--data", "starter", "--metrics", "meaning", code=2).err
 
 
 def test_each_system_has_its_labelled_share_beside_its_score(validate):

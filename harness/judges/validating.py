@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.core.errors import InputError, ModelUnavailableError, UnsupportedLanguageError
+from harness.core.errors import InputError, MissingExtraError, ModelUnavailableError, UnsupportedLanguageError
 from harness.core.money import Forecast
 from harness.core.options import Options
 from harness.core.plugins import load_task
@@ -123,17 +123,22 @@ def validate(
     """
     session = Session(max_cost)
     others, model_judge = judging.optional_judge(judge, options or {}, base_url, session)
-    if metrics is None:
-        metrics = () if model_judge else load_task("nci", Options()).metrics
-    settings = Options(others)
-    scorers = [loaded.scorer for loaded in load_scorers(listed(metrics), settings)]
+    settings, scorers, warnings = Options(others), [], []
+    if metrics is not None:
+        scorers = load_scorers(listed(metrics), settings)
+    elif not model_judge:
+        for name in listed(load_task("nci", Options()).metrics):
+            try:
+                scorers += load_scorers([name], settings)
+            except MissingExtraError as error:
+                warnings.append(f"{name} was skipped: {error}")
     settings.refuse_unknown()
     if not scorers and not model_judge:
         raise InputError("there is nothing to validate: give --metrics or --judge")
     found, groups = load_labels(labels, study, data, split, workspace, read, needs_references=bool(scorers))
-    trial = _Trial(found, groups, with_cheats=cheats)
-    for scorer in scorers:
-        trial.try_scorer(scorer)
+    trial = _Trial(found, groups, warnings, with_cheats=cheats)
+    for loaded in scorers:
+        trial.try_scorer(loaded.scorer)
     if model_judge:
         with Workspace(workspace, create=True) as store, judging.naming_the_judges_settings():
             session.budget.forecast = lambda: trial.estimate(model_judge, store)
@@ -160,7 +165,7 @@ class _Values:
 
 
 class _Trial:
-    def __init__(self, labels: LabelSet, groups: Sequence[Group], *, with_cheats: bool) -> None:
+    def __init__(self, labels: LabelSet, groups: Sequence[Group], warnings: list[str], *, with_cheats: bool) -> None:
         if not labels.rows:
             raise InputError(f"{labels.name}: no paraphrase has a label or a majority of votes yet")
         if len({row.acceptable for row in labels.decided}) < 2:
@@ -168,7 +173,8 @@ class _Trial:
         self.labels, self.groups, self.with_cheats = labels, groups, with_cheats
         self._values: dict[str, _Values] = defaultdict(_Values)
         self._bought = Tokens()
-        self._warnings = [f"{labels.name}: left out {cause}: {count:,}" for cause, count in labels.left_out.items()]
+        left_out = [f"{labels.name}: left out {cause}: {count:,}" for cause, count in labels.left_out.items()]
+        self._warnings = [*warnings, *left_out]
 
     def try_scorer(self, scorer: Scorer) -> None:
         if scorer.name == ISOMORPHIC:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from harness.core.errors import HarnessError
 from harness.core.runs import Run
 from harness.core.signatures import Signature
-from harness.core.stats import exact_mean, make_score
+from harness.core.stats import exact_mean, make_score, student_limit
 from harness.people.tally import FEWEST_LABELLED, Tally
 from harness.reading.verdicts import UNCLEAR
 from harness.store.studies import Match, Study
@@ -23,6 +24,7 @@ INCONSISTENT = "inconsistent"
 """A judge's answers in the two orders differ. This counts as a tie, whereas an unclear answer is left out."""
 _MOST_GROUPS = 200
 """With more compounds than this, the jackknife leaves out several at a time."""
+_MOST_STEPS = 10_000
 _SHARE_OF_A = {"a": 1.0, "b": 0.0}
 
 
@@ -139,20 +141,28 @@ def bradley_terry(wins: np.ndarray) -> tuple[np.ndarray, list[Any]]:
     `wins[compound, one, other]` is what one run won from another. There are no intervals if some runs never lose a
     point to the rest, since their lead has no upper limit, or if all the compounds give the same result.
     """
-    from scipy.sparse.csgraph import connected_components
-    from scipy.special import stdtrit
-
     total, groups = wins.sum(axis=0), min(len(wins), _MOST_GROUPS)
     strengths = _strengths(total)
-    if groups < FEWEST_LABELLED or connected_components(total, connection="strong")[0] > 1 or (wins == wins[0]).all():
+    reaches = np.linalg.matrix_power((total > 0) | np.eye(len(total), dtype=bool), len(total))  # By a chain of wins.
+    if groups < FEWEST_LABELLED or not reaches.all() or (wins == wins[0]).all():
         return strengths, []
     without_one = [_strengths(total - wins[group::groups].sum(axis=0)) for group in range(groups)]
-    margins = stdtrit(groups - 1, 0.975) * np.sqrt((groups - 1) * np.var(without_one, axis=0))
+    margins = student_limit(groups - 1) * np.sqrt((groups - 1) * np.var(without_one, axis=0))
     return strengths, np.stack([strengths - margins, strengths + margins], axis=1).tolist()
 
 
 def _strengths(wins: np.ndarray) -> np.ndarray:
-    """Every two runs get one tie more than they had, which keeps the strength of an unbeaten run finite."""
-    import choix
+    """The maximum of the likelihood, by iterative Luce spectral ranking (Maystre & Grossglauser 2015).
 
-    return np.asarray(choix.ilsr_pairwise_dense(wins + 0.5 * (1 - np.eye(len(wins))), max_iter=10_000))
+    Every two runs get one tie more than they had, which keeps the strength of an unbeaten run finite.
+    """
+    wins, strengths = wins + 0.5 * (1 - np.eye(len(wins))), np.zeros(len(wins))
+    for _ in range(_MOST_STEPS):
+        # A Markov chain moves from losers to winners, and its stationary distribution gives the next strengths.
+        flows = wins / np.add.outer(np.exp(strengths), np.exp(strengths))
+        balance = flows - np.diag(flows.sum(axis=0))
+        logs = np.log([*np.linalg.solve(balance[:-1, :-1], -balance[:-1, -1]), 1])
+        before, strengths = strengths, logs - logs.mean()
+        if np.abs(strengths - before).sum() < 1e-8:
+            return strengths
+    raise HarnessError("the strengths of the ranking did not converge")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError, brief, listing
+from harness.core.plugins import refuse_folder, source_of
 from harness.core.progress import log
 from harness.core.records import Item, Sample, derive_seed, digest
 from harness.core.runs import Run, WrittenSpec
@@ -129,10 +130,11 @@ def _writing_study(settings: Settings, design: Design) -> Study:
     if design.checks or design.checks_file:
         raise InputError("check items need a known answer, which a writing study does not have")
     setup = Setup(replace(settings, metrics=(), read=design.read))
-    paths = {"task": settings.task, "data": str(settings.data or setup.task.data)}
-    source = {key: str(Path(value).resolve()) if Path(value).is_file() else value for key, value in paths.items()}
+    data = str(settings.data or setup.task.data)
+    data = str(Path(data).resolve()) if Path(data).is_file() else data
+    task = source_of("task", settings.task)
+    source = {"task": task, "data": data, "split": settings.split, "data_hash": setup.dataset.hash}
     units = [Unit(item.input) for item in _draw(setup.items, design)]
-    source |= {"split": settings.split, "data_hash": setup.dataset.hash}
     return replace(_study(questions.WRITING, design, units, setup.dataset.language), source=source)
 
 
@@ -224,6 +226,7 @@ def collect(
         if not found.source:
             raise InputError(f"{found.name} collects verdicts, not paraphrases: see `harness annotate status`")
         source: dict[str, Any] = {key: found.source[key] for key in ("task", "data", "split")}
+        refuse_folder(source["task"])
         setup = Setup(Settings(**source, name=name, metrics=metrics, read=read, workspace=workspace))
         result = _written_run(ballots, found, setup)
         if sum(run.name == result.run.name for run in ballots.store.runs()) > 1:
