@@ -28,18 +28,18 @@ from harness.runs.session import Session
 from harness.store.workspace import Workspace
 
 _FRAMES = {
-    "template": {"en": "{1} of {0}", "zh": "{0}的{1}"},
-    "echo": {"en": "{0} {1}", "zh": "{0}{1}"},
+    "template": {"en": "{head} of {modifier}", "zh": "{modifier}的{head}"},
+    "echo": {"en": "{modifier} {head}", "zh": "{modifier}{head}"},
     "constant": {"en": "something that people use for a purpose", "zh": "人们为了某种目的使用的东西"},
-    "used_for": {"en": "{1} used for {0}", "zh": "用于{0}的{1}"},
-    "made_of": {"en": "{1} made of {0}", "zh": "用{0}做的{1}"},
-    "prepositions": {"en": "{1} of for in with from by {0}", "zh": "在用从给把{0}的{1}"},
+    "used_for": {"en": "{head} used for {modifier}", "zh": "用于{modifier}的{head}"},
+    "made_of": {"en": "{head} made of {modifier}", "zh": "用{modifier}做的{head}"},
+    "prepositions": {"en": "{head} of for in with from by {modifier}", "zh": "在用从给把{modifier}的{head}"},
     "several_readings": {
-        "en": "{1} made of, used for, found in or caused by {0}",
-        "zh": "用{0}做的、用于{0}的或在{0}里的{1}",
+        "en": "{head} made of, used for, found in or caused by {modifier}",
+        "zh": "用{modifier}做的、用于{modifier}的或在{modifier}里的{head}",
     },
 }
-"""What each system that cheats writes, where 0 is the modifier and 1 the head."""
+"""What each of the systems that cheat writes, by language."""
 _NEGATED = {"en": "not a {}", "zh": "不是{}"}
 _TOPIC_WORDS, _SHORTEST_TOPIC_WORD = 6, 5
 _MOST_CHEATED = 200
@@ -311,7 +311,7 @@ def _cheating_outputs(items: Sequence[Item], language: str) -> dict[str, Outputs
     The last three copy from references, so they cover only the items that have some.
     """
     systems: dict[str, Outputs] = {
-        name: [(item, [frames[language].format(*nouns_of(item))]) for item in items] for name, frames in _FRAMES.items()
+        name: [(item, [frames[language].format(**_nouns(item))]) for item in items] for name, frames in _FRAMES.items()
     }
     known = sorted((item for item in items if item.references), key=lambda item: derive_seed("cheat", item.input))
     if len(known) > 1:
@@ -322,6 +322,11 @@ def _cheating_outputs(items: Sequence[Item], language: str) -> dict[str, Outputs
     if known and language == "en":
         systems["topic_words"] = [(item, [_topic_words(item)]) for item in known]
     return systems
+
+
+def _nouns(item: Item) -> dict[str, str]:
+    modifier, head = nouns_of(item)
+    return {"modifier": modifier, "head": head}
 
 
 def _reference(item: Item) -> Phrase:
