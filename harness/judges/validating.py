@@ -19,7 +19,7 @@ from harness.judges.labels import Group, Labelled, LabelSet, load_labels
 from harness.metrics.phrases import Phrase, nouns_of
 from harness.metrics.registry import MetricChoice, listed, load_scorers
 from harness.metrics.rouge_l import words
-from harness.metrics.scorer import Scorer, measure, prepare
+from harness.metrics.scorer import Scorer, prepare
 from harness.models.budget import MaxCost
 from harness.people.studies import unit_of
 from harness.reading.verdicts import UNCLEAR
@@ -198,7 +198,7 @@ class _Trial:
     def _score_group(self, scorer: Scorer, group: Group) -> None:
         if not (outputs := _applying(scorer, group.outputs)):
             return
-        scores = {name: score for name, score in measure(scorer, outputs).items() if not score.coverage_of}
+        scores = {name: score for name, score in scorer.score_run(outputs).items() if not score.coverage_of}
         for name, score in scores.items():
             values, sign = self._values[name], -1 if score.lower_is_better else 1
             values.signatures[score.signature] = None
@@ -207,7 +207,7 @@ class _Trial:
                     values.points.append(Point(row, sign * value, value))
             values.counts.update(score.counts)
         for system, written in self._cheats(group, _MOST_CHEATED, whole_split=True).items():
-            cheated = measure(scorer, applying) if (applying := _applying(scorer, written)) else {}
+            cheated = scorer.score_run(applying) if (applying := _applying(scorer, written)) else {}
             for name in cheated.keys() & scores.keys():
                 self._values[name].cheats[system] += cheated[name].per_item.values()
 

@@ -164,5 +164,5 @@ def _strengths(wins: np.ndarray) -> np.ndarray:
         logs = np.log([*np.linalg.solve(balance[:-1, :-1], -balance[:-1, -1]), 1])
         before, strengths = strengths, logs - logs.mean()
         if np.abs(strengths - before).sum() < 1e-8:
-            return strengths
+            return np.asarray(strengths)
     raise HarnessError("the strengths of the ranking did not converge")
