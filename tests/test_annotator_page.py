@@ -61,9 +61,14 @@ def test_a_link_reaches_one_annotators_votes_alone(cli, scored, serve):
     seen = call(links["bob"], action="undo", unit=unit, annotator="ann")
     assert (seen["done"], seen["last"], "secret-model" in json.dumps(seen)) == (0, None, False)
     assert stored() == {(unit, "ann"): "no"}
-    for link, answer, code in [(links["bob"][:-1], "no", 404), (links["bob"], "perhaps", 400)]:
+    for link, action, answer, code in [
+        (links["bob"][:-1], "vote", "no", 404),
+        (links["bob"], "vote", "perhaps", 400),
+        (links["bob"], "agree", "no", 400),
+        (links["bob"], "vote", "x" * 1001, 422),
+    ]:
         with pytest.raises(urllib.error.HTTPError, match=str(code)):
-            call(link, action="vote", unit=unit, answer=answer)
+            call(link, action=action, unit=unit, answer=answer)
     assert links["ann"][-32:].encode() not in Path("workspace/harness.sqlite").read_bytes()
 
 
