@@ -11,7 +11,7 @@ from harness import InputError, Options, Request
 from harness.core.plugins import load_any_task
 from harness.core.records import Item
 from harness.core.stats import make_score
-from harness.models.protocols import Likelihoods, likeliest
+from harness.local.model import Likelihoods, likeliest
 from tests.helpers import read_csv, write_csv
 from tests.scripted import reply
 from tests.test_rated_probes import module_of

@@ -1,4 +1,7 @@
-"""A tokenizer's chat template: rendering a prompt, telling whether the model thinks, and turning that off."""
+"""Whether a local model thinks: what its chat template shows, and what a reply shows as it is written.
+
+`Chat` renders a prompt, and can turn thinking off. `Draft` follows one reply, and says when it has come to its end.
+"""
 
 import re
 from collections.abc import Callable
@@ -16,10 +19,11 @@ CHANNEL = "<|channel|>"
 _FINAL_CHANNEL = f"{CHANNEL}final<|message|>"
 _QUESTION = [{"role": "user", "content": "What is olive oil?"}]
 
-
-def open_thought(text: str) -> str:
-    """The tag with which a prompt's end opens a thought. Empty if it opens none."""
-    return next((opener for opener, _ in THOUGHT_TAGS if text.rstrip().endswith(opener)), "")
+_PAIRS = (*THOUGHT_TAGS, (f"{CHANNEL}analysis", f"{CHANNEL}final"))
+_CLOSER_OF = dict(_PAIRS)
+_TAG = re.compile("|".join(re.escape(tag) for pair in _PAIRS for tag in pair))
+_TAIL_TOKENS = 24
+"""Enough for the longest tag, even at a byte a token."""
 
 
 class Chat:
@@ -102,13 +106,9 @@ class Chat:
             return self._render(without_system_role(prompt), thinking)  # Some templates have no system role.
 
 
-# A reply as it is written: its text so far, and whether it has come to its end.
-
-_PAIRS = (*THOUGHT_TAGS, (f"{CHANNEL}analysis", f"{CHANNEL}final"))
-_CLOSER_OF = dict(_PAIRS)
-_TAG = re.compile("|".join(re.escape(tag) for pair in _PAIRS for tag in pair))
-_TAIL_TOKENS = 24
-"""Enough for the longest tag, even at a byte a token."""
+def open_thought(text: str) -> str:
+    """The tag with which a prompt's end opens a thought. Empty if it opens none."""
+    return next((opener for opener, _ in THOUGHT_TAGS if text.rstrip().endswith(opener)), "")
 
 
 class Transcriber:

@@ -26,9 +26,39 @@ _TOKENS_AT_ONCE = 320
 """A batch is computed in parts of this size and of nearly one length, which saves most of its padding."""
 
 
-def input_format(focus: str | None) -> str:
-    """The prompt of a classifier: any expression on the first line, and then the text."""
-    return f"{{{focus}}}\n{{input}}" if focus else "{input}"
+class Classifier(Model):
+    by_likelihood = True
+    seeded = follows_prompts = False
+    batch_size = 64
+
+    def __init__(self, spec: ModelSpec, checkpoint: Checkpoint) -> None:
+        super().__init__(spec)
+        self._checkpoint, self._device = checkpoint, spec.options.get("device", str)
+        self._batcher = checkpoints.Batcher(self.batch_size)
+        self.name = f"hf:{checkpoint.name}"
+        self.identity = {"provider": "hf", **checkpoint.identity, "dtype": "float32"}
+        card, config = checkpoint.card(), checkpoint.load("AutoConfig")
+        self.template, self.seen, self._task = card["prompt"], card["seen"], card["task"]
+        self.training_record = Training.of(card)
+        self._labels = [config.id2label[at] for at in range(config.num_labels)]
+        self._tokenizer = checkpoint.load("AutoTokenizer")
+        self._marker = Marker(self._tokenizer, config, card["prompt"])
+
+    def warnings(self, items: Sequence[Item]) -> list[str]:
+        return self._marker.warnings(items)
+
+    def load(self) -> None:
+        self._network = checkpoints.load_network(self._checkpoint, AUTO_CLASS, self._device, "float32")
+
+    def generate(self, requests: Sequence[Request]) -> list[Reply]:
+        if any(set(request.choices) != set(self._labels) for request in requests):
+            raise InputError(
+                f"{self.name} was trained for {self._task}, and only chooses among {listing(self._labels)}"
+            )
+        texts = [self._marker.mark(str(request.prompt)) for request in requests]
+        compute = partial(classify, self._network, padding=self._tokenizer.pad_token_id or 0)
+        best = [at for _, (_, logits) in self._batcher.run(compute, texts) for at in logits.argmax(dim=-1).tolist()]
+        return [Reply(self._labels[at], "stop", len(text.ids), 0) for at, text in zip(best, texts, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -61,8 +91,8 @@ class Marker:
         )
         words = r"[\s\-‐–]*".join(map(re.escape, re.split(r"[\s\-]+", expression)))
         stems = (words, re.sub(r"(?<=[a-z]{2})(y|fe?|e)$", "", words)) if expression else ()  # body, bodies
-        found = next(filter(None, (re.search(rf"(?<![a-z]){stem}[a-z]*", text, re.IGNORECASE) for stem in stems)), None)
-        start, end = found.span() if found else (0, 0)
+        searches = (re.search(rf"(?<![a-z]){stem}[a-z]*", text, re.IGNORECASE) for stem in stems)
+        start, end = next((found.span() for found in searches if found), (0, 0))
         span = [at for at, (first, last) in enumerate(encoded["offset_mapping"]) if first < end and last > start]
         ids = encoded["input_ids"]
         return Marked(ids, span or range(len(ids)), bool(expression) and not span)
@@ -97,41 +127,6 @@ def classify(network: Any, texts: Sequence[Marked], padding: int) -> tuple[Any, 
     return torch.cat(vectors)[back], torch.cat(logits)[back]
 
 
-def is_classifier(checkpoint: Checkpoint) -> bool:
-    names = checkpoint.config().get("architectures") or ()
-    return any(name.endswith("ForTokenClassification") for name in names) and "prompt" in checkpoint.card()
-
-
-class Classifier(Model):
-    by_likelihood = True
-    seeded = follows_prompts = False
-    batch_size = 64
-
-    def __init__(self, spec: ModelSpec, checkpoint: Checkpoint) -> None:
-        super().__init__(spec)
-        self._checkpoint, self._device = checkpoint, spec.options.get("device", str)
-        self._batcher = checkpoints.Batcher(self.batch_size)
-        self.name = f"hf:{checkpoint.name}"
-        self.identity = {"provider": "hf", **checkpoint.identity, "dtype": "float32"}
-        card, config = checkpoint.card(), checkpoint.load("AutoConfig")
-        self.template, self.seen, self._task = card["prompt"], card["seen"], card["task"]
-        self.training_record = Training.of(card)
-        self._labels = [config.id2label[at] for at in range(config.num_labels)]
-        self._tokenizer = checkpoint.load("AutoTokenizer")
-        self._marker = Marker(self._tokenizer, config, card["prompt"])
-
-    def warnings(self, items: Sequence[Item]) -> list[str]:
-        return self._marker.warnings(items)
-
-    def load(self) -> None:
-        self._network = checkpoints.load_network(self._checkpoint, AUTO_CLASS, self._device, "float32")
-
-    def generate(self, requests: Sequence[Request]) -> list[Reply]:
-        if any(set(request.choices) != set(self._labels) for request in requests):
-            raise InputError(
-                f"{self.name} was trained for {self._task}, and only chooses among {listing(self._labels)}"
-            )
-        texts = [self._marker.mark(str(request.prompt)) for request in requests]
-        compute = partial(classify, self._network, padding=self._tokenizer.pad_token_id or 0)
-        best = [at for _, (_, logits) in self._batcher.run(compute, texts) for at in logits.argmax(dim=-1).tolist()]
-        return [Reply(self._labels[at], "stop", len(text.ids), 0) for at, text in zip(best, texts, strict=True)]
+def input_format(focus: str | None) -> str:
+    """The prompt of a classifier: any expression on the first line, and then the text."""
+    return f"{{{focus}}}\n{{input}}" if focus else "{input}"

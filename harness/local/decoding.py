@@ -1,4 +1,7 @@
-"""Writing and scoring with a local network. Every row has its own seed, and greedy text equals `generate()`'s."""
+"""Writing and scoring with a local network. Every row has its own seed, and greedy text equals `generate()`'s.
+
+This is the one file of the package that imports torch at its top, so model.py imports it only to use it.
+"""
 
 import copy
 import inspect
@@ -10,16 +13,15 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+from transformers import GenerationConfig
+from transformers.modeling_outputs import BaseModelOutput
 
 from harness.core.errors import HarnessError, brief
+from harness.local.chat import Draft
 from harness.local.checkpoints import MASKS_PROMPT_ONLY, SERVE_IT, padded, quiet_transformers
 
 _LIKELY_NUCLEUS = 256
-NOT_A_NUMBER = "the model's output is not a number; try --set dtype=float32"
-
-Finish = Literal["stop", "length"]
-Watch = Callable[[list[int]], Finish | None]
-"""Sees a row's tokens after each new one, and says why the row ends there, if it does."""
+_NOT_A_NUMBER = "the model's output is not a number; try --set dtype=float32"
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Sampling:
         another batch brings.
         """
         if not torch.isfinite(logits.max(dim=-1).values).all():
-            raise HarnessError(NOT_A_NUMBER)
+            raise HarnessError(_NOT_A_NUMBER)
         if self.temperature == 0:
             return list(logits.argmax(dim=-1).tolist())
         weights = torch.softmax(logits.float() / self.temperature, dim=-1)
@@ -62,12 +64,13 @@ class Sampling:
 class Generating:
     """One sample as it is being written."""
 
+    request: int
     prompt: int
-    """The position of its prompt in the batch."""
+    """The positions of its request and of its prompt in the batch."""
     stream: np.random.Generator
-    watch: Watch
+    draft: Draft
     tokens: list[int] = field(default_factory=list)
-    finish: Finish | None = None
+    finish: Literal["stop", "length"] | None = None
 
 
 class PlainDecoder:
@@ -79,7 +82,7 @@ class PlainDecoder:
         tokenizer: Any,
         sampling: Sampling,
         batch_size: int = 1,
-        after_step: Callable[[Sequence[Generating]], None] | None = None,
+        after_step: Callable[[Sequence[Generating]], None] = lambda rows: None,
     ) -> None:
         """`after_step` gets the rows that have just been given a token, or have ended."""
         self._after_step = after_step
@@ -103,7 +106,7 @@ class PlainDecoder:
         with torch.inference_mode():
             totals = self._score(prompt, endings)
         if not np.isfinite(totals).all():
-            raise HarnessError(NOT_A_NUMBER)
+            raise HarnessError(_NOT_A_NUMBER)
         return totals
 
     def _score(self, prompt: list[int], endings: list[list[int]]) -> list[float]:
@@ -125,13 +128,11 @@ class PlainDecoder:
                 row.finish = "stop"
             else:
                 row.tokens.append(token)
-                row.finish = row.watch(row.tokens) or (None if len(row.tokens) < self.sampling.max_tokens else "length")
-        if self._after_step:
-            self._after_step(rows)
+                row.finish = row.draft(row.tokens) or (None if len(row.tokens) < self.sampling.max_tokens else "length")
+        self._after_step(rows)
 
     def _generate(self, prompt: list[int], row: Generating) -> None:
         """`generate()` runs greedily on scores that leave it only the token that the row has drawn."""
-        from transformers import GenerationConfig
 
         def draw(_tokens: Any, logits: Any) -> Any:
             if not row.finish:
@@ -230,8 +231,6 @@ class Decoder(PlainDecoder):
         return set(inspect.signature(self.network.forward).parameters)
 
     def _call(self, tokens: Any, cache: Any, mask: Any, encoded: Any, keep: int) -> Any:
-        from transformers.modeling_outputs import BaseModelOutput
-
         if self.seq2seq:
             inputs = {"decoder_input_ids": tokens, "encoder_outputs": BaseModelOutput(last_hidden_state=encoded)}
         else:

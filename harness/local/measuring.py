@@ -41,8 +41,6 @@ class MeasuringNetwork:
     ) -> None:
         require("local", f"the local model {name}")
         self.name, self._auto_class, self._kind, self._read, self._device = name, auto_class, kind, read, device
-        self.computed = 0
-        """The number of inputs that were not in the cache."""
         self._failure: str | None = None
 
     @cached_property
@@ -107,7 +105,6 @@ class MeasuringNetwork:
             for batch, values in Batcher(_BATCH_TOKENS, pads=False).run(read, inputs, length):
                 if not np.isfinite(values).all():
                     raise HarnessError(f"{self.name} gave a value that is not a number")
-                self.computed += len(batch)
                 bar.update(len(batch))
                 was_cut = [length(texts) == MOST_TOKENS for texts in batch]
                 yield batch, np.column_stack([was_cut, values]).astype(np.float32)

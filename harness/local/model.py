@@ -1,10 +1,11 @@
-"""Causal and seq2seq models through transformers."""
+"""Causal and seq2seq models through transformers, which write text or choose the likeliest option."""
 
 import math
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -18,42 +19,11 @@ from harness.core.records import Item, Prompt, Reply, Request, digest
 from harness.local import checkpoints
 from harness.local.chat import Chat, Draft, Transcriber, open_thought
 from harness.local.checkpoints import Checkpoint, lossy
-from harness.local.classifier import Classifier, is_classifier
-from harness.models.protocols import Likelihoods, OnStep, likeliest, usual_ceiling
+from harness.local.classifier import Classifier
+from harness.models.protocols import OnStep, usual_ceiling
 from harness.reading.paraphrases import is_complete
 
-# The tokens of the options that a decoder scores after a prompt.
-
 _SAMPLES = (("Q: what is a wood box?\nA:", "box made of wood"), ("问：什么是布鞋？\n答：", "用布做的鞋"))
-
-
-def split_endings(tokenizer: Any, prompt: str, endings: Sequence[str]) -> list[tuple[list[int], list[int]]]:
-    """For each ending, the tokens that are given and those that are scored.
-
-    The prompt, a space and the ending are tokenised as one text, since a tokenizer may put a mark before every
-    text. A token that spans the boundary is scored with the ending.
-    """
-    texts = [prompt, *(f"{prompt} {ending}" for ending in endings)]
-    alone, *wholes = tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
-    marked = list(tokenizer(prompt, verbose=False)["input_ids"])
-    before = next((marked[:at] for at in range(len(marked)) if marked[at : at + len(alone)] == alone), [])
-    parts = []
-    for whole in wholes:
-        shared = next((at for at, (a, b) in enumerate(zip(alone, whole, strict=False)) if a != b), len(alone))
-        tokens = before + whole
-        cut = max(1, min(len(before) + shared, len(tokens) - 1))
-        parts.append((tokens[:cut], tokens[cut:]))
-    return parts
-
-
-def splits_like_separate_texts(tokenizer: Any) -> bool:
-    """Whether a prompt and an ending get the same tokens apart as together, as they do with GPT-2's tokenizer."""
-    return all(
-        split_endings(tokenizer, prompt, [ending])
-        == [(tokenizer.encode(prompt), tokenizer.encode(f" {ending}", add_special_tokens=False))]
-        for prompt, ending in _SAMPLES
-    )
-
 
 _INSTRUCTION_TUNED = re.compile(r"flan|/m?t0|lm-adapt", re.IGNORECASE)
 """Seq2seq families that follow a few-shot prompt. The others get the bare input."""
@@ -62,6 +32,23 @@ _REVISED = {"decoding_version": 2}
 """Joins the keys of the requests that version 1 answered wrongly, so that those answers are not used again."""
 _NETWORKS: WeakValueDictionary[str, Any] = WeakValueDictionary()
 """The weights that are in use. Models that differ only in their settings share them."""
+
+
+def load_local(spec: ModelSpec) -> Model:
+    checkpoint = Checkpoint.find(spec.name, spec.options.get("revision", str))
+    classes = checkpoint.config().get("architectures") or ()
+    if any(name.endswith("ForTokenClassification") for name in classes) and "prompt" in checkpoint.card():
+        return Classifier(spec, checkpoint)
+    return Local(spec, checkpoint)
+
+
+@dataclass(frozen=True)
+class Likelihoods:
+    totals: Sequence[float]
+    """The log-likelihood of each ending."""
+    prompt_tokens: int
+    ending_tokens: int
+    """The tokens of all the endings together."""
 
 
 class Local(Model):
@@ -123,7 +110,9 @@ class Local(Model):
         if self._thinks and (self._chat.thinking or not self._chat.thinks_in_plain_sight):
             usual["max_tokens"] = max(usual["max_tokens"], limit)  # A task's own limit is meant for the answer.
         if spec.one_word:
-            usual |= {"temperature": 0.0} | ({} if usual["max_tokens"] > _LINE_TOKENS else {"max_tokens": limit})
+            usual["temperature"] = 0.0
+            if usual["max_tokens"] <= _LINE_TOKENS:
+                usual["max_tokens"] = limit
         return usual
 
     def _further_params(self) -> dict[str, Any]:
@@ -134,13 +123,15 @@ class Local(Model):
                 params["thinking"] = thinking
             else:
                 log.warning("--set thinking has no effect: %s is not prompted as a chat model that thinks", self.name)
-        if checkpoints.was_miswritten(self.config) or (self._thinks and not self._chat.thinks_in_plain_sight):
+        was_miswritten = self.config.model_type in checkpoints.MISWRITTEN and not self.seq2seq
+        if was_miswritten or (self._thinks and not self._chat.thinks_in_plain_sight):
             params |= _REVISED
         return params
 
     def likelihood_identity(self) -> dict[str, Any]:
-        was_right = self.seq2seq or splits_like_separate_texts(self.tokenizer)
-        return self.identity | ({} if was_right and not checkpoints.was_misscored(self.config) else _REVISED)
+        """Choices by likelihood were revised apart from text, so they may be stored under another identity."""
+        was_right = self.seq2seq or _splits_like_separate_texts(self.tokenizer)
+        return self.identity | ({} if was_right and self.config.model_type not in checkpoints.MISSCORED else _REVISED)
 
     def encode(self, prompt: Prompt) -> list[int]:
         is_plain = isinstance(prompt, str)
@@ -207,51 +198,46 @@ class Local(Model):
 
         from harness.local.decoding import Decoder, Generating, PlainDecoder, Sampling
 
-        requests = list(batch.values())
-        prompts = {repr(request.prompt): request.prompt for request in requests}
+        params = next(iter(batch.values())).params
+        prompts = {repr(request.prompt): request.prompt for request in batch.values()}
         position = {key: at for at, key in enumerate(prompts)}
         encoded = [self.encode(prompt) for prompt in prompts.values()]
         opened = [open_thought(self._render(prompt)) for prompt in prompts.values()]
-        params, rows, drafts = requests[0].params, [], []
         limits = [self._limit_once_thinking(params["max_tokens"], len(tokens)) for tokens in encoded]
-        for request in requests:
-            at = position[repr(request.prompt)]
+        rows = []
+        for at, request in batch.items():
+            prompt = position[repr(request.prompt)]
             may_explain = self.style == "chat" and bool(self._one_word or request.choices)
             stop_rule = partial(is_complete, may_explain=may_explain) if params["one_line"] else None
-            drafts.append(Draft(self._text, opened[at], params["max_tokens"], limits[at], stop_rule))
-            rows.append(Generating(at, np.random.default_rng(request.params["seed"]), drafts[-1]))
+            draft = Draft(self._text, opened[prompt], params["max_tokens"], limits[prompt], stop_rule)
+            rows.append(Generating(at, prompt, np.random.default_rng(request.params["seed"]), draft))
+
+        def hand_over(advanced: Sequence[Generating]) -> None:
+            ended = {
+                row.request: Reply(row.draft.text(row.tokens), row.finish, len(encoded[row.prompt]), len(row.tokens))
+                for row in advanced
+                if row.finish
+            }
+            on_step(ended, len(advanced))
 
         longest = max(map(len, encoded)) + params["max_tokens"]
         kind = Decoder if checkpoints.writes_in_batches(self.config, longest) else PlainDecoder
         sampling = Sampling(params["temperature"], params["top_p"], max(limits))
-        written = {id(row): (at, draft) for at, row, draft in zip(batch, rows, drafts, strict=True)}
-
-        def hand_over(advanced: Sequence[Generating]) -> None:
-            ended = {}
-            for row in advanced:
-                if row.finish:
-                    at, draft = written[id(row)]
-                    ended[at] = Reply(draft.text(row.tokens), row.finish, len(encoded[row.prompt]), len(row.tokens))
-            on_step(ended, len(advanced))
-
         kind(self.network, self.tokenizer, sampling, self.batch_size, hand_over).decode(encoded, rows)
-        self._note_thoughts(drafts)
-
-    def _limit_once_thinking(self, limit: int, prompt_tokens: int) -> int:
-        """A thought that the template did not announce gets room too, unless the user has changed the limit."""
-        if self._thinks or self.seq2seq or limit != self._usual_limit:
-            return limit
-        return max(limit, min(self._thinking_room, self.window - prompt_tokens))
-
-    def _note_thoughts(self, drafts: Sequence[Draft]) -> None:
-        expected = self._thinks or self.style != "chat" or "thinking" in self.params
-        if not (expected or self._was_surprised) and any(draft.thought for draft in drafts):
+        is_expected = self._thinks or self.style != "chat" or "thinking" in self.params
+        if not (is_expected or self._was_surprised) and any(row.draft.thought for row in rows):
             self._was_surprised = True
             log.warning(
                 "%s thinks, although its chat template does not show it. --set thinking=true records that, and "
                 "replaces any answers that an earlier version cut short",
                 self.name,
             )
+
+    def _limit_once_thinking(self, limit: int, prompt_tokens: int) -> int:
+        """A thought that the template did not announce gets room too, unless the user has changed the limit."""
+        if self._thinks or self.seq2seq or limit != self._usual_limit:
+            return limit
+        return max(limit, min(self._thinking_room, self.window - prompt_tokens))
 
     def log_likelihoods(self, prompt: Prompt, endings: Sequence[str]) -> Likelihoods:
         from harness.local.decoding import Decoder, PlainDecoder, Sampling
@@ -260,9 +246,10 @@ class Local(Model):
             scored = self.tokenizer(list(endings), add_special_tokens=False)["input_ids"]
             parts = [(self.encode(prompt), tokens) for tokens in scored]
         else:
-            parts = split_endings(self.tokenizer, self._render(prompt), endings)
+            parts = _split_endings(self.tokenizer, self._render(prompt), endings)
         longest = max(len(given) + len(tokens) for given, tokens in parts)
-        kind = Decoder if checkpoints.scores_from_cache(self.config, longest) else PlainDecoder
+        is_recurrent = self.config.model_type in checkpoints.RECURRENT
+        kind = Decoder if checkpoints.writes_in_batches(self.config, longest) and not is_recurrent else PlainDecoder
         decoder = kind(self.network, self.tokenizer, Sampling(0, 1, 0))
         sharing = defaultdict(list)
         totals: dict[int, float] = {}
@@ -274,6 +261,38 @@ class Local(Model):
         return Likelihoods([totals[at] for at in range(len(parts))], max(map(len, sharing)), ending_tokens)
 
 
-def load_local(spec: ModelSpec) -> Model:
-    checkpoint = Checkpoint.find(spec.name, spec.options.get("revision", str))
-    return Classifier(spec, checkpoint) if is_classifier(checkpoint) else Local(spec, checkpoint)
+def likeliest(model: Local, request: Request) -> Reply:
+    """The option with the highest log-likelihood: by default for each character, as lm-eval's acc_norm has it."""
+    options = sorted(request.choices)  # A tie must not depend on the order in which the options were shuffled.
+    found = model.log_likelihoods(request.prompt, options)
+    lengths = [len(option) if request.params.get("per_character", True) else 1 for option in options]
+    best = options[max(range(len(options)), key=lambda at: found.totals[at] / lengths[at])]
+    return Reply(best, "stop", found.prompt_tokens, found.ending_tokens)
+
+
+def _split_endings(tokenizer: Any, prompt: str, endings: Sequence[str]) -> list[tuple[list[int], list[int]]]:
+    """For each ending, the tokens that are given and those that are scored.
+
+    The prompt, a space and the ending are tokenised as one text, since a tokenizer may put a mark before every
+    text. A token that spans the boundary is scored with the ending.
+    """
+    texts = [prompt, *(f"{prompt} {ending}" for ending in endings)]
+    alone, *wholes = tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+    marked = list(tokenizer(prompt, verbose=False)["input_ids"])
+    before = next((marked[:at] for at in range(len(marked)) if marked[at : at + len(alone)] == alone), [])
+    parts = []
+    for whole in wholes:
+        shared = next((at for at, (a, b) in enumerate(zip(alone, whole, strict=False)) if a != b), len(alone))
+        tokens = before + whole
+        cut = max(1, min(len(before) + shared, len(tokens) - 1))
+        parts.append((tokens[:cut], tokens[cut:]))
+    return parts
+
+
+def _splits_like_separate_texts(tokenizer: Any) -> bool:
+    """Whether a prompt and an ending get the same tokens apart as together, as they do with GPT-2's tokenizer."""
+    return all(
+        _split_endings(tokenizer, prompt, [ending])
+        == [(tokenizer.encode(prompt), tokenizer.encode(f" {ending}", add_special_tokens=False))]
+        for prompt, ending in _SAMPLES
+    )

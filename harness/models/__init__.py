@@ -1,1 +1,1 @@
-"""Model providers, and the executor that buys each answer once."""
+"""Models, and the way to their answers. asking.py says where an answer is bought."""

@@ -15,7 +15,7 @@ import openai
 
 from harness.core.errors import NoConnectionError, RequestError, TimedOutError, UnavailableError, brief, perhaps_billed
 from harness.core.secrets import Redactor
-from harness.models.route import Route
+from harness.models.names import Route
 
 LARGEST_REPLY = 8 * 2**20
 _CONNECT_SECONDS = 10.0
@@ -30,6 +30,8 @@ class _Call(NamedTuple):
 
 
 class Client:
+    """Sends only its route's key. OpenAI's organisation, project and custom headers go only where its key does."""
+
     def __init__(self, route: Route, redact: Redactor) -> None:
         self._redact, self._url = redact, urlsplit(route.url)._replace(query="", fragment="").geturl().rstrip("/")
         self._headers: dict[str, Any] = {"Authorization": f"Bearer {route.key}" if route.key else openai.omit}

@@ -1,4 +1,7 @@
-"""OpenAI, and any server that speaks its chat, Responses or completions API."""
+"""OpenAI, and any server that speaks its chat, Responses or completions API.
+
+`Endpoint._ask` sends one request through api_client.py, and api_replies.py says what came back.
+"""
 
 import math
 import re
@@ -15,9 +18,8 @@ from harness.core.records import LIMIT_FIELDS, Item, Prompt, Reply, Request
 from harness.core.secrets import secrets_in
 from harness.models.api_replies import Cause, Complaint, cause_of, read_response, rejected_fields
 from harness.models.budget import asked_tier, most_prompt_tokens
-from harness.models.names import OPENAI, PROVIDERS, ignored_settings, provider_at
+from harness.models.names import OPENAI, PROVIDERS, Route, ignored_settings, provider_at
 from harness.models.protocols import token_limit, usual_ceiling, with_limit
-from harness.models.route import Route
 
 _APIS = {
     "chat": ("/chat/completions", "messages"),
@@ -36,6 +38,8 @@ _USUAL_SECONDS = 120.0
 """The default timeout. A reply that is asked for again with more room gets this much for every 2,048 tokens."""
 _OWN_FIELDS = ("model", "messages", "prompt", "input", "n", "stream", "seed")
 _LOGIN_FIELD = re.compile(r"api.?key|authorization|password|secret", re.IGNORECASE)
+_UNKNOWN_FIELD = re.compile(r"(?i)unknown|unrecogni|unexpected|extra|unsupported|not (?:supp|perm|allow)")
+"""With these words a server objects to a field's name, and not to its value."""
 _REMEDIES = {
     Cause.OVER_RATE_LIMIT: "one request is larger than the account's rate limit allows, so waiting cannot help: "
     "lower --shots, or --set max_tokens=N",
@@ -71,17 +75,13 @@ class Endpoint(Model):
         self.identity = {"provider": OPENAI, "endpoint": self.route.endpoint, "api": self._api, "model": self.served}
         if not option.get("system_role", bool, True) and chat:
             self.identity["system_role"] = False
-        limit = option.choice("limit_field", LIMIT_FIELDS[:2], LIMIT_FIELDS[not chat])
+        limit = option.choice("limit_field", LIMIT_FIELDS[:2], "max_completion_tokens" if chat else "max_tokens")
         # A provider's own name for the limit is only used in sending, so that stored answers keep their keys.
         self._limit_is_named = not chat or option.get("limit_field", str) is not None
         self._sent_limit = limit if self._limit_is_named else self.provider.limit_field
+        usual_limit = _REASONING_ROOM if chat else int(spec.decoding.get("max_tokens", 64))
         params = {
-            limit: option.get(
-                "max_tokens",
-                int,
-                _REASONING_ROOM if chat else int(spec.decoding.get("max_tokens", 64)),
-                within=(1, math.inf),
-            ),
+            limit: option.get("max_tokens", int, usual_limit, within=(1, math.inf)),
             "temperature": option.get("temperature", float, within=(0, math.inf)),
             "top_p": option.get("top_p", float, within=(0, 1)),
             "reasoning_effort": option.get("reasoning_effort", str),
@@ -102,6 +102,52 @@ class Endpoint(Model):
         self._limit_is_the_users = option.get("max_tokens", int) is not None or bool(extra.keys() & {*LIMIT_FIELDS})
         self._timeout = option.get("timeout", float, within=(0.01, 86_400 * 365))
         self._redactor = self.route.redactor([*secrets_in(extra)])
+
+    def check(self) -> None:
+        self.route.check()
+
+    def load(self) -> None:
+        from harness.models.api_client import Client
+
+        self._client = Client(self.route, self._redactor)
+        weakref.finalize(self, self._client.close).atexit = False
+        self._has_answered = False
+        self._tier: str | None = None
+        self._whole_bytes = 0
+        """The length of the longest prompt that the server is known to have read whole."""
+
+    def generate(self, requests: Sequence[Request]) -> list[Reply]:
+        replies = [self._ask(request) for request in requests]
+        for request, reply in zip(requests, replies, strict=True):
+            if self.provider.drops_messages and self._was_shortened(request, reply.prompt_tokens or 0):
+                fault = HarnessError(
+                    f"the prompt does not fit: {self.name} read only {reply.prompt_tokens:,} tokens of it, and dropped "
+                    "its start. Lower --shots, or start Ollama with a higher OLLAMA_CONTEXT_LENGTH"
+                )
+                fault._usage = reply
+                raise fault
+        return replies
+
+    def _ask(self, request: Request) -> Reply:
+        api, limit = self._api, token_limit(request.params) or 0
+        (path, field), sent = _APIS[api], self.as_sent(request, api)
+        seconds = self._timeout or _USUAL_SECONDS * max(1, limit / _REASONING_ROOM if limit > self._limit else 1)
+        prompt: Any = sent.prompt
+        if api == "responses" and not isinstance(prompt, str):
+            prompt = [{"type": "message", **message} for message in prompt]
+        raw = self._client.post(path, {"model": self.served, field: prompt, **sent.params}, seconds)
+        response = read_response(raw.status_code, raw.content, raw.headers, asked_tier(request))
+        if isinstance(response, Complaint):
+            return self._after_complaint(response, request, api, sent)
+        self._has_answered, self._tier = True, response.tier
+        # llama.cpp's Responses API calls every reply completed.
+        is_used_up = response.finish == "stop" and response.completion_tokens == limit
+        finish = "length" if is_used_up and (api == "responses" or not response.text) else response.finish
+        if response.cache_write_tokens and "12h" in str(request.params.get("prompt_cache_options")):
+            response = replace(response, tier="12-hour cache")  # No list has its rate, so its cost is unknown.
+        texts = {name: value for name, value in vars(response).items() if isinstance(value, str)}
+        safe: dict[str, Any] = {name: self._redactor.in_answer(text) for name, text in texts.items()}
+        return replace(replace(response, **safe), finish=finish)
 
     def request_params(self, seed: int) -> dict[str, Any]:
         return {name: value for name, value in {"seed": seed, **self.params}.items() if value is not None}
@@ -133,89 +179,35 @@ class Endpoint(Model):
             return []
         return ["this API takes no seed, so none is sent, and --seed only picks the examples"]
 
-    def check(self) -> None:
-        self.route.check()
-
-    def load(self) -> None:
-        from harness.models.api_client import Client
-
-        self._client = Client(self.route, self._redactor)
-        weakref.finalize(self, self._client.close).atexit = False
-        self._has_answered = False
-        self._tier: str | None = None
-        self._whole_bytes = 0
-        """The length of the longest prompt that the server is known to have read whole."""
-
-    def generate(self, requests: Sequence[Request]) -> list[Reply]:
-        replies = [self._ask(request) for request in requests]
-        for request, reply in zip(requests, replies, strict=True):
-            if self.provider.drops_messages and self._was_shortened(request, reply.prompt_tokens or 0):
-                fault = HarnessError(
-                    f"the prompt does not fit: {self.name} read only {reply.prompt_tokens:,} tokens of it, and dropped "
-                    "its start. Lower --shots, or start Ollama with a higher OLLAMA_CONTEXT_LENGTH"
-                )
-                fault._usage = reply
-                raise fault
-        return replies
-
-    def _was_shortened(self, request: Request, read: int) -> bool:
-        """In doubt, the start of the prompt is padded. If the server then reads no more, it drops that part."""
-        text = as_text(request.prompt)
-        size, is_too_few = len(text.encode()), _SMALLEST_CONTEXT <= read < len(text.split())
-        if not read or size <= self._whole_bytes or not (size >= _LONG_PROMPT_BYTES or is_too_few):
-            return False
-        trial = replace(with_limit(request, 1), prompt=_padded(request.prompt))
-        if (self._ask(trial).prompt_tokens or math.inf) <= read:
-            return True
-        self._whole_bytes = max(self._whole_bytes, size)
-        return False
-
-    def _ask(self, request: Request) -> Reply:
-        api, limit = self._api, token_limit(request.params) or 0
-        (path, field), sent = _APIS[api], self.as_sent(request, api)
-        has_more_room = limit > self._limit
-        seconds = self._timeout or _USUAL_SECONDS * max(1, limit / _REASONING_ROOM if has_more_room else 1)
-        prompt: Any = sent.prompt
-        if api == "responses" and not isinstance(prompt, str):
-            prompt = [{"type": "message", **message} for message in prompt]
-        raw = self._client.post(path, {"model": self.served, field: prompt, **sent.params}, seconds)
-        response = read_response(raw.status_code, raw.content, raw.headers, asked_tier(request))
-        if isinstance(response, Reply):
-            self._has_answered, self._tier = True, response.tier
-            is_used_up = response.finish == "stop" and response.completion_tokens == limit
-            # llama.cpp's Responses API calls every reply completed.
-            finish = "length" if is_used_up and (api == "responses" or not response.text) else response.finish
-            if response.cache_write_tokens and "12h" in str(request.params.get("prompt_cache_options")):
-                response = replace(response, tier="12-hour cache")  # No list has its rate, so its cost is unknown.
-            texts = {name: value for name, value in vars(response).items() if isinstance(value, str)}
-            safe: dict[str, Any] = {name: self._redactor.in_answer(text) for name, text in texts.items()}
-            return replace(replace(response, **safe), finish=finish)
-        cause = cause_of(response)
+    def _after_complaint(self, complaint: Complaint, request: Request, api: str, sent: Request) -> Reply:
+        """Some complaints stand for a reply, and some say how to ask again. All others are raised."""
+        cause, limit = cause_of(complaint), token_limit(request.params) or 0
         if cause is Cause.CUT_OFF:
-            if response.usage and response.usage.completion_tokens:
-                return replace(response.usage, text="", finish="length")
+            if complaint.usage and complaint.usage.completion_tokens:
+                return replace(complaint.usage, text="", finish="length")
             return Reply("", "length", most_prompt_tokens(request), limit, tier=asked_tier(request) or self._tier)
         if cause is Cause.MODERATED:
-            return Reply(self._redact(response.message), "refusal")
+            return Reply(self._redact(complaint.message), "refusal")
         is_no_chat_model = cause is Cause.NO_CHAT and _HAS_NO_COMPLETIONS.match(self.served)
-        if api == "chat" and response.param in ("", "model") and (cause is Cause.RESPONSES_ONLY or is_no_chat_model):
+        if api == "chat" and complaint.param in ("", "model") and (cause is Cause.RESPONSES_ONLY or is_no_chat_model):
             if self._api == "chat":
                 log.info("%s has only the Responses API, so that is used. It takes no seed.", self.served)
             self._api = "responses"
             return self._ask(request)
         if api == "responses" and cause is Cause.RESPONSES_ONLY:  # Any error here may name that API.
-            cause = Cause.UNKNOWN_MODEL if response.status == 404 else Cause.BAD_REQUEST
-        rejected = rejected_fields(response, sent.params) if cause is Cause.BAD_REQUEST else []
-        if "max_completion_tokens" in rejected and not self._limit_is_named and _is_unknown_field(response):
+            cause = Cause.UNKNOWN_MODEL if complaint.status == 404 else Cause.BAD_REQUEST
+        rejected = rejected_fields(complaint, sent.params) if cause is Cause.BAD_REQUEST else []
+        is_unknown_limit = "max_completion_tokens" in rejected and _UNKNOWN_FIELD.search(complaint.message)
+        if is_unknown_limit and not self._limit_is_named:
             if self._sent_limit != "max_tokens":
                 log.info("The server rejects max_completion_tokens, so the limit is sent as max_tokens.")
             self._sent_limit = "max_tokens"
             return self._ask(request)
-        names_tokens = cause is Cause.BAD_REQUEST and "token" in response.details.lower()
-        if has_more_room and (names_tokens or cause in (Cause.TOO_LONG, Cause.OVER_RATE_LIMIT)):
-            raise NoRoomError(self._redact(response.message))
-        fault = self._explain(response, cause, rejected)
-        fault.may_be_billed, fault._usage = response.may_be_billed, response.usage
+        names_tokens = cause is Cause.BAD_REQUEST and "token" in complaint.details.lower()
+        if limit > self._limit and (names_tokens or cause in (Cause.TOO_LONG, Cause.OVER_RATE_LIMIT)):
+            raise NoRoomError(self._redact(complaint.message))
+        fault = self._explain(complaint, cause, rejected)
+        fault.may_be_billed, fault._usage = complaint.may_be_billed, complaint.usage
         raise fault
 
     def _explain(self, complaint: Complaint, cause: Cause, rejected: Sequence[str]) -> HarnessError:
@@ -250,6 +242,18 @@ class Endpoint(Model):
         how = f"Choose one as {self.name.partition(':')[0]}:NAME"
         return f"{message}\n  Its newest live models are {self._redact(listing(names, 20))}. {how}."
 
+    def _was_shortened(self, request: Request, read: int) -> bool:
+        """In doubt, the start of the prompt is padded. If the server then reads no more, it drops that part."""
+        text = as_text(request.prompt)
+        size, is_too_few = len(text.encode()), _SMALLEST_CONTEXT <= read < len(text.split())
+        if not read or size <= self._whole_bytes or not (size >= _LONG_PROMPT_BYTES or is_too_few):
+            return False
+        trial = replace(with_limit(request, 1), prompt=_padded(request.prompt))
+        if (self._ask(trial).prompt_tokens or math.inf) <= read:
+            return True
+        self._whole_bytes = max(self._whole_bytes, size)
+        return False
+
     def _redact(self, text: str) -> str:
         return " ".join(self._redactor(text).split())[:600]
 
@@ -262,20 +266,13 @@ def _padded(prompt: Prompt) -> Prompt:
     return [*prompt[:at], {**prompt[at], "content": f"a b c d {prompt[at]['content']}"}, *prompt[at + 1 :]]
 
 
-def _is_unknown_field(complaint: Complaint) -> bool:
-    """Whether the server objects to a field's name, and not to its value."""
-    return bool(
-        re.search(r"(?i)unknown|unrecogni|unexpected|extra|unsupported|not (?:supp|perm|allow)", complaint.message)
-    )
-
-
 def _remedy(field: str) -> str:
     if field in ("seed", "random_seed"):
         return "add --set send_seed=false"
     if field == "max_output_tokens":
         return "change --set max_tokens=N, which must be at least 16"
     if field in LIMIT_FIELDS:
-        other = LIMIT_FIELDS[field == LIMIT_FIELDS[0]]
+        other = "max_tokens" if field == "max_completion_tokens" else "max_completion_tokens"
         return f"lower --set max_tokens=N, or send the limit under its other name with --set limit_field={other}"
     if field.startswith("reasoning"):
         return "change --set reasoning_effort or extra.reasoning, or leave it out"

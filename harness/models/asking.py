@@ -1,4 +1,7 @@
-"""Gets the one reply that answers each request of a run or of a judge.
+"""Gets the one reply that answers each request of a run or of a judge. Start at `Asker.ask`.
+
+An answer is bought in three steps. `Asker.ask` decides what the store lacks, `Executor.execute` pays for it and commits
+it, and the model's `generate` sends it: in api_model.py for an API, and in local/model.py for a local network.
 
 A reply that ended by itself serves every higher limit. One that was cut before its answer is asked for again with
 more room. Each reply is stored under the request that was really sent, so the way to an answer can be retraced.
@@ -14,6 +17,9 @@ from harness.models.executor import Executor, Results
 from harness.models.protocols import MOST_TOKENS, limits, token_limit, with_limit
 from harness.reading.reasoning import separate
 from harness.store.answers import Answers
+
+_REFUSAL = Reply("", "length", 0, 0)
+"""What is stored where a server does not allow a higher limit."""
 
 
 @dataclass(slots=True)
@@ -47,12 +53,6 @@ class Asker:
         self._answers = Answers(executor.store)
         self.attempts: list[Attempts] = []
 
-    def look_up(self, requests: Sequence[Request]) -> list[Attempts]:
-        """How far the stored answers go. Nothing is written."""
-        self.attempts = [Attempts(request, request) for request in requests]
-        self._follow_stored(self.attempts)
-        return self.attempts
-
     def ask(self, requests: Sequence[Request], deliver: Callable[[list[Attempts]], None]) -> None:
         """Call `deliver` with the attempts that have ended, in an answer or in a failure."""
         self.executor.recover()
@@ -61,13 +61,18 @@ class Asker:
             while pending:
                 self._require_one_model()
                 deliver([each for each in pending if not each.to_send])
-                pending = [each for each in pending if each.to_send]
-                self._buy({each.to_send.key: each for each in pending if each.to_send}, deliver)
+                self._buy(pending, deliver)
                 pending = [each for each in pending if each.to_send and not each.error]
                 self._follow_stored(pending)
         finally:
             meter = self.executor.meter
             meter.budget.note_used(self.replies, self.executor.take, meter.price)
+
+    def look_up(self, requests: Sequence[Request]) -> list[Attempts]:
+        """How far the stored answers go. Nothing is written."""
+        self.attempts = [Attempts(request, request) for request in requests]
+        self._follow_stored(self.attempts)
+        return self.attempts
 
     @property
     def replies(self) -> dict[str, Reply]:
@@ -83,7 +88,9 @@ class Asker:
                 f"called {listing(names)}. They are all kept, but do not make one score"
             )
 
-    def _buy(self, by_key: dict[str, Attempts], deliver: Callable[[list[Attempts]], None]) -> None:
+    def _buy(self, attempts: Sequence[Attempts], deliver: Callable[[list[Attempts]], None]) -> None:
+        by_key = {each.to_send.key: each for each in attempts if each.to_send}
+
         def take_in(results: Results) -> None:
             for request, reply in results:
                 if isinstance(reply, NoRoomError):  # It is stored, so that a repeated command sends nothing.
@@ -99,6 +106,7 @@ class Asker:
             self.executor.execute([each.to_send for each in by_key.values() if each.to_send], take_in)
 
     def _follow_stored(self, attempts: Iterable[Attempts]) -> None:
+        """Advance through the stored replies, from limit to limit, until the next one would have to be bought."""
         while waiting := [(each, each.to_send) for each in attempts if each.to_send]:
             found = self._serving([request for _, request in waiting])
             refusals = self._stored(_refusal_key(request) for each, request in waiting if each.replies)
@@ -121,6 +129,7 @@ class Asker:
         each.to_send = self._roomier(each) if reply.finish == "length" and self._is_cut(each.planned, reply) else None
 
     def _roomier(self, each: Attempts) -> Request | None:
+        """The request under the next higher limit, if there is one."""
         thinks = bool(each.reply.reasoning_tokens) or separate(each.reply.text).had_thought
         higher = (min(limit, each.allowed) for limit in limits(self.executor.model, each.planned, thinks=thinks)[1:])
         return next((with_limit(each.planned, limit) for limit in higher if limit > each.reached), None)
@@ -151,10 +160,6 @@ class Asker:
     @cached_property
     def _stored_limits(self) -> list[int]:
         return self._answers.limits()
-
-
-_REFUSAL = Reply("", "length", 0, 0)
-"""What is stored where a server does not allow a higher limit."""
 
 
 def _refusal_key(request: Request) -> str:

@@ -1,12 +1,12 @@
-"""What a command spends, and the cap on it.
+"""What a model charges, what a command spends, and the cap on it.
 
 Before a request is sent, the most that it can cost is set aside. When its reply comes, the true cost takes that place.
+A price is the user's own, or else the one that genai-prices lists. Nothing is downloaded.
 """
 
 import json
 import logging
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,12 +21,21 @@ from harness.core.options import Options
 from harness.core.progress import log
 from harness.core.records import Reply, Request
 from harness.core.runs import GeneratedSpec, Run
-from harness.models.names import API, BASELINE, LOCAL, PROVIDERS, is_thinking_off, provider_at, provider_of
+from harness.models.names import API, BASELINE, LOCAL, PROVIDERS, is_thinking_off, provider_at, provider_of, seller_of
 from harness.models.protocols import MOST_TOKENS, as_recorded, limits, token_limit
 from harness.store.answers import Answers
 from harness.store.workspace import Workspace
 
-# What a model charges: the user's own prices, or else those that genai-prices lists. Nothing is downloaded.
+MaxCost = float | str | None
+"""Dollars, or "none" for no cap. None takes the default."""
+DEFAULT_CAP = 20.0
+_USUAL_REPLY_TOKENS, _USUAL_VERDICT_TOKENS, _USUAL_REASONING_TOKENS = 30, 3, 1000
+"""The lengths that a forecast assumes, until the workspace has some of the model's own replies."""
+_TEMPLATE_TOKENS = 64
+"""Room for what a server's chat template adds to a prompt."""
+_DEAREST_TIER, _DEAREST_CACHE_WRITE = 6.0, 2.5
+"""The highest multiples of the standard rates that OpenAI asks. They bound a rate that is not listed."""
+_ROUNDING = 1e-12
 
 HOW_TO_SET = "--set price.input=USD --set price.output=USD"
 _LISTED_AS = {"gemini": "google"}
@@ -40,93 +49,6 @@ _RATES = {
 """For each rate of a Price, the library's counts that such a token adds to."""
 _FEW_TOKENS = 1000
 """Rates are read off a request of this size, which lies below any surcharge for long prompts."""
-
-
-def today() -> str:
-    return datetime.now(UTC).date().isoformat()
-
-
-def own_price(options: Options) -> Price | None:
-    """The price from --set, if the user gave one. It is no part of a request or of a run's id."""
-    kinds = ("input", "output", "cached", "cache_write")
-    prompt, completion, cached, write = (options.get(f"price.{kind}", float, within=(0, math.inf)) for kind in kinds)
-    if (prompt, completion, cached, write) == (None,) * 4:
-        return None
-    if prompt is None or completion is None:
-        raise InputError(f"a price needs both its parts, in dollars for a million tokens: {HOW_TO_SET}")
-    return Price(prompt, completion, prompt if cached is None else cached, source=OWN, date=today(), cache_write=write)
-
-
-def named_price(price: Price | None, model: str) -> Price | None:
-    return replace(price, model=model) if price and price.source else price
-
-
-def price_of_run(run: Run) -> Price | None:
-    """A run from store format 1 has the price that was listed for the day on which it was made."""
-    if run.provenance.price or not isinstance(run.spec, GeneratedSpec):
-        return run.provenance.price
-    return named_price(listed_price(run.spec.model, run.created[:10], run.model), run.model)
-
-
-def listed_price(identity: Mapping[str, Any], day: str, name: str = "") -> Price | None:
-    """The price that a model had on a day, or None if it is unknown. The prefix of `name` may say who sells it."""
-    if provider := provider_of(identity, name):
-        return _of_endpoint(identity["endpoint"], identity["model"], day, provider)
-    return FREE if identity.get("provider") in (LOCAL, BASELINE) and "plugin" not in identity else None
-
-
-@cache
-def _of_endpoint(url: str, model: str, day: str, provider: str) -> Price | None:
-    """A server that the list does not know is taken for a gateway to the provider that is named or has the model."""
-    if provider_at(url):
-        return _look_up(model, day, provider_id=_LISTED_AS.get(provider, provider))
-    if url.startswith("https:") and (price := _look_up(model, day, provider_api_url=url)):
-        return price
-    sellers = (name for name, each in PROVIDERS.items() if each.sells and re.match(each.sells, model))
-    if not (seller := provider if provider != API else next(sellers, None)):
-        return None
-    caveat = "; the provider's own prices, which this server may not keep to"
-    return _look_up(model, day, caveat, provider_id=_LISTED_AS.get(seller, seller))
-
-
-def _look_up(model: str, day: str, caveat: str = "", **provider: Any) -> Price | None:
-    import genai_prices
-
-    def charge(hour: int, tier: str, **tokens: int) -> float:
-        when, usage = datetime.fromisoformat(day).replace(hour=hour, tzinfo=UTC), genai_prices.Usage(**tokens)
-        found = genai_prices.calc_price(
-            usage, model, genai_request_timestamp=when, price_context={"service_tier": tier}, **provider
-        )
-        return float(found.total_price)
-
-    try:  # Where a price changes with the time of day, the highest is taken.
-        hour = max(range(24), key=lambda hour: charge(hour, "", input_tokens=_FEW_TOKENS, output_tokens=_FEW_TOKENS))
-    except LookupError:
-        return None
-    fee = charge(hour, "")
-
-    def rates(tier: str) -> dict[str, Any]:
-        dollars = {name: charge(hour, tier, **dict.fromkeys(kinds, _FEW_TOKENS)) for name, kinds in _RATES.items()}
-        return {name: round((amount - fee) * MILLION / _FEW_TOKENS, 9) for name, amount in dollars.items()}
-
-    usual = rates("")
-    # The list also has entries without any rates, which the library prices at 0.
-    if not (usual["input"] and usual["output"]) and not model.endswith(":free"):
-        return None
-    tiers = {tier: own for tier in _TIERS if (own := rates(tier)) != usual}  # An unlisted tier gets the usual rates.
-    return Price(**usual, request=fee, source=f"genai-prices {genai_prices.__version__}{caveat}", date=day, tiers=tiers)
-
-
-MaxCost = float | str | None
-"""Dollars, or "none" for no cap. None takes the default."""
-DEFAULT_CAP = 20.0
-_USUAL_REPLY_TOKENS, _USUAL_VERDICT_TOKENS, _USUAL_REASONING_TOKENS = 30, 3, 1000
-"""The lengths that a forecast assumes, until the workspace has some of the model's own replies."""
-_TEMPLATE_TOKENS = 64
-"""Room for what a server's chat template adds to a prompt."""
-_DEAREST_TIER, _DEAREST_CACHE_WRITE = 6.0, 2.5
-"""The highest multiples of the standard rates that OpenAI asks. They bound a rate that is not listed."""
-_ROUNDING = 1e-12
 
 
 @dataclass
@@ -145,7 +67,7 @@ class _Server:
 
 
 class Budget:
-    """One for each command."""
+    """The cap and the spending of one command, over all its models and judges."""
 
     def __init__(self, max_cost: MaxCost = None) -> None:
         self.limit, self.is_the_users = _cap(max_cost), max_cost is not None
@@ -154,6 +76,7 @@ class Budget:
         self.set_aside = 0.0
         """The ceilings of the requests in flight."""
         self.reached: HarnessError | None = None
+        """Why the command stopped, once the cap has stopped it."""
         self.forecast: Callable[[], Forecast] | None = None
         """Gives what the command has still to buy. It is called once, before the first request that costs money."""
         self.servers: dict[str, _Server] = defaultdict(_Server)
@@ -189,19 +112,6 @@ class Budget:
         used = self.spent.known + self.spent.in_doubt + self.set_aside
         return not amount or used + amount <= self.limit + _ROUNDING
 
-    def stop_before(self, amount: float, why: str, failure: RequestError | None) -> HarnessError:
-        cap = f"--max-cost {self.limit:g}" if self.is_the_users else f"the default cap of {dollars(self.limit)}"
-        advice = "To go on, repeat the command with a --max-cost that covers the rest, or with --max-cost none"
-        if failure:
-            advice = (
-                f"Repeat the command once the server works, and raise --max-cost only then. It fails with {failure}"
-            )
-        self.reached = HarnessError(
-            f"{cap} is reached: the command has spent {Cost(self.spent.known, in_doubt=self.spent.in_doubt)}. The next "
-            f"request could cost {dollars(amount)}{why}. Every answer is kept. {advice}"
-        )
-        return self.reached
-
 
 def _cap(given: MaxCost) -> float:
     if given is None:
@@ -221,7 +131,7 @@ class Meter:
     def __init__(
         self, model: Model, price: Price | None, budget: Budget | None = None, *, judges: bool = False
     ) -> None:
-        self.model, self.price, self._judges = model, named_price(price, model.name), judges
+        self.model, self.price, self._judges = model, _named(price, model.name), judges
         provider = provider_of(model.identity, model.name)
         self.can_be_capped = not self.is_free and bool(price or (provider and PROVIDERS[provider].states_charge))
         self.spend_from(budget or Budget())
@@ -255,9 +165,20 @@ class Meter:
         return sum(max(ceiling, self._server.dearest) for ceiling in ceilings)
 
     def stop_before(self, amount: float, failure: RequestError | None) -> HarnessError:
-        """`failure` is the last one since the server last answered."""
+        """The cap leaves no room for `amount`. `failure` is the last one since the server last answered."""
+        budget = self.budget
+        cap = f"--max-cost {budget.limit:g}" if budget.is_the_users else f"the default cap of {dollars(budget.limit)}"
         why = ", as the server ignores the token limit" if self._server.unlimited else ""
-        return self.budget.stop_before(amount, why, failure)
+        advice = "To go on, repeat the command with a --max-cost that covers the rest, or with --max-cost none"
+        if failure:
+            advice = (
+                f"Repeat the command once the server works, and raise --max-cost only then. It fails with {failure}"
+            )
+        budget.reached = HarnessError(
+            f"{cap} is reached: the command has spent {Cost(budget.spent.known, in_doubt=budget.spent.in_doubt)}. The "
+            f"next request could cost {dollars(amount)}{why}. Every answer is kept. {advice}"
+        )
+        return budget.reached
 
     def charge(self, request: Request, reply: Reply, foreseen: float, *, is_answer: bool = True) -> None:
         """`foreseen` was set aside. A reply whose cost is unknown is in doubt, at the most that it can have cost."""
@@ -343,6 +264,11 @@ def asked_tier(request: Request) -> str | None:
     return None if tier in (None, "auto", "default") else str(tier)
 
 
+def most_prompt_tokens(request: Request) -> int:
+    """No tokenizer makes more than one token of a byte, so the prompt's bytes bound its tokens."""
+    return len(json.dumps(request.prompt, ensure_ascii=False).encode()) + _TEMPLATE_TOKENS
+
+
 def _may_reason(model: Model) -> bool:
     is_older = str(model.identity.get("model")).startswith(("gpt-3", "gpt-4"))
     return model.style == "chat" and not is_older and not is_thinking_off(model.params)
@@ -364,6 +290,75 @@ def _tokens_written(reply: Reply, limit: int) -> tuple[int, int]:
     return max(words, size // 8), max(size, limit) if max(words, size / 3) > limit else limit
 
 
-def most_prompt_tokens(request: Request) -> int:
-    """No tokenizer makes more than one token of a byte, so the prompt's bytes bound its tokens."""
-    return len(json.dumps(request.prompt, ensure_ascii=False).encode()) + _TEMPLATE_TOKENS
+def own_price(options: Options) -> Price | None:
+    """The price from --set, if the user gave one. It is no part of a request or of a run's id."""
+    kinds = ("input", "output", "cached", "cache_write")
+    prompt, completion, cached, write = (options.get(f"price.{kind}", float, within=(0, math.inf)) for kind in kinds)
+    if (prompt, completion, cached, write) == (None,) * 4:
+        return None
+    if prompt is None or completion is None:
+        raise InputError(f"a price needs both its parts, in dollars for a million tokens: {HOW_TO_SET}")
+    return Price(prompt, completion, prompt if cached is None else cached, source=OWN, date=today(), cache_write=write)
+
+
+def listed_price(identity: Mapping[str, Any], day: str, name: str = "") -> Price | None:
+    """The price that a model had on a day, or None if it is unknown. The prefix of `name` may say who sells it."""
+    if provider := provider_of(identity, name):
+        return _of_endpoint(identity["endpoint"], identity["model"], day, provider)
+    return FREE if identity.get("provider") in (LOCAL, BASELINE) and "plugin" not in identity else None
+
+
+def price_of_run(run: Run) -> Price | None:
+    """A run from store format 1 has the price that was listed for the day on which it was made."""
+    if run.provenance.price or not isinstance(run.spec, GeneratedSpec):
+        return run.provenance.price
+    return _named(listed_price(run.spec.model, run.created[:10], run.model), run.model)
+
+
+def today() -> str:
+    return datetime.now(UTC).date().isoformat()
+
+
+def _named(price: Price | None, model: str) -> Price | None:
+    return replace(price, model=model) if price and price.source else price
+
+
+@cache
+def _of_endpoint(url: str, model: str, day: str, provider: str) -> Price | None:
+    """A server that the list does not know is taken for a gateway to the provider that is named or has the model."""
+    if provider_at(url):
+        return _look_up(model, day, provider_id=_LISTED_AS.get(provider, provider))
+    if url.startswith("https:") and (price := _look_up(model, day, provider_api_url=url)):
+        return price
+    if not (seller := provider if provider != API else seller_of(model)):
+        return None
+    caveat = "; the provider's own prices, which this server may not keep to"
+    return _look_up(model, day, caveat, provider_id=_LISTED_AS.get(seller, seller))
+
+
+def _look_up(model: str, day: str, caveat: str = "", **provider: Any) -> Price | None:
+    import genai_prices
+
+    def charge(hour: int, tier: str, **tokens: int) -> float:
+        when, usage = datetime.fromisoformat(day).replace(hour=hour, tzinfo=UTC), genai_prices.Usage(**tokens)
+        found = genai_prices.calc_price(
+            usage, model, genai_request_timestamp=when, price_context={"service_tier": tier}, **provider
+        )
+        return float(found.total_price)
+
+    try:  # Where a price changes with the time of day, the highest is taken.
+        hour = max(range(24), key=lambda hour: charge(hour, "", input_tokens=_FEW_TOKENS, output_tokens=_FEW_TOKENS))
+    except LookupError:
+        return None
+    fee = charge(hour, "")
+
+    def rates(tier: str) -> dict[str, Any]:
+        dollars = {name: charge(hour, tier, **dict.fromkeys(kinds, _FEW_TOKENS)) for name, kinds in _RATES.items()}
+        return {name: round((amount - fee) * MILLION / _FEW_TOKENS, 9) for name, amount in dollars.items()}
+
+    usual = rates("")
+    # The list also has entries without any rates, which the library prices at 0.
+    if not (usual["input"] and usual["output"]) and not model.endswith(":free"):
+        return None
+    tiers = {tier: own for tier in _TIERS if (own := rates(tier)) != usual}  # An unlisted tier gets the usual rates.
+    return Price(**usual, request=fee, source=f"genai-prices {genai_prices.__version__}{caveat}", date=day, tiers=tiers)

@@ -1,4 +1,8 @@
-"""What a model can offer: writing text, scoring given endings, and encoding spans of text as vectors."""
+"""What the harness asks of any model, beyond `generate`: its seeds, its identity, and its token limits.
+
+A built-in model may have more methods than the interface `Model` lists. The functions here call such a method, and say
+what holds for a model that lacks it.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,46 +10,70 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from harness.core.interfaces import Model
 from harness.core.provenance import Training
-from harness.core.records import LIMIT_FIELDS, Prompt, Reply, Request
+from harness.core.records import LIMIT_FIELDS, Reply, Request
 from harness.core.secrets import masked
 
 if TYPE_CHECKING:
     from harness.probes.contexts import Span
 
-
-@dataclass(frozen=True)
-class Capabilities:
-    """How the harness may treat a model, as the model's class declares it."""
-
-    cacheable: bool
-    """Its answers are stored under their requests, and are never asked for twice."""
-    seeded: bool
-    """Each sample gets a seed of its own, and --seed makes another run."""
-    follows_prompts: bool
-    """It reads what it is asked, so --prompt and --shots apply and it can judge. A baseline does not."""
-    chooses_by_likelihood: bool
-    """In multiple choice it picks the likeliest option, and writes no letter."""
-
-    @classmethod
-    def of(cls, model: Model) -> "Capabilities":
-        return cls(
-            cacheable=model.stored,
-            seeded=model.stored if model.seeded is None else model.seeded,
-            follows_prompts=model.stored if model.follows_prompts is None else model.follows_prompts,
-            chooses_by_likelihood=model.by_likelihood,
-        )
-
-
-class Generates(Protocol):
-    def request_params(self, seed: int) -> dict[str, Any]:
-        """The parameters of a request with the model's own decoding."""
-
-    def generate(self, requests: Sequence[Request]) -> list[Reply]:
-        """One reply for each request, decoded as that request's `params` say."""
-
+MOST_TOKENS = 32_768
+"""The highest limit that the harness chooses by itself."""
+_GROWTH, _LEAST_TOKENS = 4, 64
 
 OnStep = Callable[[Mapping[int, Reply], int], None]
 """Gets the replies that have just ended, by their request's position, and the number of tokens just written."""
+
+
+def is_seeded(model: Model) -> bool:
+    """Whether each sample gets a seed of its own, so that --seed makes another run."""
+    return model.stored if model.seeded is None else model.seeded
+
+
+def follows_prompts(model: Model) -> bool:
+    """Whether the model reads what it is asked, so that --prompt and --shots apply and it can judge."""
+    return model.stored if model.follows_prompts is None else model.follows_prompts
+
+
+def request_identity(model: Model, by_likelihood: bool) -> dict[str, Any]:
+    """The identity under which answers and runs are stored. Choices by likelihood may have one of their own."""
+    return model.likelihood_identity() if by_likelihood and hasattr(model, "likelihood_identity") else model.identity
+
+
+def as_recorded(model: Model, request: Request) -> Request:
+    """The request in its server's terms, with any key among its parameters hidden. It is stored, but is not the key."""
+    sent = model.as_sent(request) if hasattr(model, "as_sent") else request
+    return replace(sent, params=masked(sent.params))
+
+
+def token_limit(params: Mapping[str, Any]) -> int | None:
+    """The most tokens that a reply may have, reasoning included."""
+    limits = [params.get(name) for name in LIMIT_FIELDS]
+    return max((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
+
+
+def with_limit(request: Request, limit: int) -> Request:
+    """The request as it would be planned under another limit, and so with that one's key."""
+    own = token_limit(request.params)
+    changed = {name: limit for name in LIMIT_FIELDS if own and request.params.get(name) == own}
+    return replace(request, params={**request.params, **changed})
+
+
+def limits(model: Model, request: Request, *, thinks: bool = True) -> list[int]:
+    """Every limit under which the request may be sent, from its own upward. It is empty if there is no limit.
+
+    A cut-off reply is asked for again up to the model's `highest_limit`, which is 0 if the user chose the limit.
+    """
+    if not (own := token_limit(request.params) or token_limit(model.params)):
+        return []
+    steps, highest = [own], model.highest_limit(request.prompt, thinks) if hasattr(model, "highest_limit") else 0
+    while steps[-1] < highest:
+        steps.append(min(highest, max(steps[-1], _LEAST_TOKENS) * _GROWTH))
+    return steps
+
+
+def usual_ceiling(limit: int, thinks: bool) -> int:
+    """A reply that is not thinking gets two steps, so that one which never ends costs little."""
+    return MOST_TOKENS if thinks else min(MOST_TOKENS, max(limit, _LEAST_TOKENS) * _GROWTH**2)
 
 
 @runtime_checkable
@@ -54,20 +82,6 @@ class WritesInSteps(Protocol):
 
     def write_in_steps(self, requests: Sequence[Request], on_step: OnStep) -> None:
         """A HarnessError from `on_step` ends the work."""
-
-
-@dataclass(frozen=True)
-class Likelihoods:
-    totals: Sequence[float]
-    """The log-likelihood of each ending."""
-    prompt_tokens: int
-    ending_tokens: int
-    """The tokens of all the endings together."""
-
-
-class ScoresEndings(Protocol):
-    def log_likelihoods(self, prompt: Prompt, endings: Sequence[str]) -> Likelihoods:
-        """How likely each ending is after the prompt."""
 
 
 class Encodes(Protocol):
@@ -95,12 +109,35 @@ class Encodes(Protocol):
         """What was guessed or could not be read in the spans so far."""
 
 
-@runtime_checkable
-class Revised(Protocol):
-    """A model whose workings have changed since answers were first stored under its identity."""
+@dataclass(frozen=True)
+class Capabilities:
+    """How the harness may treat a model, as the model's class declares it."""
 
-    def likelihood_identity(self) -> dict[str, Any]:
-        """The identity of its choices by likelihood, which may have been revised apart from its text."""
+    cacheable: bool
+    """Its answers are stored under their requests, and are never asked for twice."""
+    seeded: bool
+    """Each sample gets a seed of its own, and --seed makes another run."""
+    follows_prompts: bool
+    """It reads what it is asked, so --prompt and --shots apply and it can judge. A baseline does not."""
+    chooses_by_likelihood: bool
+    """In multiple choice it picks the likeliest option, and writes no letter."""
+
+    @classmethod
+    def of(cls, model: Model) -> "Capabilities":
+        return cls(
+            cacheable=model.stored,
+            seeded=is_seeded(model),
+            follows_prompts=follows_prompts(model),
+            chooses_by_likelihood=model.by_likelihood,
+        )
+
+
+class Generates(Protocol):
+    def request_params(self, seed: int) -> dict[str, Any]:
+        """The parameters of a request with the model's own decoding."""
+
+    def generate(self, requests: Sequence[Request]) -> list[Reply]:
+        """One reply for each request, decoded as that request's `params` say."""
 
 
 @runtime_checkable
@@ -108,81 +145,3 @@ class Trained(Protocol):
     """A model that may have come from `harness train`."""
 
     training_record: Training | None
-
-
-@runtime_checkable
-class Translates(Protocol):
-    """A model that rewrites a request for its server. The request's key is that of the original."""
-
-    def as_sent(self, request: Request) -> Request:
-        """The request as it goes out."""
-
-
-def as_recorded(model: Model, request: Request) -> Request:
-    """The request as it was sent, with any key among its parameters hidden."""
-    sent = model.as_sent(request) if isinstance(model, Translates) else request
-    return replace(sent, params=masked(sent.params))
-
-
-def request_identity(model: Model, by_likelihood: bool) -> dict[str, Any]:
-    """The identity under which the model's answers and runs are stored."""
-    return model.likelihood_identity() if by_likelihood and isinstance(model, Revised) else model.identity
-
-
-def load_once(model: Model) -> None:
-    """One model may serve many runs."""
-    if not model._was_loaded_by_harness:
-        model.load()
-        model._was_loaded_by_harness = True
-
-
-def likeliest(model: ScoresEndings, request: Request) -> Reply:
-    """The option with the highest log-likelihood: by default for each character, as lm-eval's acc_norm has it."""
-    options = sorted(request.choices)  # A tie must not depend on the order in which the options were shuffled.
-    found = model.log_likelihoods(request.prompt, options)
-    lengths = [len(option) if request.params.get("per_character", True) else 1 for option in options]
-    best = options[max(range(len(options)), key=lambda at: found.totals[at] / lengths[at])]
-    return Reply(best, "stop", found.prompt_tokens, found.ending_tokens)
-
-
-# Token limits: the one that a request has, and the higher ones under which a cut-off reply is asked for again.
-
-MOST_TOKENS = 32_768
-"""The highest limit that the harness chooses by itself."""
-_GROWTH, _LEAST_TOKENS = 4, 64
-
-
-@runtime_checkable
-class GivesRoom(Protocol):
-    """A model that obeys the limit of each request, and knows whether the user chose its own."""
-
-    def highest_limit(self, prompt: Prompt, thinks: bool) -> int:
-        """The limit up to which a cut-off reply is asked for again. It is 0 if the model's own limit stands."""
-
-
-def token_limit(params: Mapping[str, Any]) -> int | None:
-    """The most tokens that a reply may have, reasoning included."""
-    limits = [params.get(name) for name in LIMIT_FIELDS]
-    return max((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
-
-
-def with_limit(request: Request, limit: int) -> Request:
-    """The request as it would be planned under another limit, and so with that one's key."""
-    own = token_limit(request.params)
-    changed = {name: limit for name in LIMIT_FIELDS if own and request.params.get(name) == own}
-    return replace(request, params={**request.params, **changed})
-
-
-def usual_ceiling(limit: int, thinks: bool) -> int:
-    """A reply that is not thinking gets two steps, so that one which never ends costs little."""
-    return MOST_TOKENS if thinks else min(MOST_TOKENS, max(limit, _LEAST_TOKENS) * _GROWTH**2)
-
-
-def limits(model: Model, request: Request, *, thinks: bool = True) -> list[int]:
-    """Every limit under which the request may be sent, from its own upward. It is empty if there is no limit."""
-    if not (own := token_limit(request.params) or token_limit(model.params)):
-        return []
-    steps, highest = [own], model.highest_limit(request.prompt, thinks) if isinstance(model, GivesRoom) else 0
-    while steps[-1] < highest:
-        steps.append(min(highest, max(steps[-1], _LEAST_TOKENS) * _GROWTH))
-    return steps

@@ -1,4 +1,7 @@
-"""--model NAME -> a Model."""
+"""Loads the model that --model names.
+
+The baselines are here too. They understand nothing, so a model has to beat them before its score means much.
+"""
 
 import os
 import re
@@ -16,11 +19,11 @@ from harness.core.text import has_chinese
 from harness.models.api_model import Endpoint
 from harness.models.names import API, BASELINE, LOCAL, ModelName
 
-
-def resolve(typed: str, base_url: str | None) -> ModelName:
-    """OPENAI_BASE_URL stays set from one command to the next, so it claims only names that the hub cannot have."""
-    from_environment = ":" in typed and bool(os.environ.get("OPENAI_BASE_URL"))
-    return ModelName.parse(typed, has_server=bool(base_url) or from_environment)
+HEAD, MODIFIER = "<head>", "<modifier>"
+TEMPLATE, CHINESE_TEMPLATE = f"{HEAD} of {MODIFIER}", f"{MODIFIER}的{HEAD}"
+_SEMEVAL_LINKS = ("of", "in", "for", "with", "on", "about", "has", "to", "used for", "used in")
+"""What stands between the head and the modifier in the baseline of SemEval-2013 Task 4, in the paper's order."""
+_SLOT = re.compile(f"{HEAD}|{MODIFIER}")
 
 
 def load_model(spec: ModelSpec) -> Model:
@@ -47,6 +50,12 @@ def load_model(spec: ModelSpec) -> Model:
     return model
 
 
+def resolve(typed: str, base_url: str | None) -> ModelName:
+    """OPENAI_BASE_URL stays set from one command to the next, so it claims only names that the hub cannot have."""
+    from_environment = ":" in typed and bool(os.environ.get("OPENAI_BASE_URL"))
+    return ModelName.parse(typed, has_server=bool(base_url) or from_environment)
+
+
 def _as_local_model(parsed: ModelName) -> str:
     """A mistyped name of an API's model ends up here too, and installing torch would not help with that."""
     if not parsed.guessed or "/" in parsed.name:
@@ -55,15 +64,6 @@ def _as_local_model(parsed: ModelName) -> str:
         f"no API is known to have {parsed.name}. Names on an API look like gpt-3.5, gpt-4o or ollama:llama3, or come "
         f"with --base-url. As a local model, {parsed.name}"
     )
-
-
-# Baselines that understand nothing. A model has to beat them before its score means much.
-
-HEAD, MODIFIER = "<head>", "<modifier>"
-TEMPLATE, CHINESE_TEMPLATE = f"{HEAD} of {MODIFIER}", f"{MODIFIER}的{HEAD}"
-_SEMEVAL_LINKS = ("of", "in", "for", "with", "on", "about", "has", "to", "used for", "used in")
-"""What stands between the head and the modifier in the baseline of SemEval-2013 Task 4, in the paper's order."""
-_SLOT = re.compile(f"{HEAD}|{MODIFIER}")
 
 
 class Baseline(Model):
@@ -109,11 +109,8 @@ def common_frames(train: Dataset) -> list[str]:
         slots = {item.meta.get("head"): HEAD, item.meta.get("modifier"): MODIFIER}
         if len(slots) < 2 or not all(slots):
             continue
-        noun = re.compile(
-            (r"{}" if train.language == "zh" else r"(?<!\w)(?:{})(?!\w)").format(
-                "|".join(re.escape(str(word)) for word in slots)
-            )
-        )
+        either = "|".join(re.escape(str(word)) for word in slots)
+        noun = re.compile(either if train.language == "zh" else rf"(?<!\w)(?:{either})(?!\w)")
         frames = {noun.sub(lambda found: slots[found[0]], " ".join(text.split())) for text in item.references}  # noqa: B023
         counts.update(frame for frame in frames if HEAD in frame and MODIFIER in frame)
     if not counts:

@@ -1,4 +1,4 @@
-"""Delimited text and JSON as numbered rows of cells. headers.py finds the names of the columns."""
+"""Delimited text, JSON, xlsx and Parquet as numbered rows of cells. headers.py finds the names of the columns."""
 
 import csv
 import io
@@ -13,17 +13,22 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError, brief
+from harness.core.extras import require
 from harness.core.text import match_key
 from harness.tables import files
 from harness.tables.files import Text
 
 Cells = dict[Any, Any]
 """A row's values by their position, or in JSON and Parquet by their key. An empty cell may be absent."""
-DELIMITERS = (",", "\t", ";")
 _WIDE = 1000
 """A row of this many cells leaves its empty ones out. A spreadsheet may save thousands of them."""
 
 _NEEDS_PROTECTION = re.compile(r"""'*(?:[=+\-@\t\r]|\s*(?:[\[({]|(?:array|c)\(\[?)\s*(?:["'\]]|np\.str_)|<\w+Array>)""")
+
+XLSX_START, PARQUET_START = b"PK\x03\x04", b"PAR1"
+UNCOMPUTED = "#NO VALUE"
+"""This stands for a formula that no spreadsheet has computed, as when a program wrote a text that starts with =."""
+_SUMS_ROWS = re.compile(r"\b(?:COUNT|SUM|AVERAGE|MEDIAN)\w*\(+\$?[A-Z]+\$?(\d+):\$?[A-Z]+\$?(?!\1\b)\d")
 
 
 @dataclass(frozen=True)
@@ -46,29 +51,21 @@ class Protected(str):
     """A cell that `protect` marked as plain text."""
 
 
-def protect(cell: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run as a formula, or the reader would take for a list.
+class Total(float):
+    """The value of a formula that counts, sums or averages several rows of its own sheet."""
 
-    Reading a CSV takes it off.
-    """
-    return f"'{cell}" if _NEEDS_PROTECTION.match(cell) else cell
-
-
-def is_filled(cell: Any) -> bool:
-    return cell is not None and (not isinstance(cell, str) or bool(cell.strip()))
+    def __str__(self) -> str:
+        return repr(self).removesuffix(".0")
 
 
-def delimited_grids(path: Path, text: Text) -> list[Grid]:
+def delimited_grids(path: Path, text: Text, tabs_only: bool) -> list[Grid]:
     """Spaces part the cells only in a file with no other delimiter, whose lines all have as many words, from three."""
-    present = [delimiter for delimiter in DELIMITERS if delimiter in text.content]
-    if not present and path.suffix.lower() != ".csv":
+    present = [delimiter for delimiter in ",\t;" if delimiter in text.content]
+    if not (present or tabs_only) and path.suffix.lower() != ".csv":
         widths = {len(line.split()) for _, line in text.numbered_lines()}
         present = [" "] if len(widths) == 1 and min(widths) > 2 else []
-    return [delimited(path, text, delimiter) for delimiter in dict.fromkeys([",", *present])]
-
-
-def delimited(path: Path, text: Text, delimiter: str) -> Grid:
-    return Grid(_delimited_rows(path, text, delimiter), delimiter=delimiter)
+    delimiters = ["\t"] if tabs_only else dict.fromkeys([",", *present])
+    return [Grid(_delimited_rows(path, text, delimiter), delimiter=delimiter) for delimiter in delimiters]
 
 
 def _delimited_rows(path: Path, text: Text, delimiter: str) -> Iterator[tuple[int, Cells]]:
@@ -93,10 +90,6 @@ def _delimited_rows(path: Path, text: Text, delimiter: str) -> Iterator[tuple[in
         raise InputError(f"{path}, line {line}: a quotation mark is not closed or not doubled") from error
 
 
-def _unprotected(cell: str) -> str:
-    return Protected(cell[1:]) if _NEEDS_PROTECTION.match(cell) else cell
-
-
 def _is_spaced_out(text: Text, delimiter: str) -> bool:
     """Whether the file has a space after each delimiter, before a cell's opening quotation mark too."""
     first = next(text.lines(), "")
@@ -112,6 +105,22 @@ def _quotes_are_well_formed(text: Text) -> bool:
     return True
 
 
+def _unprotected(cell: str) -> str:
+    return Protected(cell[1:]) if _NEEDS_PROTECTION.match(cell) else cell
+
+
+def protect(cell: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula, or the reader would take for a list.
+
+    Reading a CSV takes it off.
+    """
+    return f"'{cell}" if _NEEDS_PROTECTION.match(cell) else cell
+
+
+def is_filled(cell: Any) -> bool:
+    return cell is not None and (not isinstance(cell, str) or bool(cell.strip()))
+
+
 def json_grid(path: Path, text: Text) -> Grid:
     """A JSON array of objects, or JSON lines."""
     one_value = text.content.lstrip().startswith("[") or (
@@ -124,8 +133,8 @@ def json_grid(path: Path, text: Text) -> Grid:
                 f"{path}: holds one object, and a table is a list with an object for each row. "
                 "In pandas, save it with orient='records'"
             )
-        return record_grid(path, list(enumerate(whole if isinstance(whole, list) else [whole], 1)), "record")
-    return record_grid(path, [(number, _json(path, line, number)) for number, line in text.numbered_lines()], "line")
+        return _record_grid(path, list(enumerate(whole if isinstance(whole, list) else [whole], 1)), "record")
+    return _record_grid(path, [(number, _json(path, line, number)) for number, line in text.numbered_lines()], "line")
 
 
 def _json(path: Path, content: str, first_line: int) -> Any:
@@ -139,7 +148,7 @@ def _json(path: Path, content: str, first_line: int) -> Any:
         raise _too_deep(f"{path}, line {first_line}") from error
 
 
-def record_grid(path: Path, records: list[tuple[int, Any]], unit: str) -> Grid:
+def _record_grid(path: Path, records: list[tuple[int, Any]], unit: str) -> Grid:
     for number, record in records:
         if not isinstance(record, dict):
             raise InputError(f"{path}, {unit} {number}: expected an object with named fields")
@@ -162,26 +171,11 @@ def _too_deep(where: str) -> InputError:
     return InputError(f"{where}: nested too deeply; the limit is {files.MOST_DEPTH} levels")
 
 
-# The compressed formats, xlsx and Parquet, as numbered rows of cells.
-
-XLSX_START, PARQUET_START = b"PK\x03\x04", b"PAR1"
-UNCOMPUTED = "#NO VALUE"
-"""This stands for a formula that no spreadsheet has computed, as when a program wrote a text that starts with =."""
-_SUMS_ROWS = re.compile(r"\b(?:COUNT|SUM|AVERAGE|MEDIAN)\w*\(+\$?[A-Z]+\$?(\d+):\$?[A-Z]+\$?(?!\1\b)\d")
-
-
-class Total(float):
-    """The value of a formula that counts, sums or averages several rows of its own sheet."""
-
-    def __str__(self) -> str:
-        return repr(self).removesuffix(".0")
-
-
 def sheet_grids(path: Path, data: bytes, named: str | None) -> list[Grid]:
     import openpyxl
 
     try:
-        _check_archive(path, zipfile.ZipFile(io.BytesIO(data)))
+        _check_workbook(path, zipfile.ZipFile(io.BytesIO(data)))
         with warnings.catch_warnings(action="ignore"):  # They concern styles.
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
     except InputError:
@@ -193,7 +187,7 @@ def sheet_grids(path: Path, data: bytes, named: str | None) -> list[Grid]:
     return [Grid(_sheet_rows(path, book, sheet), "row", sheet=sheet.title) for sheet in chosen]
 
 
-def _check_archive(path: Path, archive: zipfile.ZipFile) -> None:
+def _check_workbook(path: Path, archive: zipfile.ZipFile) -> None:
     if sum(part.file_size for part in archive.infolist()) > files.MOST_BYTES:
         raise files.too_large(path, "unpacks to more than")
     for part in archive.infolist():
@@ -203,7 +197,8 @@ def _check_archive(path: Path, archive: zipfile.ZipFile) -> None:
                 while block := stream.read(files.MOST_ROW_BYTES // 2):
                     if len(block) == files.MOST_ROW_BYTES // 2 and b"<" not in block:
                         raise files.too_long(path)
-                    if (rows := rows + block.count(b"</row>")) > files.MOST_ROWS + 1:
+                    rows += block.count(b"</row>")
+                    if rows > files.MOST_ROWS + 1:
                         raise files.too_many_rows(path)
 
 
@@ -238,12 +233,12 @@ def _not_xlsx(path: Path, error: Exception) -> InputError:
 
 
 def parquet_grid(path: Path, data: bytes) -> Grid:
-    import pyarrow
+    require("corpus", f"the Parquet file {path}", "pyarrow")
     import pyarrow.parquet
 
     try:
         metadata = pyarrow.parquet.read_metadata(pyarrow.BufferReader(data))
-        _check_metadata(path, metadata)
+        _check_parquet(path, metadata)
         # Parquet stores a repeated text once, so the texts are measured before they are copied into their rows.
         texts = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
         table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data), read_dictionary=texts).read(use_threads=False)
@@ -252,10 +247,10 @@ def parquet_grid(path: Path, data: bytes) -> Grid:
         rows = table.to_pylist()
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{path}: not a readable Parquet file: {brief(error)}") from error
-    return record_grid(path, list(enumerate(rows, 1)), "record")
+    return _record_grid(path, list(enumerate(rows, 1)), "record")
 
 
-def _check_metadata(path: Path, metadata: Any) -> None:
+def _check_parquet(path: Path, metadata: Any) -> None:
     if metadata.num_rows > files.MOST_ROWS:
         raise files.too_many_rows(path)
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]

@@ -29,8 +29,6 @@ class Header:
     names: Cells
     """The names as they were typed, by the position or key of their cells."""
     body: Iterator[NumberedRow]
-    titles: int = 0
-    """How many filled rows stand above the header."""
     in_file: bool = True
     """False if the names come from a layout or from the user."""
     ragged: bool = False
@@ -45,9 +43,6 @@ class _Start:
     rows: list[NumberedRow]
     rest: Iterator[NumberedRow]
 
-    def header_at(self, position: int) -> Header:
-        return Header(self.grid, self.rows[position][1], chain(self.rows[position + 1 :], self.rest), position)
-
     def named(self, names: Sequence[str], *, ragged: bool = False) -> Header:
         """Comments above the first row are skipped, and so is a first row that holds these very names."""
         rows, header = self.uncommented(), dict(enumerate(names))
@@ -58,29 +53,6 @@ class _Start:
     def uncommented(self) -> list[NumberedRow]:
         starts = (at for at, (_, cells) in enumerate(self.rows) if not str(cells.get(0)).startswith(("# ", "```")))
         return self.rows[next(starts, len(self.rows)) :]
-
-
-def column_name(cell: Any) -> str:
-    return re.sub(r"[\s_-]+", "_", match_key("" if cell is None else str(cell).replace("\ufeff", "")))
-
-
-def unique_names(typed: Cells) -> dict[Any, str]:
-    """A repeated name gets _2, _3 and so on."""
-    names: dict[Any, str] = {}
-    taken, repeats = set[str](), Counter[str]()
-    for position, cell in typed.items():
-        name = base = column_name(cell)
-        while name in taken:
-            repeats[base] += 1
-            name = f"{base}_{repeats[base] + 1}"
-        taken.add(name)
-        names[position] = name
-    return names
-
-
-def given_header(grid: Grid, names: Sequence[str]) -> Header:
-    """For a kind of file that never has a header."""
-    return _Start(grid, [], _filled_rows(grid)).named(names)
 
 
 def find_header(
@@ -104,20 +76,36 @@ def find_header(
     if not found:
         raise _no_header(path, starts, expect, options)
     _require_one_sheet(path, [start for start, _ in found], options)
-    start, at = max(found, key=lambda each: (len(_filled(each[0].rows[each[1]][1])) > 1, -each[1], _width(*each)))
-    return start.header_at(at)
+
+    def merit(start: _Start, at: int) -> tuple[bool, int, int]:
+        """A header with several names wins, then the highest in the file, then the widest."""
+        return len(_filled(start.rows[at][1])) > 1, -at, len(start.rows[at][1])
+
+    start, at = max(found, key=lambda each: merit(*each))
+    return Header(start.grid, start.rows[at][1], chain(start.rows[at + 1 :], start.rest))
 
 
-def _filled_rows(grid: Grid) -> Iterator[NumberedRow]:
-    return (row for row in grid.rows if any(map(is_filled, row[1].values())))
+def given_header(grid: Grid, names: Sequence[str]) -> Header:
+    """For a kind of file that never has a header."""
+    return _Start(grid, [], _filled_rows(grid)).named(names)
 
 
-def _filled(cells: Cells) -> list[Any]:
-    return [cell for cell in cells.values() if is_filled(cell)]
+def column_name(cell: Any) -> str:
+    return re.sub(r"[\s_-]+", "_", match_key("" if cell is None else str(cell).replace("\ufeff", "")))
 
 
-def _width(start: _Start, position: int) -> int:
-    return len(start.rows[position][1])
+def unique_names(typed: Cells) -> dict[Any, str]:
+    """A repeated name gets _2, _3 and so on."""
+    names: dict[Any, str] = {}
+    taken, repeats = set[str](), Counter[str]()
+    for position, cell in typed.items():
+        name = base = column_name(cell)
+        while name in taken:
+            repeats[base] += 1
+            name = f"{base}_{repeats[base] + 1}"
+        taken.add(name)
+        names[position] = name
+    return names
 
 
 def _start(grid: Grid) -> _Start:
@@ -133,6 +121,14 @@ def _start(grid: Grid) -> _Start:
 def _raising(error: InputError) -> Iterator[NumberedRow]:
     yield from ()
     raise error
+
+
+def _filled_rows(grid: Grid) -> Iterator[NumberedRow]:
+    return (row for row in grid.rows if any(map(is_filled, row[1].values())))
+
+
+def _filled(cells: Cells) -> list[Any]:
+    return [cell for cell in cells.values() if is_filled(cell)]
 
 
 def _header_position(start: _Start, wanted: re.Pattern[str]) -> int | None:
@@ -188,7 +184,7 @@ def _no_header(path: Path, starts: Sequence[_Start], expect: Sequence[str], opti
         for start in starts:
             next(start.rest, None)  # This raises the fault that kept the first row from being read.
         return InputError(f"{path}: has no rows")
-    start = max(filled, key=lambda start: _width(start, 0) if start.grid.delimiter != " " else 0)
+    start = max(filled, key=lambda start: len(start.rows[0][1]) if start.grid.delimiter != " " else 0)
     cells = listing((repr(str(cell)[:40]) for cell in _filled(start.rows[0][1])), 6)
     message = f"{path}: found no header row with a column named {expect[0]!r}. "
     if start.grid.has_keys:

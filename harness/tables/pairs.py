@@ -16,11 +16,12 @@ from harness.tables.headers import Layout, column_name
 from harness.tables.reader import read_table
 from harness.tables.rows import Row, Table, cell_reader, counted, is_no_input
 
+
 REFERENCES, PREDICTIONS = "references", "predictions"
 _COUNT = "count"
 """The column that says how many people wrote a reference."""
 MOST_CHARACTERS = 20_000
-MOST_IN_PREDICTION = 8 * 2**20
+_MOST_IN_PREDICTION = 8 * 2**20
 """As long as the longest reply that a run accepts, so that every export can be scored."""
 _SPREADSHEET_ERROR = re.compile(r"#(NAME\?|VALUE!|REF!|N/A|DIV/0!|ERROR!)")
 
@@ -37,11 +38,6 @@ class ColumnNames:
     settings: Sequence[str]
     texts: Mapping[str, Sequence[str]]
     layouts: Sequence[Layout]
-
-
-@cache
-def column_names() -> ColumnNames:
-    return ColumnNames(**tomllib.loads((content("corpora") / "tables" / "columns.toml").read_text(encoding="utf-8")))
 
 
 @dataclass(slots=True)
@@ -80,7 +76,7 @@ def read_pairs(table: Table, columns: tuple[str, str], role: str, keep_rows: boo
     """
     whole, parts = _input_columns(table, columns[0])
     texts = _text_reader(table, column_name(columns[1]), role)
-    longest = MOST_IN_PREDICTION if role == PREDICTIONS else MOST_CHARACTERS
+    longest = _MOST_IN_PREDICTION if role == PREDICTIONS else MOST_CHARACTERS
     entries: dict[str, InputTexts] = {}
     left_out, has_counts = [], role == REFERENCES and _COUNT in table.spare
     known = column_names()
@@ -88,7 +84,7 @@ def read_pairs(table: Table, columns: tuple[str, str], role: str, keep_rows: boo
     for row in table.rows:
         found = texts(row)
         modifier, head = (_name(row, column) for column in parts)
-        name = _name(row, whole) if whole else _joined(modifier, head) if modifier and head else ""
+        name = _name(row, whole) if whole else _joined(modifier, head)
         label = name if whole else f"{modifier} {head}".strip()
         if is_no_input(label) and not any(char.isalpha() for text in found for char in text):
             left_out.append(row)
@@ -110,28 +106,23 @@ def read_pairs(table: Table, columns: tuple[str, str], role: str, keep_rows: boo
     if not entries:
         raise InputError(f"{left_out[0].where}: the {columns[0]} is missing, and no other row has one")
     table.left_out(left_out, f"without a {columns[0]}, such as a total or a comment")
-    check_texts(table, role, [text.strip() for entry in entries.values() for text in entry.texts if text.strip()])
+    _check_texts(table, role, [text.strip() for entry in entries.values() for text in entry.texts if text.strip()])
     if compares_rows:
-        check_one_system(table, known.systems, [row for entry in entries.values() for row, _ in entry.rows])
+        _check_one_system(table, known.systems, [row for entry in entries.values() for row, _ in entry.rows])
         for entry in entries.values():
-            check_one_system(table, known.settings, [row for row, _ in entry.rows])
+            _check_one_system(table, known.settings, [row for row, _ in entry.rows])
     return entries
 
 
-def _frequencies(row: Row, texts: Sequence[str]) -> list[int | None]:
-    """A count is None unless it is a whole number for one text. Only the metrics that need counts refuse that."""
-    written = sum(bool(text.strip()) for text in texts)
-    number = re.fullmatch(r"([0-9]{1,15})(\.0)?", str(row.cells.get(_COUNT)).strip())
-    return [int(number[1]) if number and written == 1 else None] * written
+@cache
+def column_names() -> ColumnNames:
+    return ColumnNames(**tomllib.loads((content("corpora") / "tables" / "columns.toml").read_text(encoding="utf-8")))
 
 
-def _name(row: Row, column: str | None) -> str:
-    text = row.text(column) if column else ""
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"{row.where}: a text is longer than the limit of {MOST_CHARACTERS:,} characters")
-    if "\0" in text:
-        raise InputError(f"{row.where}: {column!r} holds a NUL character, so the file may be damaged")
-    return tidy(text)
+def text_columns(table: Table, usual: str, role: str) -> list[list[str]]:
+    """For each name that such texts go by, the columns that have it. Only one group leaves no doubt."""
+    names = dict.fromkeys((column_name(usual), *column_names().texts[role]))
+    return [found for name in names if (found := table.matching(rf"{re.escape(name)}s?[_.#(]*(\d+\)?)?"))]
 
 
 def _input_names(usual: str) -> list[str]:
@@ -161,16 +152,6 @@ def _input_columns(table: Table, usual: str) -> tuple[str | None, Sequence[str |
     return whole, parts
 
 
-def _joined(modifier: str, head: str) -> str:
-    return modifier + ("" if has_chinese(modifier) and has_chinese(head) else " ") + head
-
-
-def text_columns(table: Table, usual: str, role: str) -> list[list[str]]:
-    """For each name that such texts go by, the columns that have it. Only one group leaves no doubt."""
-    names = dict.fromkeys((column_name(usual), *column_names().texts[role]))
-    return [found for name in names if (found := table.matching(rf"{re.escape(name)}s?[_.#(]*(\d+\)?)?"))]
-
-
 def _text_reader(table: Table, usual: str, role: str) -> Callable[[Row], list[str]]:
     flag = table.options.flag("column")
     groups = [named] if (named := table.named("column")) else text_columns(table, usual, role)
@@ -183,7 +164,9 @@ def _text_reader(table: Table, usual: str, role: str) -> Callable[[Row], list[st
         )
     table.take(role, found := groups[0] if groups else [])
     if not found:
-        if others := [name for name in table.spare if _may_hold_texts(table, name)]:
+        no_texts = re.compile("|".join([*column_names().no_texts, *column_names().inputs]))
+        others = [name for name in table.spare if not no_texts.fullmatch(name) and _has_words(table.rows[:100], name)]
+        if others:
             table.warn(
                 f"no references were found. If they are in {table.shown(others)}, give {flag}=NAME, "
                 "with commas between several names"
@@ -195,13 +178,33 @@ def _text_reader(table: Table, usual: str, role: str) -> Callable[[Row], list[st
     return lambda row: [text for read in readers for text in read(row) if text.strip()]  # Blanks fill out short rows.
 
 
-def _may_hold_texts(table: Table, column: str) -> bool:
-    if re.fullmatch("|".join([*column_names().no_texts, *column_names().inputs]), column):
-        return False
-    return any(any(map(str.isalpha, str(row.cells.get(column) or ""))) for row in table.rows[:100])
+def _name(row: Row, column: str | None) -> str:
+    text = row.text(column) if column else ""
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(f"{row.where}: a text is longer than the limit of {MOST_CHARACTERS:,} characters")
+    if "\0" in text:
+        raise InputError(f"{row.where}: {column!r} holds a NUL character, so the file may be damaged")
+    return tidy(text)
 
 
-def check_texts(table: Table, role: str, texts: Sequence[str]) -> None:
+def _joined(modifier: str, head: str) -> str:
+    if not (modifier and head):
+        return ""
+    return modifier + ("" if has_chinese(modifier) and has_chinese(head) else " ") + head
+
+
+def _frequencies(row: Row, texts: Sequence[str]) -> list[int | None]:
+    """A count is None unless it is a whole number for one text. Only the metrics that need counts refuse that."""
+    written = sum(bool(text.strip()) for text in texts)
+    number = re.fullmatch(r"([0-9]{1,15})(\.0)?", str(row.cells.get(_COUNT)).strip())
+    return [int(number[1]) if number and written == 1 else None] * written
+
+
+def _has_words(rows: Sequence[Row], column: str) -> bool:
+    return any(char.isalpha() for row in rows for char in str(row.cells.get(column) or ""))
+
+
+def _check_texts(table: Table, role: str, texts: Sequence[str]) -> None:
     """`texts` are all that the columns of this role hold, apart from blanks."""
     columns = table.roles[role]
     if errors := [text for text in texts if text[0] == "#" and _SPREADSHEET_ERROR.fullmatch(text)]:
@@ -210,16 +213,12 @@ def check_texts(table: Table, role: str, texts: Sequence[str]) -> None:
         table.warn(f"the {role} in {table.shown(columns)} are all numbers. Is that the right column?")
     if len(columns) > 1 and (padding := sum(text in ("NA", "nan", "NaN") for text in texts)):
         table.warn(f"took NA or NaN as a text in {counted(padding, 'cell')}. If they only fill out rows, empty them")
-    unnamed = [name for name in table.spare if name.startswith("unnamed:") and _has_words(table, name)]
+    unnamed = [name for name in table.spare if name.startswith("unnamed:") and _has_words(table.rows, name)]
     if columns and unnamed:
         flag = table.options.flag("column")
         table.warn(f"took no {role} from {table.shown(unnamed)}. To include them, list every column in {flag}=A,B")
     if len({match_key(table.typed[name]) for name in columns}) < len(columns):
         _check_twins(table, role)
-
-
-def _has_words(table: Table, column: str) -> bool:
-    return any(char.isalpha() for row in table.rows for char in str(row.cells.get(column) or ""))
 
 
 def _check_twins(table: Table, role: str) -> None:
@@ -240,7 +239,7 @@ def _check_twins(table: Table, role: str) -> None:
     )
 
 
-def check_one_system(table: Table, names: Sequence[str], rows: Sequence[Row]) -> None:
+def _check_one_system(table: Table, names: Sequence[str], rows: Sequence[Row]) -> None:
     """Refuse these rows if they differ in one of the named columns, which tell systems apart."""
     for name in (name for name in names if name in table.spare):
         lines = {row.others().get(name, ""): row for row in reversed(rows)}

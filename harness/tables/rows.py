@@ -1,4 +1,4 @@
-"""A table that has been read: its rows by column name, and the role of each column."""
+"""A table that has been read: its rows by column name, the role of each column, and cells that hold several texts."""
 
 import ast
 import json
@@ -17,6 +17,7 @@ from harness.tables.files import file_log, warn
 from harness.tables.formats import Grid, Protected, is_filled
 from harness.tables.headers import column_name
 
+
 _FRACTION = re.compile(r"\s*[+-]?(\d+,(\d{1,2}|\d{4,})|0,\d+)\s*")
 _WIDE_MARKS = str.maketrans("\u2212．，", "-.,")
 _NO_INPUT = re.compile(
@@ -25,6 +26,18 @@ _NO_INPUT = re.compile(
 _NO_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _UNNAMED = re.compile(r"(_\d+)?|unnamed:_0(\.\d)?|_index_level_\d+_")
 """The names of columns that have none, and those that pandas makes up for an index."""
+
+_STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+_ELEMENT = rf"(?:np\.str_\((?:{_STRING})\)|{_STRING}|None|nan)"
+_ELEMENTS = rf"\s*+(?:{_ELEMENT}(?:\s*+,\s*+|\s++|(?=[\])}}])))*+"
+# These are the ways in which Python, numpy and R print a list. numpy puts no commas between the texts.
+_LIST = re.compile(
+    rf"\[{_ELEMENTS}\]|array\(\[{_ELEMENTS}\](?:,\s*dtype=[^()]*)?\)|c\({_ELEMENTS}\)"
+    rf"|\((?=\s*+{_ELEMENT}\s*,){_ELEMENTS}\)|\{{(?=\s*+'){_ELEMENTS}\}}"
+)
+_OPENS = re.compile(r"""\s*(?:array\(|<\w+Array>\s*)?\[\s*(?:["'\]]|np\.str_)""")
+_PANDAS_ARRAY = re.compile(r"<\w+Array>\s*(\[.*\])\s*Length: (\d+), dtype: \S+", re.DOTALL)
+_JOINING_MARKS = {";": ";", "；": "；", "|": "|", " / ": " / ", "newline": "\n"}
 
 
 class RowCells(dict[str, Any]):
@@ -74,17 +87,16 @@ class Row:
         if isinstance(value := self.cells.get(column), float) and math.isfinite(value):
             return value  # xlsx, JSON and Parquet store numbers, which have no decimal mark
         typed, options = "".join(self.text(column).split()).translate(_WIDE_MARKS), self.table.options
+        flag = options.flag("decimal")
         if options.decimal:
             thousands, point = (".", ",") if options.decimal == "comma" else (",", ".")
             if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([{point}]\d*)?", typed):
                 typed = typed.replace(thousands, "")
         elif re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", typed) and ("," in typed) != self.table.has_commas(column):
-            raise InputError(
-                f"{self.where}: is {typed} a fraction or thousands? Give {options.flag('decimal')}=comma or point"
-            )
+            raise InputError(f"{self.where}: is {typed} a fraction or thousands? Give {flag}=comma or point")
         if not re.fullmatch(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", typed) or len(typed) > 100:
-            grouped = re.fullmatch(r"[+-]?\d[\d.,]+", typed) and not options.decimal
-            advice = f". If it has marks for thousands, give {options.flag('decimal')}=comma or point" * bool(grouped)
+            is_grouped = re.fullmatch(r"[+-]?\d[\d.,]+", typed) and not options.decimal
+            advice = f". If it has marks for thousands, give {flag}=comma or point" if is_grouped else ""
             raise InputError(f"{self.where}: expected a number in {column!r}, found {self.text(column)[:60]!r}{advice}")
         return float(typed.replace(",", "."))
 
@@ -126,13 +138,15 @@ class Table:
         `option` says how to name another.
         """
         found = [name for name in self.columns if name == column_name(names)] or self.matching(names)
-        if (chosen or len(found) != 1) and (named := self.named("column")) and self._is_free(named[0], names):
+        role = names.split("|")[0]
+        named = self.named("column") if chosen or len(found) != 1 else []
+        if named and (named[0] in self.spare or named[0] in self.roles.get(role, ())):
             found = named
         if len(found) != 1:
-            problem = f"both {found[0]!r} and {found[1]!r} fit" if found else f"no column {names.split('|')[0]!r}"
+            problem = f"both {found[0]!r} and {found[1]!r} fit" if found else f"no column {role!r}"
             option = option.replace("--read column", self.options.flag("column"))
             raise InputError(f"{self.path}: {problem} among {self.shown(self.columns)}. Choose with {option}")
-        self.take(names.split("|")[0], found)
+        self.take(role, found)
         return found[0]
 
     def input_column(self, names: str, position: int = 0) -> str:
@@ -141,9 +155,6 @@ class Table:
             self.take(names.split("|")[0], named)
             return named[0]
         return self.column(names, f"{self.options.flag('compound')}=NAME")
-
-    def _is_free(self, column: str, names: str) -> bool:
-        return column in self.spare or column in self.roles.get(names.split("|")[0], ())
 
     def named(self, key: str) -> list[str]:
         """The columns that --read column or --read compound names, if this file has them."""
@@ -185,13 +196,13 @@ class Table:
             (gaps if any(match_key(row.text(column)) in _NO_NUMBER for column in columns) else kept).append(row)
         if not kept:
             raise InputError(f"{self.path}: no row has a number in {self.shown(columns)}")
-        self.left_out(gaps, f"without a number in {'one of ' * (len(columns) > 1)}{self.shown(columns)}")
+        self.left_out(gaps, f"without a number in {'one of ' if len(columns) > 1 else ''}{self.shown(columns)}")
         return kept
 
     def left_out(self, rows: Sequence[Row], cause: str) -> None:
         if rows:
-            lines = listing(str(row.line) for row in rows)
-            self.warn(f"left out {counted(len(rows), 'row')} {cause} ({self.grid.unit}{'s' * (len(rows) > 1)} {lines})")
+            unit, lines = self.grid.unit + ("s" if len(rows) > 1 else ""), listing(str(row.line) for row in rows)
+            self.warn(f"left out {counted(len(rows), 'row')} {cause} ({unit} {lines})")
 
     def warn(self, message: str) -> None:
         if (warning := f"{self.path.name}: {message}") not in self.warnings:
@@ -230,21 +241,6 @@ def is_no_input(name: str) -> bool:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-# Columns whose cells hold several texts.
-
-_STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
-_ELEMENT = rf"(?:np\.str_\((?:{_STRING})\)|{_STRING}|None|nan)"
-_ELEMENTS = rf"\s*+(?:{_ELEMENT}(?:\s*+,\s*+|\s++|(?=[\])}}])))*+"
-# These are the ways in which Python, numpy and R print a list. numpy puts no commas between the texts.
-_LIST = re.compile(
-    rf"\[{_ELEMENTS}\]|array\(\[{_ELEMENTS}\](?:,\s*dtype=[^()]*)?\)|c\({_ELEMENTS}\)"
-    rf"|\((?=\s*+{_ELEMENT}\s*,){_ELEMENTS}\)|\{{(?=\s*+'){_ELEMENTS}\}}"
-)
-_OPENS = re.compile(r"""\s*(?:array\(|<\w+Array>\s*)?\[\s*(?:["'\]]|np\.str_)""")
-_PANDAS_ARRAY = re.compile(r"<\w+Array>\s*(\[.*\])\s*Length: (\d+), dtype: \S+", re.DOTALL)
-_JOINING_MARKS = {";": ";", "；": "；", "|": "|", " / ": " / ", "newline": "\n"}
 
 
 def cell_reader(table: Table, column: str, usual: str) -> Callable[[Row], list[str]]:
@@ -294,12 +290,23 @@ def _holds_lists(table: Table, column: str, usual: str) -> bool:
     return False
 
 
-def _opens(cell: Any) -> bool:
-    return type(cell) is str and bool(_OPENS.match(cell))
+def _texts(row: Row, column: str) -> list[str]:
+    cell = row.cells.get(column)
+    found = cell if isinstance(cell, list) else _parse(cell)
+    if found is None and not _opens(cell) and not _is_bracketed(cell):
+        return [text] if (text := row.text(column)).strip() else []
+    if found is None or not all(map(_is_text, found)):
+        advice = "" if found else f". To score each cell as it is, give {row.table.options.flag('lists')}=no"
+        if str(cell).lstrip().startswith("<"):
+            advice = ". pandas prints its arrays only roughly, so use .apply(list) on the column before you save it"
+        raise InputError(f"{row.where}: {column!r} should hold a list of texts, and this is none{advice}")
+    return [well_formed(text) if isinstance(text, str) else "" for text in found]
 
 
-def _is_bracketed(cell: Any) -> bool:
-    return type(cell) is str and cell.strip().startswith("[") and cell.strip().endswith("]")
+def _split(row: Row, column: str, mark: str) -> list[str]:
+    if isinstance(row.cells.get(column), list):
+        return _texts(row, column)
+    return [text.strip() for text in row.text(column).split(mark) if text.strip()] or [""]
 
 
 def _parse(cell: Any) -> list[Any] | None:
@@ -325,24 +332,13 @@ def _parse(cell: Any) -> list[Any] | None:
         return None
 
 
+def _opens(cell: Any) -> bool:
+    return type(cell) is str and bool(_OPENS.match(cell))
+
+
+def _is_bracketed(cell: Any) -> bool:
+    return type(cell) is str and cell.strip().startswith("[") and cell.strip().endswith("]")
+
+
 def _is_text(value: Any) -> bool:
     return value is None or isinstance(value, str) or (isinstance(value, float) and math.isnan(value))
-
-
-def _texts(row: Row, column: str) -> list[str]:
-    cell = row.cells.get(column)
-    found = cell if isinstance(cell, list) else _parse(cell)
-    if found is None and not _opens(cell) and not _is_bracketed(cell):
-        return [text] if (text := row.text(column)).strip() else []
-    if found is None or not all(map(_is_text, found)):
-        advice = "" if found else f". To score each cell as it is, give {row.table.options.flag('lists')}=no"
-        if str(cell).lstrip().startswith("<"):
-            advice = ". pandas prints its arrays only roughly, so use .apply(list) on the column before you save it"
-        raise InputError(f"{row.where}: {column!r} should hold a list of texts, and this is none{advice}")
-    return [well_formed(text) if isinstance(text, str) else "" for text in found]
-
-
-def _split(row: Row, column: str, mark: str) -> list[str]:
-    if isinstance(row.cells.get(column), list):
-        return _texts(row, column)
-    return [text.strip() for text in row.text(column).split(mark) if text.strip()] or [""]

@@ -18,30 +18,13 @@ from harness.core.records import digest, file_sha256
 from harness.tables.formats import protect
 
 
-def _receipt(path: Path, checksum: str) -> Path:
-    return cache_dir() / "written" / digest(str(path.resolve()), checksum, length=32)
 
-
-def is_ours(path: Path, checksums: Collection[str] = ()) -> bool:
-    """Whether the file is as the harness wrote it. `checksums` are those of files that are known to be."""
-    return path.is_file() and ((found := file_sha256(path)) in checksums or _receipt(path, found).exists())
-
-
-def check_outputs(paths: Sequence[Path], overwrite: bool, checksums: Collection[str] = ()) -> None:
-    """Refuse files that may not be written. A command calls this before any long work."""
-    with _explained(paths[0]):
-        for path in paths:
-            if path.resolve().name.lower().startswith((STORE_FILE, LINKS_FILE)):
-                raise InputError(f"--output {path}: nothing may take the place of a workspace's own file")
-            if path.exists() and not path.is_file():
-                raise InputError(f"--output {path}: this is a folder or a device, and not a file")
-        filled = [] if overwrite else [path for path in paths if path.exists() and path.stat().st_size]
-        if theirs := [str(path) for path in filled if not is_ours(path, checksums)]:
-            raise InputError(
-                f"{theirs[0]} already exists, and the harness did not write it, or it has been changed since. "
-                + (f"The same holds for {listing(theirs[1:], 4)}. " if theirs[1:] else "")
-                + "Nothing was written. Choose another name, or add --overwrite"
-            )
+def write_files(
+    files: Mapping[Path, str | bytes], overwrite: bool, *, personal: bool = False, checksums: Collection[str] = ()
+) -> None:
+    with new_files(list(files), overwrite, personal=personal, checksums=checksums) as staged:
+        for path, content in zip(staged, files.values(), strict=True):
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 @contextmanager
@@ -76,12 +59,30 @@ def new_files(
             new.replace(target)
 
 
-def write_files(
-    files: Mapping[Path, str | bytes], overwrite: bool, *, personal: bool = False, checksums: Collection[str] = ()
-) -> None:
-    with new_files(list(files), overwrite, personal=personal, checksums=checksums) as staged:
-        for path, content in zip(staged, files.values(), strict=True):
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
+def check_outputs(paths: Sequence[Path], overwrite: bool, checksums: Collection[str] = ()) -> None:
+    """Refuse files that may not be written. A command calls this before any long work."""
+    with _explained(paths[0]):
+        for path in paths:
+            if path.resolve().name.lower().startswith((STORE_FILE, LINKS_FILE)):
+                raise InputError(f"--output {path}: nothing may take the place of a workspace's own file")
+            if path.exists() and not path.is_file():
+                raise InputError(f"--output {path}: this is a folder or a device, and not a file")
+        filled = [] if overwrite else [path for path in paths if path.exists() and path.stat().st_size]
+        if theirs := [str(path) for path in filled if not is_ours(path, checksums)]:
+            raise InputError(
+                f"{theirs[0]} already exists, and the harness did not write it, or it has been changed since. "
+                + (f"The same holds for {listing(theirs[1:], 4)}. " if theirs[1:] else "")
+                + "Nothing was written. Choose another name, or add --overwrite"
+            )
+
+
+def is_ours(path: Path, checksums: Collection[str] = ()) -> bool:
+    """Whether the file is as the harness wrote it. `checksums` are those of files that are known to be."""
+    return path.is_file() and ((found := file_sha256(path)) in checksums or _receipt(path, found).exists())
+
+
+def _receipt(path: Path, checksum: str) -> Path:
+    return cache_dir() / "written" / digest(str(path.resolve()), checksum, length=32)
 
 
 @contextmanager
