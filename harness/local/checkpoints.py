@@ -145,9 +145,7 @@ class Checkpoint:
             if not self.is_folder:
                 _fetch(self.name, CARD, self.revision)
         except OSError as error:
-            if self.config().get(
-                "is_encoder_decoder"
-            ):  # A classifier without its card is refused later.
+            if self.config().get("is_encoder_decoder"):  # A classifier without its card is refused later.
                 log.warning(
                     "The hub could not be asked whether %s has a %s (%s). If `harness train` made the model, "
                     "its prompt and its list of training inputs are missing from this run",

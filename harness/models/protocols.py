@@ -4,17 +4,14 @@ A built-in model may have more methods than the interface `Model` lists. The fun
 what holds for a model that lacks it.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from harness.core.interfaces import Model
 from harness.core.provenance import Training
 from harness.core.records import LIMIT_FIELDS, Reply, Request
 from harness.core.secrets import masked
-
-if TYPE_CHECKING:
-    from harness.probes.contexts import Span
 
 MOST_TOKENS = 32_768
 """The highest limit that the harness chooses by itself."""
@@ -82,31 +79,6 @@ class WritesInSteps(Protocol):
 
     def write_in_steps(self, requests: Sequence[Request], on_step: OnStep) -> None:
         """A HarnessError from `on_step` ends the work."""
-
-
-class Encodes(Protocol):
-    """Gives vectors for spans of text. A transformers model does so, and so does a file of static vectors."""
-
-    name: str
-    identity: dict[str, Any]
-    """All that decides a vector, apart from the span."""
-    contextual: bool
-    """Whether a word's vector depends on its sentence."""
-
-    @property
-    def layers(self) -> range: ...
-
-    def knows(self, text: str) -> bool:
-        """Whether a span of this text can have a vector."""
-
-    def prepare(self, spans: Iterable["Span"], layers: Sequence[int]) -> None:
-        """Do now whatever is quicker for many spans at once."""
-
-    def sized_vectors(self, spans: Sequence["Span"], layers: Sequence[int]) -> tuple[Any, Any]:
-        """An array [span, layer, dimension], and each span's number of tokens."""
-
-    def warnings(self) -> list[str]:
-        """What was guessed or could not be read in the spans so far."""
 
 
 @dataclass(frozen=True)

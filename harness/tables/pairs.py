@@ -16,7 +16,6 @@ from harness.tables.headers import Layout, column_name
 from harness.tables.reader import read_table
 from harness.tables.rows import Row, Table, cell_reader, counted, is_no_input
 
-
 REFERENCES, PREDICTIONS = "references", "predictions"
 _COUNT = "count"
 """The column that says how many people wrote a reference."""

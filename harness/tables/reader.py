@@ -24,7 +24,6 @@ from harness.tables.formats import Grid, is_filled
 from harness.tables.headers import HEADER_WITHIN, Header, Layout, column_name, find_header, given_header, unique_names
 from harness.tables.rows import Row, RowCells, Table, counted
 
-
 _LOADING: ContextVar["FileOptions | None"] = ContextVar("loading", default=None)
 
 _ALWAYS_NAMED = (".xlsx", ".parquet", ".json", ".jsonl")

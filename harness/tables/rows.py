@@ -17,7 +17,6 @@ from harness.tables.files import file_log, warn
 from harness.tables.formats import Grid, Protected, is_filled
 from harness.tables.headers import column_name
 
-
 _FRACTION = re.compile(r"\s*[+-]?(\d+,(\d{1,2}|\d{4,})|0,\d+)\s*")
 _WIDE_MARKS = str.maketrans("\u2212．，", "-.,")
 _NO_INPUT = re.compile(

@@ -18,7 +18,6 @@ from harness.core.records import digest, file_sha256
 from harness.tables.formats import protect
 
 
-
 def write_files(
     files: Mapping[Path, str | bytes], overwrite: bool, *, personal: bool = False, checksums: Collection[str] = ()
 ) -> None:
