@@ -208,6 +208,26 @@ def test_a_co_authors_folder_is_never_run(cli, ask, merge):
     assert not Path("ran").exists()
 
 
+@pytest.mark.parametrize("task", ["theirs", "own.py"])
+def test_a_studys_task_is_never_a_co_authors_folder(cli, merge, task):
+    cli("annotate", "create", "--write", "--task", "nci", "--data", "starter", "--name", "writing", *THEIRS)
+    query("theirs", "UPDATE studies SET design = json_set(design, '$.source.task', ?)", task)
+    merge()
+    [(stored,)] = query("workspace", "SELECT json_extract(design, '$.source.task') FROM studies")
+    plant_folder(stored)
+    assert "co-author's code" in cli("annotate", "collect", "writing", code=2).err
+    assert not Path("ran").exists()
+
+
+def test_a_metric_of_evaluate_is_never_a_co_authors_folder(cli, ask, merge):
+    run = ask(*FEW, *THEIRS).json["run"]
+    query("theirs", "UPDATE scores SET scorer_source = 'evaluate:theirs'")
+    Path("theirs/theirs.py").write_text("open('ran', 'w')")
+    merge()
+    assert "co-author's code" in cli("rescore", run).err
+    assert not Path("ran").exists()
+
+
 def test_metrics_are_added_before_anything_is_stored(ask, merge):
     ask(*FEW, *THEIRS)
     assert "unknown metric" in merge("--metrics", "nothing", code=2)["error"]

@@ -6,10 +6,13 @@ import subprocess
 import sys
 import tempfile
 from contextlib import chdir, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+import harness
+from harness.store.workspace import Workspace
 from tests.helpers import STORE, restore, sql
 
 
@@ -117,3 +120,13 @@ def test_scores_without_intervals_need_neither_scipy_nor_a_task():
     count, *modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert [(int(count),)] == sql("SELECT count(*) FROM scores")
     assert not {"scipy", "harness.core.plugins"} & set(modules)
+
+
+def test_the_name_of_several_readings_means_the_one_by_the_tasks_own_reader(ask):
+    run = harness.load_run(ask("--limit", 1, "--name", "api").json["run"]).run
+    notes = replace(run.provenance, task=replace(run.provenance.task, reader="number"))
+    readings = [replace(run, provenance=notes, spec=replace(run.spec, reader=name)) for name in ("answer-1", "number")]
+    with Workspace() as store:
+        for reading in readings:
+            store.save_run(reading)
+        assert store.find_run("api").spec.reader == "number"

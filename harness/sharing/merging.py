@@ -9,7 +9,6 @@ from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.options import Options
-from harness.core.plugins import installed, shipped_tasks
 from harness.core.progress import log
 from harness.core.records import JUDGE
 from harness.core.runs import Run
@@ -116,12 +115,11 @@ def merge(
 def _drop_code(theirs: Workspace) -> None:
     """Forget where the files of tasks and metrics were, so that no command loads them from there.
 
-    A task may be a folder, so any name but that of a shipped or an installed task could lead to their code.
+    A name stays, since its plugin may be installed later. Whoever loads it calls `refuse_folder` first.
     """
-    known_tasks = {*shipped_tasks(), *installed("task")}
     for run in theirs.runs():
         notes = run.provenance.task
-        if (notes.source or run.task) not in known_tasks or any(map(is_code, notes.metrics)):
+        if is_code(notes.source or run.task) or any(map(is_code, notes.metrics)):
             theirs.db.write("UPDATE runs SET task_source = ? WHERE id = ?", (NOT_IMPORTED, run.id))
     for source in theirs.db.column("SELECT DISTINCT scorer_source FROM scores"):
         if source and is_code(source):

@@ -326,7 +326,8 @@ def dump(mapping: Mapping[str, Any]) -> str:
 
 def _usual_reading(namesakes: list[Run]) -> list[Run]:
     """Where the runs of one name only read the same answers differently, the name means the default reader's."""
-    usual = [run for run in namesakes if run.spec.generated and run.spec.generated.reader == DEFAULT_READER]
+    default = namesakes[0].provenance.task.reader or DEFAULT_READER
+    usual = [run for run in namesakes if run.spec.generated and run.spec.generated.reader == default]
     if len(namesakes) < 2 or len(usual) != 1 or len({(run.family, run.take) for run in namesakes}) > 1:
         return namesakes
     log.info("Several readings of the same answers have this name. It means %s, by the default reader.", usual[0].id)
