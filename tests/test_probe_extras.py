@@ -18,6 +18,8 @@ from tests.shards import lines
 
 LOCAL = ("torch", "transformers", "sklearn", "scipy", "gensim")
 CORPUS = ("numba", "datasets", "isal", "backports", "compression")
+NEED_LOCAL = ("animacy", "attributes", "relation-classes", "tre")
+"""The probes that need the extra even for static vectors."""
 
 
 @pytest.fixture
@@ -39,9 +41,9 @@ def test_a_shipped_task_imports_only_public_names(path):
             assert {each.name for each in node.names} <= set(harness.__all__)
 
 
-def test_loading_the_shipped_tasks_and_the_reader_of_stored_counts_imports_no_large_library():
+def test_loading_the_shipped_tasks_overlap_and_augment_imports_no_large_library():
     script = (
-        "import json, sys, harness.overlap.runs\n"
+        "import json, sys, harness.overlap.runs, harness.training.new_pairs\n"
         "from harness.core.plugins import shipped_task, shipped_tasks\n"
         "assert all(shipped_task(name).about for name in shipped_tasks())\n"
         "print(json.dumps(list(sys.modules)))"
@@ -55,6 +57,8 @@ def test_loading_the_shipped_tasks_and_the_reader_of_stored_counts_imports_no_la
     [
         ("train --task nci --model t5-base --data absent.csv --output out", "local"),
         ("vectors --corpus absent --compounds absent.csv --output out.bin", "local"),
+        ("run --task word-similarity --model bert-base-uncased --data absent.csv", "local"),
+        *((f"run --task {task} --model static:absent.txt --data absent.csv", "local") for task in NEED_LOCAL),
         ("overlap absent --corpus absent", "corpus"),
         ("novel --candidates absent.csv --corpus absent --output out.csv", "corpus"),
     ],

@@ -12,6 +12,7 @@ from harness import Axis, CompositionGrid, Embedder, Options
 from harness.core.plugins import load_any_task
 from harness.core.stats import difference, make_score
 from tests.helpers import read_csv, write_csv
+from tests.tiny import tiny_folder
 from tests.vectors import BERT, GPT2, plain
 
 
@@ -110,19 +111,24 @@ def test_every_starter_runs_and_is_stored_compared_and_reported(cli):
     assert [row["rank"] for row in report["tables"][-1]["rows"]] == [1, 2]
 
 
-def test_own_pairs_with_a_word_that_never_occurs(cli):
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return tiny_folder("gpt2", folder=str(tmp_path_factory.mktemp("tiny")))
+
+
+def test_own_pairs_with_a_word_that_never_occurs(cli, tiny):
     rows = [("Dog", "cat", "7,5"), ("dog", "lake", "1"), ("river", "lake", "8,125"), ("dog", "zebu", "5")]
     write_csv("pairs.csv", rows, ("Word 1", "Word 2", "Score"))
     run = cli(
-        "run", "--task", "word-similarity", "--model", GPT2, "--data", "pairs.csv", "--corpus", "starter", "--json"
+        "run", "--task", "word-similarity", "--model", tiny, "--data", "pairs.csv", "--corpus", "starter", "--json"
     )
     assert (run.json["details"]["left_out"], run.json["details"]["short_of_contexts"]["zebu"]) == (["dog / zebu"], 0)
     assert "zebu" in run.err
-    assert "does not apply" in cli("run", "--task", "animacy", "--model", GPT2, "--samples", 3, code=2).err
+    assert "does not apply" in cli("run", "--task", "animacy", "--model", tiny, "--samples", 3, code=2).err
     assert "transformers model" in cli("run", "--task", "animacy", "--model", "gpt-3.5", code=2).err
 
 
-def test_another_axis_from_two_lists_with_ratings():
+def test_another_axis_from_two_lists_with_ratings(tiny):
     Path("big.txt").write_text("Hill\nlake\nhorse\n")
     Path("small.txt").write_text("mouse\nstone\n")
     write_csv(
@@ -130,8 +136,8 @@ def test_another_axis_from_two_lists_with_ratings():
     )
     options = {"high": "big.txt", "low": "small.txt", "ratings": "norms.csv"}
     with pytest.raises(harness.InputError, match="rating_column"):
-        harness.run("animacy", GPT2, data="starter", options=options)
-    result = harness.run("animacy", GPT2, data="starter", options=options | {"rating_column": "Size"})
+        harness.run("animacy", tiny, data="starter", options=options)
+    result = harness.run("animacy", tiny, data="starter", options=options | {"rating_column": "Size"})
     means = result.details["mean_projection"]
     assert np.all(np.array(means["high"]) > means["low"])
     assert (result.details["claims"], list(result.scores)) == ([], ["order_spearman", "rating_spearman"])

@@ -6,12 +6,12 @@ import re
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from harness.core.text import well_formed
 BLOCK_BYTES = 2**18
 """Small enough that a block stays in the processor's cache through all the steps."""
 MOST_LINE_BYTES = 16 * 2**20
+_ROWS_A_BATCH = 256
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 ATTEMPTS = 6
 FIRST_BACKOFF = 1.0
@@ -110,18 +111,19 @@ class Shard(ABC):
     @abstractmethod
     def _batches(self, extra: str | None) -> Iterator[Batch | JsonLines]: ...
 
-    def _from_rows(self, rows: list[Any], extra: str | None, first: int) -> Batch:
-        texts = [_text_of(row, self.field, f"{self.name}, row {number}") for number, row in enumerate(rows, first)]
-        return Batch(texts, [row.get(extra) for row in rows])
+    def _from_rows(self, rows: Iterable[Any], extra: str | None) -> Iterator[Batch]:
+        numbered = enumerate(rows, 1)
+        while batch := list(islice(numbered, _ROWS_A_BATCH)):
+            texts = [_text_of(row, self.field, f"{self.name}, row {number}") for number, row in batch]
+            yield Batch(texts, [row.get(extra) for _, row in batch])
 
     def _from_parquet(self, path: str, extra: str | None) -> Iterator[Batch]:
         import pyarrow.parquet
 
-        file, row = pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False), 1
+        file = pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False)
         columns = [name for name in (self.field, extra) if name in file.schema_arrow.names] or None
-        for batch in file.iter_batches(256, columns=columns, use_threads=False):
-            yield self._from_rows(batch.to_pylist(), extra, row)
-            row += batch.num_rows
+        batches = file.iter_batches(_ROWS_A_BATCH, columns=columns, use_threads=False)
+        return self._from_rows(chain.from_iterable(batch.to_pylist() for batch in batches), extra)
 
     def _from_stream(self, raw: Any, extra: str | None) -> Iterator[Batch | JsonLines]:
         """JSON lines, or text with one document a line. The first bytes tell the compression."""
@@ -231,11 +233,8 @@ class DatasetShard(Shard):
         return datasets.load_dataset(*source[:2], split=source[2], revision=source[3], streaming=True)
 
     def _batches(self, extra: str | None) -> Iterator[Batch | JsonLines]:
-        whole, row = self.load(self.source), 1
-        rows = iter(whole.shard(whole.num_shards, self.index))
-        while batch := list(islice(rows, 256)):
-            yield self._from_rows(batch, extra, row)
-            row += len(batch)
+        whole = self.load(self.source)
+        return self._from_rows(whole.shard(whole.num_shards, self.index), extra)
 
 
 class Download(io.RawIOBase):

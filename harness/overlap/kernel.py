@@ -62,6 +62,8 @@ def scan_shard(shard: Shard, lists: Sequence[Queries]) -> list[ShardCounts]:
 
 
 class _QueryCounter:
+    """A list of queries as the filter and the hash table that `count_block` reads."""
+
     def __init__(self, queries: Queries) -> None:
         text = queries.text() + _PAD
         ends = [0]
@@ -117,7 +119,7 @@ def compiled(function: Any) -> Any:
     """Without numba's runtime: nothing here allocates, and its reference counting would double the time."""
     try:
         return njit(cache=True, nogil=True, _nrt=False)(function)
-    except RuntimeError:  # no folder for numba's cache is writable
+    except RuntimeError:  # No folder for numba's cache is writable.
         return njit(nogil=True, _nrt=False)(function)
 
 
@@ -278,7 +280,7 @@ def count_block(
         while alive and places[alive - 1] + size > len(hashes):
             alive -= 1
         kept = 0
-        for at in range(alive):  # no branch depends on the data: each is written, and few are kept
+        for at in range(alive):  # No branch depends on the data: each is written, and few are kept.
             value = _extend(values[at], hashes[np.uintp(places[at] + size - 1)])
             places[np.uintp(kept)], values[np.uintp(kept)] = places[at], value
             kept += (bits[_place(value, len(bits))] & _filter_bits(value)) == _filter_bits(value)
@@ -328,7 +330,7 @@ def unescape(text: Any, target: Any) -> int:
     """
     at, to, end = np.intp(0), np.intp(0), len(text) - PADDING
     while at < end:
-        copy_64(text, at, target, to)  # whatever follows the first special byte is overwritten later
+        copy_64(text, at, target, to)  # Whatever follows the first special byte is overwritten later.
         special = bytes_within(text, at, 34, 34) | bytes_within(text, at, 92, 92) | bytes_within(text, at, 128, 255)
         plain = np.intp(trailing_zeros(special))
         at, to = at + plain, to + plain

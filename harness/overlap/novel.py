@@ -113,9 +113,7 @@ def find_novel(
     """Keep the candidates that a corpus lacks in every spelling, as `harness novel` does. Repeating it resumes it."""
     settings = ScanSettings(str(corpus), shards, seed, workers, cluster, options)
     given, target = (None if name is None else Path(name) for name in (candidates, output))
-    _check_files(given, target, str(corpus))
-    if target:
-        check_outputs([target], overwrite)
+    _check_files(given, target, settings.corpus, overwrite)
     if count is not None and count < 1:
         raise InputError(f"--count {count}: must be at least 1")
     how = FileOptions(read, {"candidates": given}).named("candidates")
@@ -152,7 +150,7 @@ def find_novel(
     )
 
 
-def _check_files(candidates: Path | None, output: Path | None, corpus: str) -> None:
+def _check_files(candidates: Path | None, output: Path | None, corpus: str, overwrite: bool) -> None:
     """These faults would otherwise show only after the scan, or never."""
     if candidates and not candidates.exists():
         raise InputError(f"--candidates {candidates}: no such file")
@@ -163,6 +161,8 @@ def _check_files(candidates: Path | None, output: Path | None, corpus: str) -> N
     for flag, path in (("--candidates", candidates), ("--output", output)):
         if path and would_read(corpus, path):
             raise InputError(f"{flag} {path}: this file would be searched as part of the corpus. Keep it elsewhere")
+    if output:
+        check_outputs([output], overwrite)
 
 
 def _read_candidates(path: Path, options: ReadOptions) -> tuple[list[Candidate], LeftOut, list[str]]:

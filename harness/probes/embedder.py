@@ -23,9 +23,6 @@ if TYPE_CHECKING:
     from harness.probes.encoding import Network
 
 VERSION = 1
-NEEDS_LAYERS = (
-    "a probe reads a model's layers, so it needs a transformers model such as bert-base-uncased, or static:FILE"
-)
 
 
 class Embedder:
@@ -152,7 +149,8 @@ def require_extras(probe: Probe, model: str) -> None:
 
 
 def _transformers_name(model: str) -> str:
-    name = checkpoint_name(model, NEEDS_LAYERS)
+    need = "a probe reads a model's layers, so it needs a transformers model such as bert-base-uncased, or static:FILE"
+    name = checkpoint_name(model, need)
     require("local", "a probe of a transformers model")
     return name
 

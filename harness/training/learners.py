@@ -15,16 +15,15 @@ from harness.core.options import Options, is_taken
 from harness.core.plugins import blamed_on, load_method, warnings_of
 from harness.core.prompts import Template
 from harness.core.records import MEANING, Dataset, Item, Request, derive_seed
-from harness.core.runs import DEFAULT_READER
 from harness.core.stats import exact_mean
 from harness.core.text import tidy
 from harness.local.checkpoints import Checkpoint, is_encoder, lossy, quiet_transformers
 from harness.local.classifier import AUTO_CLASS, input_format
 from harness.local.model import Local
 from harness.metrics.registry import load_scorers
-from harness.metrics.scorer import measure, prepare
+from harness.metrics.scorer import prepare
 from harness.models.names import UNTRAINED, checkpoint_name
-from harness.reading.readers import Reader
+from harness.reading.readers import Reader, default_reader
 from harness.training.new_pairs import NO_AUGMENTATION
 from harness.training.objective import DEFAULT_OBJECTIVE, OBJECTIVES, Objective
 from harness.training.plan import ENCODER_RECIPES, RECIPES, UNTRAINED_RECIPES, Fitted, Recipe, TrainingPlan
@@ -215,7 +214,7 @@ def choose_temperature(
         for draw in range(draws):
             outputs = [(item, sampled[draw::draws]) for item, sampled in zip(dev, texts, strict=True)]
             for scorer in scorers:
-                for name, score in measure(scorer, outputs).items():
+                for name, score in scorer.score_run(outputs).items():
                     figures.setdefault(name, []).append(score.value)
         means = {name: exact_mean(values) for name, values in figures.items()}
         sweep.append({"temperature": temperature, **means, "mean": exact_mean(means.values())})
@@ -229,4 +228,4 @@ def _sample(
     for index in range(count):
         params = model.request_params(derive_seed(seed, item.input, index)) | {"temperature": temperature}
         requests.append(Request({}, prompt, params, index, item))
-    return [Reader(DEFAULT_READER, task).read(reply, item).text for reply in model.generate(requests)]
+    return [Reader(default_reader(task), task).read(reply, item).text for reply in model.generate(requests)]
