@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 DEMO := --task nci --data starter --workspace runs/demo
 # Two processes share the tests, and each keeps torch to one thread. They keep bytecode for the commands they start.
-PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 .PHONY: install demo test test-slow test-all lint servers
 
@@ -26,7 +26,7 @@ demo: .venv/.installed-local
 	$(BIN)/harness report --workspace runs/demo --output runs/demo/report
 
 test: install
-	$(PYTEST) -m 'not slow' --dist worksteal
+	$(PYTEST) -m 'not slow'
 
 lint: install
 	$(BIN)/ruff check .
@@ -41,8 +41,7 @@ servers: install
 	scripts/caddy.sh
 	scripts/argilla_server.sh install
 
-# A file's tests stay in one process, since they share its server.
 test-slow: servers
-	$(PYTEST) -m slow --dist loadfile
+	$(PYTEST) -m slow
 
 test-all: test test-slow
