@@ -1,6 +1,7 @@
 """The base install: what it brings, what it runs away from the checkout, and how it asks for an extra."""
 
 import json
+import math
 import os
 import re
 import runpy
@@ -17,7 +18,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from harness.core import extras
+from harness.core import extras, stats
 from tests.helpers import ROOT, free_port, read_csv, write_csv
 from tests.scripted import reply
 from tests.sweeps import grid
@@ -34,7 +35,7 @@ NEED_AN_EXTRA = [
     ("local", ("run", "--task", "compositionality", "--data", "starter", "--model", "distilbert/distilgpt2")),
     ("local", ("train", "--task", "nci", "--data", "starter", "--model", "google-t5/t5-small", "--output", "t5")),
     ("corpus", ("overlap", "mine", "--corpus", "starter")),
-    ("corpus", ("novel", "--candidates", "candidates.txt", "--corpus", "starter")),
+    ("corpus", ("novel", "--candidates", "candidates.txt", "--corpus", "starter", "--output", "novel.csv")),
 ]
 FRAMES = "import harness; print(len(harness.runs_frame()), len(harness.samples_frame('mine')), harness.__file__)"
 
@@ -135,6 +136,16 @@ def test_each_extra_is_known_by_modules_that_it_brings_and_the_base_does_not():
     for extra, modules in extras.MODULES.items():
         packages = {canonicalize_name({"sklearn": "scikit-learn"}.get(name, name)) for name in modules}
         assert packages <= brought_by(*EXTRAS[extra]) - brought_by(*PROJECT["dependencies"])
+
+
+@pytest.mark.parametrize("freedom", [1, 1.5, 2, 7, 29, 1e3, 1e7, math.inf])
+def test_students_t_equals_that_of_scipy_which_the_base_install_lacks(freedom):
+    from scipy.special import stdtr, stdtrit
+
+    for t in (0, 1e-9, 0.3, 1.96, 8, 30):
+        assert stats.student_p(t, freedom) == pytest.approx(2 * stdtr(freedom, -t), rel=1e-11, abs=0)
+    for alpha in (0.05, 1e-3, 1e-8):
+        assert stats.student_limit(freedom, alpha) == pytest.approx(-stdtrit(freedom, alpha / 2), rel=1e-9)
 
 
 def test_the_main_job_needs_only_the_base_packages(server, tmp_path):
