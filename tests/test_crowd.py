@@ -52,7 +52,7 @@ class Person:
 
 @pytest.fixture
 def small(cli, scored):
-    scored("run", poor)
+    scored("run", poor, metrics="rouge_l")
     return lambda *more: cli("annotate", "create", "run", *more)
 
 

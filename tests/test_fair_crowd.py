@@ -22,7 +22,7 @@ def reasons(cli, *study):
 
 @pytest.mark.slow
 def test_a_study_keeps_its_quota_and_its_pay(cli, scored, serve):
-    scored("run", poor)
+    scored("run", poor, metrics="none")
     made = cli("annotate", "create", "run", "--quota", 5, "--hourly-pay", 12, "--json").json
     assert cli("annotate", "create", "run", "--json").json == made
     cli("archive", "--output", "out.zip")
@@ -87,7 +87,7 @@ def test_careless_writing_is_refused_reviewed_and_never_collected(cli, serve):
 
 
 def test_a_dropout_is_abandoned_unvisited_and_is_reviewed_after_answering_only_checks(cli, scored, serve):
-    scored("run", poor)
+    scored("run", poor, metrics="none")
     cli("annotate", "create", "run", "--compounds", 4, "--votes", 1, "--checks", 2)
     link = serve(*CROWD, "--idle-minutes", 0.02, "--practice", "none")[1]
     gone = Person(link, "gone").join()
@@ -102,7 +102,7 @@ def test_a_dropout_is_abandoned_unvisited_and_is_reviewed_after_answering_only_c
 
 
 def test_the_items_left_are_never_more_than_the_page_said(cli, scored, serve):
-    scored("run", poor)
+    scored("run", poor, metrics="none")
     cli("annotate", "create", "run", "--compounds", 7, "--votes", 1, "--quota", 6)
     link = serve(*CROWD, "--practice", "none")[1]
     first, second = Person(link, "first").join(), Person(link, "second").join()

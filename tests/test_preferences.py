@@ -19,7 +19,7 @@ from tests.voting import sheet, status, vote
 @pytest.fixture
 def runs(scored):
     for name in ("best", "middle", "worst"):
-        scored(name, lambda item, index, name=name: f"the {name} text on {item.input}")
+        scored(name, lambda item, index, name=name: f"the {name} text on {item.input}", samples=1, metrics="rouge_l")
 
 
 def better(a, b):

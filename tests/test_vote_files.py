@@ -14,7 +14,7 @@ ODD = ['=1+1, "oil"\nfrom 🫒', "oil from <noun1> a<b & c", "None", "null", "NA
 
 @pytest.fixture
 def odd_study(cli, scored):
-    scored("odd", lambda item, index: ODD[index], samples=len(ODD))
+    scored("odd", lambda item, index: ODD[index], samples=len(ODD), metrics="none")
     cli("annotate", "create", "odd", "--compounds", 1, "--samples", len(ODD))
     return {" ".join(text.split()) for text in ODD}
 

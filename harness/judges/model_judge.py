@@ -20,7 +20,7 @@ from harness.models.asking import Asker, Attempts
 from harness.models.budget import Budget, Meter, listed_price, own_price, today
 from harness.models.executor import Executor
 from harness.models.names import API, provider_at, provider_of
-from harness.models.protocols import Capabilities, limits
+from harness.models.protocols import follows_prompts, limits
 from harness.models.registry import load_model
 from harness.people.preferences import INCONSISTENT, judges_preferences
 from harness.people.questions import LANGUAGES, shipped
@@ -151,8 +151,7 @@ class _Questioner:
 
     def __init__(self, name: str, options: Options, base_url: str | None, read: Callable[[Reply], str]) -> None:
         self.model = load_model(ModelSpec(name, options, base_url, one_word=True))
-        can = Capabilities.of(self.model)
-        if not (can.follows_prompts and can.cacheable):
+        if not (follows_prompts(self.model) and self.model.stored):
             raise InputError(f"{name} cannot judge")
         identity, self.name = self.model.identity, self.model.name
         self.meter = Meter(self.model, own_price(options) or listed_price(identity, today(), self.name), judges=True)

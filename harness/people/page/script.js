@@ -5,7 +5,7 @@ import { $, draw, drawControls, say } from "./view.js";
 const READING_MS = 400;
 const TIMEOUT_MS = 15000;
 const POLL_MS = 5000;
-// Time to take back a slip on the last item.
+// Time to take back a mistake on the last item.
 const LEAVING_MS = 4000;
 
 const tab = String(Math.random());
