@@ -98,11 +98,12 @@ def test_the_estimate_comes_first_and_the_default_cap_keeps_every_answer(ask, se
 
 
 def test_every_command_that_buys_has_the_estimate_and_the_default_cap(cli, ask, server):
-    run = ask("--samples", 1).json["run"]
+    few = ("--limit", 10, "--samples", 1)
+    run = ask(*few).json["run"]
     server.script = lambda body: reply("yes")
     of_judge = [part.replace("price", "judge.price").replace("max_", "judge.max_") for part in DEAR]
     grid = f'task = "nci"\ndata = "starter"\nmetrics = "none"\nmodel = "openai:s"\nbase_url = "{server.url}"\n'
-    Path("grid.toml").write_text(f"{grid}seed = [0, 1]\n[set]\n" + "\n".join(DEAR[1::2]))
+    Path("grid.toml").write_text(f"{grid}seed = [0, 1]\nlimit = 5\nsamples = 1\n[set]\n" + "\n".join(DEAR[1::2]))
     commands = [
         ("rescore", run, "--judge", "openai:a", *of_judge, "--base-url", server.url),
         ("annotate", "judge", run, "--model", "openai:b", *DEAR, "--base-url", server.url),
@@ -118,7 +119,7 @@ def test_every_command_that_buys_has_the_estimate_and_the_default_cap(cli, ask, 
             "--base-url",
             server.url,
         ),
-        (*server.command(), "--model", "baseline:frequent", "--judge", "openai:d", *of_judge),
+        (*server.command(), *few, "--model", "baseline:frequent", "--judge", "openai:d", *of_judge),
         ("sweep", "grid.toml"),
     ]
     for command in commands:

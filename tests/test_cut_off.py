@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from harness.core.records import derive_seed
-from tests.helpers import restore, sql, texts
+from tests.helpers import perfect, restore, sql, texts
 from tests.released import scenario
 from tests.scripted import error, question, reply
 from tests.sweeps import grid
@@ -204,11 +204,16 @@ def test_an_import_does_not_change_which_answers_a_run_has(cli, hard_ones, serve
     assert hard_ones("--set", "max_tokens=4000").json["run"] == ours.json["run"]
 
 
+@pytest.fixture
+def good(scored):
+    scored("good", perfect, metrics="rouge_l")
+
+
 def judge(cli, server, *more, models="openai:j", code=0):
     return cli("annotate", "judge", "good", "--model", models, "--base-url", server.url, "--json", *more, code=code)
 
 
-def test_a_judge_that_is_cut_off_is_asked_again(cli, server, study):
+def test_a_judge_that_is_cut_off_is_asked_again(cli, server, good):
     server.script = thinker(answer="Yes")
     [capped] = judge(cli, server, "--set", "max_tokens=2048").json["runs"]
     assert (capped["judge"]["value"], capped["unclear"], capped["judge"]["items"]) == (100, 4, 28)
@@ -222,7 +227,7 @@ def test_a_judge_that_is_cut_off_is_asked_again(cli, server, study):
 
 
 @pytest.mark.parametrize("silence", [reply(""), reply(None, refusal="I cannot"), reply("Hm"), reply("", "length")])
-def test_a_verdict_that_nobody_gave_is_left_out_and_counted(cli, server, study, silence):
+def test_a_verdict_that_nobody_gave_is_left_out_and_counted(cli, server, good, silence):
     server.script = lambda body: silence if is_hard(body) and body["model"] != "k" else reply("Yes")
     for models, unclear, items in [("openai:j", 4, 28), ("openai:j,openai:k", 4, 30), ("openai:j,openai:l", 8, 28)]:
         score = judge(cli, server, models=models).json["runs"][0]["judge"]

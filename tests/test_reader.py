@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from functools import cache
 
 import openpyxl
 import pytest
@@ -17,8 +18,13 @@ P = "oil that is pressed from olives"
 OPTIONS = ["box for wood", "box made of wood", "box that is not in wood", *(f"box number {n}" for n in range(6))]
 
 
+@cache
+def reader_of(task):
+    return Reader("answer-1", load_task(task, Options()))
+
+
 def read(raw, finish="stop", compound="olive oil", task="nci", choices=()):
-    return Reader("answer-1", load_task(task, Options())).read(Reply(raw, finish), Item(compound), choices)
+    return reader_of(task).read(Reply(raw, finish), Item(compound), choices)
 
 
 SURE = [

@@ -124,3 +124,10 @@ def test_a_decimal_hint_changes_only_numbers_that_are_grouped_in_thousands():
     typed, stored = (read_table(name, ["n"], read={"decimal": "comma"}) for name in ("typed.csv", "stored.json"))
     assert [row.number("n") for row in typed.rows] == [1234.5, 1234, 7.35, 0.125, 2.5]
     assert stored.rows[0].number("n") == 1.234
+
+
+def test_parquet_without_pyarrow_names_the_extra(monkeypatch):
+    monkeypatch.setattr("harness.core.extras.find_spec", lambda name: None)
+    Path("t.parquet").write_bytes(b"PAR1")
+    with pytest.raises(InputError, match=r"the Parquet file t\.parquet needs the extra `corpus`"):
+        load_compounds("t.parquet")

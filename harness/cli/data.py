@@ -1,3 +1,5 @@
+"""`harness data` and `harness plugins`: what there is to run on."""
+
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -60,76 +62,6 @@ def data(
     return Output({"sets": sets, **({"warnings": warnings} if warnings else {})}, "\n\n".join(map(_text, sets)))
 
 
-def _audit_file(name: str, task: str, predictions: bool, read: dict[str, str]) -> dict[str, Any]:
-    from harness.data.compounds import audit
-    from harness.runs.predictions import preview
-
-    try:
-        dataset = preview(name, task, read, as_predictions=predictions)
-    except InputError as error:
-        if task == "nci" and "found no header" in str(error):
-            raise InputError(f"{error}. If the file is meant for another task or a probe, give --task") from error
-        raise
-    texts = "predictions" if predictions else "references"
-    first = [
-        {"input": item.input, **item.meta, texts: list(item.references), "columns": dict(item.columns)}
-        for item in dataset.items[:_FIRST_ITEMS]
-    ]
-    return {"name": name, **audit({"file": dataset.items}), "first_items": first, "warnings": list(dataset.warnings)}
-
-
-def _describe(manifest: "Manifest", fetch: bool) -> dict[str, Any]:
-    from harness.data.compounds import audit, load_compounds
-
-    paths = {split: manifest.fetch(split) if fetch else manifest.find(split) for split in manifest.files}
-    described = {key: getattr(manifest, key) for key in ("name", "description", "licence", "citation")}
-    described["files"] = {
-        split: {**asdict(manifest.files[split]), "path": path and str(path)} for split, path in paths.items()
-    }
-    described["available"] = all(paths.values())
-    if described["available"] and manifest.kind == "compounds":
-        described |= audit({split: load_compounds(manifest.name, split).items for split in manifest.files})
-    return described
-
-
-def _text(entry: dict[str, Any]) -> str:
-    lines = []
-    if "files" in entry:
-        lines += [f"Licence: {entry['licence']}", f"Cite: {entry['citation']}"]
-        if not entry["available"]:
-            size = sum(file["bytes"] for file in entry["files"].values())
-            lines.append(f"Not downloaded ({size / 1000:,.0f} kB): harness data fetch {entry['name']}")
-    if (first := entry.get("first_items")) and not ("head" in first[0] and first[0].get("references")):
-        lines.append(f"Items: {entry['splits']['file']['compounds']:,}")
-    elif splits := entry.get("splits"):
-        rows = [[split, *(f"{count:,}" for count in sizes.values())] for split, sizes in splits.items()]
-        lines += table([["split", *next(iter(splits.values()))], *rows]).splitlines()
-    for leak in entry.get("leaks", ()):
-        lines.append(f"Leak, in both {' and '.join(leak['splits'])}: {listing(leak['compounds'])}")
-    if first:
-        lines += ["", "The first items, as they were understood:", *(line for item in first for line in _item(item))]
-    title = ": ".join(filter(None, [entry["name"], entry.get("description")]))
-    return "\n".join([title, *(f"  {line}".rstrip() for line in lines)])
-
-
-def _item(item: dict[str, Any]) -> list[str]:
-    lines = [shortened(item["input"])]
-    for name, value in [*item.items(), *item["columns"].items()]:
-        if name in ("input", "columns") or value in ([], None):
-            continue
-        values = value if isinstance(value, list | tuple) else [value]
-        more = f" and {len(values) - _FIRST_TEXTS:,} more" if len(values) > _FIRST_TEXTS else ""
-        lines.append(f"    {name}: {', '.join(shortened(_value(each)) for each in values[:_FIRST_TEXTS])}{more}")
-    return lines
-
-
-def _value(value: Any) -> str:
-    """A text is quoted, so that the reader sees where it begins and ends."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return repr(value) if isinstance(value, str) else part_in_words(value)
-
-
 def plugins() -> Output:
     """List the available tasks and the installed plugins.
 
@@ -139,7 +71,6 @@ def plugins() -> Output:
     Example:
       harness plugins
     """
-    from harness.core.errors import InputError
     from harness.core.interfaces import AnyTask, Metric, Model
     from harness.core.plugins import find_plugin, installed, shipped_tasks
     from harness.metrics.scorer import Scorer
@@ -161,3 +92,73 @@ def plugins() -> Output:
             broken.append(str(error))
     text = table([list(plugins[0]), *(list(plugin.values()) for plugin in plugins)])
     return Output({"plugins": plugins, "warnings": broken}, text)
+
+
+def _describe(manifest: "Manifest", fetch: bool) -> dict[str, Any]:
+    from harness.data.compounds import audit, load_compounds
+
+    paths = {split: manifest.fetch(split) if fetch else manifest.find(split) for split in manifest.files}
+    described = {key: getattr(manifest, key) for key in ("name", "description", "licence", "citation")}
+    described["files"] = {
+        split: {**asdict(manifest.files[split]), "path": path and str(path)} for split, path in paths.items()
+    }
+    described["available"] = all(paths.values())
+    if described["available"] and manifest.kind == "compounds":
+        described |= audit({split: load_compounds(manifest.name, split).items for split in manifest.files})
+    return described
+
+
+def _audit_file(name: str, task: str, predictions: bool, read: dict[str, str]) -> dict[str, Any]:
+    from harness.data.compounds import audit
+    from harness.runs.predictions import preview
+
+    try:
+        dataset = preview(name, task, read, as_predictions=predictions)
+    except InputError as error:
+        if task == "nci" and "found no header" in str(error):
+            raise InputError(f"{error}. If the file is meant for another task or a probe, give --task") from error
+        raise
+    texts = "predictions" if predictions else "references"
+    first = [
+        {"input": item.input, **item.meta, texts: list(item.references), "columns": dict(item.columns)}
+        for item in dataset.items[:_FIRST_ITEMS]
+    ]
+    return {"name": name, **audit({"file": dataset.items}), "first_items": first, "warnings": list(dataset.warnings)}
+
+
+def _text(entry: dict[str, Any]) -> str:
+    lines = []
+    if "files" in entry:
+        lines += [f"Licence: {entry['licence']}", f"Cite: {entry['citation']}"]
+        if not entry["available"]:
+            size = sum(file["bytes"] for file in entry["files"].values())
+            lines.append(f"Not downloaded ({size / 1000:,.0f} kB): harness data fetch {entry['name']}")
+    if (first := entry.get("first_items")) and not ("head" in first[0] and first[0].get("references")):
+        lines.append(f"Items: {entry['splits']['file']['compounds']:,}")
+    elif splits := entry.get("splits"):
+        rows = [[split, *(f"{count:,}" for count in sizes.values())] for split, sizes in splits.items()]
+        lines += table([["split", *next(iter(splits.values()))], *rows]).splitlines()
+    for leak in entry.get("leaks", ()):
+        lines.append(f"Leak, in both {' and '.join(leak['splits'])}: {listing(leak['compounds'])}")
+    if first:
+        lines += ["", "The first items, as they were understood:", *(line for item in first for line in _item(item))]
+    title = f"{entry['name']}: {entry['description']}" if entry.get("description") else entry["name"]
+    return "\n".join([title, *(f"  {line}".rstrip() for line in lines)])
+
+
+def _item(item: dict[str, Any]) -> list[str]:
+    lines = [shortened(item["input"])]
+    for name, value in [*item.items(), *item["columns"].items()]:
+        if name in ("input", "columns") or value in ([], None):
+            continue
+        values = value if isinstance(value, list | tuple) else [value]
+        more = f" and {len(values) - _FIRST_TEXTS:,} more" if len(values) > _FIRST_TEXTS else ""
+        lines.append(f"    {name}: {', '.join(shortened(_value(each)) for each in values[:_FIRST_TEXTS])}{more}")
+    return lines
+
+
+def _value(value: Any) -> str:
+    """A text is quoted, so that the reader sees where it begins and ends."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return repr(value) if isinstance(value, str) else part_in_words(value)

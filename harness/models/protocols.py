@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
 from harness.core.interfaces import Model
-from harness.core.provenance import Training
 from harness.core.records import LIMIT_FIELDS, Reply, Request
 from harness.core.secrets import masked
 
@@ -102,18 +101,3 @@ class Capabilities:
             follows_prompts=follows_prompts(model),
             chooses_by_likelihood=model.by_likelihood,
         )
-
-
-class Generates(Protocol):
-    def request_params(self, seed: int) -> dict[str, Any]:
-        """The parameters of a request with the model's own decoding."""
-
-    def generate(self, requests: Sequence[Request]) -> list[Reply]:
-        """One reply for each request, decoded as that request's `params` say."""
-
-
-@runtime_checkable
-class Trained(Protocol):
-    """A model that may have come from `harness train`."""
-
-    training_record: Training | None

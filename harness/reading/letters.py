@@ -1,4 +1,4 @@
-"""Step 4 for multiple choice: find the option that a reply picks."""
+"""Finds the option that a reply picks in multiple choice."""
 
 import re
 import unicodedata
@@ -8,30 +8,9 @@ from enum import IntEnum
 from string import ascii_uppercase
 
 from harness.core.text import match_key
-from harness.reading import layout, remarks, sentences
+from harness.reading import remarks
+from harness.reading.layout import Role, Sentence, bare, sentences_of
 from harness.reading.reasoning import REFUSED, UNFINISHED, UNMARKED_THOUGHT, FoundAnswer, Said
-from harness.reading.sentences import Role, Sentence, bare
-
-
-class _Force(IntEnum):
-    """How plainly a sentence picks an option."""
-
-    GUESSED = 0
-    QUALIFIED = 1
-    """The sentence opens with the option, and denies something that may be the option or another."""
-    OPENS = 2
-    """The sentence opens with the letter, as each line of a repeated list of options does too."""
-    ALONE = 3
-    STATED = 4
-    FINAL = 5
-
-
-@dataclass(frozen=True)
-class _Pick:
-    position: int
-    force: _Force
-    suspect: str = ""
-
 
 # "A" and "I" are words too, and so is any small letter, so these need more evidence than the other capitals.
 _LETTER = (
@@ -84,13 +63,33 @@ _NEXT_QUESTION = re.compile(r"(?<=\S)\s*\n[^\n]*[?？]\s*\nA[.)] ")
 _NO_CHOICE = FoundAnswer("", ended=False, suspect="it picks no single option")
 
 
+class _Force(IntEnum):
+    """How plainly a sentence picks an option."""
+
+    GUESSED = 0
+    QUALIFIED = 1
+    """The sentence opens with the option, and denies something that may be the option or another."""
+    OPENS = 2
+    """The sentence opens with the letter, as each line of a repeated list of options does too."""
+    ALONE = 3
+    STATED = 4
+    FINAL = 5
+
+
+@dataclass(frozen=True)
+class _Pick:
+    position: int
+    force: _Force
+    suspect: str = ""
+
+
 def find_choice(said: Said, options: Sequence[str], *, cut: bool) -> FoundAnswer:
     """The text of the option that the reply picks by its letter or by its text."""
     by_text = {_key(option): position for position, option in enumerate(options)}
     if _key(said.text) in by_text:
         return FoundAnswer(options[by_text[_key(said.text)]], said.went_on)
     text = unicodedata.normalize("NFKC", said.text)
-    if not (parts := sentences.split(layout.parse(_NEXT_QUESTION.split(text)[0]))):
+    if not (parts := sentences_of(_NEXT_QUESTION.split(text)[0])):
         return UNFINISHED
     thinks = remarks.opens_a_thought(text) or remarks.has_second_thoughts(text)
     if cut and thinks and not (said.had_thought or said.went_on or len(bare(parts[0].text)) == 1):
@@ -115,7 +114,7 @@ def _picks(sentence: Sentence, by_text: dict[str, int]) -> Iterator[_Pick]:
         return
     if (concession := _CONCESSION.match(text)) and concession[0].count("(") == concession[0].count(")"):
         text = text[concession.end() :]
-    if len(sentence.label) == 1 and not (sentence.label == "A" and (_is_a_letter(text) or _key(text) in by_text)):
+    if len(sentence.label) == 1 and not (sentence.label == "A" and (_OPENING.match(text) or _key(text) in by_text)):
         role, text = None, sentence.whole  # In "B: the text", the label is the letter.
     is_keyed = sentence.line.kind == "field" and sentence.label.lower() in ("letter", "option", "label", "selected")
     is_keyed = is_keyed or remarks.corrects(sentence.label) or bool(re.search("[✅✓✔]", sentence.text))
@@ -170,10 +169,6 @@ def _remark(text: str, by_text: dict[str, int]) -> str:
     for option in by_text:
         text = text.replace(option, "option") if len(option) > 1 else text
     return re.sub(r"^\W*option", "", text)
-
-
-def _is_a_letter(text: str) -> bool:
-    return bool(_OPENING.match(text))
 
 
 def _position(letter: str) -> int:

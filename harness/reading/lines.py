@@ -20,13 +20,13 @@ _LETTER = re.compile(
 _VERDICT = re.compile(r"\W*(?:answer\W+)?(yes|no)\b(?!\W*(?:or|/)\W*(?:yes|no)\b)", re.IGNORECASE)
 
 
-class Line(NamedTuple):
+class PlainAnswer(NamedTuple):
     text: str
     ended: bool
     """Whether the reply went on past the answer, so that a token limit cannot have cut the answer short."""
 
 
-def first_line(raw: str) -> Line:
+def first_line(raw: str) -> PlainAnswer:
     """The first line that holds an answer. Lead-in lines, which end in a colon, are passed over."""
     body, next_question_began = _own_turn(raw)
     lead_in = ""
@@ -35,14 +35,14 @@ def first_line(raw: str) -> Line:
         if text.endswith((":", "：")):
             lead_in = lead_in or text
         elif text:
-            return Line(text, next_question_began or line.splitlines()[0] != line)
-    return Line(lead_in, next_question_began)
+            return PlainAnswer(text, next_question_began or line.splitlines()[0] != line)
+    return PlainAnswer(lead_in, next_question_began)
 
 
-def all_lines(raw: str) -> Line:
+def all_lines(raw: str) -> PlainAnswer:
     """Every line of the answer, joined by spaces."""
     body, next_question_began = _own_turn(raw)
-    return Line(_unlabelled(body), next_question_began)
+    return PlainAnswer(_unlabelled(body), next_question_began)
 
 
 def _own_turn(raw: str) -> tuple[str, bool]:

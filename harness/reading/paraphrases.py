@@ -1,4 +1,7 @@
-"""Step 4 for a paraphrase: weigh each sentence as an answer, and take the best."""
+"""Finds the paraphrase in a reply: each sentence is ranked as an answer, and the best is taken.
+
+The same ranking tells when a local model has written enough, so that the rest of its reply would not be read.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,11 +10,9 @@ from enum import IntEnum
 from functools import cached_property, lru_cache
 
 from harness.core.text import has_chinese, match_key
-from harness.reading import layout, remarks, sentences
+from harness.reading import remarks
+from harness.reading.layout import Role, Sentence, bare, sentences_of
 from harness.reading.reasoning import REFUSED, UNFINISHED, UNMARKED_THOUGHT, FoundAnswer, Said, separate
-from harness.reading.sentences import Role, Sentence, bare
-
-# The compound that a reply is about, and the ways in which a sentence restates it before the answer.
 
 _PLACE = "\ue000"
 """Stands for the compound in a sentence, so that the patterns below need not be compiled for each compound."""
@@ -56,8 +57,51 @@ _PREDICATE = re.compile(
     re.IGNORECASE,
 )
 
+_MANY = r"(?:a few|a couple of|a number of|more than one|several|two|three|many|multiple|various|different|possible)"
+_ABOUT_LANGUAGE = re.compile(
+    r"\b(?:noun compounds?|compound (?:nouns?|words?)|head noun|paraphras\w+|ambiguous"
+    r"|(?:this|that|the) (?:compound|phrase|term|expression)\b(?! of| in)"
+    rf"|{_MANY} (?:\w+ )?(?:meanings?|interpretations|readings|senses|possibilities)"
+    rf"|^{_MANY} (?:\w+ )?(?:things?|ways)(?:$|,| depending)"
+    r"|^an? (?:\w+,? ){1,3}(?:one|compound|term|phrase|expression)(?:$| based on)|^an? (?:\w+ )?(?:idiom|metaphor)$)"
+    r"|复合词|(?:几|多|两)种(?:\w{0,3})(?:意思|含义|解释|理解)",
+    re.IGNORECASE,
+)
+_SUBORDINATES = r"\b(?:that|which|who|whom|whose|where|when|while|what|how|why|if|because|as|you|they|it|one|people)\b"
+_VERBS = (
+    r"\b(?:is|are|was|were|has|have|means|refers|describes|modifies|tells|comes|depends|could|would"
+    r"|can (?:be|mean|have))\b"
+)
+_CLAUSE = re.compile(
+    r"(?:this|that|these|those|it|there|here|they|you)\b"
+    rf"|(?:(?!{_SUBORDINATES})[^,;(])*?{_VERBS}(?! of\b| by\b| for\b| to \w+ \w+$|$)",
+    re.IGNORECASE,
+)
+"""A full sentence opens with a pronoun, or has a verb that stands in no subordinate clause."""
+_IT_IS = re.compile(r"(?:it|this|that)(?: is|['’]s| would be) (?=an? |the )", re.IGNORECASE)
+_QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|「([^」]+)」')
+_ANNOUNCES = re.compile(r'\b(?:is|be|as|like|about|try|say) ["“]?$')
+_OPENS_AS_A_PHRASE = re.compile(r"[a-z]|(?:An?|The) ")
+_COMMENT = re.compile(r"[.,]?\s*(?:[—–(（]|--?\s)")
+_TRAILER = re.compile(
+    r" ?[(\[]\d+ words?[)\]]|(?: ?\[\d+\])+"
+    r"| ?[(（](?:(?:note|relation(?:ship)?|type|confidence):[^()]*|\w{1,6}关系)[)）]"
+    r"| ?[—–(-] ?(?:let me know|hope th|I hope|I |feel free).*",
+    re.IGNORECASE,
+)
+"""What a model adds after its answer on the same line: a word count, a citation, a note or a pleasantry."""
+_SPEAKS_OF_IT = re.compile(r"[\"“]|\b(?:means?|is|are|refers)\b")
+_MOST_WORDS = 40
+_LONG_THOUGHT = 150
+"""The words beyond which a reply that was cut off, and opens with no plain answer, counts as a thought."""
+
+_ONE_WORD = re.compile(r"\W*(?:\w|yes|no)\W*", re.IGNORECASE)
+_PLAIN_PHRASE = re.compile(r"[a-z].*|.*[^.。…*]")
+
 
 class Subject:
+    """The compound that a reply is about, and the ways in which a sentence restates it before the answer."""
+
     def __init__(self, compound: str) -> None:
         self.compound = match_key(compound)
         self.words = re.findall(r"\w+", self.compound)
@@ -106,12 +150,7 @@ class Subject:
         return sentence[found.start("rest") :]  # The compound stands in the rest, so all before it is unchanged.
 
 
-@lru_cache(maxsize=256)
-def subject_of(compound: str) -> Subject:
-    return Subject(compound)
-
-
-class Likelihood(IntEnum):
+class Rank(IntEnum):
     """How much a sentence looks like the answer."""
 
     REMARK = 0
@@ -129,7 +168,7 @@ class Likelihood(IntEnum):
 @dataclass(frozen=True)
 class Candidate:
     text: str
-    standing: Likelihood
+    rank: Rank
     sentence: Sentence
     defines: bool = False
     """Whether it came from a sentence such as "X is P"."""
@@ -145,71 +184,47 @@ class Candidate:
         return line.kind in ("code", "quote") or any(bare(part) == self.text for part in line.stressed)
 
 
-_MANY = r"(?:a few|a couple of|a number of|more than one|several|two|three|many|multiple|various|different|possible)"
-_ABOUT_LANGUAGE = re.compile(
-    r"\b(?:noun compounds?|compound (?:nouns?|words?)|head noun|paraphras\w+|ambiguous"
-    r"|(?:this|that|the) (?:compound|phrase|term|expression)\b(?! of| in)"
-    rf"|{_MANY} (?:\w+ )?(?:meanings?|interpretations|readings|senses|possibilities)"
-    rf"|^{_MANY} (?:\w+ )?(?:things?|ways)(?:$|,| depending)"
-    r"|^an? (?:\w+,? ){1,3}(?:one|compound|term|phrase|expression)(?:$| based on)|^an? (?:\w+ )?(?:idiom|metaphor)$)"
-    r"|复合词|(?:几|多|两)种(?:\w{0,3})(?:意思|含义|解释|理解)",
-    re.IGNORECASE,
-)
-_SUBORDINATES = r"\b(?:that|which|who|whom|whose|where|when|while|what|how|why|if|because|as|you|they|it|one|people)\b"
-_VERBS = (
-    r"\b(?:is|are|was|were|has|have|means|refers|describes|modifies|tells|comes|depends|could|would"
-    r"|can (?:be|mean|have))\b"
-)
-_CLAUSE = re.compile(
-    r"(?:this|that|these|those|it|there|here|they|you)\b"
-    rf"|(?:(?!{_SUBORDINATES})[^,;(])*?{_VERBS}(?! of\b| by\b| for\b| to \w+ \w+$|$)",
-    re.IGNORECASE,
-)
-"""A full sentence opens with a pronoun, or has a verb that stands in no subordinate clause."""
-_IT_IS = re.compile(r"(?:it|this|that)(?: is|['’]s| would be) (?=an? |the )", re.IGNORECASE)
-_QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|「([^」]+)」')
-_ANNOUNCES = re.compile(r'\b(?:is|be|as|like|about|try|say) ["“]?$')
-_OPENS_AS_A_PHRASE = re.compile(r"[a-z]|(?:An?|The) ")
-_COMMENT = re.compile(r"[.,]?\s*(?:[—–(（]|--?\s)")
-_TRAILER = re.compile(
-    r" ?[(\[]\d+ words?[)\]]|(?: ?\[\d+\])+"
-    r"| ?[(（](?:(?:note|relation(?:ship)?|type|confidence):[^()]*|\w{1,6}关系)[)）]"
-    r"| ?[—–(-] ?(?:let me know|hope th|I hope|I |feel free).*",
-    re.IGNORECASE,
-)
-"""What a model adds after its answer on the same line: a word count, a citation, a note or a pleasantry."""
-_SPEAKS_OF_IT = re.compile(r"[\"“]|\b(?:means?|is|are|refers)\b")
-_MOST_WORDS = 40
-_LONG_THOUGHT = 150
-"""The words beyond which a reply that was cut off, and opens with no plain answer, counts as a thought."""
-
-
 def find_paraphrase(said: Said, subject: Subject, *, cut: bool) -> FoundAnswer:
     """`cut` says that the token limit ended the reply."""
-    found = candidates(said.text, subject)
+    found = _candidates(said.text, subject)
     cut = cut and not said.went_on
     if not found:
         lead_in = "" if cut else " ".join(said.text.split())
         return FoundAnswer(lead_in, suspect="it holds no answer") if any(map(str.isalnum, lead_in)) else UNFINISHED
-    best = choose(found, subject)
+    best = _choose(found, subject)
     if cut and not said.had_thought and _is_thought(said.text, found[0], best):
         return UNMARKED_THOUGHT
     if (remarks.gives_up(found[0].sentence.whole) or remarks.refuses(said.text)) and not _answers(best, found, subject):
         return REFUSED
-    is_passed_over = best.standing in (Likelihood.ECHO, Likelihood.HEADING) and best.sentence.closed and len(found) > 1
-    if cut and (best.standing is Likelihood.REMARK or is_passed_over):
+    is_passed_over = best.rank in (Rank.ECHO, Rank.HEADING) and best.sentence.closed and len(found) > 1
+    if cut and (best.rank is Rank.REMARK or is_passed_over):
         return UNFINISHED
     return FoundAnswer(best.text, best.sentence.closed or said.went_on, _doubt(best, found, subject))
+
+
+def is_complete(text: str, *, may_explain: bool = False) -> bool:
+    """Whether the text so far holds a whole answer. It never does before the reader first-line has its line.
+
+    `may_explain` is for a letter or a verdict, which a chat model may give only after its reasons.
+    """
+    if ("Q:" in text or "Q：" in text) and separate(text).went_on:
+        return True
+    return _lines_hold_an_answer(text[: text.rfind("\n") + 1], may_explain)
+
+
+@lru_cache(maxsize=256)
+def subject_of(compound: str) -> Subject:
+    return Subject(compound)
 
 
 def is_too_long(paraphrase: str) -> bool:
     return len(paraphrase.split()) > _MOST_WORDS
 
 
-def candidates(text: str, subject: Subject) -> list[Candidate]:
+def _candidates(text: str, subject: Subject) -> list[Candidate]:
     found: list[Candidate] = []
-    for sentence in sentences.split(layout.parse(text)):
-        answered = any(each.standing >= Likelihood.PHRASE for each in found)
+    for sentence in sentences_of(text):
+        answered = any(each.rank >= Rank.PHRASE for each in found)
         if answered and sentence.role is Role.QUESTION and not subject.is_named_in(sentence.text):
             break  # The model goes on with an example of its own.
         if any(map(str.isalnum, sentence.text)):
@@ -217,25 +232,25 @@ def candidates(text: str, subject: Subject) -> list[Candidate]:
     return found
 
 
-def choose(found: Sequence[Candidate], subject: Subject) -> Candidate:
-    """The first of the best standing, with the exceptions that are noted below."""
+def _choose(found: Sequence[Candidate], subject: Subject) -> Candidate:
+    """The first of the best rank, with the exceptions that are noted below."""
     for at, each in reversed(list(enumerate(found))):
-        if at and remarks.corrects(each.sentence.whole) and any(c.standing >= Likelihood.PHRASE for c in found[at:]):
+        if at and remarks.corrects(each.sentence.whole) and any(c.rank >= Rank.PHRASE for c in found[at:]):
             found = found[at:]  # What came before has been taken back.
             break
-    top = max(each.standing for each in found)
-    tied = [each for each in found if each.standing == top]
-    if top is Likelihood.FINAL:
+    top = max(each.rank for each in found)
+    tied = [each for each in found if each.rank == top]
+    if top is Rank.FINAL:
         return tied[-1]
     opening, first, last = found[0], tied[0], found[-1]
-    is_plain = opening.standing is Likelihood.PHRASE and not opening.defines and not _may_be_chatter(opening, subject)
-    if top is Likelihood.LABELLED:
+    is_plain = opening.rank is Rank.PHRASE and not opening.defines and not _may_be_chatter(opening, subject)
+    if top is Rank.LABELLED:
         # A base model answers first, and then writes labelled examples about other compounds.
         return opening if is_plain and not subject.shares_a_noun(first.text) else first
-    if top is not Likelihood.PHRASE or is_plain:
+    if top is not Rank.PHRASE or is_plain:
         return first
     has_reasoned = opening.sentence.role is Role.ASIDE or remarks.opens_a_thought(opening.sentence.whole)
-    if has_reasoned and last.standing is top and last.stands_alone and subject.shares_a_noun(last.text):
+    if has_reasoned and last.rank is top and last.stands_alone and subject.shares_a_noun(last.text):
         return last
     if first.defines and not first.set_off:
         return next((each for each in tied if each.set_off and subject.shares_a_noun(each.text)), first)
@@ -250,35 +265,35 @@ def _weigh(sentence: Sentence, subject: Subject) -> Candidate:
     if role in (Role.OTHER, Role.ASIDE) and _colon_is_part_of_it(sentence, subject):
         role, text = None, bare(sentence.whole)
     if subject.is_all_of(text):
-        return Candidate(text, Likelihood.ECHO, sentence)
+        return Candidate(text, Rank.ECHO, sentence)
     if role in (Role.ASIDE, Role.QUESTION) and not subject.is_named_in(sentence.label):
-        return Candidate(text, Likelihood.REMARK, sentence)
+        return Candidate(text, Rank.REMARK, sentence)
     if subject.is_one_noun(sentence.label or re.split(r" [-–—=] ", text)[0]) and not subject.is_one_noun(text):
-        return Candidate(text, Likelihood.REMARK, sentence)  # It explains one of the nouns.
+        return Candidate(text, Rank.REMARK, sentence)  # It explains one of the nouns.
     spoken = bare(remarks.without_interjection(text))
     definition = bare(subject.definition(spoken))
     span = _set_off_part(definition or spoken, sentence, subject)
     text = span or definition or spoken or text
     if not (span or definition) and remarks.is_remark(spoken):
-        standing = Likelihood.REMARK
+        rank = Rank.REMARK
     elif role is Role.FINAL:
-        standing = Likelihood.FINAL
+        rank = Rank.FINAL
     elif _is_about_language(text, subject):
-        standing = Likelihood.REMARK
+        rank = Rank.REMARK
     elif role is Role.ANSWER:
-        standing = Likelihood.LABELLED
+        rank = Rank.LABELLED
     elif span or definition:
-        standing = Likelihood.PHRASE
+        rank = Rank.PHRASE
     elif sentence.line.kind == "heading":
-        standing = Likelihood.REMARK if subject.is_named_in(text) else Likelihood.HEADING
+        rank = Rank.REMARK if subject.is_named_in(text) else Rank.HEADING
     elif it_is := _IT_IS.match(text):
         text = definition = text[it_is.end() :]
-        standing = Likelihood.PHRASE if subject.shares_a_noun(text) else Likelihood.CLAUSE
+        rank = Rank.PHRASE if subject.shares_a_noun(text) else Rank.CLAUSE
     elif (_CLAUSE.match(text) and role is not Role.GLOSS) or text.endswith(("!", "！")):
-        standing = Likelihood.CLAUSE
+        rank = Rank.CLAUSE
     else:
-        standing = Likelihood.PHRASE
-    return Candidate(text, standing, sentence, bool(definition))
+        rank = Rank.PHRASE
+    return Candidate(text, rank, sentence, bool(definition))
 
 
 def _without_trailer(text: str) -> str:
@@ -316,7 +331,7 @@ def _set_off_part(text: str, sentence: Sentence, subject: Subject) -> str:
 
 def _is_about_language(text: str, subject: Subject) -> bool:
     found = _ABOUT_LANGUAGE.search(text)
-    return bool(found) and not subject.shares_a_noun(found[0] if found else "")
+    return found is not None and not subject.shares_a_noun(found[0])
 
 
 def _may_be_chatter(candidate: Candidate, subject: Subject) -> bool:
@@ -332,12 +347,10 @@ def _may_be_chatter(candidate: Candidate, subject: Subject) -> bool:
 
 def _answers(best: Candidate, found: Sequence[Candidate], subject: Subject) -> bool:
     """Whether a reply that apologises or declines gives an answer all the same."""
-    if best.standing < Likelihood.PHRASE:
-        return (
-            best.standing is Likelihood.CLAUSE and subject.shares_a_noun(best.text) and not remarks.gives_up(best.text)
-        )
+    if best.rank < Rank.PHRASE:
+        return best.rank is Rank.CLAUSE and subject.shares_a_noun(best.text) and not remarks.gives_up(best.text)
     opens_the_reply = best is found[0] and bool(_OPENS_AS_A_PHRASE.match(best.text))
-    return best.standing > Likelihood.PHRASE or best.defines or opens_the_reply or subject.shares_a_noun(best.text)
+    return best.rank > Rank.PHRASE or best.defines or opens_the_reply or subject.shares_a_noun(best.text)
 
 
 def _is_plain_phrase(candidate: Candidate, subject: Subject) -> bool:
@@ -348,44 +361,35 @@ def _is_plain_phrase(candidate: Candidate, subject: Subject) -> bool:
 
 def _is_thought(text: str, first: Candidate, best: Candidate) -> bool:
     """Whether a reply that was cut off is reasoning, whose opening tag stood in the prompt."""
-    is_plain = (
-        first.standing >= Likelihood.PHRASE and not first.defines and first.sentence.text == first.sentence.line.text
-    )
+    is_plain = first.rank >= Rank.PHRASE and not first.defines and first.sentence.text == first.sentence.line.text
     if is_plain and len(first.text.split()) <= _MOST_WORDS and not remarks.opens_a_thought(text):
         return False
     if remarks.has_second_thoughts(text) or len(text.split()) > _LONG_THOUGHT:
         return True
-    muses = first.standing < Likelihood.PHRASE and first.sentence.closed and not (best.set_off or best.sentence.label)
-    return best.standing < Likelihood.LABELLED and (
-        remarks.opens_a_thought(text) or (muses and not best.sentence.closed)
-    )
+    muses = first.rank < Rank.PHRASE and first.sentence.closed and not (best.set_off or best.sentence.label)
+    return best.rank < Rank.LABELLED and (remarks.opens_a_thought(text) or (muses and not best.sentence.closed))
 
 
 def _doubt(best: Candidate, found: Sequence[Candidate], subject: Subject) -> str:
     """Why the choice is a guess, or nothing."""
-    others = [each for each in found if each.text != best.text and each.standing >= Likelihood.CLAUSE]
+    others = [each for each in found if each.text != best.text and each.rank >= Rank.CLAUSE]
     label = best.sentence.label
-    if best.standing is Likelihood.REMARK and not (len(found) == 1 and _is_plain_phrase(best, subject)):
+    if best.rank is Rank.REMARK and not (len(found) == 1 and _is_plain_phrase(best, subject)):
         return "no part of it looks like an answer"
-    if best.standing < Likelihood.PHRASE and len(found) > 1:
+    if best.rank < Rank.PHRASE and len(found) > 1:
         return "no part of it is marked as the answer"
-    if (
-        any(each.standing >= min(best.standing, Likelihood.LABELLED) for each in others)
-        and best.standing != Likelihood.FINAL
-    ):
+    if best.rank != Rank.FINAL and any(each.rank >= min(best.rank, Rank.LABELLED) for each in others):
         return "it holds several possible answers"
-    if best.standing is Likelihood.CLAUSE and not (best.defines or subject.shares_a_noun(best.text)):
+    if best.rank is Rank.CLAUSE and not (best.defines or subject.shares_a_noun(best.text)):
         return "it is a sentence with none of the compound's nouns"
-    if best.standing is Likelihood.PHRASE and others:
+    if best.rank is Rank.PHRASE and others:
         goes_on = any(each.sentence.line is best.sentence.line for each in others)
         if goes_on or not (best.set_off or best.defines or subject.shares_a_noun(best.text)):
             return "other sentences were left out"
     is_explained = subject.is_named_in(label) or remarks.is_remark(label) or subject.shares_a_noun(best.text)
     if best.sentence.role is Role.OTHER and label not in best.text and not is_explained:
         return "the words before a colon were left out"
-    is_framed = best.standing is Likelihood.CLAUSE or (
-        best.standing > Likelihood.ECHO and _SPEAKS_OF_IT.search(best.text)
-    )
+    is_framed = best.rank is Rank.CLAUSE or (best.rank > Rank.ECHO and _SPEAKS_OF_IT.search(best.text))
     if subject.opens(best.text) or (is_framed and not best.defines and subject.is_named_in(best.text)):
         return "it repeats the compound, and was kept whole"
     if is_too_long(best.text):
@@ -395,22 +399,6 @@ def _doubt(best: Candidate, found: Sequence[Candidate], subject: Subject) -> str
     return ""
 
 
-# When a local model has written enough, so that the rest of its reply would not be read.
-
-_ONE_WORD = re.compile(r"\W*(?:\w|yes|no)\W*", re.IGNORECASE)
-_PLAIN_PHRASE = re.compile(r"[a-z].*|.*[^.。…*]")
-
-
-def is_complete(text: str, *, may_explain: bool = False) -> bool:
-    """Whether the text so far holds a whole answer. It never does before the reader first-line has its line.
-
-    `may_explain` is for a letter or a verdict, which a chat model may give only after its reasons.
-    """
-    if ("Q:" in text or "Q：" in text) and separate(text).went_on:
-        return True
-    return _lines_hold_an_answer(text[: text.rfind("\n") + 1], may_explain)
-
-
 @lru_cache(maxsize=1024)
 def _lines_hold_an_answer(lines: str, may_explain: bool) -> bool:
     said = separate(lines)
@@ -418,11 +406,11 @@ def _lines_hold_an_answer(lines: str, may_explain: bool) -> bool:
         return bool(_ONE_WORD.fullmatch(said.text))
     if not said.had_thought and remarks.opens_a_thought(said.text):
         return False
-    for each in candidates(said.text, subject_of("")):
+    for each in _candidates(said.text, subject_of("")):
         if each.sentence.line.kind == "field":  # JSON and tables are read only when they are whole.
             return False
         # A line in bold may be a title, and a short sentence may be a lead-in, so neither ends the reply.
         is_plain = not each.set_off and _PLAIN_PHRASE.fullmatch(each.sentence.text)
-        if each.standing > Likelihood.PHRASE or (each.standing is Likelihood.PHRASE and is_plain):
+        if each.rank > Rank.PHRASE or (each.rank is Rank.PHRASE and is_plain):
             return True
     return False

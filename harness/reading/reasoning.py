@@ -1,4 +1,7 @@
-"""Step 1: separate what a model says to the user from its reasoning, and from the turns that it made up."""
+"""Separates what a model says to the user from its reasoning, and from the turns that it made up.
+
+Every way of finding an answer starts from that `Said`, and ends in a `FoundAnswer`.
+"""
 
 import re
 from dataclasses import dataclass
@@ -51,6 +54,22 @@ class Said:
     """Whether the model went on to another turn, so that a token limit cannot have cut this one short."""
 
 
+@dataclass(frozen=True)
+class FoundAnswer:
+    text: str
+    ended: bool = True
+    """Whether the reply went on past the answer, so that a token limit cannot have cut the answer short."""
+    suspect: str = ""
+    """Why the reader is unsure that this is the answer. It is empty if the reader did not have to guess."""
+    refused: bool = False
+
+
+REFUSED = FoundAnswer("", refused=True)
+UNFINISHED = FoundAnswer("", ended=False)
+"""The reply holds no answer yet."""
+UNMARKED_THOUGHT = FoundAnswer("", ended=False, suspect="it was taken for a thought that the token limit cut off")
+
+
 def separate(raw: str, subject: str = "") -> Said:
     """`subject` is the item's input, by which an echo of the question is told from a next question."""
     text = without_thoughts(raw)
@@ -93,22 +112,3 @@ def _without_tagged_thoughts(text: str) -> str:
             kept.clear()
         position = tag.end()
     return "\n".join(part for part in [*kept, "" if awaited else text[position:]] if part)
-
-
-# What a reader finds in a reply.
-
-
-@dataclass(frozen=True)
-class FoundAnswer:
-    text: str
-    ended: bool = True
-    """Whether the reply went on past the answer, so that a token limit cannot have cut the answer short."""
-    suspect: str = ""
-    """Why the reader is unsure that this is the answer. It is empty if the reader did not have to guess."""
-    refused: bool = False
-
-
-REFUSED = FoundAnswer("", refused=True)
-UNFINISHED = FoundAnswer("", ended=False)
-"""The reply holds no answer yet."""
-UNMARKED_THOUGHT = FoundAnswer("", ended=False, suspect="it was taken for a thought that the token limit cut off")

@@ -1,14 +1,14 @@
-"""Step 4 for a judge: find its yes or no."""
+"""Finds a judge's yes or no, or which of two paraphrases it prefers."""
 
 import re
 import unicodedata
 from dataclasses import replace
 
 from harness.core.records import Reply
-from harness.reading import layout, remarks, sentences
+from harness.reading import remarks
+from harness.reading.layout import Role, Sentence, bare, sentences_of
 from harness.reading.letters import find_choice
 from harness.reading.reasoning import Said, separate
-from harness.reading.sentences import Role, Sentence, bare
 
 YES, NO, UNCLEAR = "yes", "no", "unclear"
 
@@ -41,13 +41,32 @@ _WITHHELD = re.compile(r"\b(?:not|if|cannot|tempt\w+)\b|n['’]t")
 _CONTRAST = re.compile(r"\b(?:but|however|although|though|yet)\b|但")
 _NEXT_EXAMPLE = re.compile(r"(?<=\S)\s*\n\s*Compound:")
 
+_OPTIONS = {"paraphrase A": "a", "paraphrase B": "b", "tie": "tie"}
+_NAME = re.compile(r"(?:(?i:paraphrase|option)|释义|选项)\s*(?=[AB](?![A-Za-z]))")
+_ABOUT_ONE = re.compile(
+    r"(?:^|(?<=[.!?,;:。\n]))[ \t]*(?P<side>[AB])(?![A-Za-z])[ \t]*(?P<claim>[^\W\d_][^.!?,;。\n]*)", re.MULTILINE
+)
+"""A clause that opens with a side and says something of it, which may as well be blame as praise."""
+_PRAISE = re.compile(
+    r"(?:(?:is|seems|would be) )?(?:(?:\w+ly|much|far) )?(?:the )?"
+    r"(?:better|best|preferable|superior|wins|more (?:accurate|precise|exact|natural|plausible|specific))\b"
+    r"|because\b|since\b|(?:比 ?[AB] ?)?[更较]?加?(?:好|准确|合理|贴切|恰当)"
+)
+_BLAME = re.compile(
+    r"(?:^|(?<=[.!?,;。\n]))[^.!?,;。\n]*(?:\b(?:worse|worst|weaker|poorer|inferior|less)\b|差|不如)[^.!?,;。\n]*"
+)
+_TIE = re.compile(
+    r"(?i)\W*(?:(?:it is|it['’]s) )?(?:(?:a )?tie|(?:both|they|a and b) are equal(?:ly \w+)?|neither(?: is better)?"
+    r"|(?:两者|两个)?(?:平局|一样好|不相上下))\s*(?:[.!,:。\n]|$)"
+)
+
 
 def find_verdict(said: Said, *, cut: bool) -> str:
     """YES, NO, or UNCLEAR where the reply gives neither or contradicts itself."""
     text = unicodedata.normalize("NFKC", said.text)
     own_turn, *next_example = _NEXT_EXAMPLE.split(text, maxsplit=1)
     is_answered = next_example and _OPENING.match(own_turn.lower().strip())
-    parts = sentences.split(layout.parse(own_turn if is_answered else text))
+    parts = sentences_of(own_turn if is_answered else text)
     cut = cut and not (said.went_on or is_answered)
     parts = [part for at, part in enumerate(parts) if not (remarks.supposes(part.text) and at)]
     corrections = [at for at, part in enumerate(parts) if at and remarks.corrects(part.whole)]
@@ -71,6 +90,20 @@ def find_verdict(said: Said, *, cut: bool) -> str:
         return NO
     found = {opening, closing, *described} - {""} or {_opening(part) for part in parts if not part.label} - {""}
     return found.pop() if len(found) == 1 else UNCLEAR
+
+
+def read_preference(reply: Reply) -> str:
+    """a, b or tie, or else UNCLEAR. A reply that only finds fault with one side is unclear."""
+    if reply.finish == "refusal":
+        return UNCLEAR
+    said = separate(reply.text)
+    text = _NAME.sub("", unicodedata.normalize("NFKC", said.text).replace("*", ""))
+    if _TIE.match(text):
+        return "tie"
+    text = _ABOUT_ONE.sub(lambda found: f" {found['side']} is better" if _PRAISE.match(found["claim"]) else "", text)
+    text = _BLAME.sub("", text).lstrip(" .,;。\n")
+    found = find_choice(replace(said, text=text), list(_OPTIONS), cut=reply.finish == "length")
+    return UNCLEAR if found.suspect else _OPTIONS.get(found.text, UNCLEAR)
 
 
 def _words(sentence: Sentence) -> str:
@@ -112,39 +145,3 @@ def _described(sentence: Sentence) -> str:
         return ""
     doubted = re.search(r"\b(?:not|doubt)\b|n['’]t", words[: found.start()].rpartition(",")[2])
     return NO if found["short"] or found["negated"] or found["prefix"] or doubted else YES
-
-
-# Find which of two paraphrases a judge's reply prefers.
-
-_OPTIONS = {"paraphrase A": "a", "paraphrase B": "b", "tie": "tie"}
-_NAME = re.compile(r"(?:(?i:paraphrase|option)|释义|选项)\s*(?=[AB](?![A-Za-z]))")
-_ABOUT_ONE = re.compile(
-    r"(?:^|(?<=[.!?,;:。\n]))[ \t]*(?P<side>[AB])(?![A-Za-z])[ \t]*(?P<claim>[^\W\d_][^.!?,;。\n]*)", re.MULTILINE
-)
-"""A clause that opens with a side and says something of it, which may as well be blame as praise."""
-_PRAISE = re.compile(
-    r"(?:(?:is|seems|would be) )?(?:(?:\w+ly|much|far) )?(?:the )?"
-    r"(?:better|best|preferable|superior|wins|more (?:accurate|precise|exact|natural|plausible|specific))\b"
-    r"|because\b|since\b|(?:比 ?[AB] ?)?[更较]?加?(?:好|准确|合理|贴切|恰当)"
-)
-_BLAME = re.compile(
-    r"(?:^|(?<=[.!?,;。\n]))[^.!?,;。\n]*(?:\b(?:worse|worst|weaker|poorer|inferior|less)\b|差|不如)[^.!?,;。\n]*"
-)
-_TIE = re.compile(
-    r"(?i)\W*(?:(?:it is|it['’]s) )?(?:(?:a )?tie|(?:both|they|a and b) are equal(?:ly \w+)?|neither(?: is better)?"
-    r"|(?:两者|两个)?(?:平局|一样好|不相上下))\s*(?:[.!,:。\n]|$)"
-)
-
-
-def read_preference(reply: Reply) -> str:
-    """a, b or tie, or else UNCLEAR. A reply that only finds fault with one side is unclear."""
-    if reply.finish == "refusal":
-        return UNCLEAR
-    said = separate(reply.text)
-    text = _NAME.sub("", unicodedata.normalize("NFKC", said.text).replace("*", ""))
-    if _TIE.match(text):
-        return "tie"
-    text = _ABOUT_ONE.sub(lambda found: f" {found['side']} is better" if _PRAISE.match(found["claim"]) else "", text)
-    text = _BLAME.sub("", text).lstrip(" .,;。\n")
-    found = find_choice(replace(said, text=text), list(_OPTIONS), cut=reply.finish == "length")
-    return UNCLEAR if found.suspect else _OPTIONS.get(found.text, UNCLEAR)

@@ -10,7 +10,6 @@ from harness.core.records import Reply, Request, Sample
 from harness.core.runs import Run
 from harness.models.asking import Asker, Attempts
 from harness.models.executor import Executor, Results
-from harness.models.protocols import Capabilities
 from harness.reading.readers import lacks_its_answer
 from harness.runs.continuing import choose_reading, choose_take, fresh_take, reading_warnings, register
 from harness.runs.requests import Plan
@@ -22,7 +21,7 @@ from harness.store.workspace import Workspace
 def locate(store: Workspace, plan: Plan) -> tuple[Run, list[Attempts]]:
     """The run that the plan continues or starts, and how far its stored answers go. Nothing is written."""
     run = choose_take(store, plan.run, plan.requests, plan.settings.fresh)
-    if not Capabilities.of(plan.model).cacheable:
+    if not plan.model.stored:
         return choose_reading(store, run, [], more_to_come=False), [Attempts(each, each) for each in plan.requests]
     attempts = _asker(plan, Executor(plan.meter, store, run.take)).look_up(distinct(plan.requests))
     samples = _reading_of(plan)(each for each in attempts if not each.to_send)
@@ -38,8 +37,10 @@ def answer_and_read(store: Workspace, plan: Plan, run: Run) -> Result:
     take, settings = run.take, plan.settings
     next_take = cache(lambda: max(take + 1, fresh_take(store, plan.run.family, plan.requests, take)))
     executor = Executor(plan.meter, store, take, settings.concurrency, lambda each: (each, next_take()))
-    is_kept, samples, fault = Capabilities.of(plan.model).cacheable, [], None
-    if not is_kept:  # These answers are not stored, so only the texts that come tell which run they belong to.
+    samples, fault = [], None
+    if (
+        not plan.model.stored
+    ):  # These answers are not stored, so only the texts that come tell which run they belong to.
         results: Results = []
         fault = _fault_of(partial(executor.execute, plan.requests, results.extend))
         samples = [read_sample(plan, request, reply) for request, reply in results]
@@ -49,9 +50,9 @@ def answer_and_read(store: Workspace, plan: Plan, run: Run) -> Result:
         if settings.fresh:
             Answers(store).open_take(run)
         run = register(store, run, plan.wanted, settings.name)
-        if not is_kept:
+        if not plan.model.stored:
             store.save_samples(run.id, samples)
-    if is_kept:
+    if plan.model.stored:
         run, fault = _buy(plan, _asker(plan, executor), run, next_take)
     result = with_extras(Result.load(store, run), bought=Tokens.of(executor.bought), warnings=warnings)
     if fault:

@@ -19,7 +19,7 @@ from harness.core.secrets import masked
 from harness.core.text import match_key, short, tidy
 from harness.models.budget import Meter, listed_price, own_price, today
 from harness.models.names import BASELINE
-from harness.models.protocols import Capabilities, Trained, request_identity
+from harness.models.protocols import follows_prompts, is_seeded, request_identity
 from harness.models.registry import Baseline
 from harness.reading.readers import Reader, default_reader
 from harness.runs.examples import SELECTORS, ExamplePicker
@@ -113,17 +113,17 @@ def _plan(
     reader_was_named: bool,
 ) -> Plan:
     """Settle the defaults, and make a request for each sample of each item."""
-    task, can = setup.task, Capabilities.of(model)
+    task = setup.task
     samples = settings.samples or _default_samples(task, model)
     wanted = _sample_counts(items, samples)
     has_choices = bool(task.choices(items[0]))
-    by_likelihood = can.chooses_by_likelihood and has_choices
+    by_likelihood = model.by_likelihood and has_choices
     template = _template(setup, model, settings, "likelihood" if by_likelihood else model.style)
     shots = (task.shots if settings.shots is None else settings.shots) if template.takes_examples else 0
-    if settings.shots and not shots and (can.follows_prompts or can.cacheable):
+    if settings.shots and not shots and (follows_prompts(model) or model.stored):
         raise InputError(f"--shots {settings.shots}: the prompt {template.name} has no {{output}} for examples")
     # The seed picks the examples and orders the options, so it can matter to a model that takes no seed itself.
-    seed = settings.seed if can.seeded or shots or (has_choices and not model.template) else 0
+    seed = settings.seed if is_seeded(model) or shots or (has_choices and not model.template) else 0
     pool = _example_pool(setup, settings, picker) if shots else None
     if not pool and picker.label != DEFAULT_SELECTOR:
         file_log.warning("--set select has no effect where the prompts of %s have no examples", model.name)
@@ -145,7 +145,7 @@ def _plan(
     seen = set(map(match_key, model.seen))
     trained_on = [item.input for item in items if match_key(item.input) in seen]
     prompting = Prompting(template.name, dict(pool.files) if pool else {}, dropped, trained_on)
-    training = model.training_record if isinstance(model, Trained) else None
+    training = getattr(model, "training_record", None)
     provenance = replace(setup.provenance(), prompting=prompting, training=training)
     warnings = [*setup.dataset.warnings, *model.warnings(items), *_prompt_warnings(spec, prompting)]
     run = Run(model.name, model.name, spec, provenance, warnings)
@@ -162,7 +162,7 @@ def _requests(
 ) -> tuple[list[Request], dict[str, int]]:
     """Also, for each input whose prompt is short of examples, the number that it lacks."""
     requests, dropped, seed, by_likelihood = [], {}, spec.seed, spec.by_likelihood
-    as_chat, is_seeded = model.style == "chat" and not by_likelihood, Capabilities.of(model).seeded
+    as_chat = model.style == "chat" and not by_likelihood
     for item, count in wanted:
         examples = picker.pick(item, spec.shots, seed) if spec.shots else []
         presented, options = _present(task, item, seed)
@@ -176,7 +176,7 @@ def _requests(
                 whole = {} if task.likelihood_per_character else {"per_character": False}
                 params = {"choices": sorted(options), **whole}
             else:
-                params = model.request_params(derive_seed(seed, item.input, index) if is_seeded else 0)
+                params = model.request_params(derive_seed(seed, item.input, index) if is_seeded(model) else 0)
             requests.append(Request(spec.model, prompt, params, index, item, options, by_likelihood))
     return requests, dropped
 
@@ -223,10 +223,9 @@ def _example_pool(setup: Setup, settings: Settings, picker: ExamplePicker) -> Da
 
 
 def _template(setup: Setup, model: Model, settings: Settings, style: str) -> Template:
-    can = Capabilities.of(model)
-    if settings.prompt and can.cacheable and not can.follows_prompts:
+    if settings.prompt and model.stored and not follows_prompts(model):
         raise InputError(f"--prompt has no effect on {model.name}, which reads its input in one fixed form")
-    if model.template and not (settings.prompt and can.follows_prompts):
+    if model.template and not (settings.prompt and follows_prompts(model)):
         return Template.parse("model's own", model.template)
     prompts = setup.task.prompts
     chosen = str(settings.prompt or prompts.get(style) or prompts["text"])
