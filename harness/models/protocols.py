@@ -5,7 +5,7 @@ what holds for a model that lacks it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Protocol, runtime_checkable
 
 from harness.core.interfaces import Model
@@ -78,26 +78,3 @@ class WritesInSteps(Protocol):
 
     def write_in_steps(self, requests: Sequence[Request], on_step: OnStep) -> None:
         """A HarnessError from `on_step` ends the work."""
-
-
-@dataclass(frozen=True)
-class Capabilities:
-    """How the harness may treat a model, as the model's class declares it."""
-
-    cacheable: bool
-    """Its answers are stored under their requests, and are never asked for twice."""
-    seeded: bool
-    """Each sample gets a seed of its own, and --seed makes another run."""
-    follows_prompts: bool
-    """It reads what it is asked, so --prompt and --shots apply and it can judge. A baseline does not."""
-    chooses_by_likelihood: bool
-    """In multiple choice it picks the likeliest option, and writes no letter."""
-
-    @classmethod
-    def of(cls, model: Model) -> "Capabilities":
-        return cls(
-            cacheable=model.stored,
-            seeded=is_seeded(model),
-            follows_prompts=follows_prompts(model),
-            chooses_by_likelihood=model.by_likelihood,
-        )
