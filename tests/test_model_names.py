@@ -84,7 +84,7 @@ def test_beside_a_local_model_the_url_is_the_judges(server, model):
         (("--model", "hf:org/writer"), "the local model org/writer needs the extra `local`"),
         (("--model", "gpt3.5"), "no API is known to have gpt3.5. Names on an API look like gpt-3.5"),
         (("--model", "gpt-3.5"), "OPENAI_API_KEY is not set"),
-        (("--model", "gpt-4o", "--judge", "local"), "google/flan-t5-large needs the extra `local`"),
+        (("--model", "gpt-4o", "--judge", "local"), "the local judge needs the extra `local`"),
         (("--model", "gpt-4o", "--judge", "hf:org/judge"), "org/judge needs the extra `local`"),
     ],
 )
