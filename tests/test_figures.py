@@ -1,7 +1,7 @@
 """The report's figures: their sizes, their texts, and the places of their marks."""
 
 import re
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,13 +10,14 @@ import matplotlib.figure
 import pytest
 from matplotlib.backends.backend_agg import RendererAgg
 
-from harness.analysis.effects import Change, Effect
+from harness.analysis.comparison import Difference
+from harness.analysis.effects import Effect
 from harness.analysis.groups import load_scored_runs
 from harness.analysis.names import SystemName
 from harness.analysis.ranking import make_boards
 from harness.overlap.scan import Scope
 from harness.report.render import figures
-from harness.report.sections.effects import effect_figures, in_plain_words
+from harness.report.sections.effects import effect_figure, in_plain_words
 from harness.report.sections.leaderboard import board_figures
 from harness.report.sections.overlap import overlap_figure
 from harness.report.sections.probes import probe_figure
@@ -105,16 +106,17 @@ def test_names_that_are_shortened_stay_different_and_keep_both_ends():
 
 
 def test_effects_are_named_in_words_and_filled_if_significant():
-    rest = (0, 0, False, 2)
+    def change(*figures):
+        rest = dict.fromkeys([each.name for each in fields(Difference)][len(figures) :], 0)
+        return {"meteor": Difference(*figures, **rest)}
+
     found = [
-        Effect("shots", "0", "3", "data", {"meteor": Change(5, 3, 7, 0.01, True, True, 1, 5, 5, 9, *rest)}),
-        Effect(
-            "model", "openai:a", "hf:b", "data", {"meteor": Change(-1, -3, 1, 0.4, False, False, 1, -1, -1, 9, *rest)}
-        ),
+        Effect("shots", "0", "3", "data", change(5, 3, 7, 0.01, True, True)),
+        Effect("model", "openai:a", "hf:b", "data", change(-1, -3, 1, 0.4, False, False)),
         Effect("max_tokens", "None", "20", "data", {}),
     ]
     plain = [in_plain_words(effect, {}, {"openai:a": "a", "hf:b": "b"}) for effect in found]
-    page = drawn(*effect_figures("effects", "Effects", plain, ["meteor"]))
+    page = drawn(effect_figure("effects", "Effects", plain, {"meteor": "METEOR"}))
     assert " ".join(texts(page)).startswith(
         "Examples in the prompt: from 0 to 3 Model: from a to b Token limit: from not set to 20"
     )

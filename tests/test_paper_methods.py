@@ -14,8 +14,8 @@ from harness.core.version import __version__
 from harness.data.corpus import named_corpora
 from harness.data.manifests import manifests
 from harness.people.tally import tallies
+from harness.report.methods import methods
 from harness.report.methods.prose import bibtex, works, works_in
-from harness.report.methods.text import methods
 from harness.store.workspace import Workspace
 from tests.helpers import ROOT, perfect, restore
 from tests.latex import ACL, ARTICLE, compiled

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from statsmodels.stats.multitest import multipletests
 
 from harness import load_compounds
 from harness.analysis.ranking import gaps
-from harness.core.stats import make_score, tukey
+from harness.core.stats import holm, make_score, tukey
 from tests.helpers import perfect, poor, read_csv, resign, write_csv
 from tests.reports import NASTY, graded, mixed_runs
 from tests.vectors import BERT
@@ -26,7 +25,7 @@ def test_the_leaderboard_does_not_mislead(cli, scored, ask):
         *zip(["good", "nearly", template, NASTY], range(1, 5), strict=True),
         ("odd", None),
     ]
-    assert rows["good"]["p_next"] > 0.05 > rows["nearly"]["p_next"]
+    assert rows["nearly"]["against_best"]["p_value"] > 0.05 > rows[template]["against_best"]["p_value"]
     assert (rows[NASTY]["not_above_baseline"], rows["good"]["not_above_baseline"]) == (["meteor", "rouge_l"], [])
     assert rows[NASTY]["coverage_ranks"]["meteor_coverage"] == 1  # alone at its sample count
     assert {"partial", "limited"} <= {row["name"] for row in nci["unranked"]}
@@ -99,14 +98,13 @@ def test_each_row_is_tested_against_the_best_and_the_baseline(cli, scored):
         scored(f"wrong {wrong}", graded(wrong), samples=1, metrics="rouge_l")
     [table] = cli("report", "--output", "site", "--json").json["tables"]
     best, *others, baseline = table["rows"]
-    assert all(row["p_next"] > 0.05 for row in (best, *others))  # Each row is close to the next.
 
     def single(a, b):
         return cli("compare", a["run"], b["run"], "--json").json["metrics"]["rouge_l"]["p_value"]
 
     to_best = np.array([tukey(single(row, best), 9) for row in (*others, baseline)])
     assert [row["against_best"]["p_value"] for row in (*others, baseline)] == pytest.approx(to_best)
-    to_baseline = multipletests([single(row, baseline) for row in (best, *others)], method="holm")[1]
+    to_baseline = np.array(holm([single(row, baseline) for row in (best, *others)]))
     assert [row["against_baseline"]["rouge_l"]["p_value"] for row in (best, *others)] == pytest.approx(to_baseline)
     assert (others[0]["against_best"]["significant"], baseline["against_best"]["significant"]) == (False, True)
     assert table["finding"].startswith("wrong 0 leads on ROUGE-L with 100.00")

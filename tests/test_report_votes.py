@@ -22,7 +22,7 @@ def test_runs_are_paired_across_tasks_by_their_settings(cli, ask, server):
     vote(cli, honest)
     cli("report", "--output", "site")
     rows = read_csv(f"site/human-{made['study']}-by-task.csv")
-    assert sorted((row["Run note"], row["NCI (starter)"], row["NCC (starter-novel)"]) for row in rows) == [
+    assert sorted((row["System note"], row["NCI"], row["NCC"]) for row in rows) == [
         ("prompt “chat”", "100.0", "100.0"),
         ("prompt “paper”", "0.0", "0.0"),
     ]
@@ -57,8 +57,8 @@ def test_one_of_three_votes_is_provisional_everywhere(cli, study):
     assert (row["Human note"], row["Human warning"]) == ("n = 12 compounds", "provisional: 24 votes are missing")
     [(name, overlap)] = [pair for pair in report["sections"].items() if pair[0].startswith("overlap")]
     assert overlap["runs"][0]["groups"]["correct"]["provisional"] == 12
-    [judged] = [row for row in read_csv(f"site/{name}.csv") if row["Run"] == "good, judged correct"]
-    assert (judged["Texts"], judged["Run warning"][:11]) == ("12", "provisional")
+    [judged] = [row for row in read_csv(f"site/{name}.csv") if row["System"] == "good, judged correct"]
+    assert (judged["Texts"], judged["System warning"][:11]) == ("12", "provisional")
     for stem in (name, f"human-{study['study']}", f"human-{study['study']}-metrics"):
         assert all(
             "provisional" in Path(f"site/{stem}.{suffix}").read_text().lower() for suffix in ("md", "tex", "csv")

@@ -1,11 +1,13 @@
 """Runs as typed records: their stored form, and the labels that tell two runs apart."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import harness
-from harness.core.run_settings import differences
+from harness.analysis.names import system_names
+from harness.core.run_settings import differences, differing_settings
 from harness.core.runs import Run
 
 
@@ -29,6 +31,13 @@ def made(ask):
 def test_differences_name_what_differs_and_nothing_else(made, change, ours, theirs):
     first, second = made(), made(*change)
     assert (differences(first, [second]), differences(second, [first])) == (ours, theirs)
+
+
+def test_two_models_are_told_apart_by_their_selectors(made):
+    first = made()
+    second = replace(first, name="openai:n", model="openai:n", spec=replace(first.spec, selector="similar"))
+    assert [list(own) for own in differing_settings([first, second])] == [["model", "select"]] * 2
+    assert list(map(str, system_names([first, second]))) == ["m (selector “random”)", "n (selector “similar”)"]
 
 
 def test_two_versions_of_one_prompt_file_are_told_apart(made):

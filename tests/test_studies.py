@@ -78,7 +78,7 @@ def test_familiar_beside_novel(cli, scored):
     vote(cli, honest)
     cli("report", "--output", "site")
     [row] = read_csv(f"site/human-{made['study']}-by-task.csv")
-    assert (row["NCI (starter)"], row["NCC (starter-novel)"]) == ("100.0", "0.0")
+    assert (row["NCI"], row["NCC"]) == ("100.0", "0.0")
 
 
 def test_written_paraphrases_become_a_run_that_can_be_judged(cli):

@@ -1,263 +1,173 @@
 """Comparing two systems, each a run or a group of seeds. The test is paired by item, unless their items differ."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from harness.analysis.breakdown import JudgedSample, StudyScore, study_behind, study_scores
-from harness.analysis.groups import SeedGroup, Totals, caveats, seed_count, seed_sd
-from harness.analysis.names import about_task
+from harness.analysis.groups import SeedGroup, has_one_seed
+from harness.analysis.scores import in_task_order, is_whole, item_values, leading_score, seed_count, seed_sd
 from harness.core.errors import InputError
-from harness.core.records import GROUPS, HUMAN, ISOMORPHIC, JUDGE, MEANING, OUTDATED, Score
-from harness.core.run_settings import differences
-from harness.core.runs import ProbeSpec, Run
-from harness.core.stats import Gap, difference, on_same_items, score_on
+from harness.core.records import GROUPS, HUMAN, ISOMORPHIC, JUDGE, OUTDATED, Score
+from harness.core.run_settings import settings_of, varying
+from harness.core.runs import Run
+from harness.core.stats import Gap, difference, exact_mean, on_same_items, score_on
 from harness.core.text import match_key
-from harness.runs.result import Result, answered_part
+from harness.runs.result import answered_part
+from harness.runs.stored import NamedRuns, RunName, as_list
+from harness.store.workspace import Workspace
 
-# What a comparison of two systems gives back.
+FEWEST_ITEMS = 5
+"""A score is computed again on the items that static vectors cover only if there are this many."""
+_IN_JSON = ("a", "b", "items", "signature", "digits", "items_b", "sd_a", "sd_b", "verdict")
+
+_Pairs = Mapping[str, tuple[Score, Score]]
+"""By name, A's score and B's."""
+
+
+class Side(NamedTuple):
+    """One score of one system, with its replies that were cut off at the token limit."""
+
+    score: Score
+    run: Run
+    truncated: int
 
 
 @dataclass(frozen=True)
 class Difference(Gap):
-    """One score of both runs. Its test is not corrected for the number of scores."""
+    """One score of A minus that of B. The effect of a setting is the mean over several such pairs of systems."""
 
     a: float
     b: float
     items: int
     """The number of A's items that have the score."""
-    signature: str
-    digits: int
-    """The decimal places with which the figures are shown."""
     items_b: int
     sd_a: float | None
     sd_b: float | None
-    """The sample standard deviation over the seeds of a group."""
-    verdict: str
-    """One of "A is better", "B is better" and "no significant difference"."""
+    """The sample standard deviation over the seeds of the first pair."""
+    signature: str
+    digits: int
+    """The decimal places with which the figures are shown."""
+    pairs: int
+    smallest: float
+    largest: float
+    """The range of the difference over the pairs. A wide one means that an effect depends on other settings."""
+    truncated_from: int
+    truncated_to: int
+    """The replies of the Bs, and those of the As, that were cut off at the token limit."""
+    one_seed: bool
+    """Whether a system has only one seed, so that the difference holds for that seed."""
 
+    @classmethod
+    def of(cls, gap: Gap, pairs: Sequence[tuple[Side, Side]]) -> "Difference":
+        a, b, each = pairs[0][0].score, pairs[0][1].score, [a.score.value - b.score.value for a, b in pairs]
+        return cls(
+            **vars(gap),
+            a=exact_mean([side.score.value for side, _ in pairs]),
+            b=exact_mean([side.score.value for _, side in pairs]),
+            items=len(a.per_item),
+            items_b=len(b.per_item),
+            sd_a=seed_sd(a),
+            sd_b=seed_sd(b),
+            signature=a.signature,
+            digits=a.digits,
+            pairs=len(pairs),
+            smallest=min(each),
+            largest=max(each),
+            truncated_from=sum(side.truncated for _, side in pairs),
+            truncated_to=sum(side.truncated for side, _ in pairs),
+            one_seed=any(has_one_seed(side.run, [side.score]) for pair in pairs for side in pair),
+        )
 
-@dataclass(frozen=True)
-class GroupedDifference:
-    """One score's difference in each of a probe's groups of items, such as bands of frequency."""
+    @property
+    def verdict(self) -> str:
+        winner = "A" if self.significantly_better else "B"
+        return f"{winner} is better" if self.significant else "no significant difference"
 
-    metric: str
-    title: str
-    explanation: str
-    groups: Mapping[str, Difference]
-    """A group with too few shared items is absent."""
-
-
-@dataclass(frozen=True)
-class Votes:
-    """How people voted on one text."""
-
-    yes: int
-    votes: int
-
-
-@dataclass(frozen=True)
-class ItemDifference:
-    input: str
-    difference: float
-    a: Sequence[str]
-    """A's texts for the item. For a Human score, these are only the texts that people judged."""
-    b: Sequence[str]
-    votes_a: Sequence[Votes] = ()
-    """For a Human score, the votes on each of A's texts."""
-    votes_b: Sequence[Votes] = ()
+    def to_json(self, keys: Sequence[str] = _IN_JSON) -> dict[str, Any]:
+        """The result of the test, and these further figures."""
+        return {key: getattr(self, key) for key in (*(each.name for each in fields(Gap)), *keys)}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    a: Result
-    """The run, or the group's run with the lowest seed."""
-    b: Result
+    groups: tuple[SeedGroup, SeedGroup]
+    paired: bool
     metrics: Mapping[str, Difference]
+    """In the task's order. The tests are not corrected for the number of scores."""
     skipped: Mapping[str, str]
     """Why each of the other scores was not compared."""
     leading_metric: str | None
     """The score by which `differ_most` was chosen."""
-    differ_most: Sequence[ItemDifference]
-    warnings: Sequence[str]
-    groups: tuple[SeedGroup, SeedGroup]
-    paired: bool
-    notes: Sequence[str] = ()
+    differ_most: Sequence[Mapping[str, Any]]
+    """Each item has its `input`, its `difference`, and the texts `a` and `b`.
+
+    For a Human score, these are only the texts that people judged, and `votes_a` and `votes_b` have their votes.
+    """
+    notes: Sequence[str]
     """Sentences on cut-off replies, lone seeds, who gave any votes and verdicts, and which items were compared."""
-    by_group: GroupedDifference | None = None
+    warnings: Sequence[str]
+    by_group: Mapping[str, Any] | None
+    """For static vectors, the leading score's difference in each of a probe's `groups` that has enough items."""
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "a": _side_json(self.groups[0]),
-            "b": _side_json(self.groups[1]),
-            "task": self.a.run.task,
-            "items": len(self.a.wanted),
+        found: dict[str, Any] = {}
+        for side, group in zip("ab", self.groups, strict=True):
+            ids, task = [run.id for run in group.runs], group.first.run.task
+            found[side] = {"run": ids[0], "runs": ids, "name": group.name, "task": task, "counts": group.totals.counts}
+        found |= {
+            "task": found["a"]["task"],
+            "items": found["a"]["counts"]["items"],
             "paired": self.paired,
-            "metrics": {name: asdict(difference) for name, difference in self.metrics.items()},
+            "metrics": {name: each.to_json() for name, each in self.metrics.items()},
             "skipped": dict(self.skipped),
-            "differ_most": {"metric": self.leading_metric, "items": [_item_json(item) for item in self.differ_most]},
+            "differ_most": {"metric": self.leading_metric, "items": list(self.differ_most)},
             "notes": list(self.notes),
             "warnings": list(self.warnings),
-            **({"by_group": asdict(self.by_group)} if self.by_group else {}),
         }
+        if self.by_group:
+            groups = {label: each.to_json() for label, each in self.by_group["groups"].items()}
+            found["by_group"] = {**self.by_group, "groups": groups}
+        return found
 
 
-def _item_json(item: ItemDifference) -> dict[str, Any]:
-    return {key: value for key, value in asdict(item).items() if value != ()}
-
-
-def _side_json(group: SeedGroup) -> dict[str, Any]:
-    ids, counts = [run.id for run in group.runs], Totals.of([each.result for each in group.members]).counts
-    return {"run": ids[0], "runs": ids, "name": group.name, "task": group.first.run.task, "counts": counts}
-
-
-# Static vectors lack some words and read no sentences, so they are compared on the items that both sides cover.
-
-FEWEST_ITEMS = 5
-
-
-@dataclass(frozen=True)
-class ItemGroups:
-    """What a probe gave `Findings.group`."""
-
-    title: str
-    explanation: str
-    members: Mapping[str, Sequence[str]]
-    baseline: str | None
-    """The name of a score that uses no vectors, and that belongs beside the others in each group."""
-
-    @classmethod
-    def of(cls, runs: Iterable[Run]) -> "tuple[Run, ItemGroups] | None":
-        """The groups of the first run that has some, with that run."""
-        found = ((run, (run.details or {}).get(GROUPS)) for run in runs)
-        return next(((run, cls(**groups)) for run, groups in found if groups), None)
-
-
-def is_static(run: Run) -> bool:
-    return run.spec.is_static
-
-
-def meet_on_shared_items(a: Run, b: Run) -> bool:
-    """Whether one run has static vectors, and the other differs at most in its model and in what concerns sentences."""
-    if not (isinstance(a.spec, ProbeSpec) and isinstance(b.spec, ProbeSpec) and (is_static(a) or is_static(b))):
-        return False
-    static, other = (a.item_set, b.item_set) if is_static(a) else (b.item_set, a.item_set)
-    in_common = {key: other.task_settings.get(key) for key in static.task_settings}
-    return static == replace(other, task_settings=in_common) and a.spec.fitted_on == b.spec.fitted_on
-
-
-def on_items(scores: Sequence[Score], among: Collection[str] | None = None) -> list[Score] | None:
-    """Each score over the items that all of them cover. None if those are too few, or if a score is undefined there."""
-    shared = set(scores[0].per_item if among is None else among).intersection(*(each.per_item for each in scores))
-    if len(shared) < FEWEST_ITEMS:
-        return None
-    found = [score if len(shared) == len(score.per_item) else score_on(score, shared) for score in scores]
-    return [part for part in found if part] if all(found) else None
-
-
-def compare_groups(
-    a: SeedGroup, b: SeedGroup, metrics: Sequence[str] = (), top: int = 5, *, unpaired: bool = False
+def compare(
+    a: RunName | Iterable[RunName],
+    b: RunName | Iterable[RunName],
+    *,
+    metrics: Iterable[str] | str = (),
+    top: int = 5,
+    unpaired: bool = False,
+    workspace: str | Path | None = None,
 ) -> Comparison:
-    """Compare the scores that both sides got in the same way. Naming a metric compares its coverage and parts too."""
-    paired = _is_paired(a, b, unpaired)
-    studies = (study_scores(a), study_scores(b))
-    unsettled = _unsettled((a, b), studies)
-    if unsettled and HUMAN in metrics:
-        raise InputError(f"--metrics {HUMAN}: {unsettled}")
-    if absent := [metric for metric in metrics if metric not in a.scores or metric not in b.scores]:
-        raise InputError(f"--metrics {absent[0]}: not a score that both runs have")
-    pairs, skipped = {}, {}
-    for name, score in {**a.newest_scores, **b.newest_scores}.items():
-        if not metrics or not {name, score.coverage_of, score.part_of}.isdisjoint(metrics):
-            found = _comparable(name, a, b, paired)
-            if isinstance(found, str):
-                skipped[name] = found
-            else:
-                pairs[name] = found
-    if unsettled and not metrics:
-        skipped[HUMAN] = unsettled
-    if not pairs:
-        reasons = "".join(f"; {name}: {reason}" for name, reason in skipped.items())
-        raise InputError(f"the two runs have no score in common{reasons}. `harness rescore` adds scores to a run")
-    means = [name for name, (score, _) in pairs.items() if score.aggregator == "mean" and paired]
-    lead = next((name for name in (HUMAN, MEANING, *means) if name in means), None)
-    differing = _differ_most(a.first.result, b.first.result, *pairs[lead])[:top] if lead else []
-    notes = [
-        note
-        for at, group in enumerate((a, b))
-        for note in caveats("AB"[at], group.first.run, [pair[at] for pair in pairs.values()], group.truncated)
-    ]
-    if HUMAN in pairs:
-        ours, theirs = map(study_behind, pairs[HUMAN], studies)
-        if ours and theirs:
-            notes.append(_study_note(ours, theirs, *pairs[HUMAN]))
-            differing = [(item, _as_judged(row, ours.judged[item], theirs.judged[item])) for item, row in differing]
-    if JUDGE in pairs:
-        notes.append(f"The judge scores are model-labelled, by {pairs[JUDGE][0].signed.judge}.")
-        if paired and (judged := len(pairs[JUDGE][0].per_item)) < len(a.first.result.wanted):
-            notes.append(f"They are compared on the {judged:,} items for which both sides have a clear verdict.")
-    on_shared = paired and meet_on_shared_items(a.first.run, b.first.run)
-    if on_shared:
-        sizes = " or ".join(f"{size:,}" for size in sorted({len(score.per_item) for score, _ in pairs.values()}))
-        notes.append(
-            f"Each score is computed on the {sizes} of the {len(a.first.result.wanted):,} items that both sides cover."
-        )
+    """Test whether two runs, or two groups of seeds, differ, as `harness compare` does. Differences are A minus B."""
+    names = metrics.replace(",", " ").split() if isinstance(metrics, str) else list(metrics or ())
+    of_a = as_list(a)
+    named = NamedRuns.of([*of_a, *as_list(b)], workspace)
+    with Workspace(named.folder) as store:
+        runs = named.find_each(store)
+        groups = SeedGroup.load(store, runs[: len(of_a)]), SeedGroup.load(store, runs[len(of_a) :])
+    run, paired = groups[0].first.run, _is_paired(*groups, unpaired)
+    on_shared = paired and meet_on_shared_items(run, groups[1].first.run)
+    pairs, skipped = _comparable_scores(*groups, names, paired)
+    by_item = {name: score for name, (score, _) in pairs.items() if paired and item_values(run, score)}
+    lead = leading_score(run, [by_item])
     return Comparison(
-        a=a.first.result,
-        b=b.first.result,
-        metrics={name: _difference(*pair, paired) for name, pair in pairs.items()},
+        groups=groups,
+        paired=paired,
+        metrics={name: _difference(groups, pair, paired) for name, pair in pairs.items()},
         skipped=skipped,
         leading_metric=lead,
-        differ_most=[row for _, row in differing],
-        warnings=[
-            *(_task_notes(a, b) if paired else _unpaired_notes(a, b)),
-            *_older_scores(pairs, a, b),
-            *_group_notes(a),
-            *_group_notes(b),
-            *_partial_scores(pairs, a, b, with_counts=not on_shared),
-        ],
-        groups=(a, b),
-        paired=paired,
-        notes=notes,
-        by_group=_by_group(a, b, pairs) if on_shared else None,
+        differ_most=_differ_most(groups, pairs[lead], top) if lead else [],
+        notes=_notes(groups, pairs, paired, on_shared),
+        warnings=_warnings(*groups, pairs, paired, on_shared),
+        by_group=_by_group(groups, pairs) if on_shared else None,
     )
 
 
-def _by_group(a: SeedGroup, b: SeedGroup, pairs: Mapping[str, tuple[Score, Score]]) -> GroupedDifference | None:
-    """For the task's first score. The groups of the static vectors' run go before the other's."""
-    if not (found := ItemGroups.of(sorted((a.first.run, b.first.run), key=lambda run: not is_static(run)))):
-        return None
-    name, groups = next(name for name in (*about_task(a.first.run).scores, *pairs) if name in pairs), found[1]
-    parts = {label: on_items(pairs[name], ids) for label, ids in groups.members.items()}
-    gaps = {label: _difference(both[0], both[1], paired=True) for label, both in parts.items() if both}
-    return GroupedDifference(name, groups.title, groups.explanation, gaps) if gaps else None
-
-
-def _unsettled(groups: Sequence[SeedGroup], studies: Sequence[Sequence[StudyScore]]) -> str:
-    """Why a side that is in a study has no Human score to compare yet. It is empty if no side is waiting for votes."""
-    return "; ".join(
-        f"the score of {group.name} in the study {own[-1].study.name} is {own[-1].progress}"
-        for group, own in zip(groups, studies, strict=True)
-        if own and HUMAN not in group.scores
-    )
-
-
-def _study_note(ours: StudyScore, theirs: StudyScore, a: Score, b: Score) -> str:
-    one, other = (f"{len(score.per_item):,} items ({each.progress})" for score, each in ((a, ours), (b, theirs)))
-    return f"The human scores come from the study {ours.study.name}. A's covers {one}, and B's covers {other}."
-
-
-def _as_judged(row: ItemDifference, a: Sequence[JudgedSample], b: Sequence[JudgedSample]) -> ItemDifference:
-    """The texts that explain the difference come first: the winner's most accepted, and the loser's least."""
-    a = sorted(a, key=lambda each: -row.difference * each.yes / (each.votes or 1))
-    b = sorted(b, key=lambda each: row.difference * each.yes / (each.votes or 1))
-    return replace(
-        row,
-        a=[each.sample.text for each in a],
-        b=[each.sample.text for each in b],
-        votes_a=[Votes(each.yes, each.votes) for each in a],
-        votes_b=[Votes(each.yes, each.votes) for each in b],
-    )
+def _difference(groups: Sequence[SeedGroup], scores: Sequence[Score], paired: bool) -> Difference:
+    a, b = (Side(score, group.first.run, group.truncated) for score, group in zip(scores, groups, strict=True))
+    return Difference.of(difference([(a.score, b.score)], paired=paired), [(a, b)])
 
 
 def _is_paired(a: SeedGroup, b: SeedGroup, unpaired: bool) -> bool:
@@ -267,10 +177,7 @@ def _is_paired(a: SeedGroup, b: SeedGroup, unpaired: bool) -> bool:
             if not each.result.complete:
                 part = answered_part(each.result)
                 raise InputError(f"run {each.run.id} ({each.run.name}) is incomplete, with {part}. Finish it first")
-            if (each.run.item_set.items_hash, each.sampling) != (
-                group.first.run.item_set.items_hash,
-                group.first.sampling,
-            ):
+            if each.sampling != group.first.sampling:
                 raise InputError(f"the runs {group.id} are no group, since they differ in their items or samples")
     if a.first.run.item_set.items_hash == b.first.run.item_set.items_hash and not unpaired:
         return True
@@ -289,27 +196,62 @@ def _is_paired(a: SeedGroup, b: SeedGroup, unpaired: bool) -> bool:
     raise InputError(f"the runs are on different items: {one}, against {other}{remedy}")
 
 
-def _comparable(name: str, a: SeedGroup, b: SeedGroup, paired: bool) -> tuple[Score, Score] | str:
+def _comparable_scores(a: SeedGroup, b: SeedGroup, metrics: list[str], paired: bool) -> tuple[_Pairs, dict[str, str]]:
+    """The scores that both sides got in the same way, and why the others are skipped.
+
+    Naming a metric names its coverage and its parts too.
+    """
+    awaiting_votes = "; ".join(
+        f"the score of {each.name} in the study {each.studies[-1].study.name} is {each.studies[-1].progress}"
+        for each in (a, b)
+        if each.studies and HUMAN not in each.scores
+    )
+    if awaiting_votes and HUMAN in metrics:
+        raise InputError(f"--metrics {HUMAN}: {awaiting_votes}")
+    if absent := [metric for metric in metrics if metric not in a.scores or metric not in b.scores]:
+        raise InputError(f"--metrics {absent[0]}: not a score that both runs have")
+    pairs, skipped = {}, {}
+    for name, score in in_task_order(a.first.run, {**a.newest_scores, **b.newest_scores}).items():
+        if not metrics or not {name, score.coverage_of, score.part_of}.isdisjoint(metrics):
+            found = _comparable(name, a, b, paired)
+            if isinstance(found, str):
+                skipped[name] = found
+            else:
+                pairs[name] = found[0], found[1]
+    if awaiting_votes and not metrics:
+        skipped[HUMAN] = awaiting_votes
+    if not pairs:
+        reasons = "".join(f"; {name}: {reason}" for name, reason in skipped.items())
+        raise InputError(f"the two runs have no score in common{reasons}. `harness rescore` adds scores to a run")
+    return pairs, skipped
+
+
+def _comparable(name: str, a: SeedGroup, b: SeedGroup, paired: bool) -> Sequence[Score] | str:
     """The two scores, or why they cannot be compared."""
     if name not in a.scores or name not in b.scores:
         return f"only {(a if name in a.scores else b).name} has it"
-    if outdated := [each.id for each in (a, b) if each.newest_scores[name].is_outdated]:
+    newest = a.newest_scores[name], b.newest_scores[name]
+    if outdated := [group.id for group, score in zip((a, b), newest, strict=True) if score.is_outdated]:
         return f"it {OUTDATED.format(' '.join(outdated))}"
-    if (grouped := ItemGroups.of((a.first.run, b.first.run))) and name == grouped[1].baseline:
+    if (grouped := item_groups([a.first.run, b.first.run])) and name == grouped.baseline:
         return "it is a baseline that does not depend on the model"
+    signatures = [signature for signature in a.scores[name] if signature in b.scores[name]]
     samples = (a.first.samples, b.first.samples)
     alike = a.first.sampling == b.first.sampling if paired else samples[0] == samples[1] and samples[0].isdecimal()
-    if a.newest_scores[name].coverage_of and not alike:
+    if newest[0].coverage_of and not alike:
         return f"coverage grows with the samples an item, and these have {samples[0]} and {samples[1]}"
-    if name == ISOMORPHIC and samples[0] != samples[1] and not a.scores[name].keys() & b.scores[name].keys():
+    if name == ISOMORPHIC and samples[0] != samples[1] and not signatures:
         return f"it depends on the number of answers an item, and these have {samples[0]} and {samples[1]}"
     if paired and meet_on_shared_items(a.first.run, b.first.run):
-        both = on_items([a.newest_scores[name], b.newest_scores[name]])
-        return (both[0], both[1]) if both else "the two scores have too few items in common"
-    ours, theirs = _like_for_like(name, a, b)
+        return on_items(newest) or "the two scores have too few items in common"
+    if not signatures:
+        raise InputError(
+            f"the runs' {name} scores have different signatures:\n  {newest[0].signature}\n  "
+            f"{newest[1].signature}\nScore them alike, or leave {name} out with --metrics"
+        )
+    ours, theirs = a.scores[name][signatures[-1]], b.scores[name][signatures[-1]]
     if paired:
-        alike_items = on_same_items([ours, theirs])
-        return (alike_items[0], alike_items[1]) if alike_items else "the two scores cover different items"
+        return on_same_items([ours, theirs]) or "the two scores cover different items"
     first, second = _without_shared(ours, a, b), _without_shared(theirs, b, a)
     if first and second and min(len(first.per_item), len(second.per_item)) > 1:
         return first, second
@@ -321,84 +263,136 @@ def _without_shared(score: Score, owner: SeedGroup, other: SeedGroup) -> Score |
     return score_on(score, score.per_item.keys() - shared) if shared else score
 
 
-def _task_notes(a: SeedGroup, b: SeedGroup) -> list[str]:
-    one, other = (f"{each.first.run.task} version {each.first.run.item_set.task_version}" for each in (a, b))
-    if one == other:
-        return []
-    return [f"the runs have the same items, but A is on {one} and B is on {other}, which may explain a difference"]
+def _differ_most(groups: Sequence[SeedGroup], scores: Sequence[Score], top: int) -> list[dict[str, Any]]:
+    """Of texts that people judged, those that explain the gap come first: the winner's best and the loser's worst."""
+    a, b = (item_values(group.first.run, score) for group, score in zip(groups, scores, strict=True))
+    items = [item for item, _ in groups[0].first.result.wanted if item.id in a and a[item.id] != b[item.id]]
+    items = sorted(items, key=lambda item: -abs(a[item.id] - b[item.id]))[:top]
+    rows: list[dict[str, Any]] = [{"input": item.input, "difference": a[item.id] - b[item.id]} for item in items]
+    for side, sign, group, score in zip("ab", (-1, 1), groups, scores, strict=True):
+        study, texts = group.study_behind(score), {item.id: own for item, own in group.first.result.outputs}
+        for item, row in zip(items, rows, strict=True):
+            row[side] = texts.get(item.id, [])
+            if study:
+                judged = [(sample.text, votes.count("yes"), len(votes)) for sample, votes in study.judged[item.id]]
+                judged.sort(key=lambda each: sign * row["difference"] * each[1] / (each[2] or 1))
+                row[side] = [text for text, _, _ in judged]
+                row[f"votes_{side}"] = [{"yes": yes, "votes": votes} for _, yes, votes in judged]
+    return rows
 
 
-def _unpaired_notes(a: SeedGroup, b: SeedGroup) -> list[str]:
-    shared = len(a.first.inputs & b.first.inputs)
-    return [f"the {shared:,} items that both sides have are left out of both"] if shared else []
+def cut_off(name: str, count: int) -> str:
+    replies = "1 reply that was" if count == 1 else f"{count:,} replies that were"
+    return f"{name} has {replies} cut off at the token limit, which may explain a difference."
 
 
-def _older_scores(pairs: Mapping[str, tuple[Score, Score]], a: SeedGroup, b: SeedGroup) -> list[str]:
-    return [
-        f"{name} is compared under the signature that both runs have, {score.signature}. "
-        f"`harness show` gives a newer {name} score for {each.name}"
-        for name, (score, _) in pairs.items()
-        for each in (a, b)
-        if not (score.coverage_of or score.part_of or each.first.run.display)
-        and each.newest_scores[name].signature != score.signature
-    ]
-
-
-def _group_notes(group: SeedGroup) -> list[str]:
-    notes = [f"{each.run.name}: {text}" for each in group.members for text in each.result.warnings]
-    if unlike := [each for each in differences(group.runs[0], group.runs) if not each.startswith("seed ")]:
-        settings = ", ".join(each.partition(" ")[0] for each in unlike)
-        notes.append(f"the runs {group.id} are averaged as one system, although they differ in {settings}")
-    return list(dict.fromkeys(notes))
-
-
-def _partial_scores(
-    pairs: Mapping[str, tuple[Score, Score]], a: SeedGroup, b: SeedGroup, *, with_counts: bool
-) -> list[str]:
-    notes = []
-    for name, (score, _) in pairs.items():
-        for each in (a, b):
-            own = each.scores[name].get(score.signature, each.newest_scores[name])
-            if own.caveat and with_counts:
-                notes.append(f"{each.name}: the {name} score has {own.caveat}")
-            if (having := seed_count(own)) < len(each.members) and not (own.coverage_of or own.part_of):
-                notes.append(f"{each.name}: the {name} score is from {having} of its {len(each.members)} runs")
+def caveats(name: str, run: Run, scores: Iterable[Score], truncated: int) -> list[str]:
+    """What must be said of a system beside any comparison of it."""
+    notes = [cut_off(name, truncated)] if truncated else []
+    if has_one_seed(run, scores):
+        notes.append(f"{name} has one seed, so the result holds for that seed.")
     return notes
 
 
-def _like_for_like(name: str, a: SeedGroup, b: SeedGroup) -> tuple[Score, Score]:
-    shared = [signature for signature in a.scores[name] if signature in b.scores[name]]
-    if not shared:
-        raise InputError(
-            f"the runs' {name} scores have different signatures:\n  {a.newest_scores[name].signature}\n  "
-            f"{b.newest_scores[name].signature}\nScore them alike, or leave {name} out with --metrics"
+def _notes(groups: Sequence[SeedGroup], pairs: _Pairs, paired: bool, on_shared: bool) -> list[str]:
+    notes, items = [], len(groups[0].first.result.wanted)
+    for at, group in enumerate(groups):
+        notes += caveats("AB"[at], group.first.run, [pair[at] for pair in pairs.values()], group.truncated)
+    if HUMAN in pairs:
+        (a, b), (ours, theirs) = pairs[HUMAN], map(SeedGroup.study_behind, groups, pairs[HUMAN])
+        if ours and theirs:
+            notes.append(
+                f"The human scores come from the study {ours.study.name}. A's covers {len(a.per_item):,} items "
+                f"({ours.progress}), and B's covers {len(b.per_item):,} items ({theirs.progress})."
+            )
+    if JUDGE in pairs:
+        notes.append(f"The judge scores are model-labelled, by {pairs[JUDGE][0].signed.judge}.")
+        if paired and (judged := len(pairs[JUDGE][0].per_item)) < items:
+            notes.append(f"They are compared on the {judged:,} items for which both sides have a clear verdict.")
+    if on_shared:
+        sizes = " or ".join(f"{size:,}" for size in sorted({len(score.per_item) for score, _ in pairs.values()}))
+        notes.append(f"Each score is computed on the {sizes} of the {items:,} items that both sides cover.")
+    return notes
+
+
+def _warnings(a: SeedGroup, b: SeedGroup, pairs: _Pairs, paired: bool, on_shared: bool) -> list[str]:
+    found, of_scores = [], []
+    one, other = (f"{each.first.run.task} version {each.first.run.item_set.task_version}" for each in (a, b))
+    if paired and one != other:
+        found.append(
+            f"the runs have the same items, but A is on {one} and B is on {other}, which may explain a difference"
         )
-    return a.scores[name][shared[-1]], b.scores[name][shared[-1]]
+    if not paired and (shared := a.first.inputs & b.first.inputs):
+        found.append(f"the {len(shared):,} items that both sides have are left out of both")
+    for name, (score, _) in pairs.items():
+        for group in (a, b):
+            newest = group.newest_scores[name]
+            if is_whole(score) and not group.first.run.display and newest.signature != score.signature:
+                found.append(
+                    f"{name} is compared under the signature that both runs have, {score.signature}. "
+                    f"`harness show` gives a newer {name} score for {group.name}"
+                )
+            own = group.scores[name].get(score.signature, newest)
+            if own.caveat and not on_shared:
+                of_scores.append(f"{group.name}: the {name} score has {own.caveat}")
+            if is_whole(own) and (having := seed_count(own)) < len(group.members):
+                of_scores.append(f"{group.name}: the {name} score is from {having} of its {len(group.members)} runs")
+    for group in (a, b):
+        found += dict.fromkeys(f"{each.run.name}: {text}" for each in group.members for text in each.result.warnings)
+        if unlike := ", ".join(name for name in varying(settings_of(group.runs)) if name != "seed"):
+            found.append(f"the runs {group.id} are averaged as one system, although they differ in {unlike}")
+    found += of_scores
+    for group in (a, b):
+        found += [*(f"run {each.id} is incomplete, and is left out" for each in group.left_out), *group.notes]
+    return found
 
 
-def _difference(a: Score, b: Score, paired: bool) -> Difference:
-    gap = difference([(a, b)], paired=paired)
-    winner = "A" if gap.significantly_better else "B"
-    return Difference(
-        **vars(gap),
-        a=a.value,
-        b=b.value,
-        items=len(a.per_item),
-        signature=a.signature,
-        digits=a.digits,
-        items_b=len(b.per_item),
-        sd_a=seed_sd(a),
-        sd_b=seed_sd(b),
-        verdict=f"{winner} is better" if gap.significant else "no significant difference",
-    )
+# Static vectors lack some words and read no sentences, so they are compared on the items that both sides cover.
 
 
-def _differ_most(a: Result, b: Result, first: Score, second: Score) -> list[tuple[str, ItemDifference]]:
-    """The items on which the scores differ, each after its id, with the largest difference first."""
-    of_a, of_b = ({item.id: texts for item, texts in each.outputs} for each in (a, b))
-    rows = [
-        (item.id, ItemDifference(item.input, gap, of_a.get(item.id, []), of_b.get(item.id, [])))
-        for item, _ in a.wanted
-        if item.id in first.per_item and (gap := first.per_item[item.id] - second.per_item[item.id])
-    ]
-    return sorted(rows, key=lambda row: -abs(row[1].difference))
+@dataclass(frozen=True)
+class ItemGroups:
+    """What a probe gave `Findings.group`, such as bands of frequency."""
+
+    run: Run
+    title: str
+    explanation: str
+    members: Mapping[str, Sequence[str]]
+    baseline: str | None
+    """The name of a score that uses no vectors, and that belongs beside the others in each group."""
+
+
+def item_groups(runs: Iterable[Run]) -> ItemGroups | None:
+    """The groups of the first run that has some. Those of static vectors go before the others'."""
+    for run in sorted(runs, key=lambda run: not run.spec.is_static):
+        if groups := (run.details or {}).get(GROUPS):
+            return ItemGroups(run, **groups)
+    return None
+
+
+def meet_on_shared_items(a: Run, b: Run) -> bool:
+    """Whether one run has static vectors, and the other differs at most in its model and in what concerns sentences."""
+    static, other = (a, b) if a.spec.is_static else (b, a)
+    in_common = {key: other.item_set.task_settings.get(key) for key in static.item_set.task_settings}
+    is_alike = static.item_set == replace(other.item_set, task_settings=in_common)
+    fitted_on = {run.spec.to_stored().get("fitted_on") for run in (a, b)}
+    return static.spec.is_static and other.spec.is_probe and is_alike and len(fitted_on) == 1
+
+
+def on_items(scores: Sequence[Score], among: Collection[str] | None = None) -> list[Score] | None:
+    """Each score over the items that all of them cover. None if those are too few, or if a score is undefined there."""
+    shared = set(scores[0].per_item if among is None else among).intersection(*(each.per_item for each in scores))
+    if len(shared) < FEWEST_ITEMS:
+        return None
+    found = [score if len(shared) == len(score.per_item) else score_on(score, shared) for score in scores]
+    return [part for part in found if part] if all(found) else None
+
+
+def _by_group(groups: Sequence[SeedGroup], pairs: _Pairs) -> dict[str, Any] | None:
+    found = item_groups(group.first.run for group in groups)
+    lead = leading_score(groups[0].first.run, [{name: score for name, (score, _) in pairs.items()}])
+    if not (found and lead):
+        return None
+    parts = {label: on_items(pairs[lead], ids) for label, ids in found.members.items()}
+    gaps = {label: _difference(groups, both, paired=True) for label, both in parts.items() if both}
+    return {"metric": lead, "title": found.title, "explanation": found.explanation, "groups": gaps} if gaps else None

@@ -2,20 +2,19 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from harness.analysis.breakdown import columns_of
 from harness.analysis.groups import ScoredRun, load_scored_runs
-from harness.analysis.listing import as_typed
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Task
 from harness.core.progress import log
-from harness.core.records import JUDGE, Item, Sample, file_sha256
+from harness.core.records import JUDGE, file_sha256
 from harness.core.run_settings import settings_of
 from harness.core.runs import Run
-from harness.core.text import tidy
 from harness.judges.interface import CREDIT
 from harness.people.studies import unit_of
 from harness.people.tally import tallies
@@ -23,7 +22,6 @@ from harness.reading.verdicts import UNCLEAR
 from harness.runs.result import Result
 from harness.runs.stored import NamedRuns, RunName
 from harness.store.answers import Answers
-from harness.store.studies import Unit
 from harness.store.votes import Ballots
 from harness.store.workspace import Workspace
 from harness.tables.writing import csv_text, write_files
@@ -31,95 +29,105 @@ from harness.tables.writing import csv_text, write_files
 if TYPE_CHECKING:
     import pandas as pd
 
-
-# A run's samples as a file.
-
-
-def export_text(store: Workspace, result: Result, as_csv: bool) -> tuple[str, int]:
-    """The file's text and its number of rows. A probe gives its own rows.
-
-    CSV is the form that `harness score` reads. JSONL adds raw text, prompts, settings and scores.
-    """
-    probe = result.run.spec.is_probe
-    records = store.records(result.id) if probe else export_records(store, result)
-    if not as_csv:
-        return jsonl_text(records), len(records)
-    columns = list(records[0]) if probe and records else result.run.provenance.task.columns or ()
-    return csv_text(columns, [[record[column] for column in columns] for record in records]), len(records)
-
-
-def jsonl_text(records: list[dict[str, Any]]) -> str:
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-
-
-def export_records(store: Workspace, result: Result) -> list[dict[str, Any]]:
-    sent = Answers(store).sent(result.replies, result.run.take)
-    input_name, output_name = result.run.provenance.task.columns or Task.columns
-    judge = result.scores[JUDGE].signature if JUDGE in result.scores else ""
-    verdicts, judge_replies = Ballots(store).model_verdicts(judge), Ballots(store).judge_replies(judge)
-    records = []
-    for item, samples in result.answered:
-        for position, sample in enumerate(samples):
-            record = {input_name: item.input, output_name: sample.text, "index": sample.index}
-            record |= {
-                "raw": sample.raw,
-                "outcome": sample.outcome,
-                "suspect": sample.suspect,
-                "run": result.id,
-                "model": result.run.model,
-            }
-            if item.columns:
-                record["columns"] = dict(item.columns)
-            if sample.request:
-                reply = {key: value for key, value in asdict(result.replies[sample.request]).items() if key != "text"}
-                record |= sent[sample.request] | reply
-            if (unit := Unit(item.input, tidy(sample.text)).id) in verdicts:
-                record["judge"] = {"verdict": verdicts[unit], "raw": judge_replies.get(unit)}
-            record["scores"] = {
-                name: score.matches[item.id][position][0]
-                for name, score in result.scores.items()
-                if item.id in score.matches
-            }
-            records.append(record)
-    return records
-
-
-# Runs and their samples as flat rows, for data frames and for files that hold several runs.
-
 Record = dict[str, Any]
+Runs = RunName | Iterable[RunName]
 
 
-def run_record(scored: ScoredRun) -> Record:
+def runs_frame(runs: Runs | None = None, *, workspace: str | Path | None = None) -> "pd.DataFrame":
+    """A row for each run, with its settings, scores, counts and cost. The default is all runs that are not hidden."""
+    named = NamedRuns.of(() if runs is None else runs, workspace)
+    with Workspace(named.folder) as store:
+        found = load_scored_runs(store, store.visible_runs() if runs is None else _once(named.find(store)))
+    empty = ["run", "group", "name", "task", "model"]
+    return _frame(list(map(_run_record, found)), empty, floats=("cost_usd", "judge_cost_usd"))
+
+
+def samples_frame(runs: Runs | None = None, *, workspace: str | Path | None = None) -> "pd.DataFrame":
+    """A row for each sample, with its run's settings, your own columns, its raw and scored text, scores and votes."""
+    named = NamedRuns.of(() if runs is None else runs, workspace)
+    with Workspace(named.folder) as store:
+        found = load_scored_runs(store, store.visible_runs() if runs is None else _once(named.find(store)))
+        records = list(_sample_records(store, [each.result for each in found]))
+    return _frame(records, ["run", "input", "raw", "text"], floats=("votes_yes", "votes_no", "human", "judge"))
+
+
+def _frame(records: list[Record], columns_if_empty: list[str], floats: Sequence[str]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame(records, columns=None if records else columns_if_empty)
+    return frame.astype({name: float for name in floats if name in frame})
+
+
+def _run_record(scored: ScoredRun) -> Record:
     result, tokens = scored.result, scored.result.tokens
-    record = {**_place(result), "created": result.run.created, "complete": result.complete}
-    counts = {f"n_{key}": count for key, count in result.counts.items()}
-    money = {"cost_usd": result.cost and result.cost.usd, "judge_cost_usd": result.judge_cost and result.judge_cost.usd}
-    rest = {**counts, "tokens_prompt": tokens.prompt, "tokens_completion": tokens.completion, **money}
+    record = {**_place(result.run), "created": result.run.created, "complete": result.complete}
+    record |= {f"n_{key}": count for key, count in result.counts.items()}
+    record |= {"tokens_prompt": tokens.prompt, "tokens_completion": tokens.completion}
+    record["cost_usd"] = result.cost and result.cost.usd
+    record["judge_cost_usd"] = result.judge_cost and result.judge_cost.usd
     scores: Record = {}
     for name, score in scored.newest_scores.items():
         scores |= {name: score.value, f"{name}_low": score.low, f"{name}_high": score.high}
         scores |= {f"{name}_signature": score.signature, **{f"{name}_{key}": n for key, n in score.counts.items()}}
     details = {key: value for key, value in result.details.items() if isinstance(value, int | float)}
-    parts = {"setting": _settings(result), "score": scores, "detail": details}
-    return _joined(record | rest, parts)
+    return _with_parts(record, {"setting": _settings(result.run), "score": scores, "detail": details})
 
 
-def _place(result: Result) -> Record:
-    run = result.run
-    where = {
-        "task": run.task,
-        "data": run.provenance.data.name,
-        "split": run.item_set.split,
-        "limit": run.item_set.limit,
-    }
-    return {"run": run.id, "group": run.group, "name": run.name, **where, "model": run.model}
+def _sample_records(store: Workspace, results: Sequence[Result]) -> Iterator[Record]:
+    """Failed samples have a row too, with their error and no text. A blank counts as no, and a tie as half."""
+    reserved = frozenset(name for result in results for name in (*_settings(result.run), *result.scores))
+    votes = _latest_votes(store)
+    for result in results:
+        place, settings, scores = _place(result.run), _settings(result.run), _sample_scores(result)
+        verdicts = Ballots(store).model_verdicts(result.scores[JUDGE].signature) if JUDGE in result.scores else {}
+        items = {item.id: (position, item) for position, (item, _) in enumerate(result.wanted)}
+        for sample in sorted(result.samples, key=lambda sample: items[sample.item][0]):
+            _, item = items[sample.item]
+            raw, text = (None, None) if sample.outcome == "failed" else (sample.raw, sample.text)
+            own = {**place, "input": item.input, "sample": sample.index, "raw": raw, "text": text}
+            own |= {"outcome": sample.outcome, "suspect": sample.suspect, "error": sample.error}
+            own["references"] = list(item.references)
+            answers, majority = votes.get((result.id, item.id, sample.index), ([], None))
+            own |= {f"votes_{answer}": answers.count(answer) if answers else None for answer in ("yes", "no")}
+            verdict = verdicts.get(unit_of(item, sample.text).id)
+            credit = 100 * CREDIT.get(verdict or "", 0.0) if JUDGE in result.scores and verdict != UNCLEAR else None
+            own |= {"human": majority, "judge": credit, "judge_verdict": verdict}
+            parts = {"setting": settings, "score": scores[item.id, sample.index], "column": columns_of(item)}
+            yield _with_parts(own, parts, reserved)
 
 
-def _settings(result: Result) -> Record:
-    return {name: value for name, value in as_typed(settings_of(result.run)).items() if name != "model"}
+def _latest_votes(store: Workspace) -> dict[tuple[str, str, int], tuple[list[str], float]]:
+    """By run, item and sample: the answers and their majority, from the latest study that has any."""
+    votes = {}
+    for tally in tallies(store):
+        judged = {run for run in tally.runs if tally.score(run)}
+        for drawn in tally.study.drawn:
+            if drawn.run in judged and (majority := tally.majority(drawn.unit)) is not None:
+                answers = list(tally.labels[drawn.unit].values()) if drawn.unit else []
+                votes[drawn.run, drawn.item, drawn.index] = answers, 100 * majority
+    return votes
 
 
-def _joined(own: Record, parts: Mapping[str, Mapping[str, Any]], reserved: frozenset[str] = frozenset()) -> Record:
+def _sample_scores(result: Result) -> Mapping[tuple[str, int], Record]:
+    """By item and sample, the scores that a single output has. A correlation or an F1 is not among them."""
+    found: dict[tuple[str, int], Record] = defaultdict(dict)
+    for name, score in result.scores.items():
+        for item, samples in result.answered:
+            for sample, (value, _) in zip(samples, score.matches.get(item.id, ()), strict=False):
+                found[item.id, sample.index][name] = value
+    return found
+
+
+def _place(run: Run) -> Record:
+    data = {"data": run.provenance.data.name, "split": run.item_set.split, "limit": run.item_set.limit}
+    return {"run": run.id, "group": run.group, "name": run.name, "task": run.task, **data, "model": run.model}
+
+
+def _settings(run: Run) -> Record:
+    return {name: each.value for name, each in settings_of([run])[0].items() if name != "model"}
+
+
+def _with_parts(own: Record, parts: Mapping[str, Mapping[str, Any]], reserved: frozenset[str] = frozenset()) -> Record:
     """A name that is taken, as a user's column `model` is, gets its kind in front: `column.model`."""
     record = dict(own)
     for kind, part in parts.items():
@@ -127,87 +135,6 @@ def _joined(own: Record, parts: Mapping[str, Mapping[str, Any]], reserved: froze
             is_taken = name in record or (kind == "column" and name in reserved)
             record[f"{kind}.{name}" if is_taken else name] = value
     return record
-
-
-class SampleRecords:
-    """A row for each sample. Failed ones have a row too, with their error and no text."""
-
-    def __init__(self, store: Workspace, results: Sequence[Result]) -> None:
-        self._store, self._results = store, results
-        self._reserved = frozenset(name for result in results for name in (*_settings(result), *result.scores))
-        self._votes: dict[tuple[str, str, int], tuple[list[str], float]] = {}
-        """By run, item and sample: the answers and their majority, from the latest study that has any."""
-        for tally in tallies(store):
-            judged = {run for run in tally.runs if tally.score(run)}
-            for drawn in tally.study.drawn:
-                if drawn.run in judged and (majority := tally.majority(drawn.unit)) is not None:
-                    answers = list(tally.labels[drawn.unit].values()) if drawn.unit else []
-                    self._votes[drawn.run, drawn.item, drawn.index] = answers, 100 * majority
-
-    def all(self) -> list[Record]:
-        return [record for result in self._results for record in self._of_run(result)]
-
-    def _of_run(self, result: Result) -> list[Record]:
-        place, settings = _place(result), _settings(result)
-        judge = result.scores[JUDGE].signature if JUDGE in result.scores else None
-        verdicts = Ballots(self._store).model_verdicts(judge) if judge else {}
-        by_item = defaultdict(list)
-        for sample in result.samples:
-            by_item[sample.item].append(sample)
-        records = []
-        for item, _ in result.wanted:
-            columns = {**{key: value for key, value in item.meta.items() if isinstance(value, str)}, **item.columns}
-            answered = [sample.index for sample in by_item[item.id] if sample.outcome != "failed"]
-            for sample in by_item[item.id]:
-                scores = {
-                    name: score.matches[item.id][answered.index(sample.index)][0]
-                    for name, score in result.scores.items()
-                    if item.id in score.matches and sample.outcome != "failed"
-                }
-                own = place | _texts(item, sample) | self._judgements(result, item, sample, verdicts)
-                records.append(_joined(own, {"setting": settings, "score": scores, "column": columns}, self._reserved))
-        return records
-
-    def _judgements(self, result: Result, item: Item, sample: Sample, verdicts: Mapping[str, str]) -> Record:
-        """As in the scores, a blank counts as no, and a tie as half."""
-        answers, majority = self._votes.get((result.id, item.id, sample.index), ([], None))
-        votes = {f"votes_{answer}": answers.count(answer) if answers else None for answer in ("yes", "no")}
-        verdict = verdicts.get(unit_of(item, sample.text).id)
-        credit = 100 * CREDIT.get(verdict or "", 0.0) if JUDGE in result.scores and verdict != UNCLEAR else None
-        return {**votes, "human": majority, "judge": credit, "judge_verdict": verdict}
-
-
-def _texts(item: Item, sample: Sample) -> Record:
-    raw, text = (None, None) if sample.outcome == "failed" else (sample.raw, sample.text)
-    record = {"input": item.input, "sample": sample.index, "raw": raw, "text": text, "outcome": sample.outcome}
-    return record | {"suspect": sample.suspect, "error": sample.error, "references": list(item.references)}
-
-
-Runs = RunName | Iterable[RunName]
-
-
-def runs_frame(runs: Runs | None = None, *, workspace: str | Path | None = None) -> "pd.DataFrame":
-    """A row for each run, with its settings, scores, counts and cost. The default is all runs that are not hidden."""
-    import pandas as pd
-
-    named = NamedRuns.of(() if runs is None else runs, workspace)
-    with Workspace(named.folder) as store:
-        found = store.visible_runs() if runs is None else _once(named.find(store))
-        records = [run_record(each) for each in load_scored_runs(store, found)]
-    frame = pd.DataFrame(records, columns=None if records else ["run", "group", "name", "task", "model"])
-    return frame.astype({name: float for name in ("cost_usd", "judge_cost_usd") if name in frame})
-
-
-def samples_frame(runs: Runs | None = None, *, workspace: str | Path | None = None) -> "pd.DataFrame":
-    """A row for each sample, with its run's settings, your own columns, its raw and scored text, scores and votes."""
-    import pandas as pd
-
-    named = NamedRuns.of(() if runs is None else runs, workspace)
-    with Workspace(named.folder) as store:
-        found = store.visible_runs() if runs is None else _once(named.find(store))
-        records = SampleRecords(store, [each.result for each in load_scored_runs(store, found)]).all()
-    frame = pd.DataFrame(records, columns=None if records else ["run", "input", "raw", "text"])
-    return frame.astype({name: float for name in ("votes_yes", "votes_no", "human", "judge") if name in frame})
 
 
 def export(runs: Runs, output: str | Path, *, overwrite: bool = False, workspace: str | Path | None = None) -> int:
@@ -220,28 +147,56 @@ def export(runs: Runs, output: str | Path, *, overwrite: bool = False, workspace
         data = {checksum for run in store.runs() for checksum in run.provenance.data.files.values()}
         if not overwrite and path.is_file() and file_sha256(path) in data:  # The harness may have written it, too.
             raise InputError(f"{path} holds the data of a stored run. Choose another name, or add --overwrite")
-        text, rows = _exported(store, results, path.suffix.lower() == ".csv")
+        text, rows = _exported(store, results, as_csv=path.suffix.lower() == ".csv")
     write_files({path: text}, overwrite)
     return rows
 
 
-def _exported(store: Workspace, results: list[Result], as_csv: bool) -> tuple[str, int]:
-    if len(results) == 1:
-        return export_text(store, results[0], as_csv)
-    if len({result.run.spec.is_probe for result in results}) != 1:
-        raise InputError(
-            "give runs with texts, or probes, but not both: their rows differ" if results else "give a run"
-        )
-    if results[0].run.spec.is_probe:
-        records = [{"run": each.id, **record} for each in results for record in store.records(each.id)]
-    elif as_csv:
-        records = SampleRecords(store, results).all()
+def _exported(store: Workspace, results: list[Result], *, as_csv: bool) -> tuple[str, int]:
+    """The file's text and its number of rows. A probe gives its own rows, and one run's CSV is what `score` reads."""
+    if not results:
+        raise InputError("give a run")
+    if len({result.run.spec.is_probe for result in results}) > 1:
+        raise InputError("give runs with texts, or probes, but not both: their rows differ")
+    first, is_alone = results[0].run, len(results) == 1
+    if first.spec.is_probe:
+        records = [row if is_alone else {"run": each.id, **row} for each in results for row in store.records(each.id)]
+    elif as_csv and not is_alone:
+        records = list(_sample_records(store, results))
     else:
-        records = [record for result in results for record in export_records(store, result)]
+        records = [record for result in results for record in _full_records(store, result)]
     if not as_csv:
-        return jsonl_text(records), len(records)
+        return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records), len(records)
     header = [name for name in dict.fromkeys(name for record in records for name in record) if name != "references"]
-    return csv_text(header, [[_plain(record.get(name)) for name in header] for record in records]), len(records)
+    if is_alone:
+        header = list(records[0] if first.spec.is_probe and records else first.provenance.task.columns or ())
+    rows = [[record.get(name) for name in header] for record in records]
+    return csv_text(header, rows if is_alone else [list(map(_flat, row)) for row in rows]), len(records)
+
+
+def _full_records(store: Workspace, result: Result) -> Iterator[Record]:
+    """Each output with its raw text, its prompt, its settings and its scores."""
+    sent, scores = Answers(store).sent(result.replies, result.run.take), _sample_scores(result)
+    input_name, output_name = result.run.provenance.task.columns or Task.columns
+    judge = result.scores[JUDGE].signature if JUDGE in result.scores else ""
+    verdicts, judge_replies = Ballots(store).model_verdicts(judge), Ballots(store).judge_replies(judge)
+    for item, samples in result.answered:
+        for sample in samples:
+            record: Record = {input_name: item.input, output_name: sample.text, "index": sample.index}
+            record |= {"raw": sample.raw, "outcome": sample.outcome, "suspect": sample.suspect}
+            record |= {"run": result.id, "model": result.run.model}
+            if item.columns:
+                record["columns"] = dict(item.columns)
+            if sample.request:
+                reply = {key: value for key, value in asdict(result.replies[sample.request]).items() if key != "text"}
+                record |= sent[sample.request] | reply
+            if (unit := unit_of(item, sample.text).id) in verdicts:
+                record["judge"] = {"verdict": verdicts[unit], "raw": judge_replies.get(unit)}
+            yield record | {"scores": scores[item.id, sample.index]}
+
+
+def _flat(value: object) -> object:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
 
 
 def rename(run: RunName, name: str, *, workspace: str | Path | None = None) -> list[str]:
@@ -274,7 +229,3 @@ def hide(runs: Runs, *, undo: bool = False, workspace: str | Path | None = None)
 
 def _once(runs: list[Run]) -> list[Run]:
     return list({run.id: run for run in runs}.values())
-
-
-def _plain(value: object) -> object:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value

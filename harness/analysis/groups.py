@@ -1,27 +1,28 @@
-"""Runs that differ only in their seed are one system, with one figure for each score."""
+"""Runs that differ only in their seed are one system, with one figure for each score. People's votes are a score."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import stdev
 from typing import Any
 
-from harness.core.errors import listing
+from harness.analysis.scores import in_task_order, seed_count, seed_sd
+from harness.core.errors import InputError, listing
 from harness.core.money import Cost
-from harness.core.records import PROBE_LEFT_OUT, Score, digest
+from harness.core.records import JUDGE, PROBE_LEFT_OUT, Sample, Score, digest
 from harness.core.runs import Run, seed_order
 from harness.core.stats import mean_over_seeds, on_same_items
 from harness.core.text import match_key
-from harness.people.tally import human_scores
+from harness.people.tally import Tally, human_scores, tallies
 from harness.runs.result import Result, Tokens, score_json
+from harness.store.studies import Study
 from harness.store.workspace import Workspace
-
-# A run with every score that bears on it, people's included.
 
 
 @dataclass(frozen=True)
 class ScoredRun:
+    """A run with every score that bears on it."""
+
     result: Result
     scores: dict[str, dict[str, Score]]
     """By name, then by signature, oldest first."""
@@ -63,91 +64,15 @@ def load_scored_runs(store: Workspace, runs: Sequence[Run], *, with_people: bool
     voted, found = human_scores(store) if with_people else {}, []
     for run in runs:
         with store.sparing("run", run.id):
-            result = Result.load(store, run, stored := store.scores(run.id))
-            result.to_json()  # This reads every part of the run.
-            found.append(scored_run(result, [*voted.get(run.id, ()), *stored]))
+            scored = _load(store, run, voted)
+            scored.result.to_json()  # This reads every part of the run.
+            found.append(scored)
     return found
 
 
-# What the runs of a group add up to, apart from their scores.
-
-
-@dataclass(frozen=True)
-class Totals:
-    counts: Mapping[str, int]
-    """The items count once, and all else is summed."""
-    tokens: Tokens
-    cost: Cost | None
-    """An answer that several seeds share counts once, here and among the tokens."""
-    judge_cost: Cost | None
-    """A verdict on a text that several seeds wrote counts for each of them."""
-    warnings: Sequence[str]
-
-    @classmethod
-    def of(cls, results: Sequence[Result]) -> "Totals":
-        counts: list[Mapping[str, Any]] = [result.counts for result in results]
-        summed = {key: sum(each[key] for each in counts) for key in counts[0]} | {"items": counts[0]["items"]}
-        seen: set[str] = set()
-        tokens, costs = Tokens(), []
-        for result in results:
-            new = [reply for key, reply in result.replies.items() if key not in seen]
-            seen.update(result.replies)
-            tokens += Tokens.of(new)
-            costs.append(result.cost and Cost.of(new, result.price))
-        warnings = list(dict.fromkeys(warning for result in results for warning in result.warnings))
-        return cls(summed, tokens, _sum(costs), _sum(result.judge_cost for result in results), warnings)
-
-
-def _sum(costs: Iterable[Cost | None]) -> Cost | None:
-    known = [cost for cost in costs if cost]
-    return sum(known, Cost()) if known else None
-
-
-def seed_count(score: Score) -> int:
-    return len(score.seeds) or 1
-
-
-def seed_sd(score: Score) -> float | None:
-    """The sample standard deviation over seeds. One seed has none."""
-    return stdev(seed.value for seed in score.seeds) if score.seeds else None
-
-
-def group_score_json(score: Score) -> dict[str, Any]:
-    return {"mean": score.value, "sd": seed_sd(score), "seeds": seed_count(score), **score_json(score)}
-
-
-def pool(scores: Sequence[tuple[Score, Run]]) -> Score:
-    """The scores have one signature. Any that cover other items than most do, as votes may, have no part."""
-    if alike_scores := on_same_items([score for score, _ in scores]):
-        scores = [(score, run) for score, (_, run) in zip(alike_scores, scores, strict=True)]
-    [(items, _)] = Counter(frozenset(score.per_item) for score, _ in scores).most_common(1)
-    alike = [(score, run) for score, run in scores if score.per_item.keys() == items]
-    alike.sort(key=lambda pair: seed_order(pair[1]))
-    first = alike[0][0]
-    if len(alike) == 1:
-        return first
-    counts = {key: sum(score.counts.get(key, 0) for score, _ in alike) for each, _ in alike for key in each.counts}
-    if PROBE_LEFT_OUT in first.counts:  # Every seed leaves out the same items.
-        counts[PROBE_LEFT_OUT] = first.counts[PROBE_LEFT_OUT]
-    return replace(mean_over_seeds([score for score, _ in alike], [run.draw for _, run in alike]), counts=counts)
-
-
-def has_one_seed(run: Run, scores: Iterable[Score]) -> bool:
-    """Whether another seed might give other scores, and their intervals cannot allow for that."""
-    return run.depends_on_seed and not any(score.seeds for score in scores)
-
-
-def cut_off(name: str, count: int) -> str:
-    replies = "1 reply that was" if count == 1 else f"{count:,} replies that were"
-    return f"{name} has {replies} cut off at the token limit, which may explain a difference."
-
-
-def caveats(name: str, run: Run, scores: Iterable[Score], truncated: int) -> list[str]:
-    """What must be said of a system beside any comparison of it."""
-    notes = [cut_off(name, truncated)] if truncated else []
-    if has_one_seed(run, scores):
-        notes.append(f"{name} has one seed, so the result holds for that seed.")
-    return notes
+def _load(store: Workspace, run: Run, voted: Mapping[str, Sequence[tuple[str, Score]]]) -> ScoredRun:
+    stored = store.scores(run.id)
+    return scored_run(Result.load(store, run, stored), [*voted.get(run.id, ()), *stored])
 
 
 @dataclass(frozen=True)
@@ -155,6 +80,23 @@ class SeedGroup:
     members: Sequence[ScoredRun]
     other_seeds: int = 0
     """The number of complete runs that the group's id stands for in the workspace, and that are not among these."""
+    tallies: Sequence[Tally] = ()
+    """Those of the workspace, if `studies` is needed."""
+    left_out: Sequence[Result] = ()
+    """The runs that were named with these, but are incomplete."""
+
+    @classmethod
+    def load(cls, store: Workspace, named: Sequence[Sequence[Run]]) -> "SeedGroup":
+        """`named` has the runs for each name. As in the report, a name stands for its complete runs, if it has any."""
+        voted, members, left_out = human_scores(store), dict[str, ScoredRun](), []
+        for runs in named:
+            found = [_load(store, run, voted) for run in runs]
+            members |= {each.run.id: each for each in [each for each in found if each.result.complete] or found}
+            left_out += [each.result for each in found if each.run.id not in members]
+        if not members:
+            raise InputError("each side of a comparison needs a run")
+        group = cls.among(store, list(members.values()), store.visible_runs())
+        return replace(group, tallies=tallies(store), left_out=left_out)
 
     @classmethod
     def among(cls, store: Workspace, members: Sequence[ScoredRun], stored: Sequence[Run]) -> "SeedGroup":
@@ -187,11 +129,36 @@ class SeedGroup:
 
     @cached_property
     def newest_scores(self) -> Mapping[str, Score]:
-        return {name: list(by_signature.values())[-1] for name, by_signature in self.scores.items()}
+        """In the task's order."""
+        return in_task_order(self.first.run, {name: list(each.values())[-1] for name, each in self.scores.items()})
+
+    @cached_property
+    def studies(self) -> list["StudyScore"]:
+        """One entry for each study that drew from these runs."""
+        return [StudyScore.of(self, each) for each in self.tallies if any(run.id in each.runs for run in self.runs)]
+
+    def study_behind(self, score: Score) -> "StudyScore | None":
+        """The study whose votes gave this score. A metric's or a judge's score has none."""
+        return next((each for each in self.studies if each.score and each.score.signature == score.signature), None)
+
+    @property
+    def judges(self) -> dict[str, Score]:
+        """By name. A model that judged twice, with different settings, is told apart by the end of its signature."""
+        signed = [(score.signed, score) for score in self.scores.get(JUDGE, {}).values()]
+        uses = Counter(each.judge for each, _ in signed)
+        return {s.judge if uses[s.judge] == 1 else f"{s.judge} with {s.judge_settings}": score for s, score in signed}
+
+    def verdicts_json(self) -> dict[str, Any]:
+        judges = [{"judge": score.signed.judge, **score_json(score)} for score in self.judges.values()]
+        return {"studies": [each.to_json() for each in self.studies], "judges": judges}
+
+    @cached_property
+    def totals(self) -> "Totals":
+        return Totals.of([each.result for each in self.members])
 
     @property
     def truncated(self) -> int:
-        return sum(each.result.counts["truncated"] for each in self.members)
+        return self.totals.counts["truncated"]
 
     @property
     def name(self) -> str:
@@ -218,3 +185,111 @@ def group_id(runs: Sequence[Run]) -> str:
     if len(runs) > 1 and len({run.group for run in runs}) == 1:
         return runs[0].group
     return ",".join(run.id for run in runs)
+
+
+def pool(scores: Sequence[tuple[Score, Run]]) -> Score:
+    """The scores have one signature. Any that cover other items than most do, as votes may, have no part."""
+    if alike_scores := on_same_items([score for score, _ in scores]):
+        scores = [(score, run) for score, (_, run) in zip(alike_scores, scores, strict=True)]
+    [(items, _)] = Counter(frozenset(score.per_item) for score, _ in scores).most_common(1)
+    alike = [(score, run) for score, run in scores if score.per_item.keys() == items]
+    alike.sort(key=lambda pair: seed_order(pair[1]))
+    first = alike[0][0]
+    if len(alike) == 1:
+        return first
+    counts = {key: sum(score.counts.get(key, 0) for score, _ in alike) for each, _ in alike for key in each.counts}
+    if PROBE_LEFT_OUT in first.counts:  # Every seed leaves out the same items.
+        counts[PROBE_LEFT_OUT] = first.counts[PROBE_LEFT_OUT]
+    return replace(mean_over_seeds([score for score, _ in alike], [run.draw for _, run in alike]), counts=counts)
+
+
+def group_score_json(score: Score) -> dict[str, Any]:
+    return {"mean": score.value, "sd": seed_sd(score), "seeds": seed_count(score), **score_json(score)}
+
+
+def has_one_seed(run: Run, scores: Iterable[Score]) -> bool:
+    """Whether another seed might give other scores, and their intervals cannot allow for that."""
+    return run.depends_on_seed and not any(score.seeds for score in scores)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What the runs of a group add up to, apart from their scores."""
+
+    counts: Mapping[str, int]
+    """The items count once, and all else is summed."""
+    tokens: Tokens
+    cost: Cost | None
+    """An answer that several seeds share counts once, here and among the tokens."""
+    judge_cost: Cost | None
+    """A verdict on a text that several seeds wrote counts for each of them."""
+    warnings: Sequence[str]
+
+    @classmethod
+    def of(cls, results: Sequence[Result]) -> "Totals":
+        counts: list[Mapping[str, Any]] = [result.counts for result in results]
+        summed = {key: sum(each[key] for each in counts) for key in counts[0]} | {"items": counts[0]["items"]}
+        seen: set[str] = set()
+        tokens, costs = Tokens(), []
+        for result in results:
+            new = [reply for key, reply in result.replies.items() if key not in seen]
+            seen.update(result.replies)
+            tokens += Tokens.of(new)
+            costs.append(result.cost and Cost.of(new, result.price))
+        warnings = list(dict.fromkeys(warning for result in results for warning in result.warnings))
+        return cls(summed, tokens, _sum(costs), _sum(result.judge_cost for result in results), warnings)
+
+
+def _sum(costs: Iterable[Cost | None]) -> Cost | None:
+    known = [cost for cost in costs if cost]
+    return sum(known, Cost()) if known else None
+
+
+@dataclass(frozen=True)
+class StudyScore:
+    """What the people in one study made of a run or a group."""
+
+    study: Study
+    score: Score | None
+    """There is no score before the first vote."""
+    provisional: bool
+    """Whether some output still has no more than half of its votes. Such a score is neither ranked nor compared."""
+    votes: int
+    wanted: int
+    """The number of votes that the study asks for on these outputs."""
+    judged: Mapping[str, Sequence[tuple[Sample, list[str]]]]
+    """By item, the outputs that the study drew, with their votes. An empty output is unacceptable without any."""
+
+    @classmethod
+    def of(cls, group: SeedGroup, tally: Tally) -> "StudyScore":
+        """As in a ranking, the seeds whose votes are settled make the score. If there are none, all the seeds do."""
+        drawn = [each.result for each in group.members if each.run.id in tally.runs]
+        settled = [result for result in drawn if tally.settled(result.id)]
+        judged, scores = defaultdict(list), []
+        for result in settled or drawn:
+            samples = {(sample.item, sample.index): sample for sample in result.samples}
+            for each in tally.runs[result.id]:
+                answers = list(tally.labels[each.unit].values()) if each.unit else []
+                judged[each.item].append((samples[each.item, each.index], answers))
+            if score := tally.score(result.id):
+                scores.append((score, result.run))
+        votes = votes_in(tally, [result.run for result in settled or drawn])
+        return cls(tally.study, pool(scores) if scores else None, not settled, *votes, judged)
+
+    @property
+    def progress(self) -> str:
+        if self.votes == self.wanted:
+            return f"{self.votes:,} {'vote' if self.votes == 1 else 'votes'}"
+        state = "pending" if self.score is None else "provisional" if self.provisional else "may still change"
+        return f"{state}: {self.votes:,} of {self.wanted:,} votes are in"
+
+    def to_json(self) -> dict[str, Any]:
+        score = {"study": self.study.id, "name": self.study.name, "human": self.score and score_json(self.score)}
+        return {**score, "provisional": self.provisional, "votes": self.votes, "votes_wanted": self.wanted}
+
+
+def votes_in(tally: Tally, runs: Iterable[Run]) -> tuple[int, int]:
+    """How many votes on these runs' outputs are in, and how many the study asks for."""
+    units = list({sample.unit for run in runs for sample in tally.runs.get(run.id, ()) if sample.unit})
+    wanted = len(units) * tally.study.votes
+    return wanted - tally.missing(units), wanted

@@ -1,18 +1,24 @@
+"""`harness report` and `harness compare`."""
+
 import gc
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from harness.analysis.names import joined
+from harness.analysis.scores import stand_in
 from harness.cli import common
 from harness.cli.common import Output, interval, one_line, score_title, shortened, table, with_sd
+from harness.core.plugins import cluster_key
 
 if TYPE_CHECKING:
-    from harness.analysis.comparison import Comparison, Difference, Votes
+    from harness.analysis.comparison import Comparison, Difference
     from harness.analysis.groups import SeedGroup
+
+_MOST_JUDGED, _LONGEST = 3, 45
 
 
 def report(
@@ -53,29 +59,13 @@ def report(
     from harness.report.build import write_report
 
     # Reading 300 runs makes millions of small objects that all stay, and looking for garbage among them takes seconds.
-    with _without_collections():
-        report = write_report(
-            output,
-            runs or (),
-            rank_by=rank_by,
-            columns=columns,
-            anonymise=anonymise,
-            overwrite=overwrite,
-            workspace=workspace,
-        )
-    return Output(report.to_json(), f"Wrote {len(report.files)} files. Open:\n{report.index}")
-
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
     gc.disable()
     try:
-        yield
+        flags: dict[str, Any] = {"anonymise": anonymise, "overwrite": overwrite, "workspace": workspace}
+        report = write_report(output, runs or (), rank_by=rank_by, columns=columns, **flags)
     finally:
         gc.enable()
-
-
-_MOST_JUDGED, _LONGEST = 3, 45
+    return Output(report.to_json(), f"Wrote {len(report.files)} files. Open:\n{report.index}")
 
 
 def compare(
@@ -119,10 +109,38 @@ def compare(
     Example:
       harness compare mine baseline:template
     """
-    from harness.report.build import compare
+    from harness.analysis.comparison import compare
 
     comparison = compare(a, b, metrics=metrics, top=top, unpaired=unpaired, workspace=workspace)
     return Output(comparison.to_json(), _text(comparison))
+
+
+def _text(comparison: "Comparison") -> str:
+    a, b = comparison.groups
+    parts = [
+        f"A: {_named(a, comparison.paired)}\nB: {_named(b, comparison.paired)}",
+        _differences("metric", {score_title(name): gap for name, gap in comparison.metrics.items()}),
+        "\n".join([*comparison.notes, _method(comparison)]),
+        "\n".join(f"Left out {name}: {reason}." for name, reason in comparison.skipped.items()),
+    ]
+    if found := comparison.by_group:
+        gaps = _differences(found["title"], {f"{k} ({gap.items:,} items)": gap for k, gap in found["groups"].items()})
+        parts.append(f"{found['explanation']} This is {found['metric']} in each group:\n{gaps}")
+    if (lead := comparison.leading_metric) and comparison.differ_most:
+        parts += [stand_in(a.newest_scores[lead]), _differ_most(comparison, lead)]
+    return joined("\n\n", *parts)
+
+
+def _named(group: "SeedGroup", paired: bool) -> str:
+    first = group.first.result
+    return joined(
+        ", ",
+        f"{one_line(group.name)} ({group.id})",
+        f"the mean of {len(group.members)} runs" if len(group.members) > 1 else "",
+        "" if paired else f"{len(first.wanted):,} items of {first.run.provenance.data.name}",
+        f"{group.totals.counts['suspect']:,} suspect outputs" if first.counts_suspects else "",
+        f"{group.truncated:,} cut off" if group.truncated else "",
+    )
 
 
 def _differences(heading: str, gaps: Mapping[str, "Difference"]) -> str:
@@ -134,31 +152,10 @@ def _differences(heading: str, gaps: Mapping[str, "Difference"]) -> str:
     return table(rows)
 
 
-def _by_group(comparison: "Comparison") -> str:
-    if not (found := comparison.by_group):
-        return ""
-    gaps = {f"{label} ({gap.items:,} items)": gap for label, gap in found.groups.items()}
-    return f"{found.explanation} This is {found.metric} in each group:\n{_differences(found.title, gaps)}"
-
-
-def _text(comparison: "Comparison") -> str:
-    a, b = comparison.groups
-    parts = [
-        f"A: {_named(a, comparison.paired)}\nB: {_named(b, comparison.paired)}",
-        _differences("metric", {score_title(name): gap for name, gap in comparison.metrics.items()}),
-        "\n".join([*comparison.notes, _method(comparison)]),
-        "\n".join(f"Left out {name}: {reason}." for name, reason in comparison.skipped.items()),
-        _by_group(comparison),
-        _differ_most(comparison),
-    ]
-    return "\n\n".join(filter(None, parts))
-
-
 def _method(comparison: "Comparison") -> str:
-    from harness.core.plugins import cluster_key
     from harness.core.stats import ALPHA
 
-    cluster = cluster_key(comparison.a.run)
+    cluster = cluster_key(comparison.groups[0].first.run)
     over = f"items, clustered by {cluster}" if cluster else "items"
     over += f"{',' if cluster else ''} and seeds" if any(len(group.members) > 1 for group in comparison.groups) else ""
     return (
@@ -167,37 +164,19 @@ def _method(comparison: "Comparison") -> str:
     )
 
 
-def _differ_most(comparison: "Comparison") -> str:
-    if not comparison.differ_most:
-        return ""
-    which = "judged" if comparison.differ_most[0].votes_a else "first"
+def _differ_most(comparison: "Comparison", lead: str) -> str:
+    which = "judged" if "votes_a" in comparison.differ_most[0] else "first"
     rows = [["A - B", "item", f"A's {which} output", f"B's {which} output"]]
     for item in comparison.differ_most:
-        pairs = zip_longest(_outputs(item.a, item.votes_a), _outputs(item.b, item.votes_b), fillvalue="")
-        for at, pair in enumerate(pairs):
-            rows.append([*(("", "") if at else (f"{item.difference:+.1f}", item.input)), *pair])
-    return f"The items on which {score_title(comparison.leading_metric or '')} differs most:\n{table(rows)}"
+        for at, pair in enumerate(zip_longest(_outputs(item, "a"), _outputs(item, "b"), fillvalue="")):
+            rows.append([*(("", "") if at else (f"{item['difference']:+.1f}", item["input"])), *pair])
+    return f"The items on which {score_title(lead)} differs most:\n{table(rows)}"
 
 
-def _outputs(texts: Sequence[str], votes: Sequence["Votes"]) -> list[str]:
+def _outputs(item: Mapping[str, Any], side: str) -> list[str]:
     """The texts that people judged, with their votes. For any other score, it is the first text alone."""
-    shown = [shortened(one_line(text), _LONGEST) or "(empty)" for text in texts]
-    if not votes:
-        return shown[:1]
-    judged = (
-        f"{text} ({each.yes} of {each.votes} said yes)" if each.votes else text
-        for text, each in zip(shown, votes, strict=True)
-    )
-    return list(dict.fromkeys(judged))[:_MOST_JUDGED]
-
-
-def _named(group: "SeedGroup", paired: bool) -> str:
-    first, suspect = group.first.result, sum(each.result.counts["suspect"] for each in group.members)
-    parts = [
-        f"{one_line(group.name)} ({group.id})",
-        f"the mean of {len(group.members)} runs" if len(group.members) > 1 else "",
-        "" if paired else f"{len(first.wanted):,} items of {first.run.provenance.data.name}",
-        f"{suspect:,} suspect outputs" if first.counts_suspects else "",
-        f"{group.truncated:,} cut off" if group.truncated else "",
-    ]
-    return ", ".join(filter(None, parts))
+    shown = [shortened(one_line(text), _LONGEST) or "(empty)" for text in item[side]]
+    if f"votes_{side}" not in item:
+        return shown[:1] or [""]
+    votes = [" ({yes} of {votes} said yes)".format_map(each) if each["votes"] else "" for each in item[f"votes_{side}"]]
+    return list(dict.fromkeys(text + own for text, own in zip(shown, votes, strict=True)))[:_MOST_JUDGED]

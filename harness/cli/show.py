@@ -1,20 +1,23 @@
-from pathlib import Path
+"""`harness show`."""
+
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from harness.analysis.names import joined
+from harness.analysis.scores import seeds_note, stand_in
 from harness.cli import common
-from harness.cli.common import Output, in_words, interval, one_line, price_lines, score_title, table, with_judge
-from harness.cli.summary import Verdicts, summarise
+from harness.cli.common import Output, in_words, one_line, price_lines, score_title, table, with_judge
+from harness.cli.summary import describe_verdicts, scope, summarise, with_interval
 from harness.core.errors import InputError, listing
+from harness.core.records import HUMAN, JUDGE
 from harness.core.runs import DEFAULT_READER
 
 if TYPE_CHECKING:
     from harness.analysis.groups import SeedGroup
-    from harness.runs.result import Result
 
-
-_LONGEST_REPLY = 1200
+_LONGEST_REPLY, _MOST_SHOWN = 1200, 3
 _LABELS = {
     "items": "items hash",
     "predictions": "predictions hash",
@@ -79,24 +82,30 @@ def show(
       harness show mine
       harness show mine --by head --worst 10
     """
-    from harness.analysis.groups import SeedGroup, scored_run
-    from harness.people.tally import tallies
-    from harness.runs.result import Result
+    from harness.analysis.groups import SeedGroup
     from harness.store.workspace import Workspace
 
     if suspect and (by or worst):
         raise InputError(f"give --suspect or {'--by' if by else '--worst'}, but not both")
     if metric and not worst:
         raise InputError("--metric chooses the score for --worst, so it needs --worst N")
-    if not suspect and (output := breakdown(run, workspace, by, worst, metric)):
-        return output
     with Workspace(workspace) as store:
-        result = Result.load(store, store.find_run(run))
-        verdicts = Verdicts.of(SeedGroup([scored_run(result, store.scores(result.id))]), tallies(store))
-    if suspect:
-        return _suspects(result, verdicts)
-    summary = summarise(result, examples, verdicts)
-    return Output(summary.data, f"{summary.text}\n\n{_recorded(summary.data)}", summary.exit_code)
+        runs = [store.find_run(run)] if suspect else store.find_runs(run)
+        group = SeedGroup.load(store, [runs])
+    if len({each.group for each in runs}) > 1:
+        raise InputError(f"{run}: these runs differ in more than their seed. Show one run or one group")
+    if len(runs) > 1:
+        output = _group_summary(group)
+    else:
+        output = summarise(group.first.result, 0 if suspect or by or worst else examples, group)
+    parts = [_by_column(group, by)] if by else []
+    parts += [_worst(group, worst, metric)] if worst else []
+    parts += [_suspects(group)] if suspect else []
+    if len(runs) == 1 and not parts:
+        parts.append(Output({}, _recorded(output.data)))
+    for part in parts:
+        output = replace(output, data=output.data | part.data, text=joined("\n\n", output.text, part.text))
+    return output
 
 
 def _recorded(data: dict[str, Any]) -> str:
@@ -112,7 +121,8 @@ def _recorded(data: dict[str, Any]) -> str:
     return f"What the run recorded:\n{table(rows)}"
 
 
-def _suspects(result: "Result", verdicts: Verdicts) -> Output:
+def _suspects(group: "SeedGroup") -> Output:
+    result = group.first.result
     found = [(item, sample) for item, samples in result.answered for sample in samples if sample.suspect]
     blocks = [
         f"{item.input}, sample {sample.index + 1}: {sample.suspect}\n"
@@ -128,8 +138,7 @@ def _suspects(result: "Result", verdicts: Verdicts) -> Output:
         {"input": item.input, "index": sample.index, "raw": sample.raw, "text": sample.text, "reason": sample.suspect}
         for item, sample in found
     ]
-    summary = summarise(result, 0, verdicts)
-    return Output({**summary.data, "suspect": rows}, "\n\n".join([summary.text, *blocks]), summary.exit_code)
+    return Output({"suspect": rows}, "\n\n".join(blocks))
 
 
 def _indented(reply: str) -> str:
@@ -140,50 +149,16 @@ def _indented(reply: str) -> str:
     return "\n          ".join(reply.strip().splitlines())
 
 
-# What `show` prints for a group of seeds, and for --by and --worst.
-
-_MOST_SHOWN = 3
-
-
-def breakdown(
-    name: str, workspace: Path | None, by: str | None, worst: int | None, metric: str | None
-) -> Output | None:
-    """Returns None for a single run without --by or --worst, which `show` prints itself."""
-    from harness.analysis.groups import SeedGroup, load_scored_runs
-    from harness.people.tally import tallies
-    from harness.store.workspace import Workspace
-
-    with Workspace(workspace) as store:
-        if len(runs := store.find_runs(name)) == 1 and not (by or worst):
-            return None
-        found = load_scored_runs(store, runs)
-        group = SeedGroup.among(
-            store, [each for each in found if each.result.complete] or found[:1], store.visible_runs()
-        )
-        verdicts = Verdicts.of(group, tallies(store))
-    if len({run.group for run in runs}) > 1:
-        raise InputError(f"{name}: these runs differ in more than their seed. Show one run or one group")
-    if len(found) == 1:
-        output = summarise(found[0].result, 0, verdicts)
-    else:
-        output = _group_summary(group, verdicts, [each.result for each in found if not each.result.complete])
-    output = _by_column(output, group, verdicts, by) if by else output
-    return _worst(output, group, verdicts, worst, metric) if worst else output
-
-
-def _group_summary(group: "SeedGroup", verdicts: Verdicts, incomplete: list["Result"]) -> Output:
-    from harness.analysis.columns import seeds_note
-    from harness.analysis.groups import Totals, group_score_json
-    from harness.core.records import HUMAN, JUDGE
+def _group_summary(group: "SeedGroup") -> Output:
+    from harness.analysis.groups import group_score_json
     from harness.runs.result import answered_part
 
-    run, totals = group.first.run, Totals.of([each.result for each in group.members])
+    run, totals = group.first.run, group.totals
     if not group.first.result.complete:
-        ids = listing(each.id for each in incomplete)
+        ids = listing(each.id for each in group.runs)
         raise InputError(f"every run of this group is incomplete. Show one of them: {ids}")
-    scope = ", ".join(filter(None, [run.provenance.data.name, run.item_set.split, run.limit_label]))
     head = [
-        one_line(f"Group {group.id} ({group.name}): {run.model} on {run.task} ({scope})"),
+        one_line(f"Group {group.id} ({group.name}): {scope(run)}"),
         ", ".join(f"seed {each.seed} is run {each.id}" for each in group.runs),
         ", ".join(f"{count:,} {key}" for key, count in totals.counts.items() if count),
         run.provenance.data.note,
@@ -192,11 +167,10 @@ def _group_summary(group: "SeedGroup", verdicts: Verdicts, incomplete: list["Res
     ]
     rows = [["score", "mean [95%]", "over seeds"]]
     for name, score in group.newest_scores.items():
-        if name in (HUMAN, JUDGE):
-            continue
-        figure = interval(score.value, score.low, score.high, len(score.per_item), score.digits)
-        remarks = ", ".join(filter(None, [seeds_note(score, len(group.runs)), score.caveat]))
-        rows.append([score_title(name), figure, remarks])
+        if name not in (HUMAN, JUDGE):
+            remarks = joined(", ", seeds_note(score, len(group.runs)), score.caveat)
+            rows.append([score_title(name), with_interval(score), remarks])
+    lacking = [f"run {each.id} is incomplete, and is left out. It has {answered_part(each)}" for each in group.left_out]
     data = {
         "group": group.id,
         "name": group.name,
@@ -206,50 +180,46 @@ def _group_summary(group: "SeedGroup", verdicts: Verdicts, incomplete: list["Res
         "counts": totals.counts,
         "scores": {name: group_score_json(score) for name, score in group.newest_scores.items()},
         "cost": totals.cost and totals.cost.to_json(),
-        **verdicts.to_json(),
-        "warnings": [
-            *totals.warnings,
-            *group.notes,
-            *(f"run {each.id} is incomplete, and is left out. It has {answered_part(each)}" for each in incomplete),
-        ],
+        **group.verdicts_json(),
+        "warnings": [*totals.warnings, *group.notes, *lacking],
     }
-    parts = ["\n".join(filter(None, head)), verdicts.describe(), table(rows) if rows[1:] else ""]
-    return Output(data, "\n\n".join(filter(None, parts)), 1 if incomplete else 0)
+    text = joined("\n\n", joined("\n", *head), describe_verdicts(group), table(rows) if rows[1:] else "")
+    return Output(data, text, 1 if lacking else 0)
 
 
-def _by_column(summary: Output, group: "SeedGroup", verdicts: Verdicts, column: str) -> Output:
-    from harness.analysis.breakdown import groups_by
+def _heading(group: "SeedGroup", name: str) -> str:
+    """A score's name, with the study or the judge behind it."""
+    score = group.newest_scores[name]
+    if found := group.study_behind(score):
+        return f"{name} (study {found.study.name})"
+    judges = [judge for judge, each in group.judges.items() if each.signature == score.signature]
+    return f"{name} ({judges[0]}, model-labelled)" if judges else score_title(name)
+
+
+def _by_column(group: "SeedGroup", column: str) -> Output:
+    from harness.analysis.breakdown import subsets_by
     from harness.runs.result import scores_json
 
-    parts, digits = groups_by(group, column), 3 if group.first.run.display else 2
+    parts, digits = subsets_by(group, column), 3 if group.first.run.display else None
     names = [name for name in group.newest_scores if any(name in part.scores for part in parts)]
-    rows = [[column, "items", *(f"{verdicts.heading(name, group.newest_scores[name])} [95%]" for name in names)]]
+    rows = [[column, "items", *(f"{_heading(group, name)} [95%]" for name in names)]]
     for part in parts:
-        scores = [part.scores.get(name) for name in names]
-        cells = [interval(s.value, s.low, s.high, len(s.per_item), digits) if s else "-" for s in scores]
-        cells = [f"{cell} ({s.caveat})" if s and s.caveat else cell for cell, s in zip(cells, scores, strict=True)]
+        scores = map(part.scores.get, names)
+        cells = [joined(" ", with_interval(s, digits), s.caveat and f"({s.caveat})") if s else "-" for s in scores]
         size = f"{part.items:,}" if part.answered == part.items else f"{part.answered:,} of {part.items:,}"
         rows.append([part.value or "(no value)", size, *cells])
     listed = [{"value": part.value, "items": part.items, "scores": scores_json(part.scores)} for part in parts]
-    data = {**summary.data, "by": {"column": column, "groups": listed}}
-    return Output(data, f"{summary.text}\n\n{table(rows)}", summary.exit_code)
+    return Output({"by": {"column": column, "groups": listed}}, table(rows))
 
 
-def _worst(summary: Output, group: "SeedGroup", verdicts: Verdicts, count: int, metric: str | None) -> Output:
+def _worst(group: "SeedGroup", count: int, metric: str | None) -> Output:
     from harness.analysis.breakdown import worst_items
-    from harness.core.records import HUMAN
 
-    name, failures = worst_items(group, count, metric)
+    name, items = worst_items(group, count, metric)
     which = ", with the outputs that people judged" if name == HUMAN else ""
-    blocks, listed = [f"The worst items by {verdicts.heading(name, group.newest_scores[name])}{which}:"], []
-    for each in failures:
-        texts, references = [sample.text for sample in each.samples], list(each.item.references)
-        lines = [f"  output:    {text or '(empty)'}" for text in list(dict.fromkeys(texts))[:_MOST_SHOWN]]
-        lines += [f"  reference: {text}" for text in references[:_MOST_SHOWN]]
-        blocks.append("\n".join([f"{each.item.input}: {each.value:.2f}", *lines]))
-        raw = [sample.raw for sample in each.samples]
-        listed.append(
-            {"input": each.item.input, "score": each.value, "texts": texts, "raw": raw, "references": references}
-        )
-    data = {**summary.data, "worst": {"metric": name, "items": listed}}
-    return Output(data, "\n\n".join([summary.text, *blocks]), summary.exit_code)
+    blocks = [stand_in(group.newest_scores[name]), f"The worst items by {_heading(group, name)}{which}:"]
+    for each in items:
+        lines = [f"  output:    {text or '(empty)'}" for text in list(dict.fromkeys(each["texts"]))[:_MOST_SHOWN]]
+        lines += [f"  reference: {text}" for text in each["references"][:_MOST_SHOWN]]
+        blocks.append("\n".join([f"{each['input']}: {each['score']:.2f}", *lines]))
+    return Output({"worst": {"metric": name, "items": items}}, joined("\n\n", *blocks))

@@ -1,11 +1,18 @@
+"""`harness sweep`."""
+
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from harness.analysis.names import joined
+from harness.analysis.scores import in_task_order, is_whole, seeds_note
 from harness.cli import common
-from harness.cli.common import SPENT, Output, describe_forecast, interval, price_lines, score_title, table, with_judge
+from harness.cli.common import SPENT, Output, describe_forecast, price_lines, score_title, table, with_judge
+from harness.cli.summary import heading, scope, with_interval
+from harness.core.records import ISOMORPHIC
+from harness.core.run_settings import setting_value
 
 if TYPE_CHECKING:
     from harness.analysis.effects import Effect
@@ -75,19 +82,17 @@ def _describe_estimate(estimate: "SweepEstimate") -> str:
 
 
 def _describe(result: "Sweep") -> str:
-    from harness.core.records import JUDGE
-
     groups = result.groups
     axes = _varying([group.settings for group in groups])
-    scores = {name: score for group in groups for name, score in group.scores.items()}
-    names = [name for name, score in scores.items() if not (score.coverage_of or score.part_of)]
-    headings = ["judge (model-labelled)" if name == JUDGE else score_title(name) for name in names]
-    rows: list[list[Any]] = [["group", "task", "model", *axes, "seeds", *headings, "cost", "to check"]]
+    scores = {name: score for group in groups for name, score in group.scores.items() if is_whole(score)}
+    names = list(in_task_order(result.results[0].run, scores)) if scores else []
+    rows: list[list[Any]] = [["group", "task", "model", *axes, "seeds", *map(heading, names), "cost", "to check"]]
     for group in groups:
         seeds = f"{len(group.results)}" + ("" if len(group.results) == group.wanted else f" of {group.wanted}")
         cost = with_judge(totals.cost, totals.judge_cost) if (totals := group.totals) else "-"
         settings = [group.settings.get(name, "-") for name in axes]
-        cells = [_score(group, name) for name in names]
+        own = map(group.scores.get, names)
+        cells = [f"{with_interval(score)} {seeds_note(score, len(group.results))}" if score else "-" for score in own]
         rows.append([group.id or "-", group.task, group.model, *settings, seeds, *cells, cost, _faults(group)])
     if not any(row[-1] for row in rows[1:]):
         rows = [row[:-1] for row in rows]
@@ -98,18 +103,17 @@ def _describe(result: "Sweep") -> str:
     errors = dict.fromkeys(f"{group.model}: {group.error}" for group in groups if group.error)
     parts = [
         table(rows),
-        "\n".join(filter(None, [legend if names else "", *_baselines(groups, names), *notes])),
+        joined("\n", legend if names else "", *_baselines(groups, names), *notes),
         *_effects(result.effects),
         "\n".join([f"Cost in all: {result.cost}. {SPENT} {result.spent}.", *price_lines(result.cost)]),
         "\n".join(error for error in errors if error.partition(": ")[2] not in (result.error or "")),
     ]
-    return "\n\n".join(filter(None, parts))
+    return joined("\n\n", *parts)
 
 
 def _effects(found: Sequence["Effect"]) -> list[str]:
     """A line for each score, since the report's table of them is too wide for a terminal."""
     from harness.analysis.ranking import p_text
-    from harness.core.run_settings import setting_value
     from harness.core.stats import ALPHA
     from harness.report.sections.effects import by_data, change_figures, effect_warning, effects_caption, seed_notes
 
@@ -137,26 +141,16 @@ def _baselines(groups: Sequence["Group"], names: Sequence[str]) -> list[str]:
     The isomorphic score depends on the number of samples, so with that score each number has its own line.
     """
     from harness.analysis.groups import scored_run
-    from harness.core.records import ISOMORPHIC
 
     lines = {}
     for baseline in (each for g in groups for run in g.results[:1] for each in (run.extras.baselines or {}).values()):
         run, scores = baseline.run, baseline.scores
-        if figures := ", ".join(f"{score_title(name)} {scores[name].value:.2f}" for name in names if name in scores):
-            samples = f"samples {scored_run(baseline, ()).samples}" if ISOMORPHIC in names else ""
-            scope = ", ".join(filter(None, [run.provenance.data.name, run.item_set.split, run.limit_label, samples]))
-            key = (run.model, run.task, run.item_set.items_hash, samples)
-            lines[key] = f"{run.model} on {run.task} ({scope}) has {figures}."
+        figures = [f"{score_title(n)} {scores[n].value:.{scores[n].digits}f}" for n in names if n in scores]
+        samples = f"samples {scored_run(baseline, ()).samples}" if ISOMORPHIC in names else ""
+        if figures:
+            key = run.model, run.task, run.item_set.items_hash, samples
+            lines[key] = f"{scope(run, samples)} has {', '.join(figures)}."
     return list(lines.values())
-
-
-def _score(group: "Group", name: str) -> str:
-    from harness.analysis.columns import seeds_note
-
-    if not (score := group.scores.get(name)):
-        return "-"
-    figure = interval(score.value, score.low, score.high, len(score.per_item), score.digits)
-    return f"{figure} {seeds_note(score, len(group.results))}"
 
 
 def _faults(group: "Group") -> str:
@@ -166,5 +160,5 @@ def _faults(group: "Group") -> str:
     kinds = ("failed", "empty", "truncated", "refused", "suspect")
     unfinished = "; ".join(f"seed {each.run.seed} has {answered_part(each)}" for each in group.unfinished)
     state = "" if group.complete else f"INCOMPLETE ({unfinished})" if unfinished else "INCOMPLETE"
-    parts = [state, *(f"{counts[key]:,} {key}" for key in kinds if counts.get(key))]
-    return ", ".join(filter(None, [*parts, *(score.caveat for score in group.scores.values())]))
+    flaws = [f"{counts[key]:,} {key}" for key in kinds if counts.get(key)]
+    return joined(", ", state, *flaws, *(score.caveat for score in group.scores.values()))

@@ -1,23 +1,30 @@
+"""`harness list`, `rename`, `hide` and `export`."""
+
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from harness.analysis.names import joined
+from harness.analysis.scores import is_whole
 from harness.cli import common
 from harness.cli.common import Output, part_in_words, price_lines, score_title, table, with_judge
-from harness.cli.summary import Verdicts
+from harness.cli.summary import items_of
 from harness.core.errors import listing
+from harness.core.options import parse_pairs
 from harness.core.provenance import BY_OTHERS
+from harness.core.records import HUMAN, JUDGE
+from harness.core.run_settings import Setting, differing_settings, filtered, is_baseline_model, setting_heading
 
 if TYPE_CHECKING:
-    from harness.core.runs import Run
+    from harness.analysis.groups import SeedGroup
     from harness.runs.result import Result
-
 
 _FIELDS = {"run", "name", "task", "model", "data", "split", "created", "complete", "counts", "scores"}
 _FIELDS |= {"settings", "cost", "judge_cost"}
 _MOST_METRICS = 4
+_SHOWN_ELSEWHERE = ("model", "fresh", "imported", "reader", "reading")
 
 
 def list_runs(
@@ -49,8 +56,6 @@ def list_runs(
       harness list --task nci --where shots=0,10
     """
     from harness.analysis.groups import SeedGroup, load_scored_runs
-    from harness.analysis.listing import differing_settings, filtered
-    from harness.core.options import parse_pairs
     from harness.people.tally import tallies
     from harness.store.workspace import Workspace
 
@@ -59,59 +64,36 @@ def list_runs(
         fitting = filtered(stored, task, model, parse_pairs(where or (), "--where"))
         shown = [run for run in fitting if with_hidden or run.id not in hidden]
         loaded, counted = load_scored_runs(store, shown, with_people=False), tallies(store)
-        results, judged = [each.result for each in loaded], [Verdicts.of(SeedGroup([each]), counted) for each in loaded]
     left_out, damage = len(fitting) - len(shown), {"warnings": list(store.damage.values())} if store.damage else {}
     notes = [f"Hidden runs: {left_out:,}. Add --all to list them."] if left_out else []
-    if not results:
-        nothing = (
-            f"No runs in {store.db.folder}. `harness run` makes one."
-            if not stored
-            else "No stored run fits these filters."
-        )
-        return Output({"runs": [], "hidden": left_out, **damage}, "\n".join(notes) or nothing)
+    if not loaded:
+        empty = f"No runs in {store.db.folder}. `harness run` makes one."
+        notes = notes or ["No stored run fits these filters." if stored else empty]
     seeds = Counter(run.group for run in stored if with_hidden or run.id not in hidden)
-    differing = differing_settings([result.run for result in results])
-    rows = [["run", "group", "task", "data", "name", "settings", "samples", "suspect", "state", "cost", "scores"]]
-    listed = []
-    for result, settings, verdicts in zip(results, differing, judged, strict=True):
-        run = result.run
-        rows.append(_row(result, run.group if seeds[run.group] > 1 else "", settings, verdicts, run.id in hidden))
-        own = {field: value for field, value in result.to_json().items() if field in _FIELDS} | verdicts.to_json()
-        listed.append({**own, "group": run.group, "hidden": run.id in hidden, "differences": settings})
-    used = [at for at in range(len(rows[0])) if rows[0][at] == "scores" or any(row[at] for row in rows[1:])]
-    costs = [cost for result in results for cost in (result.cost, result.judge_cost) if cost]
+    rows, listed = [], []
+    for each, differing in zip(loaded, differing_settings([each.run for each in loaded], ["seed"]), strict=True):
+        run, result, group = each.run, each.result, SeedGroup([each], tallies=counted)
+        own = [] if is_baseline_model(run) else [s for s in differing.values() if s.name not in _SHOWN_ELSEWHERE]
+        settings = [setting for setting in own if setting.label is not None]
+        row = {"run": run.id, "group": run.group if seeds[run.group] > 1 else "", "task": run.task}
+        row |= {"data": f"{run.provenance.data.name}/{run.item_set.split}", "name": run.name}
+        row |= {"settings": ", ".join(map(_in_words, settings)), "samples": str(result.counts["samples"])}
+        row["suspect"] = str(result.counts["suspect"]) if result.counts_suspects else "-"
+        row["state"] = _state(result) + (", hidden" if run.id in hidden else "")
+        rows.append(row | {"cost": with_judge(result.cost, result.judge_cost), "scores": _scores(group)})
+        data = {field: value for field, value in result.to_json().items() if field in _FIELDS} | group.verdicts_json()
+        differences = {setting.name: setting.label for setting in settings}
+        listed.append({**data, "group": run.group, "hidden": run.id in hidden, "differences": differences})
+    costs = [cost for each in loaded for cost in (each.result.cost, each.result.judge_cost) if cost]
     notes += dict.fromkeys(line for cost in costs for line in price_lines(cost))
-    text = table([[row[at] for at in used] for row in rows])
-    return Output({"runs": listed, "hidden": left_out, **damage}, "\n\n".join(filter(None, [text, "\n".join(notes)])))
+    header = [name for name in rows[0] if name == "scores" or any(row[name] for row in rows)] if rows else []
+    text = joined("\n\n", table([header, *([row[name] for name in header] for row in rows)]), "\n".join(notes))
+    return Output({"runs": listed, "hidden": left_out, **damage}, text)
 
 
-def _row(result: "Result", group: str, settings: dict[str, str], verdicts: Verdicts, is_hidden: bool) -> list[str]:
-    run = result.run
-    return [
-        run.id,
-        group,
-        run.task,
-        f"{run.provenance.data.name}/{run.item_set.split}",
-        run.name,
-        _in_words(run, settings),
-        str(result.counts["samples"]),
-        str(result.counts["suspect"]) if result.counts_suspects else "-",
-        _state(result) + (", hidden" if is_hidden else ""),
-        with_judge(result.cost, result.judge_cost),
-        ", ".join([*verdicts.in_brief(), *_metrics(result)]),
-    ]
-
-
-def _in_words(run: "Run", settings: dict[str, str]) -> str:
-    from harness.analysis.listing import as_typed
-    from harness.analysis.names import setting_name, setting_words
-    from harness.core.run_settings import settings_of
-
-    with_parts = {key: value for key, value in as_typed(settings_of(run)).items() if isinstance(value, dict | list)}
-    return ", ".join(
-        f"{setting_name(key)} {part_in_words(with_parts[key])}" if key in with_parts else setting_words(key, value)
-        for key, value in as_typed(settings).items()
-    )
+def _in_words(setting: Setting) -> str:
+    has_parts = isinstance(setting.value, dict | list)
+    return f"{setting_heading(setting.name)} {part_in_words(setting.value)}" if has_parts else setting.words
 
 
 def _state(result: "Result") -> str:
@@ -126,15 +108,18 @@ def _state(result: "Result") -> str:
     return ", ".join([*states, *run.reading_labels])
 
 
-def _metrics(result: "Result") -> list[str]:
-    from harness.core.records import JUDGE
-
-    return [
-        f"{score_title(name)}{' (version 1)' if score.is_outdated else ''} {score.value:.4g}"
-        + (f" ({score.caveat})" if score.caveat else "")
-        for name, score in result.scores.items()
-        if not (name == JUDGE or score.coverage_of or score.part_of)
-    ][:_MOST_METRICS]
+def _scores(group: "SeedGroup") -> str:
+    """Each study and each judge, and the first few metrics."""
+    given = []
+    for each in group.studies:
+        if score := each.score:
+            progress = each.progress if each.votes < each.wanted else ""
+            given.append((HUMAN, score, joined(", ", f"study {each.study.name}", items_of(score), progress)))
+    given += [(JUDGE, s, joined(", ", judge, "model-labelled", s.caveat)) for judge, s in group.judges.items()]
+    metrics = [(name, score) for name, score in group.newest_scores.items() if name != JUDGE and is_whole(score)]
+    for name, score in metrics[:_MOST_METRICS]:
+        given.append((score_title(name) + (" (version 1)" if score.is_outdated else ""), score, score.caveat))
+    return ", ".join(joined(" ", name, f"{score.value:.4g}", note and f"({note})") for name, score, note in given)
 
 
 def rename(

@@ -1,107 +1,225 @@
-"""The settings that tell runs apart."""
+"""A run's settings, which of them tell it from other runs, and how a table or a message words them."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
+from harness.core.errors import InputError, listing
 from harness.core.records import digest
-from harness.core.runs import FileSpec, GeneratedSpec, ProbeSpec, PublishedSpec, Run
+from harness.core.runs import Run
 
 OF_EXAMPLES = ("examples", "select")
 """Only a run with shots has these settings, so they are no further difference from a run that has none."""
+_ACROSS_MODELS = ("prompt", "shots", "select", "temperature", "top_p")
+"""Two models also differ in their revisions, addresses and the like, but that goes without saying."""
+_HASHES: Sequence[str] = ("revision", "plugin", "frames")
+"""The start of each tells its values apart."""
+_TYPED = {"max_completion_tokens": "max_tokens", "endpoint": "base_url"}
 _VALUES = {"True": "on", "False": "off", "None": "not set"}
-
-
-def differences(run: Run, others: Sequence[Run]) -> list[str]:
-    """The settings in which a run differs from any of the others, as labels such as "temperature 0.3"."""
-    options, theirs = _options(run), [_options(other) for other in others]
-    labels = [
-        f"{name} {setting_value(str(options.get(name)))}"
-        for name in dict.fromkeys(name for each in (options, *theirs) for name in each)
-        if any(each.get(name) != options.get(name) for each in theirs) and (name != "imported" or name in options)
-    ]
-    fixed = [_fixed_settings(other) for other in others]
-    for name, setting in _fixed_settings(run).items():
-        unlike = [each[name] for each in fixed if name in each and each[name].value != setting.value]
-        if any(each.label == setting.label for each in unlike):  # A file was edited and kept its name.
-            labels.append(f"{name} {setting.label} (version {digest(setting.value, length=4)})")
-        elif unlike:
-            labels.append(f"{name} {setting_value(setting.label)}")
-    return labels
-
-
-def setting_value(value: str) -> str:
-    """A setting's value without the marks of the language that stored it."""
-    if value[:1] in ("[", "{", "("):
-        bare = value.translate(str.maketrans("", "", "[]{}()'"))
-        return re.sub(r"\b(True|False|None)\b", lambda found: _VALUES[found[0]], bare) or "none"
-    return _VALUES.get(value, value)
-
-
-def settings_of(run: Run) -> dict[str, Any]:
-    """The run's settings by name. A prompt or a file stands there by its name."""
-    fixed = _fixed_settings(run).items()
-    return {name: each.value if each.label == str(each.value) else each.label for name, each in fixed} | _options(run)
-
-
-def shown_settings(runs: Sequence[Run]) -> list[dict[str, str]]:
-    """Each run's settings as labels, which are equal for two of the runs only if the settings are."""
-    fixed = [_fixed_settings(run) for run in runs]
-    labels: dict[tuple[str, str], str] = {}
-    versions = defaultdict(set)
-    for name, setting in (pair for each in fixed for pair in each.items()):
-        versions[name, labels.setdefault((name, repr(setting.value)), setting.label)].add(repr(setting.value))
-
-    def shown(name: str, value: Any) -> str:
-        label = labels[name, repr(value)]
-        return label if len(versions[name, label]) == 1 else f"{label} (version {digest(value, length=4)})"
-
-    return [
-        {name: shown(name, setting.value) for name, setting in own.items()}
-        | {name: str(value) for name, value in _options(run).items()}
-        for run, own in zip(runs, fixed, strict=True)
-    ]
+_HEADINGS = {
+    "fresh": "set of answers",
+    "shots": "examples in the prompt",
+    "examples": "source of the examples",
+    "select": "choice of the examples",
+    "max_tokens": "token limit",
+}
+_PHRASES = {
+    "prompt": "prompt “{}”",
+    "shots": "{} examples",
+    "samples": "{} answers each",
+    "examples": "examples from {}",
+    "select": "selector “{}”",
+    "max_tokens": "at most {} tokens",
+    "top_p": "top-p {}",
+    "top_k": "top-k {}",
+    "base_url": "served at {}",
+    "reader": "replies read by “{}”",
+    "predictions": "file {}",
+    "imported": "co-author's answers {}",
+    "dtype": "precision {}",
+}
+_IRREGULAR = {
+    ("shots", "0"): "no examples",
+    ("shots", "1"): "1 example",
+    ("samples", "1"): "1 answer each",
+    ("samples", "refs"): "one answer for each reference",
+    ("samples", "varied"): "varying answers each",
+    ("fresh", "0"): "first set of answers",
+}
 
 
 @dataclass(frozen=True)
-class _Setting:
-    value: Any
-    """What is compared."""
-    label: str
-    """What is shown, which for a long text or a hash is its name."""
+class Setting:
+    name: str = field(compare=False)
+    """As the run stores it, and as JSON has it."""
+    label: str | None
+    """The value as text, in which a prompt or a file stands by its name. It is None if the run lacks the setting."""
+    value: Any = field(default=None, compare=False)
+    """The same with its own type, such as a number or a list."""
+
+    @property
+    def words(self) -> str:
+        """The setting as a phrase, such as "3 examples"."""
+        name = typed_name(self.name)
+        if self.label is None:
+            return f"default {setting_heading(name)}"
+        if (name, self.label) in _IRREGULAR:
+            return _IRREGULAR[name, self.label]
+        value = str(int(self.label) + 1) if name == "fresh" else setting_value(self.label)
+        return _PHRASES[name].format(value) if name in _PHRASES else f"{setting_heading(name)} {value}"
 
 
-def _options(run: Run) -> dict[str, Any]:
-    """The settings that a run has only where the user, the task or the model set them."""
-    decoding = run.spec.decoding if isinstance(run.spec, GeneratedSpec) else {}
-    return {**run.item_set.task_settings, **decoding, **({"imported": -run.take} if run.take < 0 else {})}
+Settings = dict[str, Setting]
+"""By the names that a user types."""
 
 
-def _fixed_settings(run: Run) -> dict[str, _Setting]:
-    """The settings that every run of this kind has."""
-    spec, prompting = run.spec, run.provenance.prompting
-    plain: dict[str, Any] = {"model": run.model, "fresh": max(run.take, 0)}
-    named: dict[str, _Setting] = {}
-    if isinstance(spec, GeneratedSpec | ProbeSpec):
-        plain |= {key: value for key, value in spec.model.items() if key not in ("model", "provider")}
-        plain["seed"] = spec.seed
-        for key in ("revision", "plugin", "frames"):  # These are hashes, and their start tells them apart.
-            named |= {key: _Setting(plain[key], str(plain[key])[:8])} if key in plain else {}
-    if isinstance(spec, GeneratedSpec) and prompting:
-        plain |= {"shots": spec.shots, "reader": spec.reader, "reading": spec.reading}
-        named["prompt"] = _Setting(spec.prompt, prompting.prompt_name)
+def differing_settings(runs: Sequence[Run], also: Sequence[str] = ()) -> list[Settings]:
+    """For each run, the settings that tell it from the others.
+
+    These are its model, whatever varies among the runs of that model, and the few settings that matter between models.
+    Those in `also` matter between models too.
+    """
+    settings, by_model = settings_of(runs), defaultdict(list)
+    for run, own in zip(runs, settings, strict=True):
+        by_model[run.model].append(own)
+    within = {model: varying(alike) for model, alike in by_model.items()}
+    systems = [own for run, own in zip(runs, settings, strict=True) if not is_baseline_model(run)]
+    across = [name for name in (*_ACROSS_MODELS, *also) if len({own[name] for own in systems if name in own}) > 1]
+    found = []
+    for run, own in zip(runs, settings, strict=True):
+        names = {*within[run.model], *([] if is_baseline_model(run) else across)}
+        if len(by_model) > 1:
+            names.add("model")
+        unset = [name for name in within[run.model] if name not in (*own, *OF_EXAMPLES, "imported")]
+        found.append({name: own[name] for name in own if name in names} | {name: Setting(name, None) for name in unset})
+    return found
+
+
+def differences(run: Run, others: Sequence[Run]) -> list[str]:
+    """The settings that tell a run from the others, under their stored names, as in "temperature 0.3"."""
+    return [f"{each.name} {setting_value(str(each.label))}" for each in differing_settings([run, *others])[0].values()]
+
+
+def varying(settings: Sequence[Mapping[str, Hashable]]) -> list[str]:
+    """The names of the settings that are not the same in all of these."""
+    names = dict.fromkeys(name for own in settings for name in own)
+    return [name for name in names if len(set(values_of(name, settings))) > 1]
+
+
+def values_of(name: str, settings: Sequence[Mapping[str, Hashable]]) -> list[Hashable]:
+    """One setting of each run to which it applies."""
+    return [own.get(name) for own in settings if name in own or name not in OF_EXAMPLES]
+
+
+def settings_of(runs: Sequence[Run]) -> list[Settings]:
+    """All the settings of each run. Those of two runs are equal exactly if their stored values are.
+
+    So a file that was renamed keeps one label, and one that was edited and kept its name gets a version.
+    """
+    stored = [_stored_settings(run) for run in runs]
+    labels: dict[tuple[str, str], str] = {}
+    versions = defaultdict(set)
+    for own in stored:
+        for name, (value, label) in own.items():
+            versions[name, labels.setdefault((name, repr(value)), label)].add(repr(value))
+
+    def setting(name: str, value: Any) -> Setting:
+        label = labels[name, repr(value)]
+        version = f" (version {digest(value, length=4)})" if len(versions[name, label]) > 1 else ""
+        return Setting(name, label + version, value if label == str(value) else label)
+
+    return [{typed_name(name): setting(name, value) for name, (value, _) in own.items()} for own in stored]
+
+
+def _stored_settings(run: Run) -> dict[str, tuple[Any, str]]:
+    """By name, what is compared and what is shown."""
+    spec, prompting, stored = run.spec.generated, run.provenance.prompting, run.spec.to_stored()
+    values: dict[str, Any] = {"model": run.model, "fresh": max(run.take, 0)}
+    values |= {key: value for key, value in run.spec.identity.items() if key not in ("model", "provider")}
+    named = {key: (values[key], str(values[key])[:8]) for key in _HASHES if key in values}
+    if "seed" in stored:
+        values["seed"] = stored["seed"]
+    if spec and prompting:
+        values |= {"shots": spec.shots, "reader": spec.reader, "reading": spec.reading}
+        named["prompt"] = spec.prompt, prompting.prompt_name
         if spec.examples_hash:
-            named["examples"] = _Setting(spec.examples_hash, ", ".join(prompting.example_files))
-            plain["select"] = spec.selector
-    if isinstance(spec, PublishedSpec):
-        plain["shots"] = spec.shots
-    if isinstance(spec, FileSpec):
-        named["predictions"] = _Setting(spec.texts_hash, spec.file_name)
-    if isinstance(spec, ProbeSpec):
-        named["corpus"] = _Setting(list(spec.corpora), ", ".join(run.provenance.corpora or ()) or "none")
-        named |= {"training data": _Setting(spec.fitted_on, spec.fitted_on[:8])} if spec.fitted_on else {}
-    else:
-        plain["samples"] = spec.samples
-    return {key: _Setting(value, str(value)) for key, value in plain.items()} | named
+            values["select"] = spec.selector
+            named["examples"] = spec.examples_hash, ", ".join(prompting.example_files)
+    elif run.spec.is_published:
+        values["shots"] = stored["shots"]
+    elif run.spec.is_probe:
+        named["corpus"] = stored["corpora"], ", ".join(run.provenance.corpora or ()) or "none"
+        if "fitted_on" in stored:
+            named["training data"] = stored["fitted_on"], stored["fitted_on"][:8]
+    elif file := file_of(run):
+        named["predictions"] = stored["predictions"], file
+    if "samples" in stored:
+        values["samples"] = stored["samples"]
+    options = {**run.item_set.task_settings, **stored.get("decoding", {})}
+    if run.take < 0:
+        options["imported"] = -run.take
+    plain, optional = ({key: (value, str(value)) for key, value in each.items()} for each in (values, options))
+    return plain | named | optional
+
+
+def is_baseline_model(run: Run) -> bool:
+    """Whether the model is any of the harness's baselines. `Run.is_baseline` knows only the task's first."""
+    return run.model.startswith("baseline:")
+
+
+def file_of(run: Run) -> str:
+    """The name of the file of predictions that the run's texts came from. It is empty for any other run."""
+    return "" if run.spec.identity or not run.model.startswith("file:") else run.spec.to_stored()["model"]["model"]
+
+
+def typed_name(name: str) -> str:
+    """A run stores some settings under other names than a user types."""
+    return _TYPED.get(name, name)
+
+
+def setting_heading(name: str) -> str:
+    return _HEADINGS.get(typed_name(name), typed_name(name).replace("_", " "))
+
+
+def setting_value(label: str) -> str:
+    """A setting's value without the marks of the language that stored it."""
+    if label[:1] in ("[", "{", "("):
+        bare = label.translate(str.maketrans("", "", "[]{}()'"))
+        return re.sub(r"\b(True|False|None)\b", lambda found: _VALUES[found[0]], bare) or "none"
+    return _VALUES.get(label, label)
+
+
+def filtered(runs: Sequence[Run], task: str | None, model: str | None, where: Mapping[str, str]) -> list[Run]:
+    """The runs that fit every filter. `model` may be part of a name, and a value in `where` may list several."""
+    facts = [_facts(run, own) for run, own in zip(runs, settings_of(runs), strict=True)]
+    where = {name.removeprefix("extra."): wanted for name, wanted in where.items()}
+    known = list(dict.fromkeys(name for each in facts for name in each))
+    if unknown := [name for name in where if runs and name not in known]:
+        raise InputError(f"--where {unknown[0]}: no run has this setting. They have {listing(known, 40)}")
+    return [
+        run
+        for run, own in zip(runs, facts, strict=True)
+        if task in (None, run.task)
+        and (model or "").casefold() in run.model.casefold()
+        and all(name in own and _is_among(own[name], wanted) for name, wanted in where.items())
+    ]
+
+
+def _facts(run: Run, settings: Settings) -> dict[str, str]:
+    facts = {"task": run.task, "name": run.name, "group": run.group, "data": run.provenance.data.name}
+    facts |= {"split": run.item_set.split} | ({"limit": str(run.item_set.limit)} if run.item_set.limit else {})
+    facts |= {name: str(each.label) for name, each in settings.items()}
+    return facts | {each.name: str(each.label) for each in settings.values()}
+
+
+def _is_among(value: str, wanted: str) -> bool:
+    return any(_comparable(value) == _comparable(each) for each in (wanted, *wanted.split(",")))
+
+
+def _comparable(value: str) -> float | str:
+    with suppress(ValueError):
+        return float(value)
+    return value.strip().casefold()

@@ -1,10 +1,45 @@
-"""What a report is made of. A new kind of result joins the report by giving Sections to build.py."""
+"""What a report is made of: sections, which hold text, tables and figures in no particular format."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from harness.core.records import Score
+
+if TYPE_CHECKING:
+    from harness.analysis.names import RunNames
+    from harness.analysis.ranking import Board
+    from harness.overlap.runs import RunOverlap
+    from harness.overlap.scan import Scope
+    from harness.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Material:
+    """What every section is made from."""
+
+    store: "Workspace"
+    boards: Sequence["Board"]
+    names: "RunNames"
+    """Those of all the runs on the boards."""
+    overlaps: Sequence[tuple["Scope", list["RunOverlap"]]]
+    """For each count of a corpus, the overlap of those runs with it."""
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    """Its anchor on the page, and its key in leaderboard.json."""
+    title: str
+    text: Sequence[str] = ()
+    tables: Sequence["ReportTable"] = ()
+    figures: Sequence["Figure"] = ()
+    data: dict[str, Any] = field(default_factory=dict)
+    """Its part of leaderboard.json."""
+    warnings: Sequence[str] = ()
+    """What a reader must know before quoting anything in it."""
+    under: str = ""
+    """The slug of a leaderboard under which the page folds it away. By default it follows all the leaderboards."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +60,6 @@ class Cell:
     """What a reader must know before quoting the cell or its row. Every format shows it."""
     best: bool = False
     """The best value of its column, which is set in bold."""
-    for_csv: "Cell | None" = None
-    """What the CSV has in its place, where programs need the name that commands take."""
 
     @classmethod
     def number(cls, value: float | None, places: int = 2, span: Sequence[float] = (), **more: Any) -> "Cell":
@@ -59,6 +92,15 @@ class Bars:
 
 
 @dataclass(frozen=True)
+class TableColumn:
+    heading: str
+    cells: Sequence[Cell]
+    explanation: str = ""
+    cited: Sequence[Cell] = ()
+    """Its cells in the rows that are quoted from a paper."""
+
+
+@dataclass(frozen=True)
 class ReportTable:
     name: str
     """The stem of its files."""
@@ -79,20 +121,47 @@ class ReportTable:
     """Tables that only the page has, one click away."""
     for_paper: "ReportTable | None" = None
     """The table for LaTeX, where a paper needs fewer columns and notes than the page has."""
-    csv_header: Sequence[str] = ()
-    """The CSV's headings, which programs rely on, where the page has plainer ones."""
     warnings: Sequence[str] = ()
     """What a reader must know before quoting any row. Every format shows these."""
     bars: Bars | None = None
     models: Sequence[str] = ()
     """For a leaderboard, the model of each row. The page can filter by it."""
 
+    @classmethod
+    def of(cls, name: str, caption: str, columns: Sequence[TableColumn], cited: int = 0, **more: Any) -> "ReportTable":
+        """`cited` is the number of rows from a paper."""
+        rows = list(zip(*(column.cells for column in columns), strict=True))
+        quoted = [[column.cited[at] if column.cited else Cell("") for column in columns] for at in range(cited)]
+        more.setdefault("explained", {column.heading: column.explanation for column in columns if column.explanation})
+        return cls(name, caption, [column.heading for column in columns], rows, cited=quoted, **more)
+
     @property
     def numeric_columns(self) -> list[bool]:
-        return [self.numeric(column) for column in range(len(self.header))]
+        rows = (*self.rows, *self.cited)
+        return [any(row[at].value is not None for row in rows) for at in range(len(self.header))]
 
-    def numeric(self, column: int) -> bool:
-        return any(row[column].value is not None for row in (*self.rows, *self.cited))
+    def to_records(self) -> Sequence[dict[str, Any]]:
+        """The CSV's rows. An interval, a note and a warning each have a column of their own."""
+        return self.records or [_record(self.header, row) for row in (*self.rows, *self.cited)]
+
+    def with_constant_in_caption(self, heading: str) -> "ReportTable":
+        """If a column says the same in every row, the caption says it instead. The CSV keeps the column."""
+        at = self.header.index(heading)
+        if len(texts := {row[at].text for row in self.rows}) != 1:
+            return self
+        header, rows = [*self.header[:at], *self.header[at + 1 :]], [[*row[:at], *row[at + 1 :]] for row in self.rows]
+        caption = f"{self.caption}: {texts.pop()}"
+        return replace(self, caption=caption, header=header, rows=rows, records=self.to_records())
+
+
+def _record(header: Sequence[str], row: Sequence[Cell]) -> dict[str, Any]:
+    record: dict[str, Any] = {}
+    for name, cell in zip(header, row, strict=True):
+        record[name] = cell.text.strip("–") if cell.value is None else cell.value
+        record |= {f"{name} low": cell.low, f"{name} high": cell.high} if cell.interval else {}
+        record |= {f"{name} note": cell.note} if cell.note else {}
+        record |= {f"{name} warning": cell.warning} if cell.warning else {}
+    return record
 
 
 @dataclass(frozen=True)
@@ -102,17 +171,5 @@ class Figure:
     """Its caption, which explains every mark and line."""
     draw: Callable[[Any], None]
     """Draws on a matplotlib figure."""
-    size: tuple[float, float] = (4.2, 3.6)
-
-
-@dataclass(frozen=True)
-class Section:
-    name: str
-    title: str
-    text: Sequence[str] = ()
-    tables: Sequence[ReportTable] = ()
-    figures: Sequence[Figure] = ()
-    data: dict[str, Any] = field(default_factory=dict)
-    """Its part of leaderboard.json."""
-    warnings: Sequence[str] = ()
-    """What a reader must know before quoting anything in it."""
+    size: tuple[float, float]
+    """In inches."""

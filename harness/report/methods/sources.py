@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from harness.analysis.names import split_name
@@ -21,21 +20,18 @@ from harness.store.workspace import Workspace
 _OWN = "nc-harness"
 """The citation of the data that ships with the harness, all of which is model-written."""
 _PROPER_NAMES = {
-    **{"nci": "NCI", "ncc": "NCC", "semeval2013": "SemEval-2013 Task 4", "cogs": "COGS", "scan": "SCAN"},
-    **{
-        "men": "MEN",
-        "simlex999": "SimLex-999",
-        "wordsim353": "WordSim-353",
-        "c4": "C4",
-        "wikitext-103": "WikiText-103",
-    },
+    "nci": "NCI",
+    "ncc": "NCC",
+    "semeval2013": "SemEval-2013 Task 4",
+    "cogs": "COGS",
+    "scan": "SCAN",
+    "men": "MEN",
+    "simlex999": "SimLex-999",
+    "wordsim353": "WordSim-353",
+    "c4": "C4",
+    "wikitext-103": "WikiText-103",
 }
-
-
-@dataclass(frozen=True)
-class _File:
-    manifest: Manifest
-    split: str
+_MATCHING = {EXACT: " Words were matched exactly.", NORMALIZED: " Case and punctuation were ignored."}
 
 
 class Sources:
@@ -45,9 +41,10 @@ class Sources:
         self.draft = draft
 
     @cached_property
-    def _files(self) -> dict[str, _File]:
+    def _files(self) -> dict[str, tuple[Manifest, str]]:
+        """The manifest and the split of each known file, by its checksum."""
         return {
-            source.sha256 or file_sha256(content("corpora") / source.name): _File(manifest, split)
+            source.sha256 or file_sha256(content("corpora") / source.name): (manifest, split)
             for manifest in manifests().values()
             for split, source in manifest.files.items()
         }
@@ -58,22 +55,24 @@ class Sources:
 
     def manifests_of(self, runs: Iterable[Run]) -> list[Manifest]:
         hashes = dict.fromkeys(value for run in runs for value in run.provenance.data.files.values())
-        return [self._files[each].manifest for each in hashes if each in self._files]
+        return [self._files[each][0] for each in hashes if each in self._files]
 
     def examples(self, files: Mapping[str, str]) -> str:
         """The files that a prompt's examples came from."""
         names = []
         for name, sha256 in files.items():
-            if not (known := self._files.get(sha256)):
+            if sha256 not in self._files:
                 names.append(f"the file {self.draft.name(name)}")
-            elif known.manifest.citation == _OWN and known.manifest.kind != "compounds":
-                names.append("the training split of the model-written “starter” data")
-            elif known.manifest.citation == _OWN:
-                names.append(f"the {split_name(known.split)} split of the model-written “{known.manifest.name}” data")
+                continue
+            manifest, split = self._files[sha256]
+            if manifest.citation != _OWN:
+                data = _PROPER_NAMES.get(manifest.name, f"“{manifest.name}”")
+                cited = self.draft.cite_source([manifest.citation])
+                names.append(f"the {split_name(split)} split of the {data} data{cited}")
+            elif manifest.kind == "compounds":
+                names.append(f"the {split_name(split)} split of the model-written “{manifest.name}” data")
             else:
-                cited = self.draft.cite_source([known.manifest.citation])
-                data = _PROPER_NAMES.get(known.manifest.name, f"“{known.manifest.name}”")
-                names.append(f"the {split_name(known.split)} split of the {data} data{cited}")
+                names.append("the training split of the model-written “starter” data")
         return listed(names)
 
     def corpus(self, name: str) -> str:
@@ -110,30 +109,24 @@ def data_sentences(store: Workspace, boards: Sequence[Board], sources: Sources) 
 
 
 def _data_set(store: Workspace, board: Board, sources: Sources, task_citation: str) -> str:
-    draft, rows = sources.draft, board.all_rows
+    draft, rows, own_name = sources.draft, board.all_rows, board.run.provenance.data.name
     known = sources.manifests_of(row.run for row in rows)
     citations = [manifest.citation for manifest in known]
     cited = draft.cite_source(each for each in citations if each not in (_OWN, task_citation))
     kind = "model-written " if _OWN in citations else ""
-    data = f"“{draft.name(board.data)}” data"
+    data = f"“{draft.name(own_name)}” data"
     if known and (proper := _PROPER_NAMES.get(known[0].name)):
-        data = f"{proper} data" if board.data == known[0].name else f"{data} from {proper}"
-    name = f"the {draft.name(split_name(board.split))} split of the {kind}{data}{cited}"
+        data = f"{proper} data" if own_name == known[0].name else f"{data} from {proper}"
+    name = f"the {draft.name(split_name(board.run.item_set.split))} split of the {kind}{data}{cited}"
+    data_hash = board.run.item_set.data_hash
     whole = next((row for row in rows if not row.run.item_set.limit), None)
-    items = (
-        [item for item, _ in whole.results[0].wanted] if whole else store.dataset_items(rows[0].run.item_set.data_hash)
-    )
+    items = [item for item, _ in whole.results[0].wanted] if whole else store.dataset_items(data_hash)
     if not items:
         return name
     references = sum(len(item.references) for item in items)
     size = counted(len(items), "item", draft.name(board.about.items))
     with_references = f" with {references:,} references" if references > len(items) else ""
     return f"{name}, which has {size}{with_references}" if cited else f"{name} ({size}{with_references})"
-
-
-# The methods' account of the n-gram counts.
-
-_MATCHING = {EXACT: " Words were matched exactly.", NORMALIZED: " Case and punctuation were ignored."}
 
 
 def overlap_sentences(store: Workspace, boards: Sequence[Board], sources: Sources) -> list[str]:

@@ -52,15 +52,7 @@ _KNOWN = {
     **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧ‐‑", "ABEZHIKMNOPTX--", strict=True)),
     **{character: f"$^{digit}$" for digit, character in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
     **{character: f"$_{digit}$" for digit, character in enumerate("₀₁₂₃₄₅₆₇₈₉")},
-    **{
-        "−": "$-$",
-        "|": "$|$",
-        "`": r"\`{}",
-        "⁻": "$^-$",
-        "′": "$'$",
-        "ﬁ": "fi",
-        "ﬂ": "fl",
-    },
+    **{"−": "$-$", "|": "$|$", "`": r"\`{}", "⁻": "$^-$", "′": "$'$", "ﬁ": "fi", "ﬂ": "fl"},
 }
 _ABOVE = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c", "`'^~=u.\"rHv", strict=True))
 _BELOW = {"\u0323": "d", "\u0326": "textcommabelow", "\u0327": "c", "\u0328": "k", "\u0331": "b"}
@@ -79,43 +71,6 @@ _WIDTHS = {
 }
 _WIDTH_OF = {character: width for width, characters in _WIDTHS.items() for character in characters}
 _WIDEST = 1.05
-
-
-def spelling(character: str) -> str | None:
-    """The character in LaTeX, or None if it needs a font that a document may not have."""
-    if character in _KNOWN or character.isascii():
-        return _KNOWN.get(character, character)
-    base, *marks = list(unicodedata.normalize("NFD", character))
-    if marks and base.isalpha() and base in _MATH and set(marks) <= _MATH_ACCENTS.keys():
-        return "$" + "".join(f"\\{_MATH_ACCENTS[mark]}{{" for mark in marks) + _MATH[base] + "}" * len(marks) + "$"
-    base = _KNOWN.get(base, base)
-    if marks and base.isascii() and base.isalpha() and set(marks) <= _ABOVE.keys() | _BELOW.keys():
-        return _accented(base, marks)
-    return None
-
-
-def _accented(letter: str, marks: list[str]) -> str:
-    above = [_ABOVE[mark] for mark in marks if mark in _ABOVE]
-    written = r"\i" if letter == "i" and above else letter
-    for accent in (*above[:1], *(_BELOW[mark] for mark in marks if mark in _BELOW)):
-        written = f"\\{accent}{{{written}}}"
-    for accent in above[1:]:  # LaTeX cannot put one accent on another, as Pinyin and Vietnamese do.
-        second = rf"\raise{1.0 if letter.isupper() else 0.5}ex\hbox{{\{accent}{{}}}}"
-        written = rf"\leavevmode\ooalign{{{written}\cr\hidewidth{second}\hidewidth}}"
-    is_rare = "\u0328" in marks or ("\u0327" in marks and (above or letter not in "cCsS"))
-    return _T1.format(written) if is_rare else f"{{{written}}}"
-
-
-def width(text: str) -> float:
-    """In ems. It is enough for Times and for Computer Modern, which is the wider of the two."""
-    return sum(_WIDTH_OF.get(character) or _rare_width(character) for character in text)
-
-
-def _rare_width(character: str) -> float:
-    base = unicodedata.normalize("NFD", character)[0]
-    return _WIDTH_OF.get(base, 0.7 if base in _MATH and base.islower() else _WIDEST)
-
-
 PROSE_WIDTH = 9.0
 """In ems, the widest stretch without a break that a justified column of ACL's width can always take."""
 
@@ -145,14 +100,14 @@ _CHINESE_SCRIPT = [
 ]
 
 
-def cleaned(text: str) -> str:
-    """The text as it is printed: on one line, with its control characters spelled out and with true minus signs."""
-    return _MINUS.sub("−", _line(text))
-
-
 def tex(text: str, room: float = PROSE_WIDTH) -> str:
     """A word that is wider than `room`, in ems, gets places where a line can break."""
     return " ".join(r"\allowbreak{}".join(map(_escaped, pieces(word, room))) for word in cleaned(text).split())
+
+
+def cleaned(text: str) -> str:
+    """The text as it is printed: on one line, with its control characters spelled out and with true minus signs."""
+    return _MINUS.sub("−", _line(text))
 
 
 def portable(text: str) -> str:
@@ -188,6 +143,41 @@ def _cut(piece: str, room: float) -> Iterator[str]:
             part = ""
         part += character
     yield part
+
+
+def spelling(character: str) -> str | None:
+    """The character in LaTeX, or None if it needs a font that a document may not have."""
+    if character in _KNOWN or character.isascii():
+        return _KNOWN.get(character, character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
+    if marks and base.isalpha() and base in _MATH and set(marks) <= _MATH_ACCENTS.keys():
+        return "$" + "".join(f"\\{_MATH_ACCENTS[mark]}{{" for mark in marks) + _MATH[base] + "}" * len(marks) + "$"
+    base = _KNOWN.get(base, base)
+    if marks and base.isascii() and base.isalpha() and set(marks) <= _ABOVE.keys() | _BELOW.keys():
+        return _accented(base, marks)
+    return None
+
+
+def _accented(letter: str, marks: list[str]) -> str:
+    above = [_ABOVE[mark] for mark in marks if mark in _ABOVE]
+    written = r"\i" if letter == "i" and above else letter
+    for accent in (*above[:1], *(_BELOW[mark] for mark in marks if mark in _BELOW)):
+        written = f"\\{accent}{{{written}}}"
+    for accent in above[1:]:  # LaTeX cannot put one accent on another, as Pinyin and Vietnamese do.
+        second = rf"\raise{1.0 if letter.isupper() else 0.5}ex\hbox{{\{accent}{{}}}}"
+        written = rf"\leavevmode\ooalign{{{written}\cr\hidewidth{second}\hidewidth}}"
+    is_rare = "\u0328" in marks or ("\u0327" in marks and (above or letter not in "cCsS"))
+    return _T1.format(written) if is_rare else f"{{{written}}}"
+
+
+def width(text: str) -> float:
+    """In ems. It is enough for Times and for Computer Modern, which is the wider of the two."""
+    return sum(_WIDTH_OF.get(character) or _rare_width(character) for character in text)
+
+
+def _rare_width(character: str) -> float:
+    base = unicodedata.normalize("NFD", character)[0]
+    return _WIDTH_OF.get(base, 0.7 if base in _MATH and base.islower() else _WIDEST)
 
 
 def _escaped(word: str) -> str:

@@ -1,4 +1,7 @@
-"""A table as LaTeX floats that fit an ACL paper at a readable size. They need only the package booktabs."""
+"""A table as LaTeX floats that fit an ACL paper at a readable size. They need only the package booktabs.
+
+Every length is in ems of the table's type, which has 9 pt.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -8,17 +11,65 @@ from itertools import count, product
 from string import ascii_lowercase
 from typing import TypeVar
 
+from harness.analysis.names import joined
 from harness.report.parts import Cell, ReportTable
 from harness.report.render.escaping import cleaned, comment, definitions, font_advice, pieces, portable, tex, width
 
-# Which of a table's notes stand in its caption, which stand under it, and which are only comments.
-
+COLUMN_WIDTH, PAGE_WIDTH = 24.3, 50.5
+"""7.7 cm and 16 cm."""
+LONGEST_NUMBER = 8.0
+"""A column whose entries are wider than this is text, although it has numbers among them."""
+_LEAST_GAP, _MOST_GAP = 0.7, 1.33
+_LEAST_TEXT = 10.0
+"""Text is not wrapped more narrowly than this."""
+_BOLD = 1.15
+_PAGE_LINES = 63.8
+"""ACL's text is 24.7 cm high, which is this many lines of 11 pt. The estimates of heights are generous."""
+_CAPTION_SIZE = 1.25
+"""How much larger a caption's type can be than the table's."""
+_LONGEST_TEXT = 400
+"""A longer cell could be higher than a page, so it is cut short."""
+_LONGEST_NOTE = 6.0
+"""In ems. A longer note on a number gets a letter, and stands under the table."""
+_EXPONENT = re.compile(r"(−?\d(?:\.\d+)?)e\+?(-?)0*(\d+)")
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _CAPTION_CHARACTERS = 520
 _BELOW_CHARACTERS = 1_500
+
+Part = TypeVar("Part")
+
+
+def latex(table: ReportTable) -> str:
+    label = "tab:" + re.sub(r"[^A-Za-z0-9._-]", lambda found: f"+{ord(found[0]):x}+", table.name)
+    warnings, table = table.warnings, table.for_paper or table
+    caption, (columns, notes) = caption_of(table, [*table.warnings, *warnings]), _columns(table)
+    room, panels = lay_out(columns)
+    floats = _paginated(panels, rows := len(table.rows) + len(table.cited), caption, notes, room)
+    if room == COLUMN_WIDTH and len(floats) > 1:
+        # With less wrapping, the table may need fewer floats across the page.
+        _, panels = lay_out(columns, wide=True)
+        if len(across := _paginated(panels, rows, caption, notes, PAGE_WIDTH)) < len(floats):
+            room, floats = PAGE_WIDTH, across
+
+    lines = []
+    for number, blocks in enumerate(floats, 1):
+        environment, placement = ("table", "tbp") if room == COLUMN_WIDTH else ("table*", "tp")
+        tabulars = ["\n".join(_tabular(block, len(table.rows), room)) for block in blocks]
+        lines += [rf"\begin{{{environment}}}[{placement}]", r"\centering\footnotesize"]
+        lines += ["\n\\par\\medskip\n".join(tabulars)]
+        lines += _notes_below(blocks, notes, [caption.legend, *(caption.below if number == 1 else [])])
+        lines += [*_caption(caption, label, number), rf"\end{{{environment}}}"]
+    body = "\n".join(lines)
+    head = [r"% Needs \usepackage{booktabs}", *font_advice(body), *map(comment, caption.comments), *definitions(body)]
+    # LaTeX stops if about 50 floats wait for a page, so the file raises both limits that cause this.
+    waiting = rf"\extrafloats{{{len(floats)}}}\global\advance\maxdeadcycles by {3 * len(floats)} % room for floats"
+    return "\n".join([*head, waiting, body, ""])
 
 
 @dataclass(frozen=True)
 class Caption:
+    """Which of a table's notes stand in its caption, which stand under it, and which are only comments."""
+
     title: str
     text: str
     """The whole caption, with its title."""
@@ -68,18 +119,7 @@ def _sentence(text: str) -> str:
     return text if not text or text.rstrip('”’")').endswith((".", "?", "!", "。")) else f"{text}."
 
 
-# How a table's columns fit the page of an ACL paper. Every length is in ems of the table's type, which has 9 pt.
-
-COLUMN_WIDTH, PAGE_WIDTH = 24.3, 50.5
-"""7.7 cm and 16 cm."""
-LONGEST_NUMBER = 8.0
-"""A column whose entries are wider than this is text, although it has numbers among them."""
-_LEAST_GAP, _MOST_GAP = 0.7, 1.33
-_LEAST_TEXT = 10.0
-"""Text is not wrapped more narrowly than this."""
-_BOLD = 1.15
-
-Part = TypeVar("Part")
+# How the columns fit the page.
 
 
 @dataclass(frozen=True)
@@ -109,7 +149,7 @@ class PrintedCell:
     @property
     def after(self) -> str:
         """What follows the entry in a column of text."""
-        return " ".join(filter(None, [self.interval, self.note and f"({self.note})"]))
+        return joined(" ", self.interval, self.note and f"({self.note})")
 
 
 @dataclass(frozen=True)
@@ -197,6 +237,47 @@ class ColumnGroup:
         return 4 * sum(any(column.lines(row) > 1 for column in self.columns) for row in rows) > len(rows)
 
 
+@dataclass(frozen=True)
+class _Block:
+    """Some of the rows of one panel, which make one tabular."""
+
+    panel: ColumnGroup
+    rows: Sequence[int]
+
+    @property
+    def letters(self) -> set[str]:
+        return {letter for column in self.panel.columns for row in self.rows for letter in column.entries[row].letters}
+
+
+def _columns(table: ReportTable) -> tuple[list[PrintedColumn], dict[str, str]]:
+    """The columns, and the notes under the table by their letters. Equal notes share a letter."""
+    rows = [[*row, *[Cell("")] * (len(table.header) - len(row))] for row in (*table.rows, *table.cited)]
+    numeric = [
+        (any(row[at].value is not None for row in rows) or {row[at].text for row in rows} == {"–"})
+        and all(width(row[at].text) <= LONGEST_NUMBER and len(row[at].interval) < 30 for row in rows)
+        for at in range(len(table.header))
+    ]
+    alphabet = ("".join(letters) for length in count(1) for letters in product(ascii_lowercase, repeat=length))
+    letter_of: dict[str, str] = {}
+
+    def entry(cell: Cell, is_number: bool) -> PrintedCell:
+        is_long = width(cell.note) > _LONGEST_NOTE if is_number else len(cell.note) > _LONGEST_TEXT
+        below = [note for note in dict.fromkeys(map(cleaned, [cell.warning, cell.note if is_long else ""])) if note]
+        letter_of.update({note: next(alphabet) for note in below if note not in letter_of})
+        text = cleaned(cell.text if len(cell.text) <= _LONGEST_TEXT else f"{cell.text[:_LONGEST_TEXT]}…")
+        if is_number and (found := _EXPONENT.fullmatch(text)):
+            text = f"{found[1]}×10{(found[2] + found[3]).translate(_RAISED)}"
+        note, letters = "" if is_long else cleaned(cell.note), tuple(letter_of[each] for each in below)
+        return PrintedCell(text, note, cleaned(cell.interval), cleaned(cell.symbol), letters, cell.best)
+
+    entries = [list(map(entry, row, numeric)) for row in rows]
+    columns = [
+        PrintedColumn(cleaned(name), [row[at] for row in entries], numeric[at]) for at, name in enumerate(table.header)
+    ]
+    notes = {letter: note for note, letter in letter_of.items()}
+    return columns or [PrintedColumn("", [PrintedCell("")] * len(rows), False)], notes
+
+
 def wrapped(text: str, room: float) -> list[str]:
     lines, used = [""], 0.0
     for word in cleaned(text).split():
@@ -270,87 +351,6 @@ def _panel(columns: Sequence[PrintedColumn], room: float) -> ColumnGroup:
     return ColumnGroup([replace(column, width=own) for column, own in zip(columns, widths, strict=True)], gap)
 
 
-_PAGE_LINES = 63.8
-"""ACL's text is 24.7 cm high, which is this many lines of 11 pt. The estimates of heights are generous."""
-_CAPTION_SIZE = 1.25
-"""How much larger a caption's type can be than the table's."""
-_LONGEST_TEXT = 400
-"""A longer cell could be higher than a page, so it is cut short."""
-_LONGEST_NOTE = 6.0
-"""In ems. A longer note on a number gets a letter, and stands under the table."""
-_EXPONENT = re.compile(r"(−?\d(?:\.\d+)?)e\+?(-?)0*(\d+)")
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-
-
-@dataclass(frozen=True)
-class _Block:
-    """Some of the rows of one panel, which make one tabular."""
-
-    panel: ColumnGroup
-    rows: Sequence[int]
-
-    @property
-    def letters(self) -> set[str]:
-        return {letter for column in self.panel.columns for row in self.rows for letter in column.entries[row].letters}
-
-
-def latex(table: ReportTable) -> str:
-    label = "tab:" + re.sub(r"[^A-Za-z0-9._-]", lambda found: f"+{ord(found[0]):x}+", table.name)
-    warnings, table = table.warnings, table.for_paper or table
-    caption, (columns, notes) = caption_of(table, [*table.warnings, *warnings]), _columns(table)
-    room, panels = lay_out(columns)
-    floats = _paginated(panels, rows := len(table.rows) + len(table.cited), caption, notes, room)
-    if room == COLUMN_WIDTH and len(floats) > 1:
-        # With less wrapping, the table may need fewer floats across the page.
-        _, panels = lay_out(columns, wide=True)
-        if len(across := _paginated(panels, rows, caption, notes, PAGE_WIDTH)) < len(floats):
-            room, floats = PAGE_WIDTH, across
-
-    lines = []
-    for number, blocks in enumerate(floats, 1):
-        environment, placement = ("table", "tbp") if room == COLUMN_WIDTH else ("table*", "tp")
-        tabulars = ["\n".join(_tabular(block, len(table.rows), room)) for block in blocks]
-        lines += [rf"\begin{{{environment}}}[{placement}]", r"\centering\footnotesize"]
-        lines += ["\n\\par\\medskip\n".join(tabulars)]
-        lines += _notes_below(blocks, notes, [caption.legend, *(caption.below if number == 1 else [])])
-        lines += [*_caption(caption, label, number), rf"\end{{{environment}}}"]
-    body = "\n".join(lines)
-    head = [r"% Needs \usepackage{booktabs}", *font_advice(body), *map(comment, caption.comments), *definitions(body)]
-    # LaTeX stops if about 50 floats wait for a page, so the file raises both limits that cause this.
-    waiting = rf"\extrafloats{{{len(floats)}}}\global\advance\maxdeadcycles by {3 * len(floats)} % room for floats"
-    return "\n".join([*head, waiting, body, ""])
-
-
-def _columns(table: ReportTable) -> tuple[list[PrintedColumn], dict[str, str]]:
-    """The columns, and the notes under the table by their letters. Equal notes share a letter."""
-    rows = [[*row, *[Cell("")] * (len(table.header) - len(row))] for row in (*table.rows, *table.cited)]
-    numeric = [
-        (any(row[at].value is not None for row in rows) or {row[at].text for row in rows} == {"–"})
-        and all(width(row[at].text) <= LONGEST_NUMBER and len(row[at].interval) < 30 for row in rows)
-        for at in range(len(table.header))
-    ]
-    alphabet = ("".join(letters) for length in count(1) for letters in product(ascii_lowercase, repeat=length))
-    letter_of: dict[str, str] = {}
-
-    def entry(cell: Cell, is_number: bool) -> PrintedCell:
-        is_long = width(cell.note) > _LONGEST_NOTE if is_number else len(cell.note) > _LONGEST_TEXT
-        below = list(dict.fromkeys(filter(None, map(cleaned, [cell.warning, cell.note if is_long else ""]))))
-        letter_of.update({note: next(alphabet) for note in below if note not in letter_of})
-        text = cleaned(cell.text if len(cell.text) <= _LONGEST_TEXT else f"{cell.text[:_LONGEST_TEXT]}…")
-        if is_number and (found := _EXPONENT.fullmatch(text)):
-            text = f"{found[1]}×10{(found[2] + found[3]).translate(_RAISED)}"
-        note, letters = "" if is_long else cleaned(cell.note), tuple(letter_of[each] for each in below)
-        return PrintedCell(text, note, cleaned(cell.interval), cleaned(cell.symbol), letters, cell.best)
-
-    entries = [list(map(entry, row, numeric)) for row in rows]
-    columns = [
-        PrintedColumn(cleaned(name), [row[at] for row in entries], numeric[at]) for at, name in enumerate(table.header)
-    ]
-    return columns or [PrintedColumn("", [PrintedCell("")] * len(rows), False)], {
-        letter: n for n, letter in letter_of.items()
-    }
-
-
 def _paginated(
     panels: Sequence[ColumnGroup], rows: int, caption: Caption, notes: Mapping[str, str], room: float
 ) -> list[list[_Block]]:
@@ -360,8 +360,8 @@ def _paginated(
         return size * (1 + size * width(text) // (0.95 * room))
 
     note_lines = {letter: (width(note) + 2) / (0.97 * room) for letter, note in notes.items()}
-    general = [caption.legend, *caption.below]
-    around = 1.5 + bool(notes) + lines_of(f"Table 10: {caption.text}", _CAPTION_SIZE) + sum(map(lines_of, general))
+    general = sum(map(lines_of, [caption.legend, *caption.below]))
+    around = (2.5 if notes else 1.5) + lines_of(f"Table 10: {caption.text}", _CAPTION_SIZE) + general
 
     def lines_with_notes(blocks: Sequence[_Block]) -> float:
         letters = set().union(*(block.letters for block in blocks))
@@ -386,8 +386,11 @@ def _lines(block: _Block) -> float:
     """The height of a tabular. Its rules take up about two lines."""
     columns = block.panel.columns
     heading = max(len(column.heading_lines) for column in columns)
-    between = 0.2 * len(block.rows) * block.panel.is_spaced
+    between = 0.2 * len(block.rows) if block.panel.is_spaced else 0
     return 2 + heading + between + sum(max(column.lines(row) for column in columns) for row in block.rows)
+
+
+# The source of a float.
 
 
 def _tabular(block: _Block, first_cited: int, room: float) -> list[str]:
@@ -422,7 +425,8 @@ def _format(column: PrintedColumn, room: float, is_last: bool) -> str:
 def _heading(column: PrintedColumn, is_first: bool, is_last: bool) -> str:
     lines = [tex(line, PAGE_WIDTH) for line in column.heading_lines]
     if column.interval_width:
-        return rf"\multicolumn{{2}}{{{'@{}' * is_first}c{'@{}' * is_last}}}{{{_stacked(lines, 'b', 'c')}}}"
+        left, right = "@{}" if is_first else "", "@{}" if is_last else ""
+        return rf"\multicolumn{{2}}{{{left}c{right}}}{{{_stacked(lines, 'b', 'c')}}}"
     return _stacked(lines, "b", "r" if column.numeric else "l")
 
 
@@ -443,7 +447,7 @@ def _marks(entry: PrintedCell) -> str:
 
 def _number(column: PrintedColumn, entry: PrintedCell) -> str:
     number = _value(entry, PAGE_WIDTH) + (rf"\rlap{{{marks}}}" if (marks := _marks(entry)) else "")
-    cell = _stacked([number, *filter(None, [tex(entry.note, PAGE_WIDTH)])], "t", "r")
+    cell = _stacked([number, tex(entry.note, PAGE_WIDTH)], "t", "r") if entry.note else number
     # An interval never starts a row, so its brackets need no protection.
     interval = tex(entry.interval, PAGE_WIDTH).replace("{[}", "[").replace("{]}", "]")
     return f"{cell} & {interval}" if column.interval_width else cell
@@ -452,16 +456,15 @@ def _number(column: PrintedColumn, entry: PrintedCell) -> str:
 def _text(column: PrintedColumn, entry: PrintedCell) -> str:
     room = column.room_for(entry)
     after = rf"\mbox{{{tex(entry.after, PAGE_WIDTH)}}}" if column.keeps_whole(entry) else tex(entry.after, room)
-    text = " ".join(filter(None, [_value(entry, room) + _marks(entry), after]))
+    text = joined(" ", _value(entry, room) + _marks(entry), after)
     return rf"\raggedright {text}" if column.wraps else text
 
 
 def _notes_below(blocks: Sequence[_Block], notes: Mapping[str, str], general: Sequence[str]) -> list[str]:
     used = set().union(*(block.letters for block in blocks))
     lettered = [rf"{_marks(PrintedCell('', letters=(at,)))}\,{tex(note)}" for at, note in notes.items() if at in used]
-    if not (lines := list(filter(None, ["\\quad\n".join(lettered), *map(tex, general)]))):
-        return []
-    return [r"\par\smallskip", r"{\raggedright", *(rf"{line}\par" for line in lines), "}"]
+    lines = [rf"{line}\par" for line in ("\\quad\n".join(lettered), *map(tex, general)) if line]
+    return [r"\par\smallskip", r"{\raggedright", *lines, "}"] if lines else []
 
 
 def _caption(caption: Caption, label: str, number: int) -> list[str]:

@@ -1,34 +1,55 @@
-"""Tables as Markdown and CSV. Text stays text in each."""
+"""The report's page as HTML, and its tables as Markdown and CSV. A user's text stays text in each."""
 
+import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import jinja2
+from markupsafe import Markup
+
+from harness.analysis.names import joined
 from harness.core.text import visible
+from harness.core.version import __version__
 from harness.report.parts import Cell, ReportTable
 from harness.tables.writing import csv_text
 
 
-def one_line(text: str) -> str:
-    return " ".join(visible(text).split())
+def page(files: Mapping[str, Any], figure_warnings: Mapping[str, str], **contents: Any) -> str:
+    """A page that needs no other file and no network. `files` has the figures' SVG, and `contents` fill index.html."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("page")),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_shown,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters["with_code"] = _with_code
+    environment.globals["svg"] = lambda figure: Markup(base64.b64encode(files[f"{figure.name}.svg"]).decode())
+    environment.globals["figure_warnings"] = figure_warnings
+    return environment.get_template("index.html").render(**contents, version=__version__)
 
 
-def _md(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", one_line(text))
+def _shown(value: object) -> object:
+    """Every text has its control characters spelled out."""
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def prose(paragraphs: Sequence[str]) -> str:
-    return "\n".join(f"{_md(paragraph)}\n" for paragraph in paragraphs)
+def _with_code(text: str) -> Markup:
+    """A message in which the commands between backticks are set as code."""
+    parts = re.split(r"`(harness [^`]*)`", visible(text))
+    return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
 
 
 def markdown(table: ReportTable) -> str:
-    def line(row: Sequence[Cell]) -> str:
-        return f"| {' | '.join(map(_markdown_cell, row))} |"
-
     table = _with_all_columns(table)
-    rule = "".join("|--:" if table.numeric(column) else "|---" for column in range(len(table.header))) + "|"
-    rows = [line([Cell(name) for name in table.header]), rule, *map(line, (*table.rows, *table.cited))]
+    cells = [list(map(Cell, table.header)), *table.rows, *table.cited]
+    rows = [f"| {' | '.join(map(_markdown_cell, row))} |" for row in cells]
+    rows.insert(1, "".join("|--:" if numeric else "|---" for numeric in table.numeric_columns) + "|")
     warnings = "".join(f"⚠ {_md(warning)}\n\n" for warning in table.warnings)
     notes = [*table.notes, *(f"{heading}: {sentence}" for heading, sentence in table.explained.items())]
     listed = "".join(f"\n- {_md(note)}" for note in sorted(notes, key=lambda note: note.startswith("Signature")))
@@ -51,45 +72,25 @@ def _with_all_columns(table: ReportTable) -> ReportTable:
 
 def _markdown_cell(cell: Cell) -> str:
     text = f"**{_md(cell.text)}**" if cell.best else _md(cell.text)
-    parts = [text + _md(cell.symbol), cell.interval, cell.note and f"*({_md(cell.note)})*"]
-    return " ".join(filter(None, [*parts, cell.warning and f"⚠ {_md(cell.warning)}"]))
+    note, warning = cell.note and f"*({_md(cell.note)})*", cell.warning and f"⚠ {_md(cell.warning)}"
+    return joined(" ", text + _md(cell.symbol), cell.interval, note, warning)
+
+
+def prose(paragraphs: Sequence[str]) -> str:
+    return "\n".join(f"{_md(paragraph)}\n" for paragraph in paragraphs)
+
+
+def _md(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", one_line(text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(visible(text).split())
 
 
 def csv(table: ReportTable) -> str:
     """Excel reads UTF-8 only after a byte order mark. A file in ASCII needs none, and is spared it."""
-    records = table.records or csv_records(table)
+    records = table.to_records()
     header = list(dict.fromkeys(key for record in records for key in record))
-    rows = [[record.get(key) for key in header] for record in records]
-    text = csv_text(
-        list(map(visible, header)), [[visible(v) if isinstance(v, str) else v for v in row] for row in rows]
-    )
+    text = csv_text(list(map(visible, header)), [[_shown(record.get(key)) for key in header] for record in records])
     return text if text.isascii() else f"\ufeff{text}"
-
-
-def csv_records(table: ReportTable) -> list[dict[str, Any]]:
-    return [_record(table.csv_header or table.header, row) for row in (*table.rows, *table.cited)]
-
-
-def _record(header: Sequence[str], row: Sequence[Cell]) -> dict[str, Any]:
-    record: dict[str, Any] = {}
-    for name, shown in zip(header, row, strict=True):
-        cell = shown.for_csv or shown
-        record[name] = cell.text.strip("–") if cell.value is None else cell.value
-        record |= {f"{name} low": cell.low, f"{name} high": cell.high} if cell.interval else {}
-        record |= {f"{name} note": cell.note} if cell.note else {}
-        record |= {f"{name} warning": shown.warning} if shown.warning else {}
-    return record
-
-
-def with_constant_in_caption(table: ReportTable, heading: str) -> ReportTable:
-    """If a column says the same in every row, the caption says it instead. The CSV keeps the column."""
-    at = table.header.index(heading)
-    if len(texts := {row[at].text for row in table.rows}) != 1:
-        return table
-    return replace(
-        table,
-        caption=f"{table.caption}: {texts.pop()}",
-        header=[*table.header[:at], *table.header[at + 1 :]],
-        rows=[[*row[:at], *row[at + 1 :]] for row in table.rows],
-        records=table.records or csv_records(table),
-    )

@@ -1,1 +1,1 @@
-"""One file for each kind of result, with its tables and figures."""
+"""Each kind of result has a file here, with its tables, figures and text. build.py lists them in `SECTIONS`."""

@@ -1,97 +1,548 @@
-"""A board as a section of the report."""
+"""A board as a section of the report: its table, its figures, and its rows for programs."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
-from harness.analysis.columns import DETAILS_EXPLAINED, label
-from harness.analysis.groups import Totals, group_score_json, seed_sd
-from harness.analysis.listing import as_typed
-from harness.analysis.names import model_name, setting_words, short_citation
-from harness.analysis.ranking import Board, BoardRow, p_text
-from harness.core.money import Cost
+from harness.analysis.groups import group_score_json, votes_in
+from harness.analysis.names import SystemName, joined, model_name
+from harness.analysis.ranking import Board, BoardRow, label, p_text
+from harness.analysis.scores import can_lead, merit, seed_sd, seeds_note
 from harness.core.provenance import BY_OTHERS
-from harness.core.records import HUMAN, JUDGE, Score
-from harness.core.run_settings import shown_settings
-from harness.core.signatures import Signature
-from harness.core.stats import Gap
-from harness.report.parts import Bars, Cell, Figure, ReportTable, Section
-from harness.report.render.figures import BLUE, COLOURS, VERMILION, Mark, Plane, RowChart, RowLayout
-from harness.report.sections.cells import (
-    TEST,
-    best_merits,
-    cited_name,
-    cited_scores,
-    count_notes,
-    has_many_unread,
-    judge_warnings,
-    main_keys,
-    marked_score,
-    model_of_named_run,
-    one_seed_note,
-    origins,
-    paper_warnings,
-    rank_cells,
-    row_warnings,
-    score_cell,
-    score_warning,
-    shared_by_all,
-    signature_notes,
-    system_cell,
-    unlike_score,
+from harness.core.records import HUMAN, JUDGE, PROBE_LEFT_OUT, Score
+from harness.core.run_settings import Setting, settings_of
+from harness.core.stats import ALPHA, Gap
+from harness.judges.local_judge import judge_note
+from harness.report.parts import Bars, Cell, Figure, Material, ReportTable, Section, TableColumn
+from harness.report.render.figures import BLUE, COLOURS, VERMILION, Mark, Plane, RowChart, row_chart
+from harness.report.sections.findings import finding, one_seed_note, row_warnings, what_was_tested
+from harness.runs.result import TOLERATED_SHARE, details_of
+
+_TEST = f"a paired t-test at p < {ALPHA}, corrected for the number of rows"
+_SUSPECT = (
+    "A suspect answer is a reply in which it is not clear which part is the answer, such as one with an apology or a "
+    "preamble. It is scored all the same."
 )
-from harness.report.sections.details import breakdowns
-from harness.report.sections.findings import finding, what_was_tested
-from harness.runs.result import details_of
-
-# A leaderboard's figures: the ranking, and each metric's best match beside its coverage.
-
+_COUNTS = {
+    "Answered": "How many of the items have an answer.",
+    "Answers each": "How many answers the system gave for each item.",
+    "Failed": "Requests that ended in an error. They are not scored.",
+    "Empty": "Answers without any text. They are scored as wrong.",
+    "Cut off": "Replies that stopped at the limit on tokens.",
+    "Refused": "Replies in which the model declined to answer.",
+    "Suspect": _SUSPECT,
+    "Tokens": "The tokens of all prompts and replies, where the server reported them.",
+}
+_SCORE_COUNTS = {
+    PROBE_LEFT_OUT: "A probe leaves an item out if it lacks a sentence, a vector or a synonym for it.",
+    "only_listing_words": "A word list is an answer that only lists words or topics. Its Meaning is 0.",
+    "too_long": "An overlong answer had to be cut short before its Meaning could be computed.",
+    "unanswered": "An unanswered item has no output that the scorer could read, and counts as the worst answer.",
+    "unclear": "In an unclear verdict, the judge said neither yes nor no. It is left out, unless noted.",
+    "split": "A split verdict is one on which the judges of a panel disagree.",
+    "without_repeats": (
+        "The data has no counts, so references are ranked by how often they are repeated. In an unranked reference "
+        "list none is repeated, and all have the full weight."
+    ),
+}
+_FORM = {
+    "both_nouns": "The percentage of answers that name every word of the compound.",
+    "echo": "The percentage of answers that only repeat the compound.",
+    "distinct": "The percentage of a compound's answers that differ from each other.",
+    "words": "The mean length of an answer in words.",
+}
+"""These describe the form of paraphrases, and say nothing of whether they are right."""
+_BASELINES = {
+    "baseline:template": (
+        "The template baseline understands nothing. It puts the two nouns into one fixed phrase, as in “oil of olive”."
+    ),
+    "baseline:frequent": "The frequent baseline understands nothing. It uses the training data's commonest phrases.",
+    "baseline:semeval": (
+        "The SemEval baseline understands nothing. It puts the two nouns into fixed phrases, such as “oil of olive” "
+        "and “oil in olive”."
+    ),
+}
 _POINT, _BASELINE_LINE = Mark(BLUE, "o"), Mark(VERMILION, dash="--")
 _GREY_LINE = Mark("#666666", dash="--")
 """The baseline in a scatter plot, where every colour stands for a system."""
 
+_Papers = Sequence[Mapping[str, Any]]
+_Columns = list[TableColumn]
+
+
+def board_section(board: Board, paper_keys: Sequence[str]) -> Section:
+    """`paper_keys` are the scores that the LaTeX tables show. The default is the main scores."""
+    tables = [_leaderboard(board, rows, paper_keys) for rows in (board.rows, board.unranked) if rows]
+    tables += breakdowns(board.slug, {str(row.system): details_of(row.results) for row in board.rows})
+    data = {
+        "task": board.run.task,
+        "data": board.run.provenance.data.name,
+        "split": board.run.item_set.split,
+        "title": board.title,
+        "finding": str(finding(board)),
+        "signatures": board.signatures,
+        "published": board.published,
+        "rows": [_row_json(board, row) for row in board.rows],
+        "unranked": [_row_json(board, row) for row in board.unranked],
+    }
+    return Section(board.slug, board.title, (), tables, board_figures(board), data, board.data_notes)
+
+
+def _leaderboard(board: Board, rows: list[BoardRow], paper_keys: Sequence[str]) -> ReportTable:
+    """Each column is built once. The page shows the main ones and folds the others away, and a paper takes a few."""
+    is_ranked = rows is board.rows
+    stem = board.slug if is_ranked else f"{board.slug}-unranked"
+    lead, papers = (board.lead, board.published) if is_ranked else (None, [])
+    own = [key for key in board.main_scores if any(key in row.scores or key in row.scored.scores for row in rows)]
+    own.sort(key=lambda key: key != lead)
+    keys = list(dict.fromkeys([*own, *(key for paper in papers for key in paper["scores"])]))
+
+    rank = [TableColumn("Rank", [Cell.number(row.rank, 0) for row in rows])] if lead else []
+    cited = [Cell(p["system"], note=joined("; ", "published, not measured here", p.get("note"))) for p in papers]
+    system = TableColumn("System", list(map(system_cell, rows)), cited=cited)
+    scores = {key: _score_column(board, rows, key, papers) for key in (*board.columns, *keys)}
+    tests, form = _test_columns(board, lead) if lead else [], _form_columns(rows)
+
+    warnings = [row_warnings(board, row) for row in rows]
+    shared = [each for each in warnings[0] if len(rows) > 1 and all(each in own for own in warnings)]
+    warned = _changed(system, warning=[" ".join(each for each in own if each not in shared) for own in warnings])
+    main = [*(scores[key] for key in keys), *([] if board.main_scores else form)]
+    further = [scores[key] for key, column in board.columns.items() if not can_lead(column.score)]
+    further = [_changed(each, best=[False] * len(rows)) for each in further] + (form if board.main_scores else [])
+    has_coverage = any(column.score.coverage_of for column in board.columns.values())
+    caption = "Coverage and other scores" if has_coverage else "Other scores"
+    more = [ReportTable.of(f"{stem}-scores", caption, [system, *further])] if further else []
+    in_paper = {key: scores[key] for key in [key for key in paper_keys if key in board.columns] or own}
+    return ReportTable.of(
+        stem,
+        board.title if is_ranked else f"{board.title}: incomplete and limited runs, which are not ranked",
+        [*rank, warned, *main[:1], *tests, *main[1:]],
+        cited=len(papers),
+        notes=[*_notes(board, rows, lead, papers), *_signature_notes(board, keys)],
+        explained={column.heading: column.explanation for column in (*main, *tests)},
+        warnings=[*shared, *_judge_warnings(board, keys)],
+        records=[*(_row_record(board, row) for row in rows), *map(_paper_record, papers)],
+        more=[*more, *_count_tables(stem, rows)],
+        folded=[_settings_table(stem, rows)],
+        for_paper=_for_paper(board, rows, [*rank, system], in_paper, form),
+        bars=_bars(board, lead) if lead else None,
+        models=[model_name(row.run) for row in rows],
+    )
+
+
+def _changed(column: TableColumn, **fields: Sequence[Any]) -> TableColumn:
+    """The column with other values in these fields of its cells."""
+    cells = [replace(cell, **{name: each[at] for name, each in fields.items()}) for at, cell in enumerate(column.cells)]
+    return replace(column, cells=cells)
+
+
+def system_cell(row: BoardRow) -> Cell:
+    seeds, origin = f"{len(row.seeds)} seeds" if row.seeds else "", BY_OTHERS if row.run.provenance.citation else ""
+    return Cell(row.system.name, note=joined("; ", _unsaid_model(row), row.system.settings, seeds, origin))
+
+
+def _unsaid_model(row: BoardRow) -> str:
+    """The model, if the user's name for the run does not say it."""
+    model = model_name(row.run)
+    return model if row.run.spec.identity and row.is_system and model not in str(row.system) else ""
+
+
+def _score_column(board: Board, rows: Sequence[BoardRow], key: str, papers: _Papers) -> TableColumn:
+    """Coverage has no best value, as it depends on the number of samples. Nor has a score that only one row has."""
+    merits = [merit(score) for row in rows if (score := row.scores.get(key)) and not score.coverage_of]
+    best, cells = max(merits) if len(merits) > 1 and rows is board.rows else None, []
+    for row in rows:
+        gap, score = row.against_baseline.get(key), row.scores.get(key)
+        symbol = "†" if gap and not gap.significantly_better else ""
+        cells.append(replace(_score_cell(board, row, key), symbol=symbol, best=bool(score and merit(score) == best)))
+    quoted = [paper["scores"].get(key) for paper in papers]
+    cited = [Cell("–") if value is None else Cell(f"{value:g}", value) for value in quoted]
+    only_cited = "Only the published rows have this score. It is as their authors measured it."
+    explanation = board.columns[key].explanation if key in board.columns else only_cited
+    return TableColumn(board.heading(key), cells, explanation, cited)
+
+
+def _score_cell(board: Board, row: BoardRow, key: str) -> Cell:
+    if unlike := row.unlike_score(key):
+        why = "not ranked" if row.run.spec.is_static else "computed with other settings, so not compared"
+        return Cell.score(unlike, warning=joined("; ", why, unlike.caveat), group="unlike")
+    if not (score := row.scores.get(key)):
+        return Cell("–")
+    items, warning = "", score.caveat
+    if tally := board.columns[key].tally:
+        votes, wanted = votes_in(tally, (member.run for member in row.members))
+        items = f"{len(score.per_item):,} {board.about.items}"
+        warning = f"{wanted - votes:,} of {wanted:,} votes are missing" if votes < wanted else ""
+    note = joined("; ", items, seeds_note(score, len(row.members)))
+    return Cell.score(score, note=note, warning=warning, group=row.scored.sampling if score.coverage_of else "")
+
+
+def _test_columns(board: Board, lead: str) -> list[TableColumn]:
+    def verdict(row: BoardRow, gap: Gap | None) -> Cell:
+        if gap is None:
+            return Cell("–")
+        text = "Not significant" if not gap.significant else "Better" if gap.significantly_better else "Worse"
+        return Cell(text, note=f"{gap.difference:+.{row.scores[lead].digits}f}, {p_text(gap.p_value)}")
+
+    score, rows, columns = board.in_a_sentence(lead), board.rows, []
+    if any(row.against_best for row in rows):
+        explanation = (
+            f"The gap to the first row on {score}, and whether it is more than chance ({_TEST}). “Not significant” "
+            "means that these items cannot tell the two apart, not that they are equally good."
+        )
+        cells = [Cell("Best"), *(verdict(row, row.against_best) for row in rows[1:])]
+        columns.append(TableColumn("Against the best", cells, explanation))
+    if any(lead in row.against_baseline for row in rows):
+        cells = [Cell("Baseline") if r is board.baseline else verdict(r, r.against_baseline.get(lead)) for r in rows]
+        columns.append(TableColumn("Against the baseline", cells, f"The same test of {score}, against the baseline."))
+    return columns
+
+
+def _form_columns(rows: Sequence[BoardRow]) -> list[TableColumn]:
+    """The figures that a task computes from its answers."""
+    has_answers = any(row.scored.result.samples for row in rows)
+    details = [details_of(row.results) for row in rows] if has_answers else []
+    keys = dict.fromkeys(key for each in details for key, value in each.items() if isinstance(value, int | float))
+    declared = {key: heading for row in rows for key, (heading, _) in row.run.provenance.task.detail_labels.items()}
+    unknown = "A figure that the task computes from the answers."
+    cells = {key: [Cell.number(each.get(key), 1) for each in details] for key in keys}
+    return [TableColumn(declared.get(key) or label(key), cells[key], _FORM.get(key, unknown)) for key in keys]
+
+
+def _count_tables(stem: str, rows: Sequence[BoardRow]) -> list[ReportTable]:
+    if not any(row.scored.result.samples for row in rows):
+        return []
+    costs = [cost for row in rows for cost in (row.totals.cost, row.totals.judge_cost) if cost and cost.usd != 0]
+    cost = {"Cost": "What the answers cost, in US dollars, whichever command bought them."}
+    explained = _COUNTS | cost if costs else _COUNTS
+    notes = ["The counts of several seeds are added up."] if any(row.seeds for row in rows) else []
+    notes += dict.fromkeys(f"Prices: {price}." for cost in costs for price in cost.prices)
+    if any(cost.unpriced for cost in costs):
+        notes.append("A cost is unknown where the model has no known price, or the server reported no tokens.")
+    cells = [[system_cell(row), *_count_cells(row)[: len(explained)]] for row in rows]
+    return [ReportTable(f"{stem}-counts", "Counts and cost", ["System", *explained], cells, notes, explained=explained)]
+
+
+def _count_cells(row: BoardRow) -> list[Cell]:
+    totals, tokens, result = row.totals, row.totals.tokens, row.scored.result
+    judge = f"and {totals.judge_cost} for the judge" if totals.judge_cost and totals.judge_cost.usd != 0 else ""
+    return [
+        Cell(f"{len(result.outputs):,} of {totals.counts['items']:,}", len(result.outputs)),
+        Cell("one for each reference" if row.scored.samples == "refs" else row.scored.samples),
+        *(Cell.number(totals.counts[key], 0) for key in ("failed", "empty", "truncated", "refused")),
+        Cell.number(totals.counts["suspect"] if result.counts_suspects else None, 0),
+        Cell.number(tokens.prompt + tokens.completion if tokens.requests > tokens.unreported else None, 0),
+        Cell(str(totals.cost or "–"), totals.cost.usd if totals.cost else None, note=judge),
+    ]
+
+
+def _settings_table(stem: str, rows: Sequence[BoardRow]) -> ReportTable:
+    cells = []
+    for row, own in zip(rows, settings_of([row.run for row in rows]), strict=True):
+        if row.seeds:
+            own["seed"] = Setting("seed", " and ".join(str(member.run.seed) for member in row.seeds))
+        unsaid = ("model", "reading", "plugin", *(["fresh"] if row.run.take <= 0 else []))
+        words = ", ".join(each.words for name, each in own.items() if name not in unsaid and each.label != "None")
+        cells.append([system_cell(row), Cell(words if words and row.is_system else "–"), Cell(row.id)])
+    explained = {"Id": "Commands such as `harness show` take this id."}
+    return ReportTable(f"{stem}-settings", "All settings", ["System", "Settings", "Id"], cells, explained=explained)
+
+
+def _bars(board: Board, lead: str) -> Bars:
+    """The scale starts at 0, or lower if an interval does, and ends at the score's usual maximum."""
+    scores, baseline = [row.scores[lead] for row in board.rows if lead in row.scores], _baseline(board, lead)
+    usual = 100 if scores[0].aggregator == "mean" and max(abs(score.value) for score in scores) > 1 else 1
+    least, most = min(0, *(score.low for score in scores)), max(usual, *(score.high for score in scores))
+    return Bars(2, least, most, baseline.value if baseline else None)
+
+
+def _notes(board: Board, rows: Sequence[BoardRow], lead: str | None, papers: _Papers) -> list[str]:
+    notes, items = [], board.about.items
+    if lead:
+        notes.append(f"The rows are ranked by {board.in_a_sentence(lead)}. The best value of each score is bold.")
+        unlike = [row.unlike_score(lead) for row in rows if row.rank is None]
+        if not all(unlike):
+            is_final = board.columns[lead].name == HUMAN or all(row.run.display for row in rows)
+            remedy = "" if is_final else " `harness rescore` adds a score to a run."
+            notes.append(f"A run without {board.in_a_sentence(lead)} has no rank.{remedy}")
+        if any(unlike):
+            notes.append("A score that was computed with other settings than its column's is not ranked or tested.")
+    if any("set of answers" in row.system.settings for row in rows):
+        notes.append("A further set of answers comes from asking the same model the same questions again.")
+    if any(row.scores for row in rows):
+        notes.append(f"Brackets hold the 95% interval: how far a score might move with another choice of {items}.")
+    if any(not gap.significantly_better for row in rows for gap in row.against_baseline.values()):
+        notes.append(f"† The score is not significantly better than the baseline's ({_TEST}).")
+    notes += dict.fromkeys(_BASELINES[row.run.model] for row in rows if row.run.model in _BASELINES)
+    if any(row.seeds for row in rows):
+        notes.append(
+            "Runs that differ only in their seed share a row. It has their mean score, with the sample standard "
+            "deviation (SD) over the seeds. Its interval and its tests also allow for another choice of seeds."
+        )
+    notes += one_seed_note(rows)
+    if any(row.totals.counts["suspect"] for row in rows):
+        notes.append(_SUSPECT)
+    notes += _count_notes(score for row in rows for score in row.scores.values())
+    notes += [
+        f"Generated by others: the answers are from {citation}. They are scored as published, so a suspect one "
+        "keeps any label or lead-in that it has."
+        for citation in _origins(rows)
+    ]
+    return notes + [f"The published rows are from {each}." for each in dict.fromkeys(p["citation"] for p in papers)]
+
+
+def _judge_warnings(board: Board, keys: Iterable[str]) -> list[str]:
+    judges = [column.score for key, column in board.columns.items() if key in keys and column.name == JUDGE]
+    return list(dict.fromkeys(note for score in judges if (note := judge_note(score.signature))))
+
+
+def _signature_notes(board: Board, keys: Iterable[str]) -> list[str]:
+    keys = [key for key in keys if key in board.columns]
+    unlike = [score.signature for key in keys for row in board.all_rows if (score := row.unlike_score(key))]
+    return [f"Signature: {each}" for each in dict.fromkeys([*(board.signatures[key] for key in keys), *unlike])]
+
+
+def _origins(rows: Sequence[BoardRow]) -> list[str]:
+    return list(dict.fromkeys(row.run.provenance.citation for row in rows if row.run.provenance.citation))
+
+
+def _count_notes(scores: Iterable[Score]) -> list[str]:
+    names = dict.fromkeys(name for score in scores for name, count in score.counts.items() if count)
+    return [_SCORE_COUNTS[name] for name in names if name in _SCORE_COUNTS]
+
+
+def _has_many_unread(row: BoardRow, score: Score) -> bool:
+    """Whether the scorer's counts are large enough to be noted in a paper's table or figure."""
+    return max(score.counts.values(), default=0) > TOLERATED_SHARE * row.totals.counts["samples"]
+
+
+def _for_paper(
+    board: Board, rows: list[BoardRow], front: _Columns, scores: Mapping[str, TableColumn], form: _Columns
+) -> ReportTable:
+    """The same columns with marks in place of the tests, and with an interval for the first score alone.
+
+    Flawed answers are noted only where their share is large enough for a run to warn of them.
+    """
+    lead, papers = (board.lead, board.published) if rows is board.rows else (None, [])
+    all_by_others = len({row.run.provenance.citation for row in rows if row.is_system}) == 1
+    system = _changed(
+        front[-1],
+        note=[joined(", ", _unsaid_model(row), row.system.settings) for row in rows],
+        symbol=["‡" if row.run.provenance.citation and not all_by_others else "" for row in rows],
+        warning=[" ".join(row_warnings(board, row, for_paper=True)) for row in rows],
+    )
+    columns = [*front[:-1], system]
+    for at, (key, column) in enumerate(scores.items()):
+        cells = [_paper_cell(cell, row, key, key == lead) for cell, row in zip(column.cells, rows, strict=True)]
+        columns.append(replace(column, cells=[replace(cell, interval="") for cell in cells] if at else cells))
+    cells = [cell for column in columns for cell in column.cells]
+    symbols, seeds = {sign for cell in cells for sign in cell.symbol}, sorted({len(r.seeds) for r in rows if r.seeds})
+    judges = [board.columns[key] for key in scores if board.columns[key].name == JUDGE]
+    has_suspects = any("suspect" in cell.warning for cell in cells)
+    unshown = "" if lead in scores else ", which is not shown"
+    notes = [
+        *board.data_notes,
+        f"Systems are ranked by {board.in_a_sentence(lead)}{unshown}." if lead else "",
+        *(f"“{column.heading}” is {column.score.signed.judge}." for column in judges),
+        "Brackets hold 95% intervals." if any(cell.interval for cell in cells) else "",
+        "The best value of each score is bold." if any(cell.best for cell in cells) else "",
+        f"Scores with a standard deviation (SD) are means over {' or '.join(map(str, seeds))} seeds." if seeds else "",
+        *one_seed_note(rows),
+        "≈ Not significantly different from the best." if "≈" in symbols else "",
+        "† Not significantly better than the baseline." if "†" in symbols else "",
+        f"Significance is by {_TEST}." if {"≈", "†"} & symbols else "",
+        *(f"{'' if all_by_others else '‡ '}Answers generated by {_short(each)}." for each in _origins(rows)),
+        "In a suspect reply, it is unclear which part is the answer." if has_suspects else "",
+        *_count_notes(s for row in rows for key in scores if (s := row.scores.get(key)) and _has_many_unread(row, s)),
+        *(f"Published rows: {_short(each)}." for each in dict.fromkeys(paper["citation"] for paper in papers)),
+        *_signature_notes(board, scores),
+    ]
+    ranked, unranked = f"{board.about.title}, on {what_was_tested(board)}", f"{board.title}: runs that are not ranked"
+    caption, columns = ranked if rows is board.rows else unranked, columns if scores else columns + form
+    warnings = _judge_warnings(board, scores)
+    return ReportTable.of(board.slug, caption, columns, len(papers), notes=notes, explained={}, warnings=warnings)
+
+
+def _paper_cell(cell: Cell, row: BoardRow, key: str, is_lead: bool) -> Cell:
+    if (score := row.scores.get(key)) and score.caveat and not _has_many_unread(row, score):
+        cell = replace(cell, warning="")
+    is_close = is_lead and row.against_best and not row.against_best.significant
+    return replace(cell, symbol=f"≈{cell.symbol}") if is_close else cell
+
+
+def _short(citation: str) -> str:
+    """The authors and the year of a citation, or all of it if it has no year."""
+    found = re.match(r"(.+?),? \(?(\d{4}[a-z]?)\b", citation)
+    return f"{found[1]} ({found[2]})" if found else citation
+
+
+def _row_json(board: Board, row: BoardRow) -> dict[str, Any]:
+    """With several seeds, scores and details are means, and counts, tokens and costs are sums."""
+    run, totals = row.run, row.totals
+    return {
+        "run": run.id,
+        "runs": [result.id for result in row.results],
+        "group": run.group,
+        "seeds": [member.run.seed for member in row.members],
+        "name": row.name,
+        "model": run.model,
+        **({"citation": citation} if (citation := run.provenance.citation) else {}),
+        "rank": row.rank,
+        "ranked_by": board.lead if row.rank else None,
+        "unranked": row.why_unranked,
+        "system": row.system.name,
+        "settings": row.system.settings,
+        "against_best": row.against_best and asdict(row.against_best),
+        "against_baseline": {name: asdict(gap) for name, gap in row.against_baseline.items()},
+        "not_above_baseline": _not_above_baseline(board, row),
+        "samples": row.scored.samples,
+        "coverage_ranks": {} if row.why_unranked else _coverage_ranks(board, row),
+        "scores": {name: group_score_json(score) for name, score in row.scores.items()},
+        "details": details_of(row.results),
+        "counts": totals.counts,
+        "tokens": asdict(totals.tokens),
+        "cost": totals.cost and totals.cost.to_json(),
+        **({"judge_cost": totals.judge_cost.to_json()} if totals.judge_cost else {}),
+        "warnings": totals.warnings,
+    }
+
+
+def _not_above_baseline(board: Board, row: BoardRow) -> list[str]:
+    """The scores whose value is no better than the baseline's. Only JSON and CSV have this, as it is no test."""
+    theirs = board.baseline.scores if board.baseline and row is not board.baseline and not row.why_unranked else {}
+    keys = [key for key in board.main_scores if key in row.scores and key in theirs]
+    return [key for key in keys if merit(row.scores[key]) <= merit(theirs[key])]
+
+
+def _coverage_ranks(board: Board, row: BoardRow) -> dict[str, int]:
+    """The rank of each coverage score among the rows that have the same number of samples."""
+    alike = [other.scores for other in board.rows if other.scored.sampling == row.scored.sampling]
+    merits = {key: merit(score) for key, score in row.scores.items() if score.coverage_of}
+    return {key: 1 + sum(merit(each[key]) > own for each in alike if key in each) for key, own in merits.items()}
+
+
+def _row_record(board: Board, row: BoardRow) -> dict[str, Any]:
+    """The row as a line of the CSV. With several seeds, `run` is the first of `runs`."""
+    totals, citation = row.totals, row.run.provenance.citation
+    record: dict[str, Any] = {"rank": row.rank, "name": row.name, "run": row.run.id, "model": row.run.model}
+    record["samples"] = row.scored.samples
+    record["source"] = f"measured; {BY_OTHERS}: {citation}" if citation else "measured"
+    for key in board.columns:
+        score = row.scores.get(key)
+        values = (score.value, score.low, score.high, score.signature) if score else (None,) * 4
+        record |= zip((key, f"{key}_low", f"{key}_high", f"{key}_signature"), values, strict=True)
+        record |= {f"{key}_{name}": score.counts.get(name) if score else None for name in board.counted[key]}
+    record |= {"ranked_by": board.lead if row.rank else None, "unranked": row.why_unranked}
+    record |= {"not_above_baseline": " ".join(_not_above_baseline(board, row)), "warnings": "; ".join(totals.warnings)}
+    record |= {key: value for key, value in details_of(row.results).items() if isinstance(value, int | float)}
+    record |= {f"n_{key}": value for key, value in totals.counts.items()}
+    record |= {"tokens_prompt": totals.tokens.prompt, "tokens_completion": totals.tokens.completion}
+    record |= {"group": row.run.group, "seeds": len(row.members), "runs": " ".join(each.id for each in row.results)}
+    record["differences"] = ", ".join(row.differences)
+    record |= {f"{key}_sd": seed_sd(row.scores[key]) if key in row.scores else None for key in board.columns}
+    record["cost_usd"] = totals.cost and totals.cost.usd
+    record["judge_cost_usd"] = totals.judge_cost and totals.judge_cost.usd
+    record |= {"settings": re.sub("[“”]", "", row.system.settings), "n_answered": len(row.scored.result.outputs)}
+    record["p_best"] = row.against_best and row.against_best.p_value
+    for key in board.main_scores:
+        record[f"{key}_p_baseline"] = gap.p_value if (gap := row.against_baseline.get(key)) else None
+        if board.columns[key].tally:
+            score = row.scores.get(key)
+            record[f"{key}_items"] = score and len(score.per_item)
+            record[f"{key}_warning"] = score and _score_cell(board, row, key).warning
+    return record
+
+
+def _paper_record(paper: Mapping[str, Any]) -> dict[str, Any]:
+    return {"name": paper["system"], "source": f"published: {paper['citation']}", **paper["scores"]}
+
+
+def breakdowns(stem: str, systems: Mapping[str, Mapping[str, Any]]) -> list[ReportTable]:
+    """A system's detail of the form {group: {"items": n, "accuracy": x}} becomes its column in a table."""
+    tables = []
+    for key in dict.fromkeys(key for details in systems.values() for key in details if key.startswith("by_")):
+        kind, found = key.removeprefix("by_").replace("_", " "), [each.get(key, {}) for each in systems.values()]
+        sizes = {group: row["items"] for each in found for group, row in each.items()}
+        rows = [
+            [Cell(group.replace("_", " ")), Cell.number(size, 0), *(_accuracy(each.get(group, {})) for each in found)]
+            for group, size in sizes.items()
+        ]
+        note = f"Each figure is the percentage of right answers among the items of one {kind}."
+        if any("low" in row for each in found for row in each.values()):
+            note += " Brackets hold 95% intervals."
+        name, header = f"{stem}-{''.join(filter(str.isalnum, key))}", [kind.capitalize(), "Items", *systems]
+        tables.append(ReportTable(name, f"Accuracy by {kind}", header, rows, [note]))
+    return tables
+
+
+def _accuracy(row: Mapping[str, float]) -> Cell:
+    return Cell.number(row.get("accuracy"), 1, (row["low"], row["high"]) if "low" in row and row["items"] > 1 else ())
+
+
+def side_by_side_sections(material: Material) -> list[Section]:
+    """For a task that names another as `beside`: the models that have a whole run on both."""
+    sections = []
+    for first, second in product(material.boards, repeat=2):
+        pairs = [(a, b) for a in first.rows if a.run.provenance.task.beside == second.run.task for b in second.rows]
+        pairs = [(a, b) for a, b in pairs if a.run.model == b.run.model]
+        if not pairs or first.run.provenance.data.language != second.run.provenance.data.language:
+            continue
+        columns = [TableColumn("System", [_both_names(a.system, b.system) for a, b in pairs])]
+        for at, (board, which) in enumerate([(first, "first"), (second, "second")]):
+            for key in board.main_scores:
+                heading, cells = f"{board.heading(key)} ({which} task)", [_score_cell(board, p[at], key) for p in pairs]
+                columns.append(TableColumn(heading, cells, board.columns[key].explanation))
+        name, title = f"{first.slug}-beside-{second.slug}", f"Two tasks side by side: {first.title}, and {second.title}"
+        note = "Each row is a model that has a complete run on both tasks. Brackets hold 95% intervals."
+        sections.append(Section(name, title, tables=[ReportTable.of(name, title, columns, notes=[note])]))
+    return sections
+
+
+def _both_names(ours: SystemName, theirs: SystemName) -> Cell:
+    return Cell(ours.name, note=joined("; ", ours.settings, f"on the second task: {theirs}" if theirs != ours else ""))
+
 
 def board_figures(board: Board) -> list[Figure]:
-    figures = [
-        _coverage_figure(board, rows, name, coverage)
-        for coverage, name in board.coverage_of.items()
-        if (rows := [row for row in board.rows if {name, coverage} <= row.scores.keys()])
-    ]
-    ranked = [row for row in board.rows if row.rank is not None and row.ranked_by == board.lead]
-    stem = f"{board.slug}-ranking"
-    if board.lead and ranked and all(figure.name != stem for figure in figures):
-        figures.insert(0, _ranking_figure(stem, board, ranked, board.lead))
+    """The ranking, and each metric's best match beside its coverage."""
+    figures = []
+    for coverage, column in board.columns.items():
+        name = column.score.coverage_of
+        if name and (rows := [row for row in board.rows if {name, coverage} <= row.scores.keys()]):
+            figures.append(_coverage_figure(board, rows, name, coverage))
+    if board.lead and all(figure.name != f"{board.slug}-ranking" for figure in figures):
+        figures.insert(0, _ranking_figure(board, [row for row in board.rows if row.rank], board.lead))
     return figures
 
 
-def _ranking_figure(stem: str, board: Board, rows: Sequence[BoardRow], name: str) -> Figure:
-    heading, baseline = board.heading(name), _baseline(board, name)
-    direction = "lower" if rows[0].scores[name].lower_is_better else "higher"
-    key = _baseline_key(board, name)
-    caveats = [row.scores[name].caveat if has_many_unread(row, row.scores[name]) else "" for row in rows]
-    names = [f"{row.system} [{note}]" if note else str(row.system) for row, note in zip(rows, caveats, strict=True)]
-    layout = RowChart(names, [""], f"{heading} ({direction} is better)", key, ranks=_ranks(rows)).layout()
-    sentences = [
+def _ranking_figure(board: Board, rows: Sequence[BoardRow], lead: str) -> Figure:
+    heading, baseline, scores = board.heading(lead), _baseline(board, lead), [row.scores[lead] for row in rows]
+    unread = {row: row.scores[lead] for row in rows if _has_many_unread(row, row.scores[lead])}
+    names = [f"{row.system} [{unread[row].caveat}]" if row in unread else str(row.system) for row in rows]
+    axis = f"{heading} ({'lower' if scores[0].lower_is_better else 'higher'} is better)"
+    chart = row_chart(names, [""], axis, _baseline_key(board, lead), ranks=_ranks(rows))
+    description = joined(
+        " ",
         f"The systems in the order of their score “{heading}”, each with its rank before its name.",
         "A point is the score, and the line through it is the 95% interval.",
         "The dashed line is the score of the baseline." if baseline else "",
-        "Square brackets count what the score could not take as it stood." if any(caveats) else "",
-        *count_notes(row.scores[name] for row, caveat in zip(rows, caveats, strict=True) if caveat),
-        layout.left_out,
-    ]
-    panels = [([row.scores[name] for row in rows], baseline)]
-    return Figure(stem, " ".join(filter(None, sentences)), partial(_draw_rows, layout, panels), layout.size)
+        "Square brackets count what the score could not take as it stood." if unread else "",
+        *_count_notes(unread.values()),
+        chart.left_out,
+    )
+    return Figure(f"{board.slug}-ranking", description, partial(_draw_rows, chart, [(scores, baseline)]), chart.size)
 
 
 def _coverage_figure(board: Board, rows: Sequence[BoardRow], name: str, coverage: str) -> Figure:
     """A scatter plot while each system can have a colour of its own, and otherwise a row for each system."""
     stem, heading = f"{board.slug}-{''.join(filter(str.isalnum, name))[-40:]}", board.heading(name)
-    baseline, key = _baseline(board, name), _baseline_key(board, name)
-    counts_differ = len({row.scored.samples for row in rows}) > 1
+    baseline, counts_differ = _baseline(board, name), len({row.scored.samples for row in rows}) > 1
     names = [_with_samples(row) if counts_differ else str(row.system) for row in rows]
     best, covered = ([row.scores[each] for row in rows] for each in (name, coverage))
-    sentences = [
+    description = joined(
+        " ",
         f"Two views of {heading}. Best match scores each answer against its closest reference, and coverage scores "
         "each reference against its closest answer.",
         "Coverage grows with the number of answers, so compare it only where that is equal." if counts_differ else "",
@@ -99,18 +550,16 @@ def _coverage_figure(board: Board, rows: Sequence[BoardRow], name: str, coverage
         "The dashed line is the baseline's best match." if baseline else "",
         "The number before a name is the system's rank in the table." if any(row.rank for row in rows) else "",
         "A system with a dash there has no rank." if any(row.rank is None for row in rows) else "",
-    ]
-    if len(rows) <= len(COLOURS):
-        marks = [Mark.of_series(at) for at in range(len(rows))]
-        ranked = [rank + each for rank, each in zip(_ranks(rows), names, strict=True)]
-        key = [("The baseline's best match", _GREY_LINE)] if baseline else []
-        plane = Plane(heading, "Coverage", "Best match", [*zip(ranked, marks, strict=True), *key])
-        draw, size = partial(_draw_scatter, plane, list(zip(covered, best, marks, strict=True)), baseline), plane.size
-    else:
-        layout = RowChart(names, ["Best match", "Coverage"], heading, key, ranks=_ranks(rows)).layout()
-        sentences.append(layout.left_out)
-        draw, size = partial(_draw_rows, layout, [(best, baseline), (covered, None)]), layout.size
-    return Figure(stem, " ".join(filter(None, sentences)), draw, size)
+    )
+    if len(rows) > len(COLOURS):
+        chart = row_chart(names, ["Best match", "Coverage"], heading, _baseline_key(board, name), ranks=_ranks(rows))
+        draw = partial(_draw_rows, chart, [(best, baseline), (covered, None)])
+        return Figure(stem, joined(" ", description, chart.left_out), draw, chart.size)
+    marks = [Mark.of_series(at) for at in range(len(rows))]
+    key = [(rank + each, mark) for rank, each, mark in zip(_ranks(rows), names, marks, strict=True)]
+    key += [("The baseline's best match", _GREY_LINE)] if baseline else []
+    plane, points = Plane(heading, "Coverage", "Best match", key), list(zip(covered, best, marks, strict=True))
+    return Figure(stem, description, partial(_draw_scatter, plane, points, baseline), plane.size)
 
 
 def _ranks(rows: Sequence[BoardRow]) -> list[str]:
@@ -118,7 +567,7 @@ def _ranks(rows: Sequence[BoardRow]) -> list[str]:
 
 
 def _with_samples(row: BoardRow) -> str:
-    samples = setting_words("samples", row.scored.samples)
+    samples = Setting("samples", row.scored.samples).words
     return str(row.system) if samples in row.system.settings else f"{row.system}, {samples}"
 
 
@@ -135,11 +584,11 @@ def _span(score: Score) -> tuple[float, float]:
     return (score.low, score.high) if len(score.per_item) > 1 else (score.value, score.value)
 
 
-def _draw_rows(layout: RowLayout, panels: Sequence[tuple[Sequence[Score], Score | None]], figure: Any) -> None:
-    for axes, (scores, baseline) in zip(layout.draw(figure), panels, strict=True):
-        shown = scores[: layout.count]
-        axes.hlines(layout.middles, *zip(*map(_span, shown), strict=True), color=BLUE)
-        axes.plot([score.value for score in shown], layout.middles, **_POINT.style)
+def _draw_rows(chart: RowChart, panels: Sequence[tuple[Sequence[Score], Score | None]], figure: Any) -> None:
+    for axes, (scores, baseline) in zip(chart.draw(figure), panels, strict=True):
+        shown = scores[: chart.count]
+        axes.hlines(chart.middles, *zip(*map(_span, shown), strict=True), color=BLUE)
+        axes.plot([score.value for score in shown], chart.middles, **_POINT.style)
         if baseline:
             axes.plot([baseline.value] * 2, axes.get_ylim(), zorder=1.8, **_BASELINE_LINE.style)
 
@@ -155,403 +604,3 @@ def _draw_scatter(
     if baseline:
         axes.axhline(baseline.value, linewidth=0.7, zorder=1, **_GREY_LINE.style)
     plane.finish(figure, axes)
-
-
-# A row of a leaderboard, for leaderboard.json and for the CSV.
-
-_NO_QUOTES = str.maketrans("", "", "“”")
-
-
-def row_json(row: BoardRow) -> dict[str, Any]:
-    """With several seeds, scores and details are means, and counts, tokens and costs are sums."""
-    run, totals = row.run, row.totals
-    return {
-        "run": run.id,
-        "runs": [result.id for result in row.results],
-        "group": run.group,
-        "seeds": [member.run.seed for member in row.members],
-        "name": row.name,
-        "model": run.model,
-        **({"citation": citation} if (citation := run.provenance.citation) else {}),
-        "rank": row.rank,
-        "ranked_by": row.ranked_by,
-        "unranked": row.why_unranked,
-        "system": row.system.name,
-        "settings": row.system.settings,
-        "p_next": row.p_next,
-        "against_best": row.against_best and asdict(row.against_best),
-        "against_baseline": {name: asdict(gap) for name, gap in row.against_baseline.items()},
-        "not_above_baseline": row.not_above_baseline,
-        "samples": row.scored.samples,
-        "coverage_ranks": row.coverage_ranks,
-        "scores": {name: group_score_json(score) for name, score in row.scores.items()},
-        "details": details_of(row.results),
-        "counts": totals.counts,
-        "tokens": asdict(totals.tokens),
-        "cost": totals.cost and totals.cost.to_json(),
-        **({"judge_cost": totals.judge_cost.to_json()} if totals.judge_cost else {}),
-        "warnings": totals.warnings,
-    }
-
-
-def row_record(board: Board, row: BoardRow) -> dict[str, Any]:
-    """The row as a line of the CSV. With several seeds, `run` is the first of `runs`."""
-    totals = row.totals
-    record: dict[str, Any] = {"rank": row.rank, "name": row.name, "run": row.run.id, "model": row.run.model}
-    record |= {"samples": row.scored.samples, "source": _source(row)}
-    for name in board.signatures:
-        score = row.scores.get(name)
-        values = (score.value, score.low, score.high, score.signature) if score else (None,) * 4
-        record |= zip((name, f"{name}_low", f"{name}_high", f"{name}_signature"), values, strict=True)
-        record |= {f"{name}_{key}": score.counts.get(key) if score else None for key in board.counted[name]}
-    record |= {"ranked_by": row.ranked_by, "p_next": row.p_next, "unranked": row.why_unranked}
-    record |= {"not_above_baseline": " ".join(row.not_above_baseline), "warnings": "; ".join(totals.warnings)}
-    record |= {key: value for key, value in details_of(row.results).items() if isinstance(value, int | float)}
-    record |= {f"n_{key}": value for key, value in totals.counts.items()}
-    record |= {"tokens_prompt": totals.tokens.prompt, "tokens_completion": totals.tokens.completion}
-    record |= {"group": row.run.group, "seeds": len(row.members), "runs": " ".join(each.id for each in row.results)}
-    record["differences"] = ", ".join(row.differences)
-    record |= {f"{name}_sd": seed_sd(row.scores[name]) if name in row.scores else None for name in board.signatures}
-    record["cost_usd"] = totals.cost and totals.cost.usd
-    record["judge_cost_usd"] = totals.judge_cost and totals.judge_cost.usd
-    record |= {"settings": row.system.settings.translate(_NO_QUOTES), "n_answered": len(row.scored.result.outputs)}
-    record["p_best"] = row.against_best and row.against_best.p_value
-    for name in board.main_scores:
-        record[f"{name}_p_baseline"] = gap.p_value if (gap := row.against_baseline.get(name)) else None
-        if board.columns[name].tally:
-            score = row.scores.get(name)
-            record[f"{name}_items"] = score and len(score.per_item)
-            record[f"{name}_warning"] = score and score_warning(board, row, name, score)
-    return record
-
-
-def _source(row: BoardRow) -> str:
-    citation = row.run.provenance.citation
-    return f"measured; {BY_OTHERS}: {citation}" if citation else "measured"
-
-
-# The columns that a leaderboard folds away: further scores, counts, cost and settings.
-
-SUSPECT = (
-    "A suspect answer is a reply in which it is not clear which part is the answer, such as one with an apology or a "
-    "preamble. It is scored all the same."
-)
-_COUNTS = {
-    "Answered": "How many of the items have an answer.",
-    "Answers each": "How many answers the system gave for each item.",
-    "Failed": "Requests that ended in an error. They are not scored.",
-    "Empty": "Answers without any text. They are scored as wrong.",
-    "Cut off": "Replies that stopped at the limit on tokens.",
-    "Refused": "Replies in which the model declined to answer.",
-    "Suspect": SUSPECT,
-    "Tokens": "The tokens of all prompts and replies, where the server reported them.",
-}
-_NOT_SETTINGS = ("model", "reading", "plugin")
-
-
-def further_columns(stem: str, board: Board, rows: Sequence[BoardRow]) -> list[ReportTable]:
-    return [table for table in (_further_scores(stem, board, rows), _counts(stem, rows)) if table]
-
-
-def form_columns(rows: Sequence[BoardRow]) -> dict[str, tuple[str, str]]:
-    """The heading and the explanation for each of the figures that a task computes from its answers."""
-    if not any(row.scored.result.samples for row in rows):
-        return {}
-    details = (row.scored.result.details for row in rows)
-    keys = dict.fromkeys(key for each in details for key, value in each.items() if isinstance(value, int | float))
-    declared = {key: heading for row in rows for key, (heading, _) in row.run.provenance.task.detail_labels.items()}
-    unknown = "A figure that the task computes from the answers."
-    return {key: (declared.get(key) or label(key), DETAILS_EXPLAINED.get(key, unknown)) for key in keys}
-
-
-def form_cells(row: BoardRow, keys: Sequence[str]) -> list[Cell]:
-    details = details_of(row.results)
-    return [Cell.number(details.get(key), 1) for key in keys]
-
-
-def _further_scores(stem: str, board: Board, rows: Sequence[BoardRow]) -> ReportTable | None:
-    columns = {key: column for key, column in board.columns.items() if not column.is_main}
-    form = form_columns(rows) if board.main_scores else {}
-    if not columns and not form:
-        return None
-    cells = [
-        [system_cell(row), *(score_cell(board, row, key) for key in columns), *form_cells(row, [*form])] for row in rows
-    ]
-    explained = {column.heading: column.explanation for column in columns.values()} | dict(form.values())
-    header = ["System", *(column.heading for column in columns.values()), *(heading for heading, _ in form.values())]
-    caption = "Coverage and other scores" if board.coverage_of else "Other scores"
-    return ReportTable(f"{stem}-scores", caption, header, cells, explained=explained)
-
-
-def _counts(stem: str, rows: Sequence[BoardRow]) -> ReportTable | None:
-    if not any(row.scored.result.samples for row in rows):
-        return None
-    costs = [cost for row in rows for cost in (row.totals.cost, row.totals.judge_cost) if cost and cost.usd != 0]
-    explained = _COUNTS | (
-        {"Cost": "What the answers cost, in US dollars, whichever command bought them."} if costs else {}
-    )
-    cells = [[system_cell(row), *_count_cells(row), *([_cost(row.totals)] if costs else [])] for row in rows]
-    notes = ["The counts of several seeds are added up."] if any(row.seeds for row in rows) else []
-    header = ["System", *explained]
-    return ReportTable(
-        f"{stem}-counts", "Counts and cost", header, cells, notes + _cost_notes(costs), explained=explained
-    )
-
-
-def _count_cells(row: BoardRow) -> list[Cell]:
-    tokens, found, result = row.totals.tokens, row.totals.counts, row.scored.result
-    numbers: list[int | None] = [found[key] for key in ("failed", "empty", "truncated", "refused")]
-    numbers.append(found["suspect"] if result.counts_suspects else None)
-    numbers.append(tokens.prompt + tokens.completion if tokens.requests > tokens.unreported else None)
-    answered = Cell(f"{len(result.outputs):,} of {found['items']:,}", len(result.outputs))
-    each = {"refs": "one for each reference"}.get(row.scored.samples, row.scored.samples)
-    return [answered, Cell(each), *(Cell.number(number, 0) for number in numbers)]
-
-
-def _cost(totals: Totals) -> Cell:
-    note = f"and {totals.judge_cost} for the judge" if totals.judge_cost and totals.judge_cost.usd != 0 else ""
-    return Cell(str(totals.cost or "–"), totals.cost.usd if totals.cost else None, note=note)
-
-
-def _cost_notes(costs: Sequence[Cost]) -> list[str]:
-    unknown = ["A cost is unknown where the model has no known price, or the server reported no tokens."]
-    prices = dict.fromkeys(f"Prices: {label}." for cost in costs for label in cost.prices)
-    return [*prices, *(unknown if any(cost.unpriced for cost in costs) else [])]
-
-
-def settings_table(stem: str, rows: Sequence[BoardRow]) -> ReportTable:
-    cells = []
-    for row, stored in zip(rows, shown_settings([row.run for row in rows]), strict=True):
-        own = {key: value for key, value in as_typed(stored).items() if key not in _NOT_SETTINGS and value != "None"}
-        if own.get("fresh") == "0":
-            del own["fresh"]
-        if row.seeds:
-            own["seed"] = " and ".join(str(member.run.seed) for member in row.seeds)
-        if not row.is_system:
-            own = {}
-        words = ", ".join(setting_words(key, value) for key, value in own.items())
-        cells.append([system_cell(row), Cell(words or "–"), Cell(row.id)])
-    explained = {"Id": "Commands such as `harness show` take this id."}
-    return ReportTable(f"{stem}-settings", "All settings", ["System", "Settings", "Id"], cells, explained=explained)
-
-
-# A leaderboard as a paper needs it.
-
-
-def paper_table(stem: str, board: Board, rows: list[BoardRow], chosen: Sequence[str], *, ranked: bool) -> ReportTable:
-    """The table with marks in place of the tests' columns, and with an interval for its first score alone.
-
-    Flawed answers are noted only where their share is large enough for a run to warn of them.
-    """
-    lead, published = (board.lead, board.published) if ranked else (None, [])
-    keys = [key for key in chosen if key in board.columns] or main_keys(board, rows, (), lead)
-    form = {} if keys else form_columns(rows)
-    best = best_merits(rows if ranked else [], keys)
-    all_by_others = len({row.run.provenance.citation for row in rows if row.is_system}) == 1
-    cells, counted = [], []
-    for row in rows:
-        scores = [marked_score(board, row, key, best) for key in keys]
-        for at, key in enumerate(keys):
-            if (score := row.scores.get(key)) and score.caveat:
-                if has_many_unread(row, score):
-                    counted.append(score)
-                else:
-                    scores[at] = replace(scores[at], warning="")
-        if lead in keys and row.against_best and not row.against_best.significant:
-            at = keys.index(lead)
-            scores[at] = replace(scores[at], symbol="≈" + scores[at].symbol)
-        scores[1:] = [replace(cell, interval="") for cell in scores[1:]]
-        mark = "‡" if row.run.provenance.citation and not all_by_others else ""
-        system = Cell(
-            row.system.name,
-            note=", ".join(filter(None, [model_of_named_run(row), row.system.settings])),
-            symbol=mark,
-            warning=" ".join(paper_warnings(board, row)),
-        )
-        cells.append([*rank_cells(row, lead), system, *scores, *form_cells(row, [*form])])
-    symbols = "".join(cell.symbol for row in cells for cell in row)
-    columns = [board.columns[key] for key in keys]
-    has_suspects = any("suspect" in cell.warning for row in cells for cell in row)
-    seeds = sorted({len(row.seeds) for row in rows if row.seeds})
-    notes = [
-        *board.data_notes,
-        f"Systems are ranked by {board.in_a_sentence(lead)}{'' if lead in keys else ', which is not shown'}."
-        if lead
-        else "",
-        *(f"“{each.heading}” is {Signature.parse(each.signature).judge}." for each in columns if each.name == JUDGE),
-        "Brackets hold 95% intervals." if any(cell.interval for row in cells for cell in row) else "",
-        "The best value of each score is bold." if best else "",
-        f"Scores with a standard deviation (SD) are means over {' or '.join(map(str, seeds))} seeds." if seeds else "",
-        one_seed_note(rows),
-        "≈ Not significantly different from the best." if "≈" in symbols else "",
-        "† Not significantly better than the baseline." if "†" in symbols else "",
-        f"Significance is by {TEST}." if {"≈", "†"} & set(symbols) else "",
-        *(f"{'' if all_by_others else '‡ '}Answers generated by {short_citation(each)}." for each in origins(rows)),
-        "In a suspect reply, it is unclear which part is the answer." if has_suspects else "",
-        *count_notes(counted),
-        *(f"Published rows: {short_citation(each)}." for each in dict.fromkeys(p["citation"] for p in published)),
-        *signature_notes(board, keys),
-    ]
-    header = [*(["Rank"] if lead else []), "System", *map(board.heading, keys), *(each for each, _ in form.values())]
-    cited = [[*cited_name(paper, lead), *cited_scores(paper, keys)] for paper in published]
-    caption = (
-        f"{board.about.title}, on {what_was_tested(board)}" if ranked else f"{board.title}: runs that are not ranked"
-    )
-    return ReportTable(
-        stem, caption, header, cells, list(filter(None, notes)), cited, warnings=judge_warnings(board, keys)
-    )
-
-
-_BEST, _BASELINE = "Against the best", "Against the baseline"
-_BASELINES = {
-    "baseline:template": (
-        "The template baseline understands nothing. It puts the two nouns into one fixed phrase, as in “oil of olive”."
-    ),
-    "baseline:frequent": "The frequent baseline understands nothing. It uses the training data's commonest phrases.",
-    "baseline:semeval": (
-        "The SemEval baseline understands nothing. It puts the two nouns into fixed phrases, such as “oil of olive” "
-        "and “oil in olive”."
-    ),
-}
-_ONLY_CITED = "Only the published rows have this score. It is as their authors measured it."
-
-
-def board_section(board: Board, paper_columns: Sequence[str] = ()) -> Section:
-    """`paper_columns` are the keys of the scores that the LaTeX tables show. The default is the main scores."""
-    tables = [
-        _table(board, rows, paper_columns, ranked=rows is board.rows) for rows in (board.rows, board.unranked) if rows
-    ]
-    details = [(row.name, details_of(row.results)) for row in board.rows]
-    tables += breakdowns(board.slug, details, [str(row.system) for row in board.rows])
-    data = {
-        "task": board.task,
-        "data": board.data,
-        "split": board.split,
-        "title": board.title,
-        "finding": str(finding(board)),
-        "signatures": board.signatures,
-        "published": board.published,
-        "rows": [row_json(row) for row in board.rows],
-        "unranked": [row_json(row) for row in board.unranked],
-    }
-    return Section(board.slug, board.title, (), tables, board_figures(board), data, board.data_notes)
-
-
-def _table(board: Board, rows: list[BoardRow], paper_columns: Sequence[str], *, ranked: bool) -> ReportTable:
-    stem = board.slug if ranked else f"{board.slug}-unranked"
-    lead, published = (board.lead, board.published) if ranked else (None, [])
-    keys = main_keys(board, rows, published, lead)
-    tests = _test_columns(board) if lead else {}
-    form = {} if board.main_scores else form_columns(rows)
-    warnings = [row_warnings(board, row) for row in rows]
-    shared, best = shared_by_all(rows, warnings), best_merits(rows if ranked else [], keys)
-
-    cells = []
-    for row, own in zip(rows, warnings, strict=True):
-        scores = [marked_score(board, row, key, best) for key in keys]
-        verdicts = [_against_best(board, row) if name == _BEST else _against_baseline(board, row) for name in tests]
-        system = replace(system_cell(row), warning=" ".join(each for each in own if each not in shared))
-        cells.append([*rank_cells(row, lead), system, *scores[:1], *verdicts, *scores[1:], *form_cells(row, [*form])])
-    headings = [board.heading(key) for key in keys]
-    front = ["Rank", "System"] if lead else ["System"]
-    header = [*front, *headings[:1], *tests, *headings[1:], *(heading for heading, _ in form.values())]
-    cited = [[*cited_name(paper, lead), *cited_scores(paper, keys, len(tests))] for paper in published]
-
-    explained = {
-        board.heading(key): board.columns[key].explanation if key in board.columns else _ONLY_CITED for key in keys
-    }
-    records = [row_record(board, row) for row in rows]
-    records += [{"name": p["system"], "source": f"published: {p['citation']}", **p["scores"]} for p in published]
-    return ReportTable(
-        name=stem,
-        caption=board.title if ranked else f"{board.title}: incomplete and limited runs, which are not ranked",
-        header=header,
-        rows=cells,
-        notes=[*_notes(board, rows, lead, published), *signature_notes(board, keys)],
-        cited=[row + [Cell("")] * (len(header) - len(row)) for row in cited],
-        records=records,
-        explained=explained | tests | dict(form.values()),
-        more=further_columns(stem, board, rows),
-        folded=[settings_table(stem, rows)],
-        for_paper=paper_table(stem, board, rows, paper_columns, ranked=ranked),
-        warnings=[*shared, *judge_warnings(board, keys)],
-        bars=_bars(board, len(front)) if lead else None,
-        models=[model_name(row.run) for row in rows],
-    )
-
-
-def _test_columns(board: Board) -> dict[str, str]:
-    """The headings and explanations of the tests that the board has."""
-    lead, columns = board.in_a_sentence(board.lead or ""), {}
-    if any(row.against_best for row in board.rows):
-        columns[_BEST] = (
-            f"The gap to the first row on {lead}, and whether it is more than chance ({TEST}). “Not significant” "
-            "means that these items cannot tell the two apart, not that they are equally good."
-        )
-    if any(board.lead in row.against_baseline for row in board.rows):
-        columns[_BASELINE] = f"The same test of {lead}, against the baseline."
-    return columns
-
-
-def _against_best(board: Board, row: BoardRow) -> Cell:
-    return Cell("Best") if row is board.rows[0] else _verdict(board, row, row.against_best)
-
-
-def _against_baseline(board: Board, row: BoardRow) -> Cell:
-    return (
-        Cell("Baseline") if row is board.baseline else _verdict(board, row, row.against_baseline.get(board.lead or ""))
-    )
-
-
-def _verdict(board: Board, row: BoardRow, gap: Gap | None) -> Cell:
-    if gap is None:
-        return Cell("–")
-    places = row.scores[board.lead or ""].digits
-    text = "Not significant" if not gap.significant else "Better" if gap.significantly_better else "Worse"
-    return Cell(text, note=f"{gap.difference:+.{places}f}, {p_text(gap.p_value)}")
-
-
-def _bars(board: Board, column: int) -> Bars:
-    """The scale starts at 0, or lower if an interval does, and ends at the score's usual maximum."""
-    scores = [row.scores[board.lead] for row in board.rows if board.lead in row.scores]
-    usual = 100 if scores[0].aggregator == "mean" and max(abs(score.value) for score in scores) > 1 else 1
-    least, most = min(0, *(score.low for score in scores)), max(usual, *(score.high for score in scores))
-    floor = board.baseline.scores.get(board.lead or "") if board.baseline else None
-    return Bars(column, least, most, floor.value if floor else None)
-
-
-def _notes(
-    board: Board, rows: Sequence[BoardRow], lead: str | None, published: Sequence[Mapping[str, Any]]
-) -> list[str]:
-    notes, items = [], board.about.items
-    if lead:
-        notes.append(f"The rows are ranked by {board.in_a_sentence(lead)}. The best value of each score is bold.")
-        unlike = [bool(unlike_score(board, row, lead)) for row in rows if row.rank is None]
-        if not all(unlike):
-            is_final = board.columns[lead].name == HUMAN or all(row.run.display for row in rows)
-            remedy = "" if is_final else " `harness rescore` adds a score to a run."
-            notes.append(f"A run without {board.in_a_sentence(lead)} has no rank.{remedy}")
-        if any(unlike):
-            notes.append("A score that was computed with other settings than its column's is not ranked or tested.")
-    if any("set of answers" in row.system.settings for row in rows):
-        notes.append("A further set of answers comes from asking the same model the same questions again.")
-    if any(row.scores for row in rows):
-        notes.append(f"Brackets hold the 95% interval: how far a score might move with another choice of {items}.")
-    if any(not gap.significantly_better for row in rows for gap in row.against_baseline.values()):
-        notes.append(f"† The score is not significantly better than the baseline's ({TEST}).")
-    notes += dict.fromkeys(_BASELINES[row.run.model] for row in rows if row.run.model in _BASELINES)
-    if any(row.seeds for row in rows):
-        notes.append(
-            "Runs that differ only in their seed share a row. It has their mean score, with the sample standard "
-            "deviation (SD) over the seeds. Its interval and its tests also allow for another choice of seeds."
-        )
-    notes += filter(None, [one_seed_note(rows)])
-    if any(row.totals.counts["suspect"] for row in rows):
-        notes.append(SUSPECT)
-    notes += count_notes(score for row in rows for score in row.scores.values())
-    notes += [
-        f"Generated by others: the answers are from {citation}. They are scored as published, so a suspect one "
-        "keeps any label or lead-in that it has."
-        for citation in origins(rows)
-    ]
-    return notes + [f"The published rows are from {each}." for each in dict.fromkeys(p["citation"] for p in published)]

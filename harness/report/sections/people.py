@@ -1,212 +1,53 @@
-"""Studies as tables, for the report and for `annotate status`."""
+"""Studies as tables, for the report and for `annotate status`. They are made from a study's status in JSON."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from harness.analysis.columns import label
-from harness.analysis.names import RunNames
-from harness.analysis.ranking import Board
+from harness.analysis.names import RunNames, joined, run_name, system_names
+from harness.analysis.ranking import label
 from harness.core.records import JUDGE, LEFT_OUT, digest
+from harness.core.run_settings import Settings, settings_of
+from harness.core.runs import Run
 from harness.core.signatures import Signature
 from harness.people.status import study_status
-from harness.report.parts import Cell, ReportTable, Section
-from harness.report.render.text import with_constant_in_caption
-from harness.report.sections.cells import run_cell, task_cell
-from harness.report.sections.details import by_task_table
+from harness.report.parts import Cell, Material, ReportTable, Section
 from harness.store.studies import Study
 from harness.store.votes import Ballots, Participants
 from harness.store.workspace import Workspace
 
-# Annotators' work as cells, and a crowd's participants as a table. That table has their ids, so no report shows it.
-
-WORK_HEADER = ["Answers", "Skipped", "Agreement with the rest", "Checks passed", "Median seconds"]
-WORK_EXPLAINED = {
-    "Answers": "The votes or paraphrases that the annotator gave.",
-    "Agreement with the rest": "The share of the others' votes on the same items that equal this annotator's.",
-    "Checks passed": "Checks are items with an obvious answer, which show careless work.",
-    "Median seconds": "The usual time for one answer, where it is known.",
-}
-
-
-def work_cells(work: dict[str, Any]) -> list[Cell]:
-    return [
-        Cell.number(work["votes"], 0, note=f"{work['surplus']:,} surplus" if work["surplus"] else ""),
-        Cell.number(work["skipped"], 0),
-        Cell.number(work["agreement"], 3),
-        Cell(f"{work['checks_passed']} of {work['checks']}" if work["checks"] else "–"),
-        Cell.number(work["median_seconds"], 1),
-    ]
-
-
-def participants_table(participants: list[dict[str, Any]]) -> ReportTable:
-    rows = [
-        [Cell(each["id"]), Cell(each["state"]), *work_cells(each), Cell("; ".join(each["review"]))]
-        for each in participants
-    ]
-    states = ", ".join(f"{count:,} {state}" for state, count in Counter(each["state"] for each in participants).items())
-    to_review = sum(bool(each["review"]) for each in participants)
-    note = f"{states}. {len(rows) - to_review:,} to approve and {to_review:,} to review; --lists DIR writes both lists."
-    header = ["Participant", "State", *WORK_HEADER, "Reasons to review"]
-    return ReportTable("participants", "Participants from Prolific", header, rows, [note])
-
-
-# A preference study's win rates and rankings as tables.
-
-_PROVISIONAL_PREFERENCES = (
-    "Provisional: some pairs have no more than half of their votes, so the figures will still change."
-)
-
-
-def preference_tables(stem: str, status: dict[str, Any], names: RunNames) -> list[ReportTable]:
-    """People's figures, and then each model judge's."""
-    judges, tables = status.get("preference_judges", []), []
-    if "preferences" in status and (status["votes"]["cast"] or not judges):
-        tables += _tables(stem, status["preferences"], "people", [], names)
-    for number, judge in enumerate(judges, 1):
-        tables += judge_tables(f"{stem}-judge-{number}", judge, names)
-    return tables
-
-
-def judge_tables(stem: str, judge: dict[str, Any], names: RunNames) -> list[ReportTable]:
-    notes = [
-        f"The judge saw each of {judge['units']:,} pairs in both orders. Its two answers differed for "
-        f"{judge['inconsistent']:,}, which count as ties. One was unclear for {judge['unclear']:,}, which are left out."
-    ]
-    if judge["compared"]:
-        notes.append(
-            f"It gave the same answer as {100 * judge['agreement']:.1f}% of people's {judge['compared']:,} votes."
-        )
-    notes.append(f"Signature: {judge['signature']}")
-    return _tables(stem, {**judge, "chose_a": None}, f"{judge['judge']} (model-labelled)", notes, names)
-
-
-def _tables(stem: str, figures: dict[str, Any], who: str, notes: list[str], names: RunNames) -> list[ReportTable]:
-    rankings = [_ranking(f"{stem}-ranking-{at}", each, who, names) for at, each in enumerate(figures["rankings"], 1)]
-    return [_win_rates(stem, figures, who, notes, names), *rankings]
-
-
-def _win_rates(stem: str, figures: dict[str, Any], who: str, more: list[str], names: RunNames) -> ReportTable:
-    pairs = figures["pairs"]
-    counts = {"Wins": "wins", "Ties": "ties", "Losses": "losses", "Compounds": "compounds", "Missing": "missing_votes"}
-    rows = [
-        [
-            *(run_cell(names, pair["run"]), run_cell(names, pair["other"]), task_cell(names, pair["run"])),
-            _win_rate(pair),
-            *(Cell.number(pair[key], 0) for key in counts.values()),
-        ]
-        for pair in pairs
-    ]
-    explained = {
-        "Win rate": (
-            "The percentage of votes that favour the first system, with a tie as half and a 95% interval over the "
-            "compounds. At 50, neither is preferred."
-        ),
-        "Wins": "The votes for the first system. Ties and Losses count the other votes.",
-        "Missing": "Votes that were asked for and are not in yet.",
-    }
-    notes = names.abbreviations(pair["run"] for pair in pairs)
-    same, empty, matches = (sum(pair[key] for pair in pairs) for key in ("same", "empty", "matches"))
-    if same or empty:
-        notes.append(
-            f"Of {matches:,} pairs, {same:,} have the same text twice and count as ties, and in {empty:,} an empty "
-            "output loses. Nobody was asked about those."
-        )
-    if figures["chose_a"] is not None:
-        notes.append(f"Of the votes that chose a side, {figures['chose_a']:.1f}% chose A. The sides are shuffled.")
-    columns = ["Against", "Task", "Win rate", *counts]
-    table = ReportTable(
-        name=f"{stem}-win-rates",
-        caption=f"Win rates (%), by {who}",
-        header=["System", *columns],
-        rows=rows,
-        notes=[*notes, *more],
-        explained=explained,
-        csv_header=["Run", *columns],
-        warnings=[_PROVISIONAL_PREFERENCES] if any(pair["win_rate"] and not pair["settled"] for pair in pairs) else [],
-    )
-    return with_constant_in_caption(table, "Task")
-
-
-def _win_rate(pair: dict[str, Any]) -> Cell:
-    if (rate := pair["win_rate"]) is None:
-        return Cell("–")
-    return Cell.number(rate["value"], 2, (rate["low"], rate["high"]), warning="" if pair["settled"] else "provisional")
-
-
-def _ranking(name: str, ranking: dict[str, Any], who: str, names: RunNames) -> ReportTable:
-    runs, warning = ranking["runs"], "" if ranking["settled"] else "provisional"
-    has_intervals = runs[0]["low"] is not None
-    rows = [
-        [
-            *(Cell.number(run["rank"], 0), run_cell(names, run["run"])),
-            Cell.number(run["strength"], 2, (run["low"], run["high"]) if has_intervals else (), warning=warning),
-        ]
-        for run in runs
-    ]
-    interval = (
-        "The 95% interval comes from leaving out one compound at a time (a jackknife)."
-        if has_intervals
-        else "An interval needs 10 compounds whose results differ, and no run that always wins or always loses."
-    )
-    strength = f"The Bradley-Terry strength. A system that leads another by 1 wins 73% of the time. {interval}"
-    return ReportTable(
-        name=name,
-        caption=f"Ranking by {who}: {names.data(runs[0]['run'])}",
-        header=["Rank", "System", "Strength"],
-        rows=rows,
-        explained={"Strength": strength},
-        csv_header=["Rank", "Run", "Strength"],
-        warnings=[_PROVISIONAL_PREFERENCES] if warning else [],
-    )
-
-
-_PROVISIONAL = "Provisional: some answers have no more than half of their votes, so the figures will still change."
-_CORRECTED = (
-    "“Corrected” estimates what people would say of all the answers. It is the judge's score, corrected by its errors "
-    "on the answers that people saw."
-)
+_PROVISIONAL = "Provisional: some {} have no more than half of their votes, so the figures will still change."
+_GO_WITH_THE_DATA = ("samples", "examples", "predictions")
+"""Each task has its own defaults for these settings, so they keep no runs apart unless they vary on one task."""
 _SOURCES = {"page": "the built-in page", "argilla": "Argilla", "file": "a sheet", "mturk": "MTurk"}
+_WORK = ["Answers", "Skipped", "Agreement with the rest", "Checks passed", "Median seconds"]
 
 
-def human_sections(store: Workspace, boards: Sequence[Board]) -> list[Section]:
+def study_sections(material: Material) -> list[Section]:
     """Annotators' names are left out, since reports get published."""
-    on_boards = {row.run.id: row.run for board in boards for row in board.all_rows}
-    judges = {row.run.id: board.signatures.get(JUDGE, "") for board in boards for row in board.all_rows}
-    names, sections = RunNames([*on_boards.values()]), []
+    store, shown, sections = material.store, material.names.runs.keys(), []
+    judges = {row.run.id: board.signatures.get(JUDGE, "") for board in material.boards for row in board.all_rows}
     for study in Ballots(store).studies():
-        if on_boards.keys().isdisjoint(study.runs):
-            continue
         status = {}
-        with store.sparing("study", study.id):
-            status = study_status(store, study, judges)
-        if not status:
+        if not shown.isdisjoint(study.runs):
+            with store.sparing("study", study.id):
+                status = study_status(store, study, judges)
+        if not (status and (status["votes"]["cast"] or status.get("preference_judges"))):
             continue
-        status["runs"] = [run for run in status.get("runs", ()) if run["run"] in on_boards]
-        for figures in filter(None, [status.get("preferences"), *status.get("preference_judges", ())]):
-            _keep_only(figures, on_boards.keys())
+        status["runs"] = [run for run in status.get("runs", ()) if run["run"] in shown]
+        for figures in [status["preferences"], *status.get("preference_judges", ())] if study.matches else []:
+            figures["pairs"] = [pair for pair in figures["pairs"] if shown >= {pair["run"], pair["other"]}]
+            figures["rankings"] = [each for each in figures["rankings"] if shown >= {r["run"] for r in each["runs"]}]
         status["annotators"] = _numbered(store, study, status["annotators"])
         del status["participants"]
-        if status["votes"]["cast"] or status.get("preference_judges"):
-            kind = "Human judgement" if status["votes"]["cast"] else "Model-labelled preferences"
-            tables = [
-                replace(table, caption=f"{table.caption}, in the study “{study.name}”")
-                for table in study_tables(status, names, Ballots(store).first_judge(study))
-            ]
-            text = describe(status)
-            if absent := len(set(study.runs) - on_boards.keys()):
-                text.append(
-                    f"This report leaves out {absent} of the study's runs. The counts above include their items."
-                )
-            sections.append(Section(f"human-{study.id}", f"{kind}: {study.name}", text, tables, data=status))
+        tables = study_tables(status, material.names, Ballots(store).first_judge(study))
+        tables = [replace(table, caption=f"{table.caption}, in the study “{study.name}”") for table in tables]
+        text, kind = describe(status), "Human judgement" if status["votes"]["cast"] else "Model-labelled preferences"
+        if absent := len(set(study.runs) - shown):
+            text.append(f"This report leaves out {absent} of the study's runs. The counts above include their items.")
+        sections.append(Section(f"human-{study.id}", f"{kind}: {study.name}", text, tables, data=status))
     return sections
-
-
-def _keep_only(figures: dict[str, Any], runs: Collection[str]) -> None:
-    """Drop the win rates and rankings that have a run which the report leaves out."""
-    figures["pairs"] = [pair for pair in figures["pairs"] if pair["run"] in runs and pair["other"] in runs]
-    figures["rankings"] = [each for each in figures["rankings"] if all(row["run"] in runs for row in each["runs"])]
 
 
 def _numbered(store: Workspace, study: Study, annotators: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -237,21 +78,31 @@ def describe(status: dict[str, Any]) -> list[str]:
 
 
 def study_tables(status: dict[str, Any], names: RunNames, first_judge: str = "") -> list[ReportTable]:
-    runs, stem = status.get("runs", []), f"human-{status['study']}"
+    """A table's name must mean the same judge in every report, so only that of `first_judge` has no hash."""
+    runs, stem, by_judge = status.get("runs", []), f"human-{status['study']}", defaultdict(list)
+    for run in runs:
+        if run["judge"]:
+            by_judge[run["judge"]["signature"]].append(run)
+    tables = [_acceptability(stem, runs, names), _by_task(f"{stem}-by-task", runs, names)]
+    for judge, judged in by_judge.items():
+        name = f"{stem}-judge" if judge == first_judge else f"{stem}-judge-{digest(judge, length=6)}"
+        tables.append(_judge(name, judge, judged, names))
+    is_provisional = any(run["human"] and not run["settled"] for run in runs)
+    tables.append(_metrics(stem, status.get("metrics", []), "provisional" if is_provisional else ""))
+    if is_provisional:
+        tables = [replace(table, warnings=[_PROVISIONAL.format("answers")]) for table in tables]
+    judges = status.get("preference_judges", [])
+    if "preferences" in status and (status["votes"]["cast"] or not judges):
+        tables += _preferences(stem, status["preferences"], "people", [], names)
+    for number, figures in enumerate(judges, 1):
+        tables += judge_tables(f"{stem}-judge-{number}", figures, names)
     crowd = {each["name"] for each in status.get("participants", ())}
-    provisional = [_PROVISIONAL] if any(run["human"] and not run["settled"] for run in runs) else []
-    from_votes = [
-        _acceptability(stem, runs, names),
-        by_task_table(f"{stem}-by-task", [(names.runs[run["run"]], _human(run)) for run in runs], names),
-        *_judges(stem, runs, names, first_judge),
-        _metrics(stem, status.get("metrics", []), provisional=bool(provisional)),
-    ]
-    tables = [
-        *(replace(table, warnings=provisional) for table in from_votes),
-        *preference_tables(stem, status, names),
-        _annotators(stem, [each for each in status["annotators"] if each["name"] not in crowd]),
-    ]
+    tables.append(_annotators(stem, [each for each in status["annotators"] if each["name"] not in crowd]))
     return [table for table in tables if table.rows]
+
+
+def _system(names: RunNames, run_id: str, more: str = "") -> Cell:
+    return Cell(names.system[run_id].name, note=joined("; ", names.system[run_id].settings, more))
 
 
 def _share(figure: Mapping[str, Any] | None, **more: Any) -> Cell:
@@ -270,14 +121,10 @@ def _provisional(run: Mapping[str, Any]) -> str:
 
 
 def _acceptability(stem: str, runs: list[dict[str, Any]], names: RunNames) -> ReportTable:
-    keys = ("samples", "empty", "ties", "unjudged", "missing_votes")
-    rows = [
-        [
-            *(run_cell(names, run["run"]), task_cell(names, run["run"]), _human(run)),
-            *(Cell.number(run[key], 0) for key in keys),
-        ]
-        for run in runs
-    ]
+    rows = []
+    for run in runs:
+        counts = [Cell.number(run[key], 0) for key in ("samples", "empty", "ties", "unjudged", "missing_votes")]
+        rows.append([_system(names, run["run"]), Cell(names.data[run["run"]]), _human(run), *counts])
     explained = {
         "Human": (
             "The percentage of answers that most voters accepted, with its 95% interval over the n compounds. A "
@@ -289,40 +136,67 @@ def _acceptability(stem: str, runs: list[dict[str, Any]], names: RunNames) -> Re
         "Unjudged": "Answers that have no vote yet. They have no part in the score.",
         "Missing votes": "Votes that were asked for and are not in yet.",
     }
-    csv_header = ["Run", "Task", "Human", "Samples", "Empty", "Ties", "Unjudged", "Missing votes"]
     header, notes = ["System", "Task", *explained], names.abbreviations(run["run"] for run in runs)
-    table = ReportTable(
-        stem, "Acceptable paraphrases (%)", header, rows, notes, explained=explained, csv_header=csv_header
-    )
-    return with_constant_in_caption(table, "Task")
+    table = ReportTable(stem, "Acceptable paraphrases (%)", header, rows, notes, explained=explained)
+    return table.with_constant_in_caption("Task")
 
 
-def _judges(stem: str, runs: list[dict[str, Any]], names: RunNames, first: str) -> list[ReportTable]:
-    """One table for each judge. Its name must mean the same judge in every report, so only the first has no hash."""
-    by_judge = defaultdict(list)
-    for run in runs:
-        if run["judge"]:
-            by_judge[run["judge"]["signature"]].append(run)
-    return [
-        _judge(f"{stem}-judge" + (f"-{digest(judge, length=6)}" if judge != first else ""), judge, judged, names)
-        for judge, judged in by_judge.items()
+def _by_task(name: str, judged: list[dict[str, Any]], names: RunNames) -> ReportTable:
+    """The table of Coil & Shwartz, with familiar compounds beside novel ones. It has no rows if there is one task."""
+    cells, runs = {run["run"]: _human(run) for run in judged}, [names.runs[run["run"]] for run in judged]
+    by_task = sorted(runs, key=lambda run: (run.task, run.provenance.data.name), reverse=True)
+    titles = list(dict.fromkeys(names.data[run.id] for run in by_task))
+    settings = dict(zip(cells, settings_of(runs), strict=True))
+    lines, were_parted = _lines(runs, settings, names) if len(titles) > 1 else ([], False)
+    systems = system_names([line[0] for line in lines], without=() if were_parted else _GO_WITH_THE_DATA)
+    rows = []
+    for line, system in zip(lines, systems, strict=True):
+        found, examples = {}, {run.id: settings[run.id].get("examples") for run in line}
+        for run_id, own in examples.items():
+            note = own.words if own and len(set(examples.values())) > 1 else ""
+            found[names.data[run_id]] = replace(cells[run_id], note=joined("; ", cells[run_id].note, note))
+        first = Cell(" / ".join(dict.fromkeys(map(run_name, line))), note=system.settings)
+        rows.append([first, *(found.get(title, Cell("–")) for title in titles)])
+    notes = [
+        "Each figure is the percentage of answers that people accepted, with its 95% interval.",
+        "Runs share a row if they have the same model and settings. Files of predictions are paired by their name.",
+        *names.abbreviations(cells),
     ]
+    return ReportTable(name, "Acceptability by task (%)", ["System", *titles], rows, notes)
+
+
+def _lines(runs: Sequence[Run], settings: Mapping[str, Settings], names: RunNames) -> tuple[list[list[Run]], bool]:
+    """The runs of each row, and whether further settings had to agree because two runs would claim one cell."""
+
+    def system(run: Run) -> Hashable:
+        own = frozenset(pair for pair in settings[run.id].items() if pair[0] not in _GO_WITH_THE_DATA)
+        return own if run.spec.generated or run.spec.is_published else run.name
+
+    lines = _grouped(runs, system)
+    systems = len(lines)
+    for key in (lambda run: frozenset(settings[run.id].items()), lambda run: run.item_set.limit, lambda run: run.id):
+        clashing = [len({names.data[run.id] for run in line}) < len(line) for line in lines]
+        parts = (_grouped(line, key) if clash else [line] for line, clash in zip(lines, clashing, strict=True))
+        lines = [line for each in parts for line in each]
+    return lines, len(lines) > systems
+
+
+def _grouped(runs: Sequence[Run], key: Callable[[Run], Hashable]) -> list[list[Run]]:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[key(run)].append(run)
+    return list(groups.values())
 
 
 def _judge(name: str, signature: str, runs: list[dict[str, Any]], names: RunNames) -> ReportTable:
-    several_tasks, rows = len({names.data(run["run"]) for run in runs}) > 1, []
+    signed, several_tasks = Signature.parse(signature), len({names.data[run["run"]] for run in runs}) > 1
+    rows = []
     for run in runs:
-        judge, system = run["judge"], names.system(run["run"])
-        note = "; ".join(filter(None, [system.settings, names.data(run["run"]) if several_tasks else ""]))
-        rows.append(
-            [
-                *(Cell(system.name, note=note, for_csv=Cell(run["name"], note=run["task"])), _share(judge)),
-                *(Cell.number(judge.get("unclear", judge.get(LEFT_OUT)), 0), Cell.number(judge["compared"], 0)),
-                Cell.number(judge["agreement"], 3, warning=_provisional(run)),
-                *(Cell.number(judge["kappa"], 3), _share(judge["corrected"])),
-            ]
-        )
-    treatment = "count as no" if Signature.parse(signature).counts_unclear_as_no else "have no part in its score"
+        judge, system = run["judge"], _system(names, run["run"], names.data[run["run"]] if several_tasks else "")
+        counts = [Cell.number(judge.get("unclear", judge.get(LEFT_OUT)), 0), Cell.number(judge["compared"], 0)]
+        agreement = [Cell.number(judge["agreement"], 3, warning=_provisional(run)), Cell.number(judge["kappa"], 3)]
+        rows.append([system, _share(judge), *counts, *agreement, _share(judge["corrected"])])
+    treatment = "count as no" if signed.counts_unclear_as_no else "have no part in its score"
     explained = {
         label(JUDGE): "The percentage of all the system's answers that the judge accepted, with its 95% interval.",
         "Unclear": f"Answers for which the judge said neither yes nor no. They {treatment}.",
@@ -331,17 +205,16 @@ def _judge(name: str, signature: str, runs: list[dict[str, Any]], names: RunName
         "Kappa": "The agreement beyond chance, where 1 is perfect and 0 is chance.",
         "Corrected": "The corrected estimate, which needs enough votes on 10 compounds or more.",
     }
-    caption, notes = (
-        f"The model judge {Signature.parse(signature).judge} beside people",
-        [_CORRECTED, f"Signature: {signature}"],
-    )
-    return ReportTable(
-        name, caption, ["System", *explained], rows, notes, explained=explained, csv_header=["Run", *explained]
-    )
+    notes = [
+        "“Corrected” estimates what people would say of all the answers. It is the judge's score, corrected by its "
+        "errors on the answers that people saw.",
+        f"Signature: {signature}",
+    ]
+    caption = f"The model judge {signed.judge} beside people"
+    return ReportTable(name, caption, ["System", *explained], rows, notes, explained=explained)
 
 
-def _metrics(stem: str, metrics: list[dict[str, Any]], *, provisional: bool) -> ReportTable:
-    warning = "provisional" if provisional else ""
+def _metrics(stem: str, metrics: list[dict[str, Any]], warning: str) -> ReportTable:
     rows = [
         [Cell(label(each["metric"])), Cell.number(each["auc"], 3, warning=warning), Cell.number(each["units"], 0)]
         for each in metrics
@@ -354,15 +227,99 @@ def _metrics(stem: str, metrics: list[dict[str, Any]], *, provisional: bool) -> 
     return ReportTable(f"{stem}-metrics", caption, ["Metric", *explained], rows, explained=explained)
 
 
-def _annotators(stem: str, people: list[dict[str, Any]]) -> ReportTable:
-    rows = [
-        [
-            Cell(each["name"], note="excluded" if each["excluded"] else ""),
-            *work_cells(each),
-            Cell(", ".join(_SOURCES.get(s, s) for s in each["sources"]), for_csv=Cell(", ".join(each["sources"]))),
-        ]
-        for each in people
+def judge_tables(stem: str, judge: dict[str, Any], names: RunNames) -> list[ReportTable]:
+    notes = [
+        f"The judge saw each of {judge['units']:,} pairs in both orders. Its two answers differed for "
+        f"{judge['inconsistent']:,}, which count as ties. One was unclear for {judge['unclear']:,}, which are left out."
     ]
-    header = ["Annotator", *WORK_HEADER, "Through"]
-    explained = {**WORK_EXPLAINED, "Through": "How the answers came in."}
-    return ReportTable(f"{stem}-annotators", "Annotators", header, rows, explained=explained)
+    if judge["compared"]:
+        notes.append(
+            f"It gave the same answer as {100 * judge['agreement']:.1f}% of people's {judge['compared']:,} votes."
+        )
+    notes.append(f"Signature: {judge['signature']}")
+    return _preferences(stem, {**judge, "chose_a": None}, f"{judge['judge']} (model-labelled)", notes, names)
+
+
+def _preferences(stem: str, figures: dict[str, Any], who: str, more: list[str], names: RunNames) -> list[ReportTable]:
+    """The win rates, with the notes in `more`, and a ranking for each set of data."""
+    pairs, rows = figures["pairs"], []
+    counts = {"Wins": "wins", "Ties": "ties", "Losses": "losses", "Compounds": "compounds", "Missing": "missing_votes"}
+    for pair in pairs:
+        sides = [_system(names, pair["run"]), _system(names, pair["other"]), Cell(names.data[pair["run"]])]
+        rate = _share(pair["win_rate"], warning="" if pair["settled"] else "provisional")
+        rows.append([*sides, rate, *(Cell.number(pair[key], 0) for key in counts.values())])
+    explained = {
+        "Win rate": (
+            "The percentage of votes that favour the first system, with a tie as half and a 95% interval over the "
+            "compounds. At 50, neither is preferred."
+        ),
+        "Wins": "The votes for the first system. Ties and Losses count the other votes.",
+        "Missing": "Votes that were asked for and are not in yet.",
+    }
+    notes = names.abbreviations(pair["run"] for pair in pairs)
+    same, empty, matches = (sum(pair[key] for pair in pairs) for key in ("same", "empty", "matches"))
+    if same or empty:
+        notes.append(
+            f"Of {matches:,} pairs, {same:,} have the same text twice and count as ties, and in {empty:,} an empty "
+            "output loses. Nobody was asked about those."
+        )
+    if figures["chose_a"] is not None:
+        notes.append(f"Of the votes that chose a side, {figures['chose_a']:.1f}% chose A. The sides are shuffled.")
+    header, caption = ["System", "Against", "Task", "Win rate", *counts], f"Win rates (%), by {who}"
+    table = ReportTable(f"{stem}-win-rates", caption, header, rows, notes + more, explained=explained)
+    if any(pair["win_rate"] and not pair["settled"] for pair in pairs):
+        table = replace(table, warnings=[_PROVISIONAL.format("pairs")])
+    rankings = [_ranking(f"{stem}-ranking-{at}", each, who, names) for at, each in enumerate(figures["rankings"], 1)]
+    return [table.with_constant_in_caption("Task"), *rankings]
+
+
+def _ranking(name: str, ranking: dict[str, Any], who: str, names: RunNames) -> ReportTable:
+    runs, warning, rows = ranking["runs"], "" if ranking["settled"] else "provisional", []
+    has_intervals = runs[0]["low"] is not None
+    for run in runs:
+        strength = Cell.number(run["strength"], 2, (run["low"], run["high"]) if has_intervals else (), warning=warning)
+        rows.append([Cell.number(run["rank"], 0), _system(names, run["run"]), strength])
+    interval = (
+        "The 95% interval comes from leaving out one compound at a time (a jackknife)."
+        if has_intervals
+        else "An interval needs 10 compounds whose results differ, and no run that always wins or always loses."
+    )
+    meaning = f"The Bradley-Terry strength. A system that leads another by 1 wins 73% of the time. {interval}"
+    caption, header = f"Ranking by {who}: {names.data[runs[0]['run']]}", ["Rank", "System", "Strength"]
+    warnings = [_PROVISIONAL.format("pairs")] if warning else []
+    return ReportTable(name, caption, header, rows, explained={"Strength": meaning}, warnings=warnings)
+
+
+def _annotators(stem: str, people: list[dict[str, Any]]) -> ReportTable:
+    rows = []
+    for each in people:
+        sources = Cell(", ".join(_SOURCES.get(source, source) for source in each["sources"]))
+        rows.append([Cell(each["name"], note="excluded" if each["excluded"] else ""), *_work(each), sources])
+    explained = {
+        "Answers": "The votes or paraphrases that the annotator gave.",
+        "Agreement with the rest": "The share of the others' votes on the same items that equal this annotator's.",
+        "Checks passed": "Checks are items with an obvious answer, which show careless work.",
+        "Median seconds": "The usual time for one answer, where it is known.",
+        "Through": "How the answers came in.",
+    }
+    return ReportTable(f"{stem}-annotators", "Annotators", ["Annotator", *_WORK, "Through"], rows, explained=explained)
+
+
+def participants_table(crowd: list[dict[str, Any]]) -> ReportTable:
+    """It has the participants' ids, so no report shows it."""
+    rows = [[Cell(each["id"]), Cell(each["state"]), *_work(each), Cell("; ".join(each["review"]))] for each in crowd]
+    states = ", ".join(f"{count:,} {state}" for state, count in Counter(each["state"] for each in crowd).items())
+    to_review = sum(bool(each["review"]) for each in crowd)
+    note = f"{states}. {len(rows) - to_review:,} to approve and {to_review:,} to review; --lists DIR writes both lists."
+    header = ["Participant", "State", *_WORK, "Reasons to review"]
+    return ReportTable("participants", "Participants from Prolific", header, rows, [note])
+
+
+def _work(work: dict[str, Any]) -> list[Cell]:
+    return [
+        Cell.number(work["votes"], 0, note=f"{work['surplus']:,} surplus" if work["surplus"] else ""),
+        Cell.number(work["skipped"], 0),
+        Cell.number(work["agreement"], 3),
+        Cell(f"{work['checks_passed']} of {work['checks']}" if work["checks"] else "–"),
+        Cell.number(work["median_seconds"], 1),
+    ]

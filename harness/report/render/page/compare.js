@@ -1,4 +1,4 @@
-// Comparing any two rows of a leaderboard. harness/report/pairs.py writes the data.
+// Comparing any two rows of a leaderboard. report/sections/explorer.py writes the data.
 
 // A pair's tests are stored once, with the upper row first. A `sign` of -1 turns them round.
 function comparedScore(heading, a, b, test, sign) {

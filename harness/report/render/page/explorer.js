@@ -1,4 +1,4 @@
-// The list of all items, and each item's answers. harness/report/explorer.py writes the data.
+// The list of all items, and each item's answers. report/sections/explorer.py writes the data.
 
 function startExplorer() {
   const byId = (id) => document.getElementById(id);
@@ -93,7 +93,8 @@ function startExplorer() {
     );
     byId("columns").textContent = score()
       ? `“Mean” is the systems' mean ${score().heading} score. “Disagreement” is the standard deviation of their ` +
-        "scores. Baselines have no part in either. Inside, the bold figures are the scores of a system and of its answers."
+        "scores. Baselines have no part in either. Inside, the bold figures are the scores of a system and of its answers." +
+        (score().stand_in ? ` ${score().stand_in}` : "")
       : "These answers have no score, so disagreement is the number of different answers.";
     const headings = score() ? ["Mean", "Disagreement"] : ["Different answers"];
     const header = element("div", "header", element("span", "input"), ...headings.map((h) => element("span", "number", h)));
