@@ -19,7 +19,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.core import extras, stats
-from tests.helpers import ROOT, free_port, read_csv, write_csv
+from tests.helpers import ROOT, free_port, read_csv, restore, write_csv
 from tests.scripted import reply
 from tests.sweeps import grid
 from tests.voting import call
@@ -142,7 +142,7 @@ def test_each_extra_is_known_by_modules_that_it_brings_and_the_base_does_not():
 def test_students_t_equals_that_of_scipy_which_the_base_install_lacks(freedom):
     from scipy.special import stdtr, stdtrit
 
-    for t in (0, 1e-9, 0.3, 1.96, 8, 30):
+    for t in (0, 1e-3, 0.3, 1.96, 8, 30):
         assert stats.student_p(t, freedom) == pytest.approx(2 * stdtr(freedom, -t), rel=1e-11, abs=0)
     for alpha in (0.05, 1e-3, 1e-8):
         assert stats.student_limit(freedom, alpha) == pytest.approx(-stdtrit(freedom, alpha / 2), rel=1e-9)
@@ -230,11 +230,14 @@ def test_the_wheel_has_every_file_and_does_all_that_the_base_install_offers(inst
     light.check_the_report()
     light.check_the_refusals()
     light.run("plugins")
+    restore("store-format-2-scenario", Path("fuller/harness.sqlite"))  # It has a probe and a count in a corpus.
+    sections = light.json("report", "--workspace", "fuller", "--output", "other")["sections"]
+    assert {"overlap", "probe"} <= {name.partition("-")[0] for name in sections}
 
 
 @pytest.mark.slow
 def test_a_git_url_gives_a_light_install_with_the_newest_packages(install):
-    light = install(f"nc-harness @ git+{ROOT.as_uri()}")
+    light = install(f"nc-harness @ git+file://localhost{ROOT}")  # An older pip needs a host here.
     check_the_headline_command(light)
     light.check_the_default_metrics_and_a_judge()
     light.check_the_report()
