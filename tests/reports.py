@@ -1,9 +1,23 @@
 """Runs for the tests of the report."""
 
+import pytest
+
 from harness import load_compounds
 from tests.helpers import perfect, poor, resign
 
 NASTY = "=1+1 </script><img src=x onerror=alert(1)> a_b & 5% $x^$ \\input{x} | [y]"
+
+
+@pytest.fixture
+def saved_figures():
+    """A test that reads a figure's SVG or PDF asks for this."""
+
+
+@pytest.fixture(autouse=True)
+def unsaved_figures(request, monkeypatch):
+    """In a module that imports this, figures are drawn but their files are empty. Saving takes most of a report."""
+    if "saved_figures" not in request.fixturenames:
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
 
 def mixed_runs(scored, ask):

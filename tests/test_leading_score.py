@@ -16,6 +16,7 @@ from harness.report.parts import Cell, ReportTable, Section
 from harness.report.sections.leaderboard import board_section
 from harness.store.workspace import Workspace
 from tests.helpers import perfect, poor, read_csv
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.sweeps import by_seed_and_shots, grid
 from tests.test_rating_task import EXAMPLE, GOOD, POOR, rate, ratings  # noqa: F401
 

@@ -9,6 +9,7 @@ import harness
 from harness.core.stats import make_score
 from harness.store.workspace import Workspace
 from tests.helpers import perfect, poor
+from tests.reports import unsaved_figures  # noqa: F401
 
 
 def store_meaning(run, version, value):

@@ -11,10 +11,11 @@ from harness import load_compounds
 from harness.analysis.ranking import gaps
 from harness.core.stats import holm, make_score, tukey
 from tests.helpers import perfect, poor, read_csv, resign, write_csv
-from tests.reports import NASTY, graded, mixed_runs
+from tests.reports import NASTY, graded, mixed_runs, saved_figures, unsaved_figures  # noqa: F401
 from tests.vectors import BERT
 
 
+@pytest.mark.usefixtures("saved_figures")
 def test_the_leaderboard_does_not_mislead(cli, scored, ask):
     mixed_runs(scored, ask)
     report = cli("report", "--output", "site", "--json").json
@@ -131,8 +132,9 @@ def test_a_clear_gap_passes_the_correction_for_hundreds_of_rows():
     assert all(gap.significantly_better for ranked in (0, 601) for gap in gaps(family, ranked).values())
 
 
+@pytest.mark.usefixtures("saved_figures")
 def test_control_characters_are_shown_and_excel_reads_chinese(cli, scored):
-    scored("plain", poor)
+    scored("plain", poor, metrics="none")
     cli("report", "--output", "site")
     assert Path("site/nci-starter-test.csv").read_bytes().startswith(b"rank,name,")
     scored("模型\x1b[31m\u202egpj", lambda item, index: "a\u202eb")
@@ -226,6 +228,7 @@ def test_compositionality_is_ranked_by_the_cross_validated_score(cli):
     assert (f"{honest:.3f}" in table["finding"], f"{picked:.3f}" in table["finding"]) == (True, False)
 
 
+@pytest.mark.usefixtures("saved_figures")
 def test_a_missing_chinese_font_is_named_on_the_page_and_in_the_terminal(cli, scored, monkeypatch):
     monkeypatch.setattr("harness.report.render.figures._chinese_font", lambda: None)
     scored("模型", poor, metrics="rouge_l")

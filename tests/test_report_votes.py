@@ -6,6 +6,7 @@ import pytest
 
 from harness.people.tally import prediction_powered, share_score
 from tests.helpers import perfect, poor, read_csv
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.scripted import question, reply
 from tests.voting import honest, vote
 

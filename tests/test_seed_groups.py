@@ -7,6 +7,7 @@ from scipy import stats
 
 import harness
 from tests.helpers import perfect, poor, read_csv, sql, write_csv
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.scripted import error, question, reply
 from tests.sweeps import by_seed_and_shots, grid
 

@@ -14,7 +14,7 @@ from harness.core.runs import Run, seed_order
 from harness.core.stats import mean_over_seeds, on_same_items
 from harness.core.text import match_key
 from harness.people.tally import Tally, human_scores, tallies
-from harness.runs.result import Result, Tokens, score_json
+from harness.runs.result import Result, Tokens, answered_part, score_json
 from harness.store.studies import Study
 from harness.store.workspace import Workspace
 
@@ -147,6 +147,22 @@ class SeedGroup:
         signed = [(score.signed, score) for score in self.scores.get(JUDGE, {}).values()]
         uses = Counter(each.judge for each, _ in signed)
         return {s.judge if uses[s.judge] == 1 else f"{s.judge} with {s.judge_settings}": score for s, score in signed}
+
+    def to_json(self) -> dict[str, Any]:
+        run, totals = self.first.run, self.totals
+        lacks = [f"run {r.id} is incomplete, and is left out. It has {answered_part(r)}" for r in self.left_out]
+        return {
+            "group": self.id,
+            "name": self.name,
+            "task": run.task,
+            "model": run.model,
+            "runs": [each.id for each in self.runs],
+            "counts": totals.counts,
+            "scores": {name: group_score_json(score) for name, score in self.newest_scores.items()},
+            "cost": totals.cost and totals.cost.to_json(),
+            **self.verdicts_json(),
+            "warnings": [*totals.warnings, *self.notes, *lacks],
+        }
 
     def verdicts_json(self) -> dict[str, Any]:
         judges = [{"judge": score.signed.judge, **score_json(score)} for score in self.judges.values()]

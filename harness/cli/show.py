@@ -150,9 +150,6 @@ def _indented(reply: str) -> str:
 
 
 def _group_summary(group: "SeedGroup") -> Output:
-    from harness.analysis.groups import group_score_json
-    from harness.runs.result import answered_part
-
     run, totals = group.first.run, group.totals
     if not group.first.result.complete:
         ids = listing(each.id for each in group.runs)
@@ -170,21 +167,8 @@ def _group_summary(group: "SeedGroup") -> Output:
         if name not in (HUMAN, JUDGE):
             remarks = joined(", ", seeds_note(score, len(group.runs)), score.caveat)
             rows.append([score_title(name), with_interval(score), remarks])
-    lacking = [f"run {each.id} is incomplete, and is left out. It has {answered_part(each)}" for each in group.left_out]
-    data = {
-        "group": group.id,
-        "name": group.name,
-        "task": run.task,
-        "model": run.model,
-        "runs": [each.id for each in group.runs],
-        "counts": totals.counts,
-        "scores": {name: group_score_json(score) for name, score in group.newest_scores.items()},
-        "cost": totals.cost and totals.cost.to_json(),
-        **group.verdicts_json(),
-        "warnings": [*totals.warnings, *group.notes, *lacking],
-    }
     text = joined("\n\n", joined("\n", *head), describe_verdicts(group), table(rows) if rows[1:] else "")
-    return Output(data, text, 1 if lacking else 0)
+    return Output(group.to_json(), text, 1 if group.left_out else 0)
 
 
 def _heading(group: "SeedGroup", name: str) -> str:

@@ -123,7 +123,7 @@ def _files(
     files |= {"methods.tex": written.tex, "methods.md": text.prose(written.paragraphs), "references.bib": written.bib}
     files[INDEX] = text.page(
         files,
-        figure_warnings,
+        figure_warnings=figure_warnings,
         findings=list(map(findings.finding, material.boards)),
         leaderboards=list(zip(material.boards, leaderboards, strict=True)),
         pairs_data=explorer.pairs_data,

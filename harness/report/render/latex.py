@@ -6,7 +6,7 @@ Every length is in ems of the table's type, which has 9 pt.
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count, product
 from string import ascii_lowercase
 from typing import TypeVar
@@ -244,9 +244,17 @@ class _Block:
     panel: ColumnGroup
     rows: Sequence[int]
 
-    @property
+    @cached_property
     def letters(self) -> set[str]:
         return {letter for column in self.panel.columns for row in self.rows for letter in column.entries[row].letters}
+
+    @cached_property
+    def lines(self) -> float:
+        """Its height. The rules take up about two lines."""
+        columns = self.panel.columns
+        heading = max(len(column.heading_lines) for column in columns)
+        between = 0.2 * len(self.rows) if self.panel.is_spaced else 0
+        return 2 + heading + between + sum(max(column.lines(row) for column in columns) for row in self.rows)
 
 
 def _columns(table: ReportTable) -> tuple[list[PrintedColumn], dict[str, str]]:
@@ -363,31 +371,16 @@ def _paginated(
     general = sum(map(lines_of, [caption.legend, *caption.below]))
     around = (2.5 if notes else 1.5) + lines_of(f"Table 10: {caption.text}", _CAPTION_SIZE) + general
 
-    def lines_with_notes(blocks: Sequence[_Block]) -> float:
+    def height(blocks: Sequence[_Block], repeated: float = 0) -> float:
         letters = set().union(*(block.letters for block in blocks))
-        return sum(map(_lines, blocks)) + sum(note_lines[letter] for letter in letters)
+        return sum(block.lines - repeated for block in blocks) + sum(note_lines[letter] for letter in letters)
 
     blocks = []
     for panel in panels:
-        head = _lines(_Block(panel, []))
-        singles = [_Block(panel, [row]) for row in range(rows)]
-        sizes = [(row, _lines(single) - head, single.letters) for row, single in enumerate(singles)]
-
-        def size(chunk: Sequence[tuple[int, float, set[str]]]) -> float:
-            letters = set().union(*(own for _, _, own in chunk))
-            return sum(lines for _, lines, _ in chunk) + sum(note_lines[letter] for letter in letters)
-
-        chunks = evenly(sizes, size, _PAGE_LINES - around - head)
-        blocks += [_Block(panel, [row for row, _, _ in chunk]) for chunk in chunks]
-    return evenly(blocks, lines_with_notes, _PAGE_LINES - around)
-
-
-def _lines(block: _Block) -> float:
-    """The height of a tabular. Its rules take up about two lines."""
-    columns = block.panel.columns
-    heading = max(len(column.heading_lines) for column in columns)
-    between = 0.2 * len(block.rows) if block.panel.is_spaced else 0
-    return 2 + heading + between + sum(max(column.lines(row) for column in columns) for row in block.rows)
+        head, singles = _Block(panel, []).lines, [_Block(panel, [row]) for row in range(rows)]
+        chunks = evenly(singles, partial(height, repeated=head), _PAGE_LINES - around - head)
+        blocks += [_Block(panel, [single.rows[0] for single in chunk]) for chunk in chunks]
+    return evenly(blocks, height, _PAGE_LINES - around)
 
 
 # The source of a float.

@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,17 @@ from harness.report.parts import Cell, ReportTable
 from harness.tables.writing import csv_text
 
 
-def page(files: Mapping[str, Any], figure_warnings: Mapping[str, str], **contents: Any) -> str:
+def page(files: Mapping[str, Any], **contents: Any) -> str:
     """A page that needs no other file and no network. `files` has the figures' SVG, and `contents` fill index.html."""
+
+    def svg(name: str) -> Markup:
+        return Markup(base64.b64encode(files[f"{name}.svg"]).decode())
+
+    return _template().render(**contents, svg=svg, version=__version__)
+
+
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("page")),
         autoescape=True,
@@ -29,9 +39,7 @@ def page(files: Mapping[str, Any], figure_warnings: Mapping[str, str], **content
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["with_code"] = _with_code
-    environment.globals["svg"] = lambda figure: Markup(base64.b64encode(files[f"{figure.name}.svg"]).decode())
-    environment.globals["figure_warnings"] = figure_warnings
-    return environment.get_template("index.html").render(**contents, version=__version__)
+    return environment.get_template("index.html")
 
 
 def _shown(value: object) -> object:

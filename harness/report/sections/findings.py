@@ -22,11 +22,6 @@ _POINTER_TO_JSON = " (details.short_of_contexts lists them)"
 
 @dataclass(frozen=True)
 class Finding:
-    slug: str
-    """That of the board's section."""
-    title: str
-    question: str
-    """What the systems were asked to do."""
     headline: str
     """Who leads, and whether the lead is significant."""
     text: str
@@ -54,8 +49,7 @@ def finding(board: Board) -> Finding:
     if cut := [f"{count:,} from {row.system}" for row in board.rows if (count := row.totals.counts["truncated"])]:
         text.append(f"Some replies were cut off at the token limit, which may explain a difference: {_names(cut)}.")
     text += one_seed_note(board.rows)
-    headline = _headline(board, leaders)
-    return Finding(board.slug, board.title, board.about.summary, headline, joined(" ", *text), measure, warnings)
+    return Finding(_headline(board, leaders), joined(" ", *text), measure, warnings)
 
 
 def what_was_tested(board: Board) -> str:
