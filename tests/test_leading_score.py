@@ -69,6 +69,16 @@ def test_a_correlation_leads_everywhere_and_items_go_by_their_ranks(rate, cli): 
     assert harness.runs_frame(["good"]).spearman[0] == compared.metrics["spearman"].a
 
 
+def test_a_correlation_is_split_by_a_column_and_has_effects(rate, cli):  # noqa: F811
+    Path("sense.py").write_text(EXAMPLE.replace('{"rating": ', '{"length": str(len(text) > 10), "rating": '))
+    good = rate("m", GOOD).json
+    rate("m", POOR, "--set", "temperature=1")
+    by = cli("show", good["run"], "--by", "length")
+    assert re.search(r"\nTrue +\d +0\.\d{3} \[", by.out)
+    [section] = harness.write_report("site").sections
+    assert re.search(r"\| Pairs \| Spearman \|.*\| -1\.\d{3}", Path(f"site/{section}.md").read_text(), re.DOTALL)
+
+
 def test_the_worst_items_of_an_f1_are_the_wrong_ones(rate, cli):  # noqa: F811
     Path("sense.py").write_text(EXAMPLE.replace('aggregator = "spearman"', 'aggregator = "macro_f1"'))
     right = dict(zip(GOOD, [5, 5, 5, 5, 5, 1, 1, 1, 1, 1], strict=True))

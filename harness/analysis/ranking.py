@@ -12,7 +12,7 @@ from harness.analysis.names import SystemName, about_task, data_key, data_titles
 from harness.analysis.scores import can_lead, in_task_order, leading_score, merit
 from harness.core.interfaces import About
 from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, OUTDATED, Score
-from harness.core.run_settings import differences, is_baseline_model
+from harness.core.run_settings import differing_settings, is_baseline_model
 from harness.core.runs import Run, seed_order
 from harness.core.stats import ALPHA, Gap, corrected, on_same_items
 from harness.data.manifests import manifests
@@ -328,15 +328,15 @@ def _rows(of_runs: Sequence[BoardRow], columns: Mapping[str, ScoreColumn]) -> li
     for row in _without_copies(of_runs):
         groups[row.run.group if row.scored.result.complete else row.run.id].append(row)
     rows = [_pooled(seeds) if len(seeds) > 1 else seeds[0] for seeds in groups.values()]
-    for row in rows:
-        namesakes[row.name].append(row.run)
     for row, system in zip(rows, system_names([row.run for row in rows], without=["seed"]), strict=True):
         has_several_names = len({member.run.name for member in row.members}) > 1
         row.system = replace(system, name=row.name) if has_several_names else system
-        if len(alike := namesakes[row.name]) > 1:
+        namesakes[row.name].append(row)
+    for alike in (each for each in namesakes.values() if len(each) > 1):
+        for row, own in zip(alike, differing_settings([row.run for row in alike]), strict=True):
             row.name += f" ({row.id if row.seeds else row.id[:6]})"
-            labels = differences(row.run, alike)
-            row.differences = [each for each in labels if not (row.seeds and each.startswith("seed "))]
+            row.differences = [str(setting) for name, setting in own.items() if not (row.seeds and name == "seed")]
+    for row in rows:
         for member in row.seeds:
             member.name = f"{row.name}, seed {member.run.seed}"
             member.system = row.system.plus(f"seed {member.run.seed}")

@@ -60,6 +60,9 @@ class Setting:
     value: Any = field(default=None, compare=False)
     """The same with its own type, such as a number or a list."""
 
+    def __str__(self) -> str:
+        return f"{self.name} {setting_value(str(self.label))}"
+
     @property
     def words(self) -> str:
         """The setting as a phrase, such as "3 examples"."""
@@ -100,7 +103,7 @@ def differing_settings(runs: Sequence[Run], also: Sequence[str] = ()) -> list[Se
 
 def differences(run: Run, others: Sequence[Run]) -> list[str]:
     """The settings that tell a run from the others, under their stored names, as in "temperature 0.3"."""
-    return [f"{each.name} {setting_value(str(each.label))}" for each in differing_settings([run, *others])[0].values()]
+    return list(map(str, differing_settings([run, *others])[0].values()))
 
 
 def varying(settings: Sequence[Mapping[str, Hashable]]) -> list[str]:
