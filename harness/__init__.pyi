@@ -1,3 +1,4 @@
+from .analysis.comparison import compare as compare
 from .analysis.frames import (
     export as export,
     hide as hide,
@@ -37,11 +38,11 @@ from .overlap.novel import find_novel as find_novel
 from .overlap.runs import count_overlap as count_overlap
 from .probes.classifying import TunedClassifier as TunedClassifier
 from .probes.composition import CompositionGrid as CompositionGrid
-from .probes.confusion import Axis as Axis, WordConfusion as WordConfusion
 from .probes.contexts import Span as Span
 from .probes.embedder import Embedder as Embedder
 from .probes.interface import Findings as Findings, Probe as Probe
-from .report.build import compare as compare, write_report as write_report
+from .probes.word_classes import Axis as Axis, WordConfusion as WordConfusion
+from .report.build import write_report as write_report
 from .runs.examples import Selector as Selector
 from .runs.pipeline import dry_run as dry_run, run as run
 from .runs.predictions import score as score

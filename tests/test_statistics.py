@@ -154,6 +154,8 @@ def test_tukey_agrees_with_scipy(systems):
         expected = stats.studentized_range.sf(math.sqrt(2) * stats.norm.isf(p_value / 2), systems, math.inf)
         assert tukey(p_value, systems) == pytest.approx(expected, rel=1e-4)
     assert tukey(0, systems) == pytest.approx(0, abs=1e-12)
+    for tiny in (1e-20, 1e-30, 1e-200):  # Two gaps so large hardly ever come together.
+        assert tukey(tiny, systems) / tiny == pytest.approx(systems * (systems - 1) / 2, rel=0.01)
 
 
 def test_equal_systems_whose_seeds_move_the_score_are_seldom_called_different():

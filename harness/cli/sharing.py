@@ -116,7 +116,7 @@ def _warnings(results: list["Result"]) -> list[str]:
 
 
 def _text(results: list["Result"]) -> str:
-    from harness.analysis.columns import merit
+    from harness.analysis.scores import merit
 
     names = [name for name, score in results[0].scores.items() if not score.coverage_of]
     runs = [*results, *(results[0].extras.baselines or {}).values()]

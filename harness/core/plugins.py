@@ -67,14 +67,15 @@ def warnings_of(method: Any) -> list[str]:
 
 
 @contextmanager
-def blamed_on(label: str) -> Iterator[None]:
-    """Turn a fault in a method's own code into a message that names the method."""
+def blamed_on(label: str, subject: str = "") -> Iterator[None]:
+    """Turn a fault in a plugin's own code into a message that names the plugin, and the item that it was given."""
     try:
         yield
     except HarnessError:
         raise
     except Exception as error:
-        raise HarnessError(f"{label} failed: {type(error).__name__}: {brief(error)}") from error
+        where = f" on {subject!r}" if subject else ""
+        raise HarnessError(f"{label} failed{where}: {type(error).__name__}: {brief(error)}") from error
 
 
 def _file_of_folder(kind: str, name: str) -> str:

@@ -360,11 +360,13 @@ def tukey(p_value: float, systems: int) -> float:
     """
     if not p_value / 2:
         return 0.0
-    below = np.vectorize(lambda z: math.erfc(-z / math.sqrt(2)) / 2)  # the normal distribution
-    lowest, step = np.linspace(-9, 9, 361, retstep=True)
-    within = below(lowest - math.sqrt(2) * NormalDist().inv_cdf(p_value / 2)) - below(lowest)
-    density = systems * np.exp(-(lowest**2) / 2) / math.sqrt(2 * math.pi)
-    beyond = float(density @ (below(-lowest) ** (systems - 1) - within ** (systems - 1)) * step)
+    above = np.vectorize(lambda z: math.erfc(z / math.sqrt(2)) / 2)  # the normal distribution's tail
+    gap = -math.sqrt(2) * NormalDist().inv_cdf(p_value / 2)
+    lowest, step = np.linspace(-9 - gap / 2, 9 - gap / 2, 361, retstep=True)
+    density = systems * np.exp(-(lowest**2) / 2) / math.sqrt(2 * math.pi) * above(lowest) ** (systems - 1)
+    with np.errstate(divide="ignore"):  # In this form, a tiny chance is not lost in a subtraction.
+        any_far = -np.expm1((systems - 1) * np.log1p(-above(lowest + gap) / above(lowest)))
+    beyond = float(density @ any_far * step)
     return min(1.0, p_value * math.comb(systems, 2), max(p_value, beyond))
 
 

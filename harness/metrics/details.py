@@ -7,7 +7,6 @@ from typing import Any
 from harness.core.records import Item
 from harness.core.stats import exact_mean, make_score, mean_over_seeds
 from harness.core.text import tidy
-from harness.metrics.phrases import noun_forms
 from harness.metrics.rouge_l import words
 
 _FILLERS = frozenset(("a", "an", "the", "is", "are", "it", "means"))
@@ -19,6 +18,8 @@ def paraphrase_figures(outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[st
     both_nouns: names every word of the compound, singular or plural. echo: adds no word to the compound
     but articles, "it", "is", "are" and "means". distinct: different paraphrases for each sample. words: length.
     """
+    from harness.metrics.phrases import noun_forms
+
     rows = []
     for item, texts in outputs:
         nouns = [noun_forms(word) for word in words(item.input)]

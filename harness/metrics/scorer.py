@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.core.errors import HarnessError, InputError, UnsupportedLanguageError, brief
+from harness.core.errors import HarnessError, InputError, UnsupportedLanguageError
 from harness.core.interfaces import Group, Metric
 from harness.core.options import Options
 from harness.core.plugins import blamed_on
@@ -117,12 +117,8 @@ def prepare(scorer: Scorer, dataset: Dataset) -> None:
             _check_expected(scorer, item)
 
 
-def measure(scorer: Scorer, outputs: Outputs) -> dict[str, Score]:
-    return scorer.score_run(outputs)
-
-
 def _check_expected(scorer: Scorer, item: Item) -> None:
-    with blamed_on(f"{scorer.name}, asked what it expects for {item.input!r},"):
+    with blamed_on(scorer.name, item.input):
         expected = scorer.expected(item)
     if scorer.aggregator == "partial_spearman":
         wanted = "a pair of numbers"
@@ -142,12 +138,8 @@ def _is_number(value: Any) -> bool:
 def _values_of(scorer: Scorer, item: Item, texts: Sequence[str]) -> list[Any]:
     """The scorer's value for each text, checked. A blank has None."""
     written = [text for text in texts if text.strip()]
-    try:
+    with blamed_on(scorer.name, item.input):
         returned = scorer.score(item, written) if written else []
-    except HarnessError:
-        raise
-    except Exception as error:
-        raise HarnessError(f"{scorer.name} failed on {item.input!r}: {type(error).__name__}: {brief(error)}") from error
     is_mean, wants_labels = scorer.aggregator == "mean", scorer.aggregator.endswith("_f1")
     try:
         values = [each if wants_labels or (each is None and not is_mean) else float(each) for each in returned]

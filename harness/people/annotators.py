@@ -61,7 +61,7 @@ def annotator_columns(table: Table) -> list[str]:
 def exclude(annotator: str, study: str | None, undo: bool, workspace: str | Path | None) -> tuple[Study, list[str]]:
     """Stop counting a person's votes, or count them again. Returns the study, and all who are now excluded."""
     with open_study(workspace, study) as (ballots, found):
-        current, joined = ballots.standing(found.id), Participants(ballots.db, found.id).all()
+        current, joined = ballots.current_votes(found.id), Participants(ballots.db, found.id).all()
         known = sorted({*current.names(), *(each.annotator for each in joined if each.crowd)})
         if (name := _stored_name(annotator, known)) is None:
             raise InputError(f"no annotator {annotator!r} in {found.name}; it has {listing(known) or 'none'}")

@@ -60,7 +60,7 @@ class Reader:
 
     def _by_the_task(self, reply: Reply, item: Item) -> FoundAnswer:
         said = separate(reply.text, item.input)
-        with blamed_on(f"the reader {self.name}, on a reply for {item.input!r},"):
+        with blamed_on(f"the reader {self.name}", item.input):
             text = self.task.readers[self.name](said.text.strip(), item)
         if not isinstance(text, str):
             raise HarnessError(f"the reader {self.name} must give a text, but gave {text!r:.80} for {item.input!r}")

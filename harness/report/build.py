@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.comparison import compare as compare
 from harness.analysis.groups import load_scored_runs
 from harness.analysis.names import RunNames
 from harness.analysis.ranking import make_boards

@@ -204,7 +204,7 @@ class Result:
             return ""
         return (
             "These compounds have no references, so the run has no score yet. A judge or people can give it one:\n"
-            f"  harness rescore {self.id} --judge local    a free screen that runs on this computer\n"
+            f"  harness rescore {self.id} --judge local    a free screen on this computer, with the extra `local`\n"
             f"  harness rescore {self.id} --judge MODEL    any model that `run` takes, or several between commas\n"
             f"  harness annotate create {self.id}          a study in which people vote"
         )

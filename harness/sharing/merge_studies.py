@@ -40,7 +40,7 @@ class StudyMerge:
         """Returns the warnings."""
         known = [self.stored[study.id] for study in self.studies if study.id in self.stored]
         surplus = {study.id: self._surplus(study) for study in known}
-        voters = {study.id: set(map(person, self.ballots.standing(study.id).names())) for study in known}
+        voters = {study.id: set(map(person, self.ballots.current_votes(study.id).names())) for study in known}
         self._add_studies()
         self._add_votes()
         for study in self.studies:

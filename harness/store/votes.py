@@ -88,7 +88,7 @@ class Ballots:
             raise InputError(f"{asked}: choose from {listing((study.name for study in studies), 20)}")
         return found[0]
 
-    def standing(self, study: str) -> CurrentVotes:
+    def current_votes(self, study: str) -> CurrentVotes:
         self.catch_up(study, current := CurrentVotes())
         return current
 
@@ -112,7 +112,7 @@ class Ballots:
         return votes
 
     def count(self, study: Study) -> Count:
-        current = self.standing(study.id)
+        current = self.current_votes(study.id)
         count = Count({}, {}, current, set(map(current.name, self.excluded(study.id))))
         for unit in study.units:
             votes = current.votes_on(unit.id, count.excluded)
@@ -128,7 +128,7 @@ class Ballots:
     def cast(self, study: Study, decide: Callable[[CurrentVotes], Iterable[Vote]]) -> list[Vote]:
         """Add the rows that `decide` makes of the present state, all or none, with no writer in between."""
         with self.db.transaction():
-            self.add(study, votes := list(decide(self.standing(study.id))))
+            self.add(study, votes := list(decide(self.current_votes(study.id))))
         return votes
 
     def add(self, study: Study, votes: Iterable[Vote]) -> None:

@@ -53,7 +53,7 @@ def study_sections(material: Material) -> list[Section]:
 def _numbered(store: Workspace, study: Study, annotators: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """A1 is the first who answered, and those who only joined come last. So the order tells nothing of the names."""
     joined = [each.annotator for each in Participants(store.db, study.id).all()]
-    names = dict.fromkeys([*Ballots(store).standing(study.id).arrivals(), *joined])
+    names = dict.fromkeys([*Ballots(store).current_votes(study.id).arrivals(), *joined])
     place = {name: at for at, name in enumerate(names)}
     in_order = sorted(annotators, key=lambda each: place[each["name"]])
     return [{**each, "name": f"A{at}"} for at, each in enumerate(in_order, 1)]
