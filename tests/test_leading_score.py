@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 import harness
 from harness.analysis.groups import load_scored_runs
 from harness.analysis.ranking import make_boards
-from harness.cli.common import plain_table
+from harness.cli.terminal import plain_table
 from harness.report import build
 from harness.report.parts import Cell, ReportTable, Section
 from harness.report.sections.leaderboard import board_section

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.analysis.comparison import Difference, Side, cut_off
-from harness.analysis.names import joined
 from harness.analysis.scores import can_lead
 from harness.core.records import JUDGE, Score, digest
 from harness.core.run_settings import OF_EXAMPLES, is_baseline_model, settings_of, values_of, varying
 from harness.core.runs import Run
 from harness.core.stats import corrected, on_same_items
+from harness.core.text import joined
 
 DATA, MODEL = "data", "model"
 _IN_JSON = ("pairs", "smallest", "largest", "items", "truncated_from", "truncated_to", "one_seed", "digits")

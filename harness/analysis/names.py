@@ -11,6 +11,7 @@ from harness.core.interfaces import About, AnyTask
 from harness.core.plugins import shipped_task
 from harness.core.run_settings import differing_settings, is_baseline_model
 from harness.core.runs import Run
+from harness.core.text import joined
 from harness.models.names import LOCAL, PROVIDERS
 
 if TYPE_CHECKING:
@@ -143,8 +144,3 @@ def data_name(run: Run) -> str:
 
 def split_name(split: str) -> str:
     return {"dev": "development", "train": "training", "gen": "generalisation"}.get(split, split.replace("_", " "))
-
-
-def joined(separator: str, *parts: str | None) -> str:
-    """Those of the parts that are not empty."""
-    return separator.join(part for part in parts if part)

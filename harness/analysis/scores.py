@@ -4,9 +4,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 
-from harness.analysis.names import about_task, joined, task_if_shipped
+from harness.analysis.names import about_task, task_if_shipped
 from harness.core.records import HUMAN, JUDGE, Score
 from harness.core.runs import Run
+from harness.core.text import joined
 
 
 def leading_score(run: Run, systems: Sequence[Mapping[str, Score]]) -> str | None:

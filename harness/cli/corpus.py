@@ -1,13 +1,13 @@
 """The commands `overlap` and `novel`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from harness.cli import common
-from harness.cli.common import Output, plain_table, table
-from harness.core.options import parse_pairs
+import harness
+from harness.cli.command import NO_PAIRS, Output, Pairs, Positive
+from harness.cli.terminal import plain_table, table
+from harness.core.text import counted
 
 if TYPE_CHECKING:
     from harness.overlap.novel import Novel
@@ -15,61 +15,21 @@ if TYPE_CHECKING:
 
 _MOST_ROWS = 20
 
-CorpusName = Annotated[
-    str,
-    typer.Option(
-        "--corpus",
-        metavar="NAME|PATH",
-        help="The corpus to search. Give a file, a folder or a glob pattern of your own, or one of these names: "
-        "c4 (which streams over 300 GB), c4:CONFIG:SPLIT for a part of it, wikitext-103, datasets:NAME for "
-        "a Hugging Face data set, or infini-gram for that service's index of C4.",
-    ),
-]
-Shards = Annotated[
-    int | None,
-    typer.Option(
-        metavar="N",
-        min=1,
-        help="Search only N of the corpus's shards, which are the pieces that it comes in. They are drawn at "
-        "random with --seed. By default, the whole corpus is searched.",
-    ),
-]
-Workers = Annotated[
-    int | None,
-    typer.Option(
-        metavar="N", min=1, help="How many processes search at once. The default is one for each processor core."
-    ),
-]
-Cluster = Annotated[
-    str | None,
-    typer.Option(
-        metavar="ADDRESS", help="Search on a Dask cluster instead of this computer. Give the address of its scheduler."
-    ),
-]
-
 
 def overlap(
-    corpus: CorpusName,
-    runs: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[RUN]...", help="The runs whose answers and compounds you want to look up."),
-    ] = None,
-    ngrams: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Look up the n-grams in this text file, which has one on each line."),
-    ] = None,
-    output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write every n-gram with its count to this CSV file.")
-    ] = None,
-    normalize: Annotated[bool, typer.Option("--normalize", help="Ignore case and punctuation when matching.")] = False,
-    shards: Shards = None,
-    seed: common.Seed = 0,
-    workers: Workers = None,
-    cluster: Cluster = None,
-    options: common.CorpusOptions = None,
-    workspace: common.WorkspaceDir = None,
-    read: common.Read = None,
-    overwrite: common.Overwrite = False,
+    corpus: str,
+    runs: Sequence[str] = (),
+    ngrams: Path | None = None,
+    output: Path | None = None,
+    normalize: bool = False,
+    shards: Positive | None = None,
+    seed: int = 0,
+    workers: Positive | None = None,
+    cluster: str | None = None,
+    options: Pairs = NO_PAIRS,
+    workspace: Path | None = None,
+    read: Pairs = NO_PAIRS,
+    overwrite: bool = False,
 ) -> Output:
     """Count how often a run's phrases occur in a corpus.
 
@@ -79,24 +39,16 @@ def overlap(
     Examples:
       harness overlap mine --corpus my-texts/
       harness overlap --ngrams list.txt --corpus c4 --shards 8 --output counts.csv
-    """
-    from harness.overlap.runs import count_overlap
 
-    overlap = count_overlap(
-        runs or (),
-        corpus=corpus,
-        ngrams=ngrams,
-        output=output,
-        overwrite=overwrite,
-        normalize=normalize,
-        shards=shards,
-        seed=seed,
-        workers=workers,
-        cluster=cluster,
-        options=parse_pairs(options or ()),
-        workspace=workspace,
-        read=common.parse_read(read),
-    )
+    Flags:
+      runs [RUN]...: The runs whose answers and compounds you want to look up.
+      --ngrams FILE: Look up the n-grams in this text file, which has one on each line.
+      --output FILE: Write every n-gram with its count to this CSV file.
+      --normalize: Ignore case and punctuation when matching.
+      --set KEY=VALUE: Change a setting of the corpus, as in field=body if its text is in the field body. You may repeat
+        this option.
+    """
+    overlap = harness.count_overlap(**locals())
     return Output(overlap.to_json(), _overlap_text(overlap), 0 if overlap.complete else 1)
 
 
@@ -105,8 +57,7 @@ def _overlap_text(overlap: "Overlap") -> str:
 
     scope, parts = overlap.scope, [overlap.scope.corpus]
     if scope.shards:
-        shards = "1 shard" if scope.counted == 1 else f"{scope.counted} shards"
-        parts[0] += f": {scope.documents:,} documents, {scope.bytes / 1e6:,.1f} MB, {shards}"
+        parts[0] += f": {scope.documents:,} documents, {scope.bytes / 1e6:,.1f} MB, {counted(scope.counted, 'shard')}"
     if overlap.runs:
         parts += map(plain_table, overlap_tables(overlap.runs, scope, overlap.names))
     if overlap.counts:
@@ -119,38 +70,18 @@ def _overlap_text(overlap: "Overlap") -> str:
 
 
 def novel(
-    corpus: CorpusName,
-    output: Annotated[
-        Path,
-        typer.Option(
-            metavar="FILE", help="The .csv, .xlsx or .txt file in which to write the compounds that the corpus lacks."
-        ),
-    ],
-    candidates: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="A file of your own compounds to look up. The default is a published pool of 20,000 noun pairs, "
-            "which is downloaded on first use.",
-        ),
-    ] = None,
-    count: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N",
-            min=1,
-            help="Keep only N of the compounds that the corpus lacks, drawn at random. By default, all of them are "
-            "kept.",
-        ),
-    ] = None,
-    shards: Shards = None,
-    seed: common.Seed = 0,
-    workers: Workers = None,
-    cluster: Cluster = None,
-    options: common.CorpusOptions = None,
-    workspace: common.WorkspaceDir = None,
-    read: common.Read = None,
-    overwrite: common.Overwrite = False,
+    corpus: str,
+    output: Path,
+    candidates: Path | None = None,
+    count: Positive | None = None,
+    shards: Positive | None = None,
+    seed: int = 0,
+    workers: Positive | None = None,
+    cluster: str | None = None,
+    options: Pairs = NO_PAIRS,
+    workspace: Path | None = None,
+    read: Pairs = NO_PAIRS,
+    overwrite: bool = False,
 ) -> Output:
     """Find compounds that do not occur in a corpus.
 
@@ -159,23 +90,16 @@ def novel(
 
     Example:
       harness novel --candidates mine.csv --corpus my-texts/ --output fresh.csv
-    """
-    from harness.overlap.novel import find_novel
 
-    novel = find_novel(
-        candidates,
-        corpus=corpus,
-        output=output,
-        overwrite=overwrite,
-        count=count,
-        shards=shards,
-        seed=seed,
-        workers=workers,
-        cluster=cluster,
-        options=parse_pairs(options or ()),
-        workspace=workspace,
-        read=common.parse_read(read),
-    )
+    Flags:
+      --output FILE: The .csv, .xlsx or .txt file in which to write the compounds that the corpus lacks.
+      --candidates FILE: A file of your own compounds to look up. The default is a published pool of 20,000 noun pairs,
+        which is downloaded on first use.
+      --count N: Keep only N of the compounds that the corpus lacks, drawn at random. By default, all of them are kept.
+      --set KEY=VALUE: Change a setting of the corpus, as in field=body if its text is in the field body. You may repeat
+        this option.
+    """
+    novel = harness.find_novel(**locals())
     text = f"{_searched(novel)}\n\n{_hits(novel)}"
     if novel.output:
         text += (
@@ -191,7 +115,6 @@ def novel(
 
 def _searched(novel: "Novel") -> str:
     from harness.overlap.novel import POOL
-    from harness.tables.rows import counted
 
     scope, left = novel.scope, novel.left_out
     size = f"{scope.bytes / 1e6:,.1f} MB" if scope.bytes >= 100_000 else counted(scope.bytes, "byte")

@@ -1,12 +1,11 @@
 """`harness data` and `harness plugins`: what there is to run on."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from harness.cli import common
-from harness.cli.common import Output, part_in_words, shortened, table
+from harness.cli.command import NO_PAIRS, Output, Pairs
+from harness.cli.terminal import part_in_words, shortened, table
 from harness.core.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -17,24 +16,7 @@ _ACTIONS = ("list", "fetch", "audit")
 _FIRST_ITEMS, _FIRST_TEXTS = 5, 3
 
 
-def data(
-    words: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[list|fetch|audit] [NAME|FILE]...",
-            help="What to do, followed by the data sets or files. The default, list, downloads nothing. The word "
-            "fetch downloads the sets that are missing. The word audit does the same, and also takes files of "
-            "your own. Without a name, every data set is meant.",
-        ),
-    ] = None,
-    task: Annotated[
-        str, typer.Option("--task", metavar="TASK", help="The task that your file is meant for. The default is nci.")
-    ] = "nci",
-    predictions: Annotated[
-        bool, typer.Option("--predictions", help="Read your file as a model's predictions, and not as a data set.")
-    ] = False,
-    read: common.Read = None,
-) -> Output:
+def data(words: Sequence[str] = (), task: str = "nci", predictions: bool = False, read: Pairs = NO_PAIRS) -> Output:
     """List or download data sets, or check a file of your own.
 
     For each data set, this shows its licence, its citation and its size. For a file of yours, it shows the first items
@@ -44,10 +26,17 @@ def data(
       harness data
       harness data fetch nci
       harness data audit mine.csv --predictions
+
+    Flags:
+      words [list|fetch|audit] [NAME|FILE]...: What to do, followed by the data sets or files. The default, list,
+        downloads nothing. The word fetch downloads the sets that are missing. The word audit does the same, and also
+        takes files of your own. Without a name, every data set is meant.
+      --task TASK: The task that your file is meant for. The default is nci.
+      --predictions: Read your file as a model's predictions, and not as a data set.
     """
     from harness.data.manifests import manifests
 
-    words = words or ["list"]
+    words = words or ("list",)
     action, names = (words[0], words[1:]) if words[0] in _ACTIONS else ("audit", words)
     known = manifests()
     sets = []
@@ -55,7 +44,7 @@ def data(
         if name in known:
             sets.append(_describe(known[name], fetch=action != "list"))
         elif action == "audit":
-            sets.append(_audit_file(name, task, predictions, common.parse_read(read)))
+            sets.append(_audit_file(name, task, predictions, read))
         else:
             raise InputError(f"unknown data set {name!r}: choose from {', '.join(known)}")
     warnings = [warning for entry in sets for warning in entry.get("warnings", ())]
@@ -108,7 +97,7 @@ def _describe(manifest: "Manifest", fetch: bool) -> dict[str, Any]:
     return described
 
 
-def _audit_file(name: str, task: str, predictions: bool, read: dict[str, str]) -> dict[str, Any]:
+def _audit_file(name: str, task: str, predictions: bool, read: Pairs) -> dict[str, Any]:
     from harness.data.compounds import audit
     from harness.runs.predictions import preview
 

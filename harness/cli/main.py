@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import annotate, corpus, data, report, run, sharing, show, sweep, train, validate, workspace
-from harness.cli.common import group, printable, register
+from harness.cli import annotate, corpus, data, report, run, show, sweep, train, validate, workspace
+from harness.cli.command import group, register
+from harness.cli.terminal import printable
 from harness.core.version import __version__
 
 app = group(
@@ -49,7 +50,7 @@ register(app, "run", run.run)
 register(app, "sweep", sweep.sweep)
 register(app, "score", run.score)
 register(app, "rescore", run.rescore)
-register(app, "import", sharing.import_runs)
+register(app, "import", workspace.import_runs)
 register(app, "validate", validate.validate)
 register(app, "train", train.train)
 register(app, "augment", train.augment)
@@ -64,7 +65,7 @@ register(app, "show", show.show)
 register(app, "export", workspace.export)
 register(app, "rename", workspace.rename)
 register(app, "hide", workspace.hide)
-register(app, "archive", sharing.archive)
+register(app, "archive", workspace.archive)
 register(app, "data", data.data)
 register(app, "plugins", data.plugins)
 

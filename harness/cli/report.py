@@ -1,18 +1,17 @@
 """`harness report` and `harness compare`."""
 
 import gc
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from harness.analysis.names import joined
+import harness
 from harness.analysis.scores import stand_in
-from harness.cli import common
-from harness.cli.common import Output, interval, one_line, score_title, shortened, table, with_sd
+from harness.cli.command import Count, Output
+from harness.cli.terminal import interval, score_title, shortened, table
 from harness.core.plugins import cluster_key
+from harness.core.text import joined, one_line
 
 if TYPE_CHECKING:
     from harness.analysis.comparison import Comparison, Difference
@@ -22,31 +21,13 @@ _MOST_JUDGED, _LONGEST = 3, 45
 
 
 def report(
-    output: Annotated[
-        Path, typer.Option(metavar="DIR", help="The folder in which to write index.html, the tables and the figures.")
-    ],
-    runs: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[RUN]...", help="The runs to include. The default is all that are not hidden."),
-    ] = None,
-    rank_by: Annotated[
-        str | None,
-        typer.Option(
-            metavar="METRIC",
-            help="The score that ranks the rows. The default is people's score if no other covers more systems, "
-            "and otherwise the first of the task's metrics that at least half of them have.",
-        ),
-    ] = None,
-    columns: Annotated[
-        str,
-        typer.Option(
-            metavar="A,B",
-            help="The scores that the leaderboards' LaTeX tables show, in their order. The default is the main scores.",
-        ),
-    ] = "",
-    workspace: common.WorkspaceDir = None,
-    anonymise: common.Anonymise = True,
-    overwrite: common.Overwrite = False,
+    output: Path,
+    runs: Sequence[str] = (),
+    rank_by: str | None = None,
+    columns: str = "",
+    workspace: Path | None = None,
+    anonymise: bool = True,
+    overwrite: bool = False,
 ) -> Output:
     """Write a page with the findings and the leaderboards, and the tables, figures and methods for a paper.
 
@@ -55,50 +36,26 @@ def report(
     Examples:
       harness report --output site
       harness report --output site --columns meaning,meteor
-    """
-    from harness.report.build import write_report
 
+    Flags:
+      --output DIR: The folder in which to write index.html, the tables and the figures.
+      runs [RUN]...: The runs to include. The default is all that are not hidden.
+      --rank-by METRIC: The score that ranks the rows. The default is people's score if no other covers more systems,
+        and otherwise the first of the task's metrics that at least half of them have.
+      --columns A,B: The scores that the leaderboards' LaTeX tables show, in their order. The default is the main
+        scores.
+    """
     # Reading 300 runs makes millions of small objects that all stay, and looking for garbage among them takes seconds.
     gc.disable()
     try:
-        flags: dict[str, Any] = {"anonymise": anonymise, "overwrite": overwrite, "workspace": workspace}
-        report = write_report(output, runs or (), rank_by=rank_by, columns=columns, **flags)
+        report = harness.write_report(**locals())
     finally:
         gc.enable()
     return Output(report.to_json(), f"Wrote {len(report.files)} files. Open:\n{report.index}")
 
 
 def compare(
-    a: Annotated[
-        str,
-        typer.Argument(
-            metavar="A",
-            help="The first side. Give a run's name or id, a group of runs that differ only in their seed, or "
-            "several runs with commas between them.",
-        ),
-    ],
-    b: Annotated[str, typer.Argument(metavar="B", help="The second side, which you give in the same way.")],
-    metrics: Annotated[
-        str,
-        typer.Option(
-            metavar="A,B",
-            help="Compare only these scores, with commas between them. By default, every score that both sides have "
-            "is compared.",
-        ),
-    ] = "",
-    top: Annotated[
-        int,
-        typer.Option(
-            metavar="N", min=0, help="How many of the items with the largest differences to list. The default is 5."
-        ),
-    ] = 5,
-    unpaired: Annotated[
-        bool,
-        typer.Option(
-            "--unpaired", help="If the two sides share only some of their items, leave those out and compare the rest."
-        ),
-    ] = False,
-    workspace: common.WorkspaceDir = None,
+    a: str, b: str, metrics: str = "", top: Count = 5, unpaired: bool = False, workspace: Path | None = None
 ) -> Output:
     """Test whether one run is significantly better than another.
 
@@ -108,10 +65,17 @@ def compare(
 
     Example:
       harness compare mine baseline:template
-    """
-    from harness.analysis.comparison import compare
 
-    comparison = compare(a, b, metrics=metrics, top=top, unpaired=unpaired, workspace=workspace)
+    Flags:
+      a A: The first side. Give a run's name or id, a group of runs that differ only in their seed, or several runs with
+        commas between them.
+      b B: The second side, which you give in the same way.
+      --metrics A,B: Compare only these scores, with commas between them. By default, every score that both sides have
+        is compared.
+      --top N: How many of the items with the largest differences to list. The default is 5.
+      --unpaired: If the two sides share only some of their items, leave those out and compare the rest.
+    """
+    comparison = harness.compare(**locals())
     return Output(comparison.to_json(), _text(comparison))
 
 
@@ -146,10 +110,14 @@ def _named(group: "SeedGroup", paired: bool) -> str:
 def _differences(heading: str, gaps: Mapping[str, "Difference"]) -> str:
     rows = [[heading, "A", "B", "A - B [95%]", "p", "verdict"]]
     for name, gap in gaps.items():
-        sides = with_sd(gap.a, gap.sd_a, gap.digits), with_sd(gap.b, gap.sd_b, gap.digits)
+        sides = _with_sd(gap.a, gap.sd_a, gap.digits), _with_sd(gap.b, gap.sd_b, gap.digits)
         difference = interval(gap.difference, gap.low, gap.high, gap.items, gap.digits)
         rows.append([name, *sides, difference, f"{gap.p_value:.4f}".replace("0.0000", "<0.0001"), gap.verdict])
     return table(rows)
+
+
+def _with_sd(mean: float, sd: float | None, digits: int) -> str:
+    return f"{mean:.{digits}f}" + ("" if sd is None else f" (SD {sd:.{digits}f})")
 
 
 def _method(comparison: "Comparison") -> str:

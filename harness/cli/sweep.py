@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from harness.analysis.names import joined
+import harness
 from harness.analysis.scores import in_task_order, is_whole, seeds_note
-from harness.cli import common
-from harness.cli.common import SPENT, Output, describe_forecast, price_lines, score_title, table, with_judge
-from harness.cli.summary import heading, scope, with_interval
+from harness.cli.command import Output
+from harness.cli.show import scope
+from harness.cli.terminal import SPENT, describe_forecast, price_lines, score_title, table, with_interval, with_judge
 from harness.core.records import ISOMORPHIC
 from harness.core.run_settings import setting_value
+from harness.core.text import counted, joined
 
 if TYPE_CHECKING:
     from harness.analysis.effects import Effect
@@ -20,25 +19,7 @@ if TYPE_CHECKING:
     from harness.sweeps.running import Group, Sweep
 
 
-def sweep(
-    file: Annotated[
-        Path,
-        typer.Argument(
-            metavar="FILE.toml",
-            help="A TOML file whose keys are the options of `harness run`. Give a list, as in shots = [0, 10], to "
-            "try each of its values.",
-        ),
-    ],
-    dry_run: Annotated[
-        bool,
-        typer.Option(
-            "--dry-run",
-            help="Check the file, and show the number of requests and their likely cost, without sending anything.",
-        ),
-    ] = False,
-    max_cost: common.MaxCost = None,
-    workspace: common.WorkspaceDir = None,
-) -> Output:
+def sweep(file: Path, dry_run: bool = False, max_cost: str | None = None, workspace: Path | None = None) -> Output:
     """Run every combination of tasks, models and settings in a file.
 
     Runs that differ only in their seed form a group. The result has one row for each group, and a table of how each
@@ -47,13 +28,16 @@ def sweep(
     Examples:
       harness sweep grid.toml --dry-run
       harness sweep grid.toml --max-cost 5
-    """
-    from harness.sweeps.running import sweep
 
+    Flags:
+      file FILE.toml: A TOML file whose keys are the options of `harness run`. Give a list, as in shots = [0, 10], to
+        try each of its values.
+      --dry-run: Check the file, and show the number of requests and their likely cost, without sending anything.
+    """
     if dry_run:
-        estimate = sweep(file, dry_run=True, max_cost=max_cost, workspace=workspace)
+        estimate = harness.sweep(file, dry_run=True, max_cost=max_cost, workspace=workspace)
         return Output(estimate.to_json(), _describe_estimate(estimate))
-    result = sweep(file, max_cost=max_cost, workspace=workspace)
+    result = harness.sweep(file, max_cost=max_cost, workspace=workspace)
     return Output(result.to_json(), _describe(result), 0 if result.complete else 1)
 
 
@@ -64,8 +48,6 @@ def _varying(settings: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def _describe_estimate(estimate: "SweepEstimate") -> str:
-    from harness.tables.rows import counted
-
     groups = estimate.groups
     axes = _varying([group.settings for group in groups])
     rows: list[list[Any]] = [["task", "model", *axes, "runs", "to buy", "stored", "likely", "at most"]]
@@ -86,7 +68,7 @@ def _describe(result: "Sweep") -> str:
     axes = _varying([group.settings for group in groups])
     scores = {name: score for group in groups for name, score in group.scores.items() if is_whole(score)}
     names = list(in_task_order(result.results[0].run, scores)) if scores else []
-    rows: list[list[Any]] = [["group", "task", "model", *axes, "seeds", *map(heading, names), "cost", "to check"]]
+    rows: list[list[Any]] = [["group", "task", "model", *axes, "seeds", *map(score_title, names), "cost", "to check"]]
     for group in groups:
         seeds = f"{len(group.results)}" + ("" if len(group.results) == group.wanted else f" of {group.wanted}")
         cost = with_judge(totals.cost, totals.judge_cost) if (totals := group.totals) else "-"

@@ -2,65 +2,25 @@
 
 from pathlib import Path
 from statistics import median
-from typing import Annotated
 
-import typer
-
-from harness.cli import common
-from harness.cli.common import Output, table
-from harness.core.options import parse_pairs
+import harness
+from harness.cli.command import NO_PAIRS, Output, Pairs, Positive
+from harness.cli.terminal import table
 
 
 def train(
-    task: common.TaskName,
-    model: Annotated[
-        str,
-        typer.Option(
-            "--model",
-            metavar="MODEL",
-            help="The model to start from. Give its name on the Hugging Face hub, or its folder. The name "
-            "untrained makes a small transformer with random weights.",
-        ),
-    ],
-    output: Annotated[Path, typer.Option(metavar="DIR", help="The folder in which to save the trained model.")],
-    recipe: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME",
-            help="The training settings to start from. The recipe named default suits the kind of model. For a "
-            "pretrained T5 it trains for up to 2 epochs, and the recipe named paper follows Coil & Shwartz 2023.",
-        ),
-    ] = "default",
-    data: common.Data = None,
-    prompt: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME|FILE",
-            help="The template that turns an item into the model's input. Give a built-in one or a file. The default "
-            "is bare, which is the item alone.",
-        ),
-    ] = None,
-    limit: Annotated[
-        int | None, typer.Option(metavar="N", help="Train on only N items, which are drawn at random with --seed.")
-    ] = None,
-    augment: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME|FILE",
-            help="Also train on new pairs. Give a method of `harness augment`, such as lexsym or spansub, or a file "
-            "with the columns input and output.",
-        ),
-    ] = None,
-    seed: common.Seed = 0,
-    options: Annotated[
-        list[str] | None,
-        common.set_option(
-            "Change a setting of the recipe or of the task, as in epochs=3 or steps=1000. For an encoder, "
-            "objective may be cross-entropy, contrastive or clcl."
-        ),
-    ] = None,
-    read: common.Read = None,
-    overwrite: common.Overwrite = False,
+    task: str,
+    model: str,
+    output: Path,
+    recipe: str = "default",
+    data: str | None = None,
+    prompt: str | None = None,
+    limit: int | None = None,
+    augment: str | None = None,
+    seed: int = 0,
+    options: Pairs = NO_PAIRS,
+    read: Pairs = NO_PAIRS,
+    overwrite: bool = False,
 ) -> Output:
     """Fine-tune a model on a task: T5 to write its answers, or an encoder to choose them.
 
@@ -69,14 +29,27 @@ def train(
 
     Example:
       harness train --task nci --model t5-base --output t5-nci
+
+    Flags:
+      --model MODEL: The model to start from. Give its name on the Hugging Face hub, or its folder. The name untrained
+        makes a small transformer with random weights.
+      --output DIR: The folder in which to save the trained model.
+      --recipe NAME: The training settings to start from. The recipe named default suits the kind of model. For a
+        pretrained T5 it trains for up to 2 epochs, and the recipe named paper follows Coil & Shwartz 2023.
+      --prompt NAME|FILE: The template that turns an item into the model's input. Give a built-in one or a file. The
+        default is bare, which is the item alone.
+      --limit N: Train on only N items, which are drawn at random with --seed.
+      --augment NAME|FILE: Also train on new pairs. Give a method of `harness augment`, such as lexsym or spansub, or a
+        file with the columns input and output.
+      --set KEY=VALUE: Change a setting of the recipe or of the task, as in epochs=3 or steps=1000. For an encoder,
+        objective may be cross-entropy, contrastive or clcl. You may repeat this option.
     """
     from harness.runs.settings import Settings
     from harness.training.job import train
     from harness.training.new_pairs import Augmentation
 
-    values, how = parse_pairs(options or ()), common.parse_read(read)
     settings = Settings(
-        task=task, model=model, data=data, prompt=prompt, limit=limit, seed=seed, options=values, read=how
+        task=task, model=model, data=data, prompt=prompt, limit=limit, seed=seed, options=options, read=read
     )
     card = train(settings, output, recipe, augment, overwrite)
     if not card:  # When several processes train together, only the one that saves the model prints a result.
@@ -95,42 +68,15 @@ def train(
 
 
 def augment(
-    task: common.TaskName,
-    method: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME|FILE",
-            help="How to make the pairs. lexsym exchanges two words of one type, and spansub replaces a phrase. You "
-            "may also give a plugin's .py file.",
-        ),
-    ],
-    output: Annotated[
-        Path, typer.Option(metavar="FILE", help="The new .csv or .xlsx file, which gets the columns input and output.")
-    ],
-    data: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME|FILE",
-            help="The data set whose train split is used, or a file of training pairs. The default is the task's own "
-            "data set.",
-        ),
-    ] = None,
-    test: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME|FILE",
-            help="Further test items to look for among the new pairs. A named data set's own are always looked for.",
-        ),
-    ] = None,
-    seed: common.Seed = 0,
-    options: Annotated[
-        list[str] | None,
-        common.set_option(
-            "Change a setting, such as per_example=4, the most new pairs that are made from one training pair."
-        ),
-    ] = None,
-    read: common.Read = None,
-    overwrite: common.Overwrite = False,
+    task: str,
+    method: str,
+    output: Path,
+    data: str | None = None,
+    test: str | None = None,
+    seed: int = 0,
+    options: Pairs = NO_PAIRS,
+    read: Pairs = NO_PAIRS,
+    overwrite: bool = False,
 ) -> Output:
     """Make new training pairs by recombining the parts of a task's training pairs.
 
@@ -139,56 +85,31 @@ def augment(
 
     Example:
       harness augment --task scan --data jump --method lexsym --output jump.csv
-    """
-    from harness.training.new_pairs import augment
 
-    values, how = parse_pairs(options or ()), common.parse_read(read)
-    made = augment(task, method, output, data=data, test=test, seed=seed, options=values, read=how, overwrite=overwrite)
+    Flags:
+      --method NAME|FILE: How to make the pairs. lexsym exchanges two words of one type, and spansub replaces a phrase.
+        You may also give a plugin's .py file.
+      --output FILE: The new .csv or .xlsx file, which gets the columns input and output.
+      --data NAME|FILE: The data set whose train split is used, or a file of training pairs. The default is the task's
+        own data set.
+      --test NAME|FILE: Further test items to look for among the new pairs. A named data set's own are always looked
+        for.
+      --set KEY=VALUE: Change a setting, such as per_example=4, the most new pairs that are made from one training pair.
+        You may repeat this option.
+    """
+    made = harness.augment(**locals())
     return Output(made.to_json(), "\n".join([*made.summary.sentences(), f"Wrote {output}."]))
 
 
 def vectors(
-    corpus: Annotated[
-        list[str],
-        typer.Option(
-            metavar="NAME|PATH",
-            help="The text to learn from, such as wikitext-103 or a folder of your own. You may repeat this option.",
-        ),
-    ],
-    output: Annotated[
-        Path,
-        typer.Option(
-            metavar="FILE",
-            help="The new file for the vectors. A name that ends in .bin gets word2vec's binary format, and one that "
-            "ends in .txt or .vec gets its text format.",
-        ),
-    ],
-    compounds: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME|FILE",
-            help="The compounds to join. Give a set of rated compounds, such as starter, or a list or table of your "
-            "own. The default is the 280 compounds of the compositionality task.",
-        ),
-    ] = "compositionality",
-    seed: common.Seed = 0,
-    workers: Annotated[
-        int,
-        typer.Option(
-            metavar="N",
-            min=1,
-            help="How many threads train. The default is 1. More are faster, but then the same seed no longer gives "
-            "the same vectors.",
-        ),
-    ] = 1,
-    options: Annotated[
-        list[str] | None,
-        common.set_option(
-            "Change dimensions (100), window (5), min_count (5), epochs (5), or the field that holds the corpus's text."
-        ),
-    ] = None,
-    read: common.Read = None,
-    overwrite: common.Overwrite = False,
+    corpus: list[str],
+    output: Path,
+    compounds: str = "compositionality",
+    seed: int = 0,
+    workers: Positive = 1,
+    options: Pairs = NO_PAIRS,
+    read: Pairs = NO_PAIRS,
+    overwrite: bool = False,
 ) -> Output:
     """Train static word vectors in which each compound is one word.
 
@@ -198,14 +119,22 @@ def vectors(
 
     Example:
       harness vectors --corpus starter-static --compounds starter --set min_count=1 --output starter.bin
-    """
-    from harness.data.ratings import RATED_SETS
-    from harness.training.word_vectors import train_vectors
 
-    values, how = parse_pairs(options or ()), common.parse_read(read)
-    made = train_vectors(
-        corpus, output, compounds=compounds, seed=seed, workers=workers, options=values, read=how, overwrite=overwrite
-    )
+    Flags:
+      --corpus NAME|PATH: The text to learn from, such as wikitext-103 or a folder of your own. You may repeat this
+        option.
+      --output FILE: The new file for the vectors. A name that ends in .bin gets word2vec's binary format, and one that
+        ends in .txt or .vec gets its text format.
+      --compounds NAME|FILE: The compounds to join. Give a set of rated compounds, such as starter, or a list or table
+        of your own. The default is the 280 compounds of the compositionality task.
+      --workers N: How many threads train. The default is 1. More are faster, but then the same seed no longer gives the
+        same vectors.
+      --set KEY=VALUE: Change dimensions (100), window (5), min_count (5), epochs (5), or the field that holds the
+        corpus's text. You may repeat this option.
+    """
+    made = harness.train_vectors(**locals())
+    from harness.data.ratings import RATED_SETS
+
     found = [count for count in made.compounds.values() if count]
     lines = [
         f"Wrote {made.vocabulary:,} vectors of {made.recipe.dimensions} dimensions to {output}. They were learnt "

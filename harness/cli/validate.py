@@ -1,68 +1,31 @@
 """The command `harness validate`."""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import typer
-
-from harness.cli import common
-from harness.cli.common import Output, interval, score_title, table
-from harness.core.options import parse_pairs
+import harness
+from harness.cli.command import NO_PAIRS, Output, Pairs, Positive
+from harness.cli.terminal import interval, score_title, table
+from harness.core.text import joined
 
 if TYPE_CHECKING:
     from harness.judges.validating import Validation
 
 
 def validate(
-    metrics: Annotated[
-        str | None,
-        typer.Option(
-            metavar="A,B",
-            help="The metrics to test, with commas between them. The default is the four metrics of the task nci, or "
-            "none if you give --judge.",
-        ),
-    ] = None,
-    judge: common.JudgeName = None,
-    labels: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE",
-            help="The labelled paraphrases. Give a table with the columns compound, paraphrase and acceptable, "
-            "li2022 for the labels that people gave in Li, Carlson & Potts 2022, or contrast for a model-written set. "
-            "The default is real-answers: local models' answers, model-labelled, and people's references.",
-        ),
-    ] = None,
-    study: Annotated[
-        str | None,
-        typer.Option(
-            "--study", metavar="STUDY", help="Use the votes that people gave in this study of yours as the labels."
-        ),
-    ] = None,
-    data: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME|FILE",
-            help="The data set or file that holds the compounds' reference paraphrases. The default is nci.",
-        ),
-    ] = None,
-    split: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="Look for references only in this part of the data set. With li2022, dev or test picks one half of "
-            "its labels. By default, all parts are used.",
-        ),
-    ] = None,
-    no_cheats: Annotated[
-        bool, typer.Option("--no-cheats", help="Leave out the systems that cheat, which saves a judge some requests.")
-    ] = False,
-    options: Annotated[
-        list[str] | None, common.set_option("Change a setting of a metric, or of the judge as in judge.shots=4.")
-    ] = None,
-    base_url: common.JudgeUrl = None,
-    concurrency: common.Concurrency = None,
-    max_cost: common.MaxCost = None,
-    workspace: common.WorkspaceDir = None,
-    read: common.Read = None,
+    metrics: str | None = None,
+    judge: str | None = None,
+    labels: str | None = None,
+    study: str | None = None,
+    data: str | None = None,
+    split: str | None = None,
+    no_cheats: bool = False,
+    options: Pairs = NO_PAIRS,
+    base_url: str | None = None,
+    concurrency: Positive | None = None,
+    max_cost: str | None = None,
+    workspace: Path | None = None,
+    read: Pairs = NO_PAIRS,
 ) -> Output:
     """Test whether a metric or a model judge can be trusted.
 
@@ -73,26 +36,24 @@ def validate(
     Examples:
       harness validate --metrics meteor,rouge_l --data starter
       harness validate --judge local --labels li2022
-    """
-    from harness.judges.validating import validate
 
-    found = validate(
-        metrics=metrics,
-        judge=judge,
-        labels=labels,
-        study=study,
-        data=data,
-        split=split,
-        cheats=not no_cheats,
-        options=parse_pairs(options or ()),
-        base_url=base_url,
-        concurrency=concurrency,
-        max_cost=max_cost,
-        workspace=workspace,
-        read=common.parse_read(read),
-    )
+    Flags:
+      --metrics A,B: The metrics to test, with commas between them. The default is the four metrics of the task nci, or
+        none if you give --judge.
+      --labels FILE: The labelled paraphrases. Give a table with the columns compound, paraphrase and acceptable, li2022
+        for the labels that people gave in Li, Carlson & Potts 2022, or contrast for a model-written set. The default is
+        real-answers: local models' answers, model-labelled, and people's references.
+      --study STUDY: Use the votes that people gave in this study of yours as the labels.
+      --data NAME|FILE: The data set or file that holds the compounds' reference paraphrases. The default is nci.
+      --split NAME: Look for references only in this part of the data set. With li2022, dev or test picks one half of
+        its labels. By default, all parts are used.
+      --no-cheats: Leave out the systems that cheat, which saves a judge some requests.
+      --set KEY=VALUE: Change a setting of a metric, or of the judge as in judge.shots=4. You may repeat this option.
+    """
+    flags = dict(locals())
+    found = harness.validate(cheats=not flags.pop("no_cheats"), **flags)
     parts = [_head(found), _separation(found), _systems(found), _styles(found), _cheats(found), _tail(found)]
-    return Output(found.to_json(), "\n\n".join(part for part in parts if part))
+    return Output(found.to_json(), joined("\n\n", *parts))
 
 
 def _head(found: "Validation") -> str:

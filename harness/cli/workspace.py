@@ -1,50 +1,41 @@
-"""`harness list`, `rename`, `hide` and `export`."""
+"""The commands that look after a workspace: `list`, `rename`, `hide`, `export`, `archive` and `import`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from harness.analysis.names import joined
-from harness.analysis.scores import is_whole
-from harness.cli import common
-from harness.cli.common import Output, part_in_words, price_lines, score_title, table, with_judge
-from harness.cli.summary import items_of
+import harness
+from harness.analysis.scores import is_whole, merit
+from harness.cli.command import NO_PAIRS, Output, Pairs
+from harness.cli.terminal import part_in_words, price_lines, score_title, table, with_judge
 from harness.core.errors import listing
-from harness.core.options import parse_pairs
 from harness.core.provenance import BY_OTHERS
 from harness.core.records import HUMAN, JUDGE
 from harness.core.run_settings import Setting, differing_settings, filtered, is_baseline_model, setting_heading
+from harness.core.text import counted, joined
 
 if TYPE_CHECKING:
     from harness.analysis.groups import SeedGroup
     from harness.runs.result import Result
+    from harness.sharing.merging import Merged
 
 _FIELDS = {"run", "name", "task", "model", "data", "split", "created", "complete", "counts", "scores"}
 _FIELDS |= {"settings", "cost", "judge_cost"}
 _MOST_METRICS = 4
 _SHOWN_ELSEWHERE = ("model", "fresh", "imported", "reader", "reading")
+_ANONYMOUS = (
+    "It has pseudonyms for people, and none of your paths, addresses or own columns. --no-anonymise keeps them."
+)
+_AS_IT_IS = "It holds annotators' names, participants' ids, and your paths and addresses, so do not publish it."
 
 
 def list_runs(
-    workspace: common.WorkspaceDir = None,
-    task: Annotated[str | None, typer.Option("--task", metavar="TASK", help="List only the runs on this task.")] = None,
-    model: Annotated[
-        str | None,
-        typer.Option("--model", metavar="TEXT", help="List only the runs whose model has this text in its name."),
-    ] = None,
-    where: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="KEY=VALUE",
-            help="List only the runs with this setting, as in shots=0. Put commas between values to accept any of "
-            "them. You may repeat this option.",
-        ),
-    ] = None,
-    with_hidden: Annotated[
-        bool, typer.Option("--all", help="Also list the runs that `harness hide` has hidden.")
-    ] = False,
+    workspace: Path | None = None,
+    task: str | None = None,
+    model: str | None = None,
+    where: Pairs = NO_PAIRS,
+    everything: bool = False,
 ) -> Output:
     """List the stored runs, with their scores and their cost.
 
@@ -54,6 +45,13 @@ def list_runs(
     Examples:
       harness list
       harness list --task nci --where shots=0,10
+
+    Flags:
+      --task TASK: List only the runs on this task.
+      --model TEXT: List only the runs whose model has this text in its name.
+      --where KEY=VALUE: List only the runs with this setting, as in shots=0. Put commas between values to accept any of
+        them. You may repeat this option.
+      --all: Also list the runs that `harness hide` has hidden.
     """
     from harness.analysis.groups import SeedGroup, load_scored_runs
     from harness.people.tally import tallies
@@ -61,18 +59,18 @@ def list_runs(
 
     with Workspace(workspace) as store:
         stored, hidden = store.runs(), store.hidden()
-        fitting = filtered(stored, task, model, parse_pairs(where or (), "--where"))
-        shown = [run for run in fitting if with_hidden or run.id not in hidden]
-        loaded, counted = load_scored_runs(store, shown, with_people=False), tallies(store)
+        fitting = filtered(stored, task, model, where)
+        shown = [run for run in fitting if everything or run.id not in hidden]
+        loaded, votes = load_scored_runs(store, shown, with_people=False), tallies(store)
     left_out, damage = len(fitting) - len(shown), {"warnings": list(store.damage.values())} if store.damage else {}
     notes = [f"Hidden runs: {left_out:,}. Add --all to list them."] if left_out else []
     if not loaded:
         empty = f"No runs in {store.db.folder}. `harness run` makes one."
         notes = notes or ["No stored run fits these filters." if stored else empty]
-    seeds = Counter(run.group for run in stored if with_hidden or run.id not in hidden)
+    seeds = Counter(run.group for run in stored if everything or run.id not in hidden)
     rows, listed = [], []
     for each, differing in zip(loaded, differing_settings([each.run for each in loaded], ["seed"]), strict=True):
-        run, result, group = each.run, each.result, SeedGroup([each], tallies=counted)
+        run, result, group = each.run, each.result, SeedGroup([each], tallies=votes)
         own = [] if is_baseline_model(run) else [s for s in differing.values() if s.name not in _SHOWN_ELSEWHERE]
         settings = [setting for setting in own if setting.label is not None]
         row = {"run": run.id, "group": run.group if seeds[run.group] > 1 else "", "task": run.task}
@@ -84,8 +82,7 @@ def list_runs(
         data = {field: value for field, value in result.to_json().items() if field in _FIELDS} | group.verdicts_json()
         differences = {setting.name: setting.label for setting in settings}
         listed.append({**data, "group": run.group, "hidden": run.id in hidden, "differences": differences})
-    costs = [cost for each in loaded for cost in (each.result.cost, each.result.judge_cost) if cost]
-    notes += dict.fromkeys(line for cost in costs for line in price_lines(cost))
+    notes += price_lines(*(cost for each in loaded for cost in (each.result.cost, each.result.judge_cost)))
     header = [name for name in rows[0] if name == "scores" or any(row[name] for row in rows)] if rows else []
     text = joined("\n\n", table([header, *([row[name] for name in header] for row in rows)]), "\n".join(notes))
     return Output({"runs": listed, "hidden": left_out, **damage}, text)
@@ -114,7 +111,9 @@ def _scores(group: "SeedGroup") -> str:
     for each in group.studies:
         if score := each.score:
             progress = each.progress if each.votes < each.wanted else ""
-            given.append((HUMAN, score, joined(", ", f"study {each.study.name}", items_of(score), progress)))
+            given.append(
+                (HUMAN, score, joined(", ", f"study {each.study.name}", counted(len(score.per_item), "item"), progress))
+            )
     given += [(JUDGE, s, joined(", ", judge, "model-labelled", s.caveat)) for judge, s in group.judges.items()]
     metrics = [(name, score) for name, score in group.newest_scores.items() if name != JUDGE and is_whole(score)]
     for name, score in metrics[:_MOST_METRICS]:
@@ -122,41 +121,23 @@ def _scores(group: "SeedGroup") -> str:
     return ", ".join(joined(" ", name, f"{score.value:.4g}", note and f"({note})") for name, score, note in given)
 
 
-def rename(
-    run: Annotated[
-        str,
-        typer.Argument(
-            metavar="RUN",
-            help="The run to rename, or a group of runs that differ only in their seed. Give its name or its id.",
-        ),
-    ],
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The new name, which lists and reports will show.")],
-    workspace: common.WorkspaceDir = None,
-) -> Output:
+def rename(run: str, name: str, workspace: Path | None = None) -> Output:
     """Give a run a new name.
 
     The run's id and its answers stay as they are.
 
     Example:
       harness rename mine "GPT, ten examples"
-    """
-    from harness.analysis import frames
 
-    ids = frames.rename(run, name, workspace=workspace)
+    Flags:
+      run RUN: The run to rename, or a group of runs that differ only in their seed. Give its name or its id.
+      name NAME: The new name, which lists and reports will show.
+    """
+    ids = harness.rename(**locals())
     return Output({"runs": ids, "name": name.strip()}, f"Renamed {listing(ids)} to {name.strip()}.")
 
 
-def hide(
-    runs: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="RUN...",
-            help="The runs to hide, or groups of runs that differ only in their seed. Give each by its name or its id.",
-        ),
-    ],
-    undo: Annotated[bool, typer.Option("--undo", help="Bring hidden runs back into lists and reports.")] = False,
-    workspace: common.WorkspaceDir = None,
-) -> Output:
+def hide(runs: list[str], undo: bool = False, workspace: Path | None = None) -> Output:
     """Leave runs out of lists and reports, without deleting them.
 
     Every answer is kept, and `harness list --all` still shows the hidden runs.
@@ -164,25 +145,18 @@ def hide(
     Examples:
       harness hide trial
       harness hide trial --undo
-    """
-    from harness.analysis import frames
 
-    ids = frames.hide(runs, undo=undo, workspace=workspace)
+    Flags:
+      runs RUN...: The runs to hide, or groups of runs that differ only in their seed. Give each by its name or its id.
+      --undo: Bring hidden runs back into lists and reports.
+    """
+    ids = harness.hide(**locals())
     hidden = f"Hid {listing(ids)}. Every answer is kept, and `harness list --all` shows hidden runs too."
     return Output({"runs": ids, "hidden": not undo}, f"Shown again: {listing(ids)}." if undo else hidden)
 
 
 def export(
-    run: common.RunName,
-    output: Annotated[
-        Path, typer.Option(metavar="FILE", help="The file to write. Its name must end in .csv or .jsonl.")
-    ],
-    workspace: common.WorkspaceDir = None,
-    more: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[RUN]...", help="Further runs, or groups of seeds, to write to the same file."),
-    ] = None,
-    overwrite: common.Overwrite = False,
+    run: str, output: Path, workspace: Path | None = None, more: Sequence[str] = (), overwrite: bool = False
 ) -> Output:
     """Write the outputs of runs to a CSV or JSON Lines file.
 
@@ -191,16 +165,19 @@ def export(
 
     Example:
       harness export mine --output outputs.csv
+
+    Flags:
+      --output FILE: The file to write. Its name must end in .csv or .jsonl.
+      more [RUN]...: Further runs, or groups of seeds, to write to the same file.
     """
-    from harness.analysis.frames import export
     from harness.runs.result import Result, answered_part
     from harness.runs.stored import NamedRuns
     from harness.store.workspace import Workspace
 
-    named = NamedRuns.of([run, *(more or ())], workspace)
+    named = NamedRuns.of([run, *more], workspace)
     with Workspace(workspace) as store:
         results = {each.id: Result.load(store, each) for each in named.find(store)}
-    rows = export(list(results), output, overwrite=overwrite, workspace=workspace)
+    rows = harness.export(list(results), output, overwrite=overwrite, workspace=workspace)
     warnings = [
         f"{'the run' if len(results) == 1 else f'run {each.id}'} is incomplete, "
         f"so the file lacks some of its samples. It has {answered_part(each)}"
@@ -209,3 +186,98 @@ def export(
     ]
     data = {"run": next(iter(results)), "runs": list(results), "output": str(output), "rows": rows}
     return Output({**data, "complete": not warnings, "warnings": warnings}, f"Wrote {rows:,} rows to {output}")
+
+
+def archive(
+    output: Path,
+    runs: Sequence[str] = (),
+    anonymise: bool = True,
+    workspace: Path | None = None,
+    overwrite: bool = False,
+) -> Output:
+    """Pack runs into one file, for a co-author or for publication.
+
+    The file holds the runs with their answers, studies and votes. Whoever reads it with `harness import` gets the same
+    results, and needs neither a model nor a key.
+
+    Examples:
+      harness archive --output supplement.zip
+      harness archive --no-anonymise --output for-ann.zip
+
+    Flags:
+      --output FILE: The file to write, such as runs.zip.
+      runs [RUN]...: The runs to pack, together with their baselines. By default, all runs are packed.
+    """
+    written = harness.archive(**locals())
+    holds = ", ".join(f"{name} {number:,}" for name, number in written.holds.items())
+    names = _ANONYMOUS if anonymise else _AS_IT_IS
+    return Output(written.to_json(), f"Wrote {written.path}: {holds}.\n{names}")
+
+
+def import_runs(
+    source: str,
+    metrics: str | None = None,
+    options: Pairs = NO_PAIRS,
+    keep_both: bool = False,
+    workspace: Path | None = None,
+) -> Output:
+    """Add published runs, or a co-author's work, to your workspace.
+
+    Published runs give your own models something to be ranked against. A co-author's workspace or archive brings their
+    runs, answers, studies and votes. Importing the same work again adds nothing.
+
+    Examples:
+      harness import nci-generations
+      harness import runs.zip
+
+    Flags:
+      source NAME|WORKSPACE|ARCHIVE: What to import. Give nci-generations for the published runs, the folder of a
+        workspace, or a file that `harness archive` wrote.
+      --metrics A,B: The metrics to compute for the imported runs, with commas between them. By default, published runs
+        get the task's metrics, and a co-author's runs keep the scores that they have.
+      --set KEY=VALUE: Change a setting of a metric. You may repeat this option.
+      --keep-both: Store both versions where the imported answers or votes contradict yours. Without this option, a
+        contradiction stops the import.
+    """
+    from harness.sharing.merging import import_runs, is_published, merge
+
+    if not is_published(source):
+        merged = merge(source, metrics, options, keep_both, workspace)
+        return Output(merged.to_json(), _merged_text(merged))
+    results = import_runs(source, metrics=metrics, options=options, workspace=workspace)
+    data = {"runs": [result.to_json() for result in results], "warnings": _published_warnings(results)}
+    return Output(data, _published_text(results), 0 if all(result.complete for result in results) else 1)
+
+
+def _merged_text(merged: "Merged") -> str:
+    from harness.runs.result import answered_part
+
+    runs = [["run", "name", "task", "state"]]
+    for result in merged.results:
+        states = ["new" if result.id in merged.new_runs else "known"]
+        states += [] if result.complete else [f"incomplete ({answered_part(result)})"]
+        states += ["hidden"] if result.id in merged.hidden_runs else []
+        runs.append([result.id, result.run.name, result.run.task, ", ".join(states)])
+    amounts = [[name, f"{number:,}", f"{merged.known[name]:,}"] for name, number in merged.added.items()]
+    return f"{table(runs)}\n\n{table([['', 'added', 'there already'], *amounts])}"
+
+
+def _published_warnings(results: list["Result"]) -> list[str]:
+    """Each run's own warnings. A metric that could not be loaded is named once, and not for every run."""
+    own = [f"{r.run.name}: {warning}" for r in results for warning in r.warnings if warning not in r.extras.warnings]
+    return [*own, *results[0].extras.warnings]
+
+
+def _published_text(results: list["Result"]) -> str:
+    names = [name for name, score in results[0].scores.items() if not score.coverage_of]
+    runs = [*results, *(results[0].extras.baselines or {}).values()]
+    runs.sort(key=lambda result: [-merit(result.scores[name]) for name in names if name in result.scores])
+    rows = [["run", "name", *map(score_title, names), "suspect"]]
+    for result in runs:
+        values = [f"{result.scores[name].value:.2f}" if name in result.scores else "-" for name in names]
+        suspect = str(result.counts["suspect"]) if result.counts_suspects else "-"
+        rows.append([result.id, result.run.name, *values, suspect])
+    return (
+        f"{table(rows)}\n\nThese {len(results)} runs were generated by others. Cite: "
+        f"{results[0].run.provenance.citation}.\n`harness report` ranks them with your own runs, and gives intervals."
+    )

@@ -1,4 +1,4 @@
-"""Tidying and matching of typed text."""
+"""Tidying and matching of typed text, and the pieces from which messages are put together."""
 
 import re
 import unicodedata
@@ -10,6 +10,11 @@ _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u20
 def visible(text: str) -> str:
     """The text with its control characters spelled out, so that it cannot steer a terminal or reverse a line."""
     return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: object) -> str:
+    """A user's text on one line, with its control characters spelled out."""
+    return " ".join(visible(well_formed(str(text))).split())
 
 
 def tidy(text: str) -> str:
@@ -34,3 +39,17 @@ def match_key(text: str) -> str:
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def joined(separator: str, *parts: str | None) -> str:
+    """Those of the parts that are not empty."""
+    return separator.join(part for part in parts if part)
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    """Such as "1 run" or "1,200 runs". `plural` is needed where it does not just add an s."""
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def figure_text(value: float | None, places: int = 3) -> str:
+    return "undefined" if value is None else f"{value:.{places}f}"

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from harness.core.errors import UNREADABLE
 from harness.core.records import digest
+from harness.core.text import one_line
 from harness.report.render.escaping import cleaned, definitions, portable, tex
-from harness.report.render.text import one_line
 from harness.sharing.publishing import Scrubber
 
 _CITATION = re.compile(r"(?P<authors>.{1,200}?),? \(?(?P<year>(?:1[89]|20)\d\d)[a-z]?\)?(?:[,.:] (?P<title>.+))?")

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness.analysis.names import joined, model_name
+from harness.analysis.names import model_name
 from harness.analysis.ranking import Board, BoardRow
 from harness.core.records import PROBE_LEFT_OUT, digest
 from harness.core.run_settings import file_of, is_baseline_model, setting_heading, setting_value, typed_name, varying
 from harness.core.runs import DEFAULT_SELECTOR, GeneratedSpec, Run, seed_order
 from harness.core.secrets import HIDDEN, masked
+from harness.core.text import joined
 from harness.metrics.meaning import EMBEDDER
 from harness.models import names
 from harness.report.methods.prose import Draft, counted, listed, opening, some_of

@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import groupby
 
-from harness.core.text import tidy, well_formed
-from harness.report.render.text import one_line
+from harness.core.text import one_line, tidy, well_formed
 
 # How LaTeX writes each character without any package, and about how wide the character is.
 

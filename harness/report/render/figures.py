@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.core.text import has_chinese, visible, well_formed
+from harness.core.text import has_chinese, one_line
 from harness.report.parts import Figure
 
 COLUMN, PAGE = 3.03, 6.3
@@ -414,15 +414,10 @@ def _widest(names: list[list[str]]) -> float:
     return max((width(line) for lines in names for line in lines), default=0)
 
 
-def plain(text: object) -> str:
-    """A user's text on one line, with its control characters spelled out."""
-    return " ".join(visible(well_formed(str(text))).split())
-
-
 def wrap(text: object, room: float) -> list[str]:
     """Lines that fit the room, broken at the best kind of place that will do."""
     lines = [""]
-    for piece in _pieces(plain(text), room, _BREAKS):
+    for piece in _pieces(one_line(text), room, _BREAKS):
         if width((lines[-1] + piece).rstrip()) > room:
             lines.append("")
         lines[-1] += piece

@@ -11,7 +11,7 @@ from itertools import count, product
 from string import ascii_lowercase
 from typing import TypeVar
 
-from harness.analysis.names import joined
+from harness.core.text import joined
 from harness.report.parts import Cell, ReportTable
 from harness.report.render.escaping import cleaned, comment, definitions, font_advice, pieces, portable, tex, width
 

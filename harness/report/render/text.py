@@ -11,8 +11,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from harness.analysis.names import joined
-from harness.core.text import visible
+from harness.core.text import joined, one_line, visible
 from harness.core.version import __version__
 from harness.report.parts import Cell, ReportTable
 from harness.tables.writing import csv_text
@@ -90,10 +89,6 @@ def prose(paragraphs: Sequence[str]) -> str:
 
 def _md(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", one_line(text))
-
-
-def one_line(text: str) -> str:
-    return " ".join(visible(text).split())
 
 
 def csv(table: ReportTable) -> str:

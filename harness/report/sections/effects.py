@@ -8,10 +8,11 @@ from typing import Any
 
 from harness.analysis.comparison import Difference
 from harness.analysis.effects import DATA, MODEL, Effect, System, effects, systems_by_data
-from harness.analysis.names import data_key, joined, model_name
+from harness.analysis.names import data_key, model_name
 from harness.analysis.ranking import Board, label, p_text
 from harness.core.run_settings import Setting, setting_heading, setting_value
 from harness.core.stats import ALPHA
+from harness.core.text import joined
 from harness.report.parts import Cell, Figure, Material, ReportTable, Section
 from harness.report.render.figures import BLUE, Mark, RowChart, row_chart
 

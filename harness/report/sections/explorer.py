@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from harness.analysis.comparison import caveats
-from harness.analysis.names import joined
 from harness.analysis.ranking import Board, BoardRow, p_text
 from harness.analysis.scores import item_values, stand_in
 from harness.core.records import JUDGE, Item, Sample, Score
 from harness.core.stats import difference, on_same_items
-from harness.core.text import visible
+from harness.core.text import joined, visible
 from harness.overlap.runs import RunOverlap
 from harness.overlap.scan import Scope
 from harness.people.studies import unit_of

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from harness.analysis.comparison import meet_on_shared_items
 from harness.analysis.groups import has_one_seed
-from harness.analysis.names import data_name, joined, model_name, split_name
+from harness.analysis.names import data_name, model_name, split_name
 from harness.analysis.ranking import Board, BoardRow, p_text
 from harness.analysis.scores import leading_score
 from harness.core.records import HUMAN, MEANING, OUTDATED
 from harness.core.run_settings import file_of
+from harness.core.text import joined
 from harness.runs.result import TOLERATED_SHARE
 
 _MOST_NAMED = 4

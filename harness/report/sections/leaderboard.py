@@ -8,13 +8,14 @@ from itertools import product
 from typing import Any
 
 from harness.analysis.groups import group_score_json, votes_in
-from harness.analysis.names import SystemName, joined, model_name
+from harness.analysis.names import SystemName, model_name
 from harness.analysis.ranking import Board, BoardRow, label, p_text
 from harness.analysis.scores import can_lead, merit, seed_sd, seeds_note
 from harness.core.provenance import BY_OTHERS
 from harness.core.records import HUMAN, JUDGE, PROBE_LEFT_OUT, Score
 from harness.core.run_settings import Setting, settings_of
 from harness.core.stats import ALPHA, Gap
+from harness.core.text import joined
 from harness.judges.local_judge import judge_note
 from harness.report.parts import Bars, Cell, Figure, Material, ReportTable, Section, TableColumn
 from harness.report.render.figures import BLUE, COLOURS, VERMILION, Mark, Plane, RowChart, row_chart

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from harness.analysis.names import RunNames, joined
+from harness.analysis.names import RunNames
 from harness.analysis.ranking import Board
+from harness.core.text import joined
 from harness.overlap.queries import BUCKETS, EXACT, NORMALIZED, SIZES, bucket_of
 from harness.overlap.runs import RunOverlap, run_overlap
 from harness.overlap.scan import SERVICE_LIMITS, Scope

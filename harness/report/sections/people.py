@@ -5,12 +5,13 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from harness.analysis.names import RunNames, joined, run_name, system_names
+from harness.analysis.names import RunNames, run_name, system_names
 from harness.analysis.ranking import label
 from harness.core.records import JUDGE, LEFT_OUT, digest
 from harness.core.run_settings import Settings, settings_of
 from harness.core.runs import Run
 from harness.core.signatures import Signature
+from harness.core.text import joined
 from harness.people.status import study_status
 from harness.report.parts import Cell, Material, ReportTable, Section
 from harness.store.studies import Study

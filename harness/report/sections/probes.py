@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 from harness.analysis.comparison import FEWEST_ITEMS, item_groups, on_items
-from harness.analysis.names import joined
 from harness.analysis.ranking import Board, BoardRow
 from harness.analysis.scores import leading_score
 from harness.core.records import Score
 from harness.core.runs import Run
+from harness.core.text import joined, one_line
 from harness.report.parts import Cell, Figure, Material, ReportTable, Section
-from harness.report.render.figures import HeatMap, Mark, Plane, plain
+from harness.report.render.figures import HeatMap, Mark, Plane
 from harness.report.sections.findings import sentence, shared_item_rows
 from harness.report.sections.leaderboard import system_cell
 from harness.runs.result import score_json
@@ -91,7 +91,7 @@ def probe_figure(name: str, plot: Mapping[str, Any]) -> Figure:
 def _draw_series(plane: Plane, series: list[tuple[Any, Mark]], as_lines: bool, figure: Any) -> None:
     axes = plane.axes(figure)
     for (xs, ys, *band), mark in series:
-        xs, ys = ([plain(value) if isinstance(value, str) else value for value in each] for each in (xs, ys))
+        xs, ys = ([one_line(value) if isinstance(value, str) else value for value in each] for each in (xs, ys))
         if as_lines:
             axes.plot(xs, ys, markevery=math.ceil(len(xs) / _MOST_MARKS) or 1, **mark.style)
             if band:
