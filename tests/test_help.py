@@ -1,5 +1,6 @@
 """Every command explains itself, and its examples can be typed as they stand."""
 
+import inspect
 import re
 import shlex
 
@@ -42,6 +43,14 @@ def test_every_command_and_every_option_has_a_sentence(path):
     assert is_sentence(command.short_help)
     assert [each.name for each in command.params if not is_sentence(each.help)] == []
     assert not re.search(r"\[(default|required|\d*<?=?x[<>])", help_of(path))
+
+
+@pytest.mark.parametrize("path", [path for path, command in COMMANDS.items() if not hasattr(command, "commands")])
+def test_a_docstring_explains_only_flags_that_its_command_has(path):
+    """A misspelt flag would otherwise get the shared sentences without notice."""
+    command = COMMANDS[path]
+    explained = re.findall(r"^  ([^\s:]+)", inspect.getdoc(command.callback).partition("Flags:")[2], re.MULTILINE)
+    assert set(explained) <= {each.opts[0] for each in command.params}
 
 
 def test_a_default_is_stated_in_words():

@@ -14,6 +14,7 @@ from harness.core.version import __version__
 from harness.data.corpus import named_corpora
 from harness.data.manifests import manifests
 from harness.people.tally import tallies
+from harness.report.build import material_of
 from harness.report.methods import methods
 from harness.report.methods.prose import bibtex, works, works_in
 from harness.store.workspace import Workspace
@@ -33,7 +34,8 @@ PLUGINS = [
 def written(change=lambda runs: runs):
     """`change` can alter the stored runs, which is quicker than making many."""
     with Workspace() as store:
-        return methods(store, make_boards(change(load_scored_runs(store, store.runs())), None, tallies(store)))
+        boards = make_boards(change(load_scored_runs(store, store.runs())), None, tallies(store))
+        return methods(material_of(store, boards))
 
 
 def prose(change=lambda runs: runs):

@@ -12,7 +12,7 @@ from harness.core.records import GROUPS, HUMAN, ISOMORPHIC, JUDGE, OUTDATED, Sco
 from harness.core.run_settings import settings_of, varying
 from harness.core.runs import Run
 from harness.core.stats import Gap, difference, exact_mean, on_same_items, score_on
-from harness.core.text import match_key
+from harness.core.text import counted, match_key
 from harness.runs.result import answered_part
 from harness.runs.stored import NamedRuns, RunName, as_list
 from harness.store.workspace import Workspace
@@ -282,7 +282,7 @@ def _differ_most(groups: Sequence[SeedGroup], scores: Sequence[Score], top: int)
 
 
 def cut_off(name: str, count: int) -> str:
-    replies = "1 reply that was" if count == 1 else f"{count:,} replies that were"
+    replies = counted(count, "reply that was", "replies that were")
     return f"{name} has {replies} cut off at the token limit, which may explain a difference."
 
 

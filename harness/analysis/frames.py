@@ -7,8 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.analysis.breakdown import columns_of
-from harness.analysis.groups import ScoredRun, load_scored_runs
+from harness.analysis.groups import ScoredRun, columns_of, load_scored_runs
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Task
 from harness.core.progress import log

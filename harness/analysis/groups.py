@@ -1,22 +1,29 @@
-"""Runs that differ only in their seed are one system, with one figure for each score. People's votes are a score."""
+"""Runs that differ only in their seed are one system, with one figure for each score. People's votes are a score.
 
+A system's scores can also be broken down, by a column of the user's file or by item.
+"""
+
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from harness.analysis.scores import in_task_order, seed_count, seed_sd
+import numpy as np
+
+from harness.analysis.scores import in_task_order, is_whole, item_values, leading_score, seed_count, seed_sd
 from harness.core.errors import InputError, listing
 from harness.core.money import Cost
-from harness.core.records import JUDGE, PROBE_LEFT_OUT, Sample, Score, digest
+from harness.core.records import JUDGE, PROBE_LEFT_OUT, Item, Sample, Score, digest
 from harness.core.runs import Run, seed_order
-from harness.core.stats import mean_over_seeds, on_same_items
-from harness.core.text import match_key
+from harness.core.stats import mean_over_seeds, on_same_items, score_on
+from harness.core.text import counted, match_key
 from harness.people.tally import Tally, human_scores, tallies
 from harness.runs.result import Result, Tokens, answered_part, score_json
 from harness.store.studies import Study
 from harness.store.workspace import Workspace
+from harness.tables.headers import column_name
 
 
 @dataclass(frozen=True)
@@ -295,7 +302,7 @@ class StudyScore:
     @property
     def progress(self) -> str:
         if self.votes == self.wanted:
-            return f"{self.votes:,} {'vote' if self.votes == 1 else 'votes'}"
+            return counted(self.votes, "vote")
         state = "pending" if self.score is None else "provisional" if self.provisional else "may still change"
         return f"{state}: {self.votes:,} of {self.wanted:,} votes are in"
 
@@ -309,3 +316,95 @@ def votes_in(tally: Tally, runs: Iterable[Run]) -> tuple[int, int]:
     units = list({sample.unit for run in runs for sample in tally.runs.get(run.id, ()) if sample.unit})
     wanted = len(units) * tally.study.votes
     return wanted - tally.missing(units), wanted
+
+
+# Breakdowns
+
+
+@dataclass(frozen=True)
+class Subset:
+    """The items that have one value in a column."""
+
+    value: str
+    """It is empty for the items that have no value in the column."""
+    items: int
+    scores: Mapping[str, Score]
+    """A score is absent where it is undefined, as a correlation is for a single item."""
+    answered: int
+    """How many of the items have an answer. Only an incomplete run has fewer than `items`."""
+
+
+def subsets_by(group: SeedGroup, column: str) -> list[Subset]:
+    """One subset for each value of the column, whatever its case. Numbers are sorted, and other values go by size."""
+    result = group.first.result
+    columns = {item.id: columns_of(item) for item, _ in result.wanted}
+    known = list(dict.fromkeys(name for found in columns.values() for name in found))
+    if (name := column_name(column)) not in known:
+        raise InputError(f"--by {column}: run {result.id} has no such column. It has {listing(known, 30) or 'none'}")
+    members, spellings = defaultdict(list), dict[str, str]()
+    for item, found in columns.items():
+        value = found.get(name, "")
+        members[spellings.setdefault(match_key(value), value)].append(item)
+    if all(re.fullmatch(r"(-?\d+(\.\d+)?)?", value) for value in members):
+        order = sorted(members.items(), key=lambda pair: float(pair[0] or "inf"))
+    else:
+        order = sorted(members.items(), key=lambda pair: (-len(pair[1]), pair[0]))
+    unanswered = {item.id for item, wanted in result.wanted if wanted} - {item.id for item, _ in result.answered}
+    subsets = []
+    for value, items in order:
+        parts = {name: _part(score, items) for name, score in group.newest_scores.items() if is_whole(score)}
+        scores = {name: part for name, part in parts.items() if part}
+        subsets.append(Subset(value, len(items), scores, len(set(items) - unanswered)))
+    return subsets
+
+
+def columns_of(item: Item) -> dict[str, str]:
+    """What the task knows of an item, such as its head, serves as a column too."""
+    return {**{name: value for name, value in item.meta.items() if isinstance(value, str)}, **item.columns}
+
+
+def _part(score: Score, items: list[str]) -> Score | None:
+    """A subset that is one whole class gets that class's F1, to which the wrong guesses in other subsets belong too."""
+    if not (part := score_on(score, items)):
+        return None
+    if score.aggregator.endswith("_f1"):
+        pairs = {item: np.ravel(pair) for item, pair in score.per_item.items()}
+        label = pairs[next(iter(part.per_item))][-1]
+        is_one_class = part.per_item.keys() == {item for item, pair in pairs.items() if pair[-1] == label}
+        if is_one_class and (own := score_on(score, [item for item, pair in pairs.items() if label in pair], label)):
+            part = replace(part, value=own.value, low=own.low, high=own.high)
+    lacking = len(items) - len(part.per_item) if PROBE_LEFT_OUT in score.counts else 0
+    return replace(part, counts={PROBE_LEFT_OUT: lacking}) if lacking else part
+
+
+def worst_items(group: SeedGroup, count: int, metric: str | None) -> tuple[str, Sequence[Mapping[str, Any]]]:
+    """The name of the score, which by default is the leading one, and the items on which it is worst.
+
+    For a Human score, an item has only the outputs that people judged.
+    """
+    result = group.first.result
+    scores = {name: score for name, score in group.newest_scores.items() if item_values(result.run, score)}
+    if metric and metric not in scores:
+        known = listing(scores, 30) or "none"
+        raise InputError(f"--metric {metric}: run {result.id} has no such score for each item. It has {known}")
+    if not scores:
+        raise InputError(f"run {result.id} has no score for each item. `harness rescore` adds one to a run with texts")
+    name = metric or leading_score(result.run, [scores]) or next(iter(scores))
+    values, samples = item_values(result.run, scores[name]), defaultdict[str, list[Sample]](list)
+    for member in group.members:
+        for item, own in member.result.answered:
+            samples[item.id] += own
+    if study := group.study_behind(scores[name]):
+        samples.update({item: [sample for sample, _ in judged] for item, judged in study.judged.items()})
+    items = [item for item, _ in result.wanted if item.id in values]
+    items.sort(key=lambda item: values[item.id], reverse=scores[name].lower_is_better)
+    return name, [
+        {
+            "input": item.input,
+            "score": values[item.id],
+            "texts": [sample.text for sample in samples[item.id]],
+            "raw": [sample.raw for sample in samples[item.id]],
+            "references": list(item.references),
+        }
+        for item in items[:count]
+    ]

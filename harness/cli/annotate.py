@@ -513,15 +513,4 @@ app = group(
       harness annotate status pilot
     """
 )
-register(app, "create", create)
-register(app, "serve", serve)
-register(app, "push", push)
-register(app, "pull", pull)
-register(app, "export", export)
-register(app, "import", import_)
-register(app, "status", status)
-register(app, "exclude", exclude)
-register(app, "revoke", revoke)
-register(app, "collect", collect)
-register(app, "judge", judge)
-register(app, "agreement", agreement)
+register(app, create, serve, push, pull, export, import_, status, exclude, revoke, collect, judge, agreement)

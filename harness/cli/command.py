@@ -82,8 +82,10 @@ _PARAMETERS = {"--set": "options", "--json": "as_json", "--all": "everything", "
 
 
 class Range(NamedTuple):
-    least: int | None = None
-    most: int | None = None
+    """The numbers that a flag accepts."""
+
+    min: int | None = None
+    max: int | None = None
 
 
 Count = Annotated[int, Range(0)]
@@ -105,28 +107,12 @@ class Output:
     """Work that goes on after the result has been printed, such as serving a page."""
 
 
-def register(app: typer.Typer, name: str, command: Callable[..., Output]) -> None:
-    """Add a command, with the options --json and --debug."""
-    text, _, own = inspect.cleandoc(command.__doc__ or "").partition("\n\nFlags:")
-    flags, types = _flags(SHARED_FLAGS) | _flags(own), get_type_hints(command) | {"as_json": bool, "debug": bool}
-
-    def call(given: dict[str, Any]) -> Output:
-        pairs = {key: parse_pairs(given[key] or (), flags[key].name) for key in given if types[key] == Pairs}
-        return command(**{key: value for key, value in given.items() if value is not None} | pairs)
-
-    @functools.wraps(command)
-    def wrapper(*, as_json: bool, debug: bool, **given: Any) -> None:
-        output = _run(lambda: call(given), as_json, debug)
-        if output.then:
-            output.then()
-        raise typer.Exit(output.exit_code)
-
-    shared = [inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=False) for key in ("as_json", "debug")]
-    parameters = [*inspect.signature(command).parameters.values(), *shared]
-    parameters = [_for_typer(each, types[each.name], flags[each.name]) for each in parameters]
-    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
-    app.command(name, cls=_Command, **_help(text))(wrapper)
+def register(app: typer.Typer, *commands: Callable[..., Output]) -> None:
+    """Add each function as the command of its name, less any underscore at its end."""
+    for command in commands:
+        description, _, own_flags = inspect.cleandoc(command.__doc__ or "").partition("\n\nFlags:")
+        callback = _callback(command, _flags(SHARED_FLAGS) | _flags(own_flags))
+        app.command(command.__name__.removesuffix("_"), cls=_Command, **_help(description))(callback)
 
 
 class _Flag(NamedTuple):
@@ -145,15 +131,35 @@ def _flags(text: str) -> dict[str, _Flag]:
     return flags
 
 
+def _callback(command: Callable[..., Output], flags: Mapping[str, _Flag]) -> Callable[..., None]:
+    """The command as Typer reads and calls it, with the options --json and --debug."""
+    types = get_type_hints(command) | {"as_json": bool, "debug": bool}
+
+    def call(given: dict[str, Any]) -> Output:
+        """Pairs are parsed here, so that a wrong one fails as a command does. None leaves a flag at its default."""
+        pairs = {key: parse_pairs(given[key] or (), flags[key].name) for key in given if types[key] == Pairs}
+        return command(**{key: value for key, value in given.items() if value is not None} | pairs)
+
+    @functools.wraps(command)
+    def wrapper(*, as_json: bool, debug: bool, **given: Any) -> None:
+        output = _run(lambda: call(given), as_json, debug)
+        if output.then:
+            output.then()
+        raise typer.Exit(output.exit_code)
+
+    shared = [inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=False) for key in ("as_json", "debug")]
+    parameters = [*inspect.signature(command).parameters.values(), *shared]
+    parameters = [_for_typer(each, types[each.name], flags[each.name]) for each in parameters]
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper
+
+
 def _for_typer(parameter: inspect.Parameter, kind: Any, flag: _Flag) -> inspect.Parameter:
+    """`kind` is the parameter's type without any `Range`."""
     declared = [parameter.annotation, *get_args(parameter.annotation)]
     [limits] = next((each.__metadata__ for each in declared if hasattr(each, "__metadata__")), [Range()])
-    about: dict[str, Any] = {
-        "metavar": flag.metavar or None,
-        "help": flag.help,
-        "min": limits.least,
-        "max": limits.most,
-    }
+    about: dict[str, Any] = {"metavar": flag.metavar or None, "help": flag.help, **limits._asdict()}
     default = parameter.default
     if kind in (Pairs, Sequence[str]):
         kind, default = list[str] | None, None

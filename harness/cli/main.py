@@ -1,4 +1,4 @@
-"""The `harness` command. Commands import the engine inside their bodies, so --help stays quick."""
+"""The `harness` command. command.py says how a function becomes one of its subcommands."""
 
 import gc
 import sys
@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import annotate, corpus, data, report, run, show, sweep, train, validate, workspace
+from harness.cli import annotate, corpus, data, report, run, show, train, validate, workspace
 from harness.cli.command import group, register
 from harness.cli.terminal import printable
 from harness.core.version import __version__
@@ -46,28 +46,11 @@ def options(
     pass
 
 
-register(app, "run", run.run)
-register(app, "sweep", sweep.sweep)
-register(app, "score", run.score)
-register(app, "rescore", run.rescore)
-register(app, "import", workspace.import_runs)
-register(app, "validate", validate.validate)
-register(app, "train", train.train)
-register(app, "augment", train.augment)
-register(app, "vectors", train.vectors)
-register(app, "compare", report.compare)
-register(app, "report", report.report)
+register(app, run.run, run.sweep, run.score, run.rescore, workspace.import_, validate.validate)
+register(app, train.train, train.augment, train.vectors, report.compare, report.report, corpus.overlap, corpus.novel)
+register(app, workspace.list_, show.show, workspace.export, workspace.rename, workspace.hide, workspace.archive)
+register(app, data.data, data.plugins)
 app.add_typer(annotate.app, name="annotate")
-register(app, "overlap", corpus.overlap)
-register(app, "novel", corpus.novel)
-register(app, "list", workspace.list_runs)
-register(app, "show", show.show)
-register(app, "export", workspace.export)
-register(app, "rename", workspace.rename)
-register(app, "hide", workspace.hide)
-register(app, "archive", workspace.archive)
-register(app, "data", data.data)
-register(app, "plugins", data.plugins)
 
 
 def main() -> None:

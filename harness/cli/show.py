@@ -177,7 +177,7 @@ def _heading(group: "SeedGroup", name: str) -> str:
 
 
 def _by_column(group: "SeedGroup", column: str) -> Output:
-    from harness.analysis.breakdown import subsets_by
+    from harness.analysis.groups import subsets_by
     from harness.runs.result import scores_json
 
     parts, digits = subsets_by(group, column), 3 if group.first.run.display else None
@@ -193,7 +193,7 @@ def _by_column(group: "SeedGroup", column: str) -> Output:
 
 
 def _worst(group: "SeedGroup", count: int, metric: str | None) -> Output:
-    from harness.analysis.breakdown import worst_items
+    from harness.analysis.groups import worst_items
 
     name, items = worst_items(group, count, metric)
     which = ", with the outputs that people judged" if name == HUMAN else ""

@@ -30,7 +30,7 @@ _ANONYMOUS = (
 _AS_IT_IS = "It holds annotators' names, participants' ids, and your paths and addresses, so do not publish it."
 
 
-def list_runs(
+def list_(
     workspace: Path | None = None,
     task: str | None = None,
     model: str | None = None,
@@ -214,7 +214,7 @@ def archive(
     return Output(written.to_json(), f"Wrote {written.path}: {holds}.\n{names}")
 
 
-def import_runs(
+def import_(
     source: str,
     metrics: str | None = None,
     options: Pairs = NO_PAIRS,
@@ -239,12 +239,12 @@ def import_runs(
       --keep-both: Store both versions where the imported answers or votes contradict yours. Without this option, a
         contradiction stops the import.
     """
-    from harness.sharing.merging import import_runs, is_published, merge
+    from harness.sharing.merging import is_published, merge
 
     if not is_published(source):
         merged = merge(source, metrics, options, keep_both, workspace)
         return Output(merged.to_json(), _merged_text(merged))
-    results = import_runs(source, metrics=metrics, options=options, workspace=workspace)
+    results = harness.import_runs(source, metrics=metrics, options=options, workspace=workspace)
     data = {"runs": [result.to_json() for result in results], "warnings": _published_warnings(results)}
     return Output(data, _published_text(results), 0 if all(result.complete for result in results) else 1)
 

@@ -53,3 +53,13 @@ def counted(count: int, singular: str, plural: str = "") -> str:
 
 def figure_text(value: float | None, places: int = 3) -> str:
     return "undefined" if value is None else f"{value:.{places}f}"
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it keeps the capitals further on."""
+    return text[:1].upper() + text[1:]
+
+
+def with_full_stop(text: str) -> str:
+    text = text.strip()
+    return text if not text or text.rstrip('”’")').endswith((".", "?", "!", "。")) else f"{text}."

@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.analysis.groups import load_scored_runs
 from harness.analysis.names import RunNames
-from harness.analysis.ranking import make_boards
+from harness.analysis.ranking import Board, make_boards
 from harness.core.errors import InputError
 from harness.core.records import digest, file_sha256
 from harness.core.runs import Run
@@ -87,8 +87,7 @@ def write_report(
         _check_choice("--rank-by", [rank_by] if rank_by else [], (key for each in boards for key in each.main_scores))
         _check_choice("--columns", chosen, (key for board in boards for key in board.columns))
 
-        names = RunNames([row.run for board in boards for row in board.all_rows])
-        material = Material(store, boards, names, overlap.stored_overlaps(store, boards))
+        material = material_of(store, boards)
         leaderboards = [leaderboard.board_section(board, chosen) for board in boards]
         sections = [section for make in SECTIONS for section in make(material)]
         files, figure_warnings = _files(material, leaderboards, sections)
@@ -101,6 +100,11 @@ def write_report(
     )
     _write_folder(output, files, report.summary(), overwrite)
     return report
+
+
+def material_of(store: Workspace, boards: Sequence[Board]) -> Material:
+    names = RunNames([row.run for board in boards for row in board.all_rows])
+    return Material(store, boards, names, overlap.stored_overlaps(store, boards))
 
 
 def _files(
@@ -118,7 +122,7 @@ def _files(
             files |= {f"{figure.name}.{suffix}": image for suffix, image in drawn.files.items()}
             if drawn.warning:
                 figure_warnings[figure.name] = drawn.warning
-    written = methods(material.store, material.boards, has_effects=any("effects" in each.data for each in sections))
+    written = methods(material, has_effects=any("effects" in each.data for each in sections))
     files |= {"methods.tex": written.tex, "methods.md": text.prose(written.paragraphs), "references.bib": written.bib}
     files[INDEX] = text.page(
         files,

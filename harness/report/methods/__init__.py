@@ -7,10 +7,10 @@ from harness.analysis.ranking import Board
 from harness.core.version import __version__
 from harness.report.methods import scoring
 from harness.report.methods.prose import Draft, bibtex, listed
-from harness.report.methods.sources import Sources, data_sentences, overlap_sentences
+from harness.report.methods.sources import data_sentences, overlap_sentences
 from harness.report.methods.systems import Systems
+from harness.report.parts import Material
 from harness.report.render.escaping import comment, definitions, font_advice
-from harness.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,16 @@ class Methods:
     """A BibTeX entry for each work that they cite."""
 
 
-def methods(store: Workspace, boards: Sequence[Board], *, has_effects: bool = False) -> Methods:
-    draft = Draft()
-    sources = Sources(draft)
-    systems = Systems(boards, sources)
+def methods(material: Material, *, has_effects: bool = False) -> Methods:
+    store, boards, draft = material.store, material.boards, Draft()
+    systems = Systems(boards, draft)
     parts = [
-        [*data_sentences(store, boards, sources), _software(boards, draft)],
+        [*data_sentences(store, boards, draft), _software(boards, draft)],
         *systems.paragraphs(),
         [*scoring.metric_sentences(boards, draft), *scoring.judge_sentences(store, boards, draft)],
         *scoring.study_paragraphs(store, boards, draft),
         scoring.statistics_sentences(boards, draft, has_effects=has_effects),
-        overlap_sentences(store, boards, sources),
+        [overlap_sentences(scope, len(runs), draft) for scope, runs in material.overlaps],
         systems.prompt_sentences(),
         scoring.signature_sentences(boards, draft),
     ]

@@ -5,12 +5,15 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.core.errors import UNREADABLE
-from harness.core.records import digest
-from harness.core.text import one_line
+from harness.core.paths import content
+from harness.core.records import digest, file_sha256
+from harness.core.text import counted, one_line
+from harness.data.manifests import Manifest, manifests
 from harness.report.render.escaping import cleaned, definitions, portable, tex
 from harness.sharing.publishing import Scrubber
 
@@ -160,23 +163,14 @@ _MODELS = {
 """The work to cite for a model, by the start of its name on the Hugging Face hub."""
 
 
-@dataclass(frozen=True)
-class _Citation:
+class _Citation(NamedTuple):
     works: Sequence[Work]
-    in_text: bool
-    """Whether the authors are a part of the sentence."""
-
-    def plain(self) -> str:
-        if self.in_text:
-            return listed(f"{work.by} ({work.year})" for work in self.works)
-        return f"({'; '.join(f'{work.by} {work.year}' for work in self.works)})"
-
-    def tex(self) -> str:
-        return rf"\cite{'t' if self.in_text else 'p'}{{{','.join(work.key for work in self.works)}}}"
+    plain: str
+    tex: str
 
 
 class Draft:
-    """What the paragraphs of one text share: its citations, and its names for the user's files."""
+    """What the paragraphs of one text share: its citations, the files that it can credit, and its names for others."""
 
     def __init__(self) -> None:
         self._citations: list[_Citation] = []
@@ -184,38 +178,50 @@ class Draft:
         self.comments: list[str] = []
         """Facts that would make the text too long. They stand in the LaTeX file as comments."""
 
+    @cached_property
+    def known_files(self) -> dict[str, tuple[Manifest, str]]:
+        """Each file's manifest and split, by its checksum. A user's file is never credited to others for its name."""
+        return {
+            source.sha256 or file_sha256(content("corpora") / source.name): (manifest, split)
+            for manifest in manifests().values()
+            for split, source in manifest.files.items()
+        }
+
     def name(self, text: object) -> str:
         """A user's text on one line, with each path cut down to its last part."""
         return one_line(self._paths.text(str(text)))
 
     def cite(self, *names: str) -> str:
         """A citation in parentheses, with the space before it. The names are those in works.toml."""
-        return self._mark([works()[name] for name in names], in_text=False)
-
-    def cite_works(self, cited: Iterable[Work]) -> str:
-        return self._mark(list(cited), in_text=False)
+        return self.cite_works([works()[name] for name in names])
 
     def cite_source(self, citations: Iterable[str], *, in_text: bool = False) -> str:
         """The same for citations as tasks and manifests write them. It is empty if they are."""
         found = {work.key: work for citation in citations for work in works_in(self.name(citation))}
-        return self._mark(list(found.values()), in_text=in_text)
+        return self.cite_works(list(found.values()), in_text=in_text)
 
     def cite_model(self, hub_name: str) -> str:
         return self.cite(*(work for start, work in _MODELS.items() if hub_name.startswith(start)))
 
-    def _mark(self, cited: Sequence[Work], *, in_text: bool) -> str:
+    def cite_works(self, cited: Sequence[Work], *, in_text: bool = False) -> str:
+        """With `in_text`, the authors are a part of the sentence."""
         if not cited:
             return ""
-        if (citation := _Citation(cited, in_text)) not in self._citations:
+        keys = ",".join(work.key for work in cited)
+        if in_text:
+            citation = _Citation(cited, listed(f"{work.by} ({work.year})" for work in cited), rf"\citet{{{keys}}}")
+        else:
+            citation = _Citation(cited, f"({'; '.join(f'{w.by} {w.year}' for w in cited)})", rf"\citep{{{keys}}}")
+        if citation not in self._citations:
             self._citations.append(citation)
         return f" \x00{self._citations.index(citation)}\x00"
 
     def plain(self, paragraph: str) -> str:
-        return _MARK.sub(lambda found: self._citations[int(found[1])].plain(), paragraph)
+        return _MARK.sub(lambda found: self._citations[int(found[1])].plain, paragraph)
 
     def tex(self, paragraph: str) -> str:
         parts = _MARK.split(paragraph)
-        return "".join(self._citations[int(part)].tex() if at % 2 else _spaced(part) for at, part in enumerate(parts))
+        return "".join(self._citations[int(part)].tex if at % 2 else _spaced(part) for at, part in enumerate(parts))
 
     def cited(self, paragraphs: Iterable[str]) -> list[Work]:
         """The works that these paragraphs cite, in the order of their first citations."""
@@ -240,10 +246,6 @@ def some_of(parts: Iterable[str], most: int, last: str = "and") -> str:
     return listed(parts if len(parts) <= most + 1 else [*parts[:most], f"{len(parts) - most:,} more"], last)
 
 
-def counted(number: int, singular: str, plural: str = "") -> str:
-    return f"one {singular}" if number == 1 else f"{number:,} {plural or singular + 's'}"
-
-
-def opening(text: str) -> str:
-    """The text with a capital, to start a sentence."""
-    return text[:1].upper() + text[1:]
+def so_many(number: int, singular: str, plural: str = "") -> str:
+    """As `counted`, with the "one" that prose spells out."""
+    return f"one {singular}" if number == 1 else counted(number, singular, plural)

@@ -17,7 +17,7 @@ from harness.models.names import LOCAL, PROVIDERS
 from harness.people.agreement import fleiss_kappa, krippendorff_alpha
 from harness.people.questions import WRITING
 from harness.people.tally import FEWEST_LABELLED, Tally
-from harness.report.methods.prose import Draft, counted, listed, some_of, works, works_of_bibtex
+from harness.report.methods.prose import Draft, listed, so_many, some_of, works, works_of_bibtex
 from harness.report.methods.sources import task_name
 from harness.store.studies import Study
 from harness.store.votes import Ballots
@@ -38,21 +38,8 @@ class _Shown:
         return Signature.parse(self.signature)
 
     @property
-    def kind(self) -> str:
-        return self.signed.kind
-
-    @property
     def about(self) -> AboutScore:
         return about_score(self.name, self.scores[-1])
-
-    @property
-    def takes_best(self) -> bool:
-        """Whether an output is scored by its best reference. For right and wrong answers, that goes without saying."""
-        return self.signed.get("agg") == "best" and self.kind not in ("accuracy", "exact_match")
-
-    @property
-    def is_verdict(self) -> bool:
-        return self.kind in (HUMAN, JUDGE)
 
 
 def _shown(boards: Sequence[Board]) -> Iterator[_Shown]:
@@ -71,13 +58,13 @@ def metric_sentences(boards: Sequence[Board], draft: Draft) -> list[str]:
     """Tasks that have the same metrics share a sentence."""
     tasks = defaultdict(list)
     for board in boards:
-        if own := listed(_metric(each, draft) for each in _shown([board]) if not each.is_verdict):
+        if own := listed(_metric(each, draft) for each in _shown([board]) if each.signed.kind not in (HUMAN, JUDGE)):
             tasks[own].append(task_name(board, draft))
     is_everywhere = len(tasks) == 1 and sum(map(len, tasks.values())) == len(boards)
     sentences = [f"{'We' if is_everywhere else f'On {listed(on)}, we'} report {own}." for own, on in tasks.items()]
 
-    metrics = [each for each in _distinct(boards) if not each.is_verdict]
-    if best := [_heading(each.board, each.name, draft) for each in metrics if each.takes_best]:
+    metrics = [each for each in _distinct(boards) if each.signed.kind not in (HUMAN, JUDGE)]
+    if best := [_heading(each.board, each.name, draft) for each in metrics if _takes_best(each.signed)]:
         sentences.append(
             f"For {listed(best)}, each output takes its best score over the references, and these scores are "
             "averaged within each item and then over items."
@@ -94,6 +81,11 @@ def metric_sentences(boards: Sequence[Board], draft: Draft) -> list[str]:
     return list(dict.fromkeys(sentences))
 
 
+def _takes_best(signed: Signature) -> bool:
+    """Whether an output is scored by its best reference. For right and wrong answers, that goes without saying."""
+    return signed.get("agg") == "best" and signed.kind not in ("accuracy", "exact_match")
+
+
 def _heading(board: Board, name: str, draft: Draft) -> str:
     """A task's own headings may be whole phrases, so they stand in quotation marks."""
     heading = draft.name(board.heading(name))
@@ -104,7 +96,7 @@ def _metric(shown: _Shown, draft: Draft) -> str:
     if shown.about.in_methods:
         return _filled(shown.about.in_methods, shown, draft)
     direction = " (where lower is better)" if shown.scores[0].lower_is_better else ""
-    cited = draft.cite_works(works_of_bibtex(shown.about.citation).values())
+    cited = draft.cite_works(list(works_of_bibtex(shown.about.citation).values()))
     return _heading(shown.board, shown.name, draft) + cited + direction
 
 
@@ -146,10 +138,10 @@ def _one_judge(name: str, draft: Draft) -> str:
 def judge_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> list[str]:
     sentences = []
     for each in _distinct(boards):
-        if each.kind == JUDGE:
+        if each.signed.kind == JUDGE:
             unclear = "counted as no" if each.signed.counts_unclear_as_no else "were left out"
             sentences.append(
-                f"The outputs of {counted(_runs_with(boards, each.signature), 'run')} were judged for acceptability "
+                f"The outputs of {so_many(_runs_with(boards, each.signature), 'run')} were judged for acceptability "
                 f"by {judge_words(store, each.signature, draft)}, and unclear verdicts {unclear}."
             )
             if "majority" in each.signed:
@@ -216,15 +208,15 @@ def _lead(board: Board, name: str, draft: Draft) -> str:
 
 
 def signature_sentences(boards: Sequence[Board], draft: Draft) -> list[str]:
-    signatures = dict.fromkeys(_public(each, draft) for each in _distinct(boards) if each.kind != HUMAN)
+    signatures = dict.fromkeys(_public(each, draft) for each in _distinct(boards) if each.signed.kind != HUMAN)
     return [f"These signatures record how the scores were computed: {'; '.join(signatures)}."] if signatures else []
 
 
 def _public(shown: _Shown, draft: Draft) -> str:
     """The signature without folders. A probe's scores share theirs, apart from the names that they start with."""
     signature = shown.signature
-    if shown.kind == JUDGE:
-        name = Signature.parse(signature).judge
+    if shown.signed.kind == JUDGE:
+        name = shown.signed.judge
         signature = signature.replace(name, re.sub(r"\bhf:(?:(?! \+ ).)*/", "hf:", name), 1)
     elif shown.board.all_rows[0].run.spec.is_probe and shown.signed.get("corpus"):
         signature = str(Signature(shown.signed.parts[1:]))
@@ -265,7 +257,7 @@ def _preferences(study: Study, draft: Draft) -> list[str]:
     sentences = ["A win rate counts a tie as half."]
     if unasked := sum(not match.unit for match in study.matches):
         sentences.append(
-            f"Of the study's {counted(len(study.matches), 'pair')}, {unasked:,} needed no vote: equal texts are a tie, "
+            f"Of the study's {so_many(len(study.matches), 'pair')}, {unasked:,} needed no vote: equal texts are a tie, "
             "and an empty output loses."
         )
     opponents = Counter(run for pair in {frozenset((match.a, match.b)) for match in study.matches} for run in pair)
@@ -284,23 +276,23 @@ def _people(tally: Tally, excluded: int, draft: Draft) -> list[str]:
     if not (people := len({name for given in labels for name in given})):
         return []
     which = "a study" if study.name == study.id else f"the study “{draft.name(study.name)}”"
-    compounds = counted(len({unit.input for unit in study.items}), "compound")
+    compounds = so_many(len({unit.input for unit in study.items}), "compound")
     if study.kind == WRITING.kind:
         what = f"{compounds}, and their answers were scored like a system's"
     else:
         units = ("pair of paraphrases", "pairs of paraphrases") if study.matches else ("distinct paraphrase", "")
-        what = f"{counted(len(labels), *units)} of {compounds} from {counted(len(study.runs), 'run')}"
+        what = f"{so_many(len(labels), *units)} of {compounds} from {so_many(len(study.runs), 'run')}"
         what += ", without being told their source"
     answers, wanted = sum(map(len, labels)), study.votes * len(labels)
-    asked = f"We asked for {counted(study.votes, 'answer')} per item"
+    asked = f"We asked for {so_many(study.votes, 'answer')} per item"
     sentences = [
-        f"In {which}, {counted(people, 'annotator')} answered the question “{draft.name(study.question)}” for {what}.",
+        f"In {which}, {so_many(people, 'annotator')} answered the question “{draft.name(study.question)}” for {what}.",
         f"{asked}." if answers == wanted else f"{asked}, and only {answers:,} of these {wanted:,} answers are in.",
     ]
     if study.checks:
-        sentences.append(f"The study also had {counted(len(study.checks), 'check item')} with a known answer.")
+        sentences.append(f"The study also had {so_many(len(study.checks), 'check item')} with a known answer.")
     if excluded:
-        sentences.append(f"We excluded the answers of {counted(excluded, 'further annotator')}.")
+        sentences.append(f"We excluded the answers of {so_many(excluded, 'further annotator')}.")
     if study.drawn:
         sentences.append(
             "An output is acceptable if the majority accepts it. A tie counts as half, and an empty output as "

@@ -1,20 +1,14 @@
 """The methods' account of the data sets and the corpora."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from harness.analysis.names import split_name
 from harness.analysis.ranking import Board
-from harness.core.paths import content
-from harness.core.records import file_sha256
-from harness.core.runs import Run
 from harness.data.corpus import named_corpora
-from harness.data.manifests import Manifest, manifests
 from harness.overlap.queries import EXACT, NORMALIZED, SIZES
 from harness.overlap.scan import Scope
-from harness.report.methods.prose import Draft, counted, listed
-from harness.store.counts import NgramCounts
+from harness.report.methods.prose import Draft, listed, so_many
 from harness.store.workspace import Workspace
 
 _OWN = "nc-harness"
@@ -34,57 +28,35 @@ _PROPER_NAMES = {
 _MATCHING = {EXACT: " Words were matched exactly.", NORMALIZED: " Case and punctuation were ignored."}
 
 
-class Sources:
-    """Data is recognised by its content, so that a user's file is never credited to others because of its name."""
+def source_of_examples(files: Mapping[str, str], draft: Draft) -> str:
+    """The files that a prompt's examples came from."""
+    names = []
+    for name, sha256 in files.items():
+        if sha256 not in draft.known_files:
+            names.append(f"the file {draft.name(name)}")
+            continue
+        manifest, split = draft.known_files[sha256]
+        if manifest.citation != _OWN:
+            data = _PROPER_NAMES.get(manifest.name, f"“{manifest.name}”")
+            cited = draft.cite_source([manifest.citation])
+            names.append(f"the {split_name(split)} split of the {data} data{cited}")
+        elif manifest.kind == "compounds":
+            names.append(f"the {split_name(split)} split of the model-written “{manifest.name}” data")
+        else:
+            names.append("the training split of the model-written “starter” data")
+    return listed(names)
 
-    def __init__(self, draft: Draft) -> None:
-        self.draft = draft
 
-    @cached_property
-    def _files(self) -> dict[str, tuple[Manifest, str]]:
-        """The manifest and the split of each known file, by its checksum."""
-        return {
-            source.sha256 or file_sha256(content("corpora") / source.name): (manifest, split)
-            for manifest in manifests().values()
-            for split, source in manifest.files.items()
-        }
-
-    @cached_property
-    def _corpora(self) -> Mapping[str, Mapping[str, str]]:
-        return named_corpora()
-
-    def manifests_of(self, runs: Iterable[Run]) -> list[Manifest]:
-        hashes = dict.fromkeys(value for run in runs for value in run.provenance.data.files.values())
-        return [self._files[each][0] for each in hashes if each in self._files]
-
-    def examples(self, files: Mapping[str, str]) -> str:
-        """The files that a prompt's examples came from."""
-        names = []
-        for name, sha256 in files.items():
-            if sha256 not in self._files:
-                names.append(f"the file {self.draft.name(name)}")
-                continue
-            manifest, split = self._files[sha256]
-            if manifest.citation != _OWN:
-                data = _PROPER_NAMES.get(manifest.name, f"“{manifest.name}”")
-                cited = self.draft.cite_source([manifest.citation])
-                names.append(f"the {split_name(split)} split of the {data} data{cited}")
-            elif manifest.kind == "compounds":
-                names.append(f"the {split_name(split)} split of the model-written “{manifest.name}” data")
-            else:
-                names.append("the training split of the model-written “starter” data")
-        return listed(names)
-
-    def corpus(self, name: str) -> str:
-        stem, _, part = name.partition(":")
-        if stem == "infini-gram":
-            return f"the index “{self.draft.name(part)}” of infini-gram{self.draft.cite('liu2024')}"
-        if stem not in self._corpora:
-            return f"the corpus “{self.draft.name(name.removeprefix('datasets:'))}”"
-        if (citation := self._corpora[stem]["citation"]) == _OWN:
-            return f"the model-written “{stem}” corpus"
-        chosen = f"the part “{self.draft.name(part)}” of " if part else ""
-        return chosen + _PROPER_NAMES.get(stem, stem) + self.draft.cite_source([citation])
+def corpus_name(name: str, draft: Draft) -> str:
+    stem, _, part = name.partition(":")
+    if stem == "infini-gram":
+        return f"the index “{draft.name(part)}” of infini-gram{draft.cite('liu2024')}"
+    if stem not in named_corpora():
+        return f"the corpus “{draft.name(name.removeprefix('datasets:'))}”"
+    if (citation := named_corpora()[stem]["citation"]) == _OWN:
+        return f"the model-written “{stem}” corpus"
+    chosen = f"the part “{draft.name(part)}” of " if part else ""
+    return chosen + _PROPER_NAMES.get(stem, stem) + draft.cite_source([citation])
 
 
 def _title(board: Board, draft: Draft) -> str:
@@ -97,20 +69,20 @@ def task_name(board: Board, draft: Draft) -> str:
     return _title(board, draft) + draft.name(board.title).removeprefix(draft.name(board.about.title))
 
 
-def data_sentences(store: Workspace, boards: Sequence[Board], sources: Sources) -> list[str]:
-    draft, sentences = sources.draft, []
-    by_task = defaultdict(list)
+def data_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> list[str]:
+    sentences, by_task = [], defaultdict(list)
     for board in boards:
         by_task[_title(board, draft), board.about.citation].append(board)
     for (task, citation), own in by_task.items():
-        sets = listed(_data_set(store, board, sources, citation) for board in own)
+        sets = listed(_data_set(store, board, draft, citation) for board in own)
         sentences.append(f"For the task {task}{draft.cite_source([citation])}, we used {sets}.")
     return sentences + list(dict.fromkeys(draft.name(note) for board in boards for note in board.data_notes))
 
 
-def _data_set(store: Workspace, board: Board, sources: Sources, task_citation: str) -> str:
-    draft, rows, own_name = sources.draft, board.all_rows, board.run.provenance.data.name
-    known = sources.manifests_of(row.run for row in rows)
+def _data_set(store: Workspace, board: Board, draft: Draft, task_citation: str) -> str:
+    rows, own_name = board.all_rows, board.run.provenance.data.name
+    hashes = dict.fromkeys(value for row in rows for value in row.run.provenance.data.files.values())
+    known = [draft.known_files[each][0] for each in hashes if each in draft.known_files]
     citations = [manifest.citation for manifest in known]
     cited = draft.cite_source(each for each in citations if each not in (_OWN, task_citation))
     kind = "model-written " if _OWN in citations else ""
@@ -124,31 +96,20 @@ def _data_set(store: Workspace, board: Board, sources: Sources, task_citation: s
     if not items:
         return name
     references = sum(len(item.references) for item in items)
-    size = counted(len(items), "item", draft.name(board.about.items))
+    size = so_many(len(items), "item", draft.name(board.about.items))
     with_references = f" with {references:,} references" if references > len(items) else ""
     return f"{name}, which has {size}{with_references}" if cited else f"{name} ({size}{with_references})"
 
 
-def overlap_sentences(store: Workspace, boards: Sequence[Board], sources: Sources) -> list[str]:
-    shown = {row.run.id for board in boards for row in board.all_rows}
-    scopes, runs = {}, Counter[tuple[str, int]]()
-    for run, stored in NgramCounts(store).scopes():
-        if run in shown:
-            scope = Scope(**stored)
-            scopes[scope.key, scope.counted] = scope
-            runs[scope.key, scope.counted] += 1
-    return [_sentences(scope, runs[key], sources) for key, scope in scopes.items()]
-
-
-def _sentences(scope: Scope, runs: int, sources: Sources) -> str:
+def overlap_sentences(scope: Scope, runs: int, draft: Draft) -> str:
     text = (
-        f"For {counted(runs, 'run')}, we counted how often the outputs' {SIZES[0]}- to {SIZES[-1]}-grams occur in "
-        f"{sources.corpus(scope.corpus)}."
+        f"For {so_many(runs, 'run')}, we counted how often the outputs' {SIZES[0]}- to {SIZES[-1]}-grams occur in "
+        f"{corpus_name(scope.corpus, draft)}."
     )
     if not scope.shards:
         return f"{text} The service counts sequences of Llama-2 tokens, not of words."
     size = f"{scope.bytes / 1e6:,.0f} MB" if scope.bytes >= 1e6 else "less than 1 MB"
-    text += f" The count covered {counted(scope.documents, 'document')} ({size} of text)."
+    text += f" The count covered {so_many(scope.documents, 'document')} ({size} of text)."
     if scope.counted < scope.shards:
         text += (
             f" This is only {scope.counted:,} of the corpus's {scope.shards:,} shards, "

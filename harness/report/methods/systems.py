@@ -13,11 +13,11 @@ from harness.core.records import PROBE_LEFT_OUT, digest
 from harness.core.run_settings import file_of, is_baseline_model, setting_heading, setting_value, typed_name, varying
 from harness.core.runs import DEFAULT_SELECTOR, GeneratedSpec, Run, seed_order
 from harness.core.secrets import HIDDEN, masked
-from harness.core.text import joined
+from harness.core.text import capitalised, joined
 from harness.metrics.meaning import EMBEDDER
 from harness.models import names
-from harness.report.methods.prose import Draft, counted, listed, opening, some_of
-from harness.report.methods.sources import Sources, task_name
+from harness.report.methods.prose import Draft, listed, so_many, some_of
+from harness.report.methods.sources import corpus_name, source_of_examples, task_name
 from harness.runs.examples import SELECTORS
 
 _MOST_NAMES, _MOST_VALUES = 20, 6
@@ -62,8 +62,8 @@ _Phrases = Mapping[str, _Phrase]
 
 
 class Systems:
-    def __init__(self, boards: Sequence[Board], sources: Sources) -> None:
-        self.boards, self.sources, self.draft = boards, sources, sources.draft
+    def __init__(self, boards: Sequence[Board], draft: Draft) -> None:
+        self.boards, self.draft = boards, draft
         self.rows = [row for board in boards for row in board.all_rows]
         self.asked = [row for row in self.rows if row.run.spec.identity and not is_baseline_model(row.run)]
         self._prompts = _prompt_names([row.run for row in self.asked], self.draft)
@@ -160,9 +160,9 @@ class Systems:
     def _phrases(self, row: BoardRow) -> _Phrases:
         run, unused = row.run, set[str]()
         if spec := run.spec.generated:
-            found = _of_prompting(run, spec, self._prompts[spec.prompt], self.sources)
+            found = _of_prompting(run, spec, self._prompts[spec.prompt], self.draft)
         else:
-            found = _of_probe(run, self.sources)
+            found = _of_probe(run, self.draft)
             is_all_neutral = (run.details or {}).get("in_neutral_sentences") and not run.provenance.corpora
             unused = {"neutral", "contexts"} if is_all_neutral else {"neutral"}
         if limit := run.item_set.limit:
@@ -190,14 +190,14 @@ class Systems:
             shots = listed(map(str, sorted({spec["shots"] for spec in specs})), "or")
             models = sorted({name(spec["model"]["model"]) for spec in specs}, key=lambda each: (each.casefold(), each))
             sentences += [
-                f"The outputs of {counted(len(specs), 'run')} of {counted(len(models), 'model')} were generated and "
+                f"The outputs of {so_many(len(specs), 'run')} of {so_many(len(models), 'model')} were generated and "
                 f"published by{self.draft.cite_source([citation], in_text=True) or ' others'}, with {shots} examples "
                 f"in the prompt: {some_of(models, _MOST_NAMES)}.",
                 "We scored these outputs as published, and have no record of how they were decoded.",
             ]
         if files := [name(file) for file in map(file_of, runs) if file]:
             sentences.append(
-                f"The outputs of {counted(len(files), 'run')} were read from files ({some_of(files, 5)}), "
+                f"The outputs of {so_many(len(files), 'run')} were read from files ({some_of(files, 5)}), "
                 "and the harness has no record of how they were produced."
             )
         sentences += dict.fromkeys(_BASELINES[run.model] for run in runs if run.model in _BASELINES)
@@ -224,19 +224,19 @@ class Systems:
         return [f"{'One run' if n == 1 else f'A total of {n:,} runs'} {what}." for what, n in found.items() if n]
 
 
-def _of_prompting(run: Run, spec: GeneratedSpec, prompt: str, sources: Sources) -> dict[str, _Phrase | None]:
+def _of_prompting(run: Run, spec: GeneratedSpec, prompt: str, draft: Draft) -> dict[str, _Phrase | None]:
     irregular = {0: "no examples", 1: "one example"}.get(spec.shots, "")
     found: dict[str, _Phrase | None] = {"prompt": _Phrase("the prompt ", prompt)}
     found["shots"] = _Phrase("", f"{spec.shots:,}", " examples", spec.shots, irregular)
     if spec.shots and run.provenance.prompting and (files := run.provenance.prompting.example_files):
-        found["source"] = _Phrase("examples drawn from ", sources.examples(files))
+        found["source"] = _Phrase("examples drawn from ", source_of_examples(files, draft))
     if spec.shots:
-        selector = f"by the selector “{sources.draft.name(spec.selector)}”"
+        selector = f"by the selector “{draft.name(spec.selector)}”"
         found["selection"] = _Phrase("examples chosen ", "at random" if spec.selector == DEFAULT_SELECTOR else selector)
     if spec.by_likelihood:
         found["choice"] = _Phrase("the likelihood of each option to choose among them")
     else:
-        found |= {f"decoding {key}": phrase for key, phrase in _of_decoding(spec, run.model, sources.draft).items()}
+        found |= {f"decoding {key}": phrase for key, phrase in _of_decoding(spec, run.model, draft).items()}
     if run.provenance.cut_replies:
         found["room"] = _Phrase("a higher limit for replies that were cut off")
     if isinstance(spec.samples, int) and spec.samples > 1:
@@ -262,8 +262,8 @@ def _of_decoding(spec: GeneratedSpec, model: str, draft: Draft) -> dict[str, _Ph
     return found
 
 
-def _of_probe(run: Run, sources: Sources) -> dict[str, _Phrase | None]:
-    corpora, identity = listed(map(sources.corpus, run.provenance.corpora or ())), run.spec.identity
+def _of_probe(run: Run, draft: Draft) -> dict[str, _Phrase | None]:
+    corpora, identity = listed(corpus_name(name, draft) for name in run.provenance.corpora or ()), run.spec.identity
     neutral = len((run.details or {}).get("in_neutral_sentences", ()))
     if run.spec.is_static:
         corpus = f"frequencies from {corpora}" if corpora else ""
@@ -296,7 +296,7 @@ def _option(key: str, value: Any, draft: Draft) -> _Phrase | None:
 
 def _started(sentence: str) -> str:
     """A model's name keeps its spelling at the start of a sentence."""
-    return opening(sentence) if sentence.startswith(("the ", "all ", "each ", "between ")) else sentence
+    return capitalised(sentence) if sentence.startswith(("the ", "all ", "each ", "between ")) else sentence
 
 
 def _account(systems: Sequence[tuple[str, _Phrases]], said: Collection[str]) -> list[str]:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import groupby
 
-from harness.core.text import one_line, tidy, well_formed
+from harness.core.text import one_line, tidy
 
 # How LaTeX writes each character without any package, and about how wide the character is.
 
@@ -121,7 +121,7 @@ def comment(text: str) -> str:
 
 def _line(text: str) -> str:
     """LuaTeX stops at the character that replaces broken ones, even in a comment."""
-    return tidy(one_line(well_formed(text))).replace("\ufffd", "?")
+    return tidy(one_line(text)).replace("\ufffd", "?")
 
 
 def pieces(word: str, room: float) -> list[str]:

@@ -11,7 +11,7 @@ from itertools import count, product
 from string import ascii_lowercase
 from typing import TypeVar
 
-from harness.core.text import joined
+from harness.core.text import joined, with_full_stop
 from harness.report.parts import Cell, ReportTable
 from harness.report.render.escaping import cleaned, comment, definitions, font_advice, pieces, portable, tex, width
 
@@ -84,7 +84,7 @@ def caption_of(table: ReportTable, warnings: Sequence[str]) -> Caption:
     """Warnings are always printed, and notes up to a limit. A column is explained only if the caption has room."""
     cells = [cell for row in (*table.rows, *table.cited) for cell in row]
     comments = [note for note in table.notes if note.startswith("Signature")]
-    notes = [_sentence(note) for note in table.notes if note.strip() and note not in comments]
+    notes = [with_full_stop(note) for note in table.notes if note.strip() and note not in comments]
     said = " ".join([table.caption, *notes]).lower()
     if any(cell.interval for cell in cells) and "interval" not in said:
         notes.append("Brackets hold 95% intervals.")
@@ -93,8 +93,8 @@ def caption_of(table: ReportTable, warnings: Sequence[str]) -> Caption:
 
     symbols = tuple({sign for cell in cells for sign in cell.symbol})
     legend = [note for note in dict.fromkeys(notes) if note.startswith(symbols)]
-    text, below, left_out = _sentence(table.caption), list[str](), []
-    warnings = list(map(_sentence, warnings))
+    text, below, left_out = with_full_stop(table.caption), list[str](), []
+    warnings = list(map(with_full_stop, warnings))
     for note in dict.fromkeys([*warnings, *(note for note in notes if note not in legend)]):
         if not below and len(text) + len(note) <= _CAPTION_CHARACTERS:
             text += f" {note}"
@@ -105,18 +105,13 @@ def caption_of(table: ReportTable, warnings: Sequence[str]) -> Caption:
     below += ["The report has further notes on this table."] if left_out else []
     comments += left_out
     for heading in dict.fromkeys(table.header):
-        if sentence := _sentence(table.explained.get(heading, "")):
+        if sentence := with_full_stop(table.explained.get(heading, "")):
             sentence = sentence if sentence.startswith(heading) else f"{heading}: {sentence}"
             if len(text) + len(sentence) <= _CAPTION_CHARACTERS:
                 text += f" {sentence}"
             else:
                 comments.append(f"Column {sentence}")
     return Caption(table.caption.rstrip("."), text, " ".join(legend), below, comments)
-
-
-def _sentence(text: str) -> str:
-    text = text.strip()
-    return text if not text or text.rstrip('”’")').endswith((".", "?", "!", "。")) else f"{text}."
 
 
 # How the columns fit the page.

@@ -12,7 +12,7 @@ from harness.analysis.names import data_key, model_name
 from harness.analysis.ranking import Board, label, p_text
 from harness.core.run_settings import Setting, setting_heading, setting_value
 from harness.core.stats import ALPHA
-from harness.core.text import joined
+from harness.core.text import capitalised, joined
 from harness.report.parts import Cell, Figure, Material, ReportTable, Section
 from harness.report.render.figures import BLUE, Mark, RowChart, row_chart
 
@@ -168,7 +168,7 @@ def effect_figure(name: str, caption: str, found: Sequence[Effect], headings: Ma
 def _line(effect: Effect) -> str:
     mark = " (other settings differ)" if effect.also_differ else ""
     mark += " (some replies cut off)" if effect.cut_off else ""
-    return f"{effect.factor[:1].upper()}{effect.factor[1:]}: from {effect.before} to {effect.after}{mark}"
+    return f"{capitalised(effect.factor)}: from {effect.before} to {effect.after}{mark}"
 
 
 def _forest(chart: RowChart, found: Sequence[Effect], names: Sequence[str], figure: Any) -> None:

@@ -11,7 +11,7 @@ from harness.analysis.ranking import Board, BoardRow, p_text
 from harness.analysis.scores import leading_score
 from harness.core.records import HUMAN, MEANING, OUTDATED
 from harness.core.run_settings import file_of
-from harness.core.text import joined
+from harness.core.text import capitalised, counted, joined, with_full_stop
 from harness.runs.result import TOLERATED_SHARE
 
 _MOST_NAMED = 4
@@ -197,7 +197,7 @@ def row_warnings(board: Board, row: BoardRow, *, for_paper: bool = False) -> lis
         stored = [each for each in stored if _OF_SUSPECTS not in each and _LIST_OF_MISSING not in each]
     elif not row.seeds and any(_OF_SUSPECTS in warning for warning in stored):
         flaws.remove("suspect")
-    flawed = " and ".join(f"{counts[key]:,} {'is' if counts[key] == 1 else 'are'} {_FLAWS[key]}" for key in flaws)
+    flawed = " and ".join(f"{counted(counts[key], 'is', 'are')} {_FLAWS[key]}" for key in flaws)
     found = [_part_covered(board, row), flawed and f"Of {counts['samples']:,} answers, {flawed}."]
     found += [_without_advice(sentence(each)) if for_paper else sentence(each) for each in stored]
     return [each for each in dict.fromkeys(found) if each]
@@ -207,10 +207,9 @@ def _part_covered(board: Board, row: BoardRow) -> str:
     counts, result, items = row.totals.counts, row.scored.result, board.about.items
     parts = []
     if not result.complete:
-        failed = "request failed" if counts["failed"] == 1 else "requests failed"
-        missing = "answer is missing" if counts["missing"] == 1 else "answers are missing"
-        lacking = [(counts["failed"], failed), (counts["missing"], missing)]
-        causes = " and ".join(f"{count:,} {words}" for count, words in lacking if count)
+        failed = counted(counts["failed"], "request") + " failed" if counts["failed"] else ""
+        missing = counted(counts["missing"], "answer is", "answers are") + " missing" if counts["missing"] else ""
+        causes = joined(" and ", failed, missing)
         parts.append(f"Incomplete: {len(result.outputs):,} of {counts['items']:,} {items} have answers; {causes}.")
     if limit := row.run.item_set.limit:
         drawn = "" if (seed := row.run.provenance.limit_seed) is None else f", drawn with seed {seed}"
@@ -230,5 +229,4 @@ def sentence(text: str) -> str:
     if _POINTER_TO_JSON in text:  # A probe's warning about its sentences is stored for readers of the JSON.
         text = "the corpus has " + text.replace(_POINTER_TO_JSON, "").replace("; none for", ", and none for")
     first = text.partition(" ")[0]
-    text = text[:1].upper() + text[1:] if first.isalpha() and first.islower() else text
-    return text if text.endswith((".", "?")) else f"{text}."
+    return with_full_stop(capitalised(text) if first.isalpha() and first.islower() else text)

@@ -11,7 +11,7 @@ from harness.core.records import JUDGE, LEFT_OUT, digest
 from harness.core.run_settings import Settings, settings_of
 from harness.core.runs import Run
 from harness.core.signatures import Signature
-from harness.core.text import joined
+from harness.core.text import counted, figure_text, joined
 from harness.people.status import study_status
 from harness.report.parts import Cell, Material, ReportTable, Section
 from harness.store.studies import Study
@@ -69,11 +69,10 @@ def describe(status: dict[str, Any]) -> list[str]:
     if votes["surplus"]:
         lines.append(f"Surplus: {votes['surplus']:,} of the {noun} came after their item had enough, and do not count.")
     if (agreed := status.get("agreement")) and agreed["items"]:
-        alpha, kappa = (agreed[key] for key in ("krippendorff_alpha", "fleiss_kappa"))
         lines.append(
             "The annotators' agreement, where 1 is perfect and 0 is chance: "
-            f"Krippendorff's alpha {'undefined' if alpha is None else f'{alpha:.3f}'} ({agreed['items']:,} items); "
-            f"Fleiss' kappa {'undefined' if kappa is None else f'{kappa:.3f}'} ({agreed['fleiss_items']:,} items)."
+            f"Krippendorff's alpha {figure_text(agreed['krippendorff_alpha'])} ({agreed['items']:,} items); "
+            f"Fleiss' kappa {figure_text(agreed['fleiss_kappa'])} ({agreed['fleiss_items']:,} items)."
         )
     return lines
 
@@ -111,14 +110,12 @@ def _share(figure: Mapping[str, Any] | None, **more: Any) -> Cell:
 
 
 def _human(run: Mapping[str, Any]) -> Cell:
-    if not run["human"]:
-        return Cell("–")
-    return _share(run["human"], note=f"n = {run['human']['items']:,} compounds", warning=_provisional(run))
+    human = run["human"]
+    return _share(human, note=human and f"n = {human['items']:,} compounds", warning=_provisional(run))
 
 
 def _provisional(run: Mapping[str, Any]) -> str:
-    missing = run["missing_votes"]
-    return "" if run["settled"] else f"provisional: {missing:,} {'vote is' if missing == 1 else 'votes are'} missing"
+    return "" if run["settled"] else f"provisional: {counted(run['missing_votes'], 'vote is', 'votes are')} missing"
 
 
 def _acceptability(stem: str, runs: list[dict[str, Any]], names: RunNames) -> ReportTable:
