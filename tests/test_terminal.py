@@ -8,8 +8,8 @@ import pytest
 from rich.cells import cell_len
 
 from harness import load_compounds
-from harness.cli.terminal import in_words, plain_table, table
 from harness.cli.main import main
+from harness.cli.terminal import in_words, plain_table, table
 from harness.core.progress import progress
 from harness.report.parts import Cell, ReportTable
 from tests.helpers import perfect, poor
