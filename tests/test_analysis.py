@@ -5,6 +5,7 @@ import pytest
 
 import harness
 from tests.helpers import perfect, poor, read_csv, sql, write_csv
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.scripted import error, reply
 from tests.sweeps import PRICE, by_seed_and_shots, grid
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import harness
 from harness.cli.command import NO_PAIRS, Amount, Count, Output, Pairs, Positive, Range, group, register
 from harness.cli.show import describe_panel, summarise
 from harness.cli.terminal import SPENT, describe_forecast, plain_table, price_lines, table, with_interval
@@ -403,6 +404,7 @@ def judge(
       --set KEY=VALUE: Change a setting of the judge, as in shots=4. You may repeat this option.
       --dry-run: Show the number of requests and their likely cost, without sending anything.
     """
+    flags = {name: value for name, value in locals().items() if name != "dry_run"}
     from harness.analysis.names import RunNames
     from harness.judges import choosing, judging
     from harness.report.sections.people import judge_tables
@@ -422,8 +424,7 @@ def judge(
         if dry_run:
             results = [Result.load(store, run) for run in NamedRuns.of(runs, workspace).find(store)]
             return _estimate(judging.estimate(choosing.load_judge(model, options, base_url, prompt), store, results))
-    how: dict[str, Any] = {"prompt": prompt, "base_url": base_url, "concurrency": concurrency, "options": options}
-    judged = judging.judge(runs, model, max_cost=max_cost, workspace=workspace, **how)
+    judged = harness.judge(**flags)
     return Output({"label": "model-labelled", "runs": [each.to_json() for each in judged]}, _judged_runs(judged))
 
 
@@ -433,9 +434,8 @@ def _judged_runs(judged: list["Judged"]) -> str:
     rows: list[list[Any]] = [["run", "name", "judge (model-labelled)", "baseline", "unclear", "new requests", "cost"]]
     for each in judged:
         baseline = f"{each.floor.score.value:.2f}" if each.floor else "-"
-        rows.append(
-            [each.run, each.name, with_interval(each.score), baseline, each.unclear, each.bought.requests, each.cost]
-        )
+        counts = [each.unclear, each.bought.requests, each.cost]
+        rows.append([each.run, each.name, with_interval(each.score), baseline, *counts])
     notes = []
     if any(each.floor for each in judged):
         notes.append("The column baseline is the score that the same judge gives a system that understands nothing.")

@@ -1,7 +1,6 @@
 """`harness show`, and the summary of a run that `run`, `score` and `rescore` print too."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
     from harness.analysis.groups import SeedGroup
     from harness.runs.result import Judged, Result
 
-_LONGEST_REPLY, _MOST_SHOWN = 1200, 3
+_LONGEST_REPLY, _MOST_SHOWN, _USUAL_EXAMPLES = 1200, 3, 5
 _LABELS = {
     "items": "items hash",
     "predictions": "predictions hash",
@@ -47,12 +46,11 @@ _LABELS = {
 }
 """The names of the recorded facts whose keys do not explain themselves."""
 _ONLY_IN_JSON = ("about", "probe", "generated_by_others", "beside_ours")
-_USUAL_EXAMPLES = 5
 
 
 def show(
     run: str,
-    examples: Count = 5,
+    examples: Count = _USUAL_EXAMPLES,
     suspect: bool = False,
     by: str | None = None,
     worst: Positive | None = None,
@@ -94,14 +92,13 @@ def show(
         output = _group_summary(group)
     else:
         output = summarise(group.first.result, 0 if suspect or by or worst else examples, group)
-    parts = [_by_column(group, by)] if by else []
+    parts = [output]
+    parts += [_by_column(group, by)] if by else []
     parts += [_worst(group, worst, metric)] if worst else []
     parts += [_suspects(group)] if suspect else []
-    if len(runs) == 1 and not parts:
-        parts.append(Output({}, _recorded(output.data)))
-    for part in parts:
-        output = replace(output, data=output.data | part.data, text=joined("\n\n", output.text, part.text))
-    return output
+    parts += [Output({}, _recorded(output.data))] if len(runs) == 1 and not (by or worst or suspect) else []
+    data = {key: value for part in parts for key, value in part.data.items()}
+    return Output(data, joined("\n\n", *(part.text for part in parts)), output.exit_code)
 
 
 def _recorded(data: dict[str, Any]) -> str:
@@ -163,7 +160,7 @@ def _group_summary(group: "SeedGroup") -> Output:
         if name not in (HUMAN, JUDGE):
             remarks = joined(", ", seeds_note(score, len(group.runs)), score.caveat)
             rows.append([score_title(name), with_interval(score), remarks])
-    text = joined("\n\n", joined("\n", *head), describe_verdicts(group), table(rows) if rows[1:] else "")
+    text = joined("\n\n", joined("\n", *head), _verdicts(group), table(rows) if rows[1:] else "")
     return Output(group.to_json(), text, 1 if group.left_out else 0)
 
 
@@ -227,9 +224,9 @@ def describe(result: "Result", examples: int | None = None, group: "SeedGroup | 
     outputs = [
         ("" if at else item.input, shortened(text) or "(empty)")
         for item, texts in result.outputs[:examples]
-        for at, text in enumerate(list(dict.fromkeys(texts))[:3])
+        for at, text in enumerate(list(dict.fromkeys(texts))[:_MOST_SHOWN])
     ]
-    verdicts = describe_verdicts(group) if group else ""
+    verdicts = _verdicts(group) if group else ""
     tables = map(plain_table, breakdowns("", {"%": result.details}))
     parts = [_head(result), table(outputs), verdicts, scores, _figures(result), *tables, _tail(result, group)]
     return joined("\n\n", *parts)
@@ -372,7 +369,7 @@ def describe_panel(judged: "Judged") -> str:
     return f"Each judge alone gives: {alone}. Their agreement: unanimous{unanimous}, Krippendorff's alpha {alpha}."
 
 
-def describe_verdicts(group: "SeedGroup") -> str:
+def _verdicts(group: "SeedGroup") -> str:
     """A table with a row for each study and each judge, which says who gave the score and what it rests on."""
     from harness.judges.local_judge import judge_note
 
