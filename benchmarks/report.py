@@ -27,7 +27,7 @@ MODEL = """
 import random
 
 from harness import Model, Reply, load_compounds
-from harness.models.baselines import HEAD, MODIFIER, common_frames
+from harness.models.registry import HEAD, MODIFIER, common_frames
 
 
 class Frames(Model):

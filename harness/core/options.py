@@ -4,7 +4,7 @@ import codecs
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -130,10 +130,10 @@ class Options:
         self._known.update(keys, [f"{prefix}.NAME"])
         return {key[len(prefix) + 1 :]: _from_json(self._values[key]) for key in keys}
 
-    def refuse_unknown(self) -> None:
-        if unknown := sorted(untaken(self)):
-            known = ", ".join(sorted(self._known)) or "none"
-            raise InputError(f"--set {unknown[0]}: no such setting here. Settings that apply: {known}")
+    def refuse_unknown(self, optional: Collection[str] = ()) -> None:
+        """The `optional` keys may be meant for another run, so they are no mistake."""
+        if unknown := sorted(untaken(self).difference(optional)):
+            raise InputError(refusal(self, unknown[0]))
 
 
 def is_taken(options: Options, key: str) -> bool:
@@ -156,12 +156,8 @@ def taken(options: Options) -> dict[str, Any]:
     return {key: _from_json(value) for key, value in sorted(options._values.items()) if key in options._known}
 
 
-def without(options: Options, keys: Iterable[str]) -> Options:
-    """The same options, as if these keys had not been given."""
-    left_out = set(keys)
-    fewer = Options({key: value for key, value in options._values.items() if key not in left_out}, options._read)
-    fewer._known = options._known
-    return fewer
+def refusal(options: Options, key: str) -> str:
+    return f"--set {key}: no such setting here. Settings that apply: {', '.join(sorted(options._known)) or 'none'}"
 
 
 def agree_on_taken(first: Options, second: Options) -> bool:

@@ -134,8 +134,11 @@ def about_to_store(task: AnyTask, source: str) -> About | None:
 
 
 def load_task(name: str, options: Options) -> Task:
-    """A task in which a model writes or chooses text."""
-    task = load_any_task(name, options)
+    return as_writing(load_any_task(name, options))
+
+
+def as_writing(task: AnyTask) -> Task:
+    """Refuses any task but one in which a model writes or chooses text."""
     if not isinstance(task, Task):
         raise InputError(f"{task.name} is a probe: it has no prompts, predictions or training. Use `harness run`")
     return task

@@ -5,13 +5,14 @@ import logging
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 from harness.core.text import visible
 
+T = TypeVar("T")
 log = logging.getLogger("harness")
 FILE_LOG = "harness.files"
 """The logger for what was read. A command may read a file twice, and shows each of these messages once."""
@@ -39,6 +40,14 @@ def progress(label: str, total: float | None, unit: str, done: float = 0, **more
         dynamic_ncols=True,
         **more,
     )
+
+
+def tracked(label: str, items: Collection[T], unit: str) -> Iterator[T]:
+    """The items, with a bar that counts them."""
+    with progress(label, len(items), unit) as bar:
+        for item in items:
+            yield item
+            bar.update()
 
 
 @contextmanager

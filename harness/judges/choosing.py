@@ -18,12 +18,18 @@ from harness.store.votes import Ballots
 from harness.store.workspace import Workspace
 
 
-def load_judge(typed: str, options: Mapping[str, Any], base_url: str | None, prompt: str | None = None) -> Judge:
+def load_judge(
+    typed: str,
+    options: Mapping[str, Any],
+    base_url: str | None,
+    prompt: str | None = None,
+    budget: Budget | None = None,
+) -> Judge:
     """In a panel, a setting goes to each judge that has it. `N.KEY` is for the Nth judge alone."""
-    names = member_names(typed)
+    names, budget = member_names(typed), budget or Budget()
     if len(names) == 1:
         chosen = Options(options)
-        judge = _load(names[0], chosen, base_url, prompt)
+        judge = _load(names[0], chosen, base_url, prompt, budget)
         chosen.refuse_unknown()
         return judge
     members, taken = [], set()
@@ -34,7 +40,8 @@ def load_judge(typed: str, options: Mapping[str, Any], base_url: str | None, pro
         chosen = Options({short: options[key] for short, key in keys.items()})
         is_here = is_local_judge(name) or name.startswith(f"{LOCAL}:") or Path(name).is_dir()
         url = chosen.get("base_url", str, None if is_here else base_url)
-        members.append(_load(name, chosen, url, chosen.get("prompt", str, None if is_local_judge(name) else prompt)))
+        own_prompt = chosen.get("prompt", str, None if is_local_judge(name) else prompt)
+        members.append(_load(name, chosen, url, own_prompt, budget))
         taken |= {key for short, key in keys.items() if is_taken(chosen, short)}
     if unknown := sorted(options.keys() - taken):
         hint = '. In `annotate judge`, leave out "judge."' if unknown[0].startswith("judge.") else ""
@@ -55,9 +62,8 @@ def load_preference_judge(
     if len(member_names(typed)) > 1 or (is_local_judge(typed) and not base_url):
         raise InputError("a preference study takes one model at a time, and not the local judge")
     chosen = Options(options)
-    judge = PreferenceJudge(study, typed, chosen, base_url, prompt)
+    judge = PreferenceJudge(study, typed, chosen, base_url, prompt, Budget(max_cost))
     chosen.refuse_unknown()
-    judge.meter.spend_from(Budget(max_cost))
     return judge
 
 
@@ -87,10 +93,10 @@ def _refuse_unclear_server(names: Sequence[str], options: Mapping[str, Any]) -> 
             )
 
 
-def _load(name: str, options: Options, base_url: str | None, prompt: str | None) -> Judge:
+def _load(name: str, options: Options, base_url: str | None, prompt: str | None, budget: Budget) -> Judge:
     """With an address, `local` is the name of a model on that server."""
     if base_url or not is_local_judge(name):
-        return ModelJudge(name, options, base_url, prompt)
+        return ModelJudge(name, options, base_url, prompt, budget)
     if prompt:
         raise InputError("the local judge has a fixed question, for which its threshold was set, and takes no prompt")
     return LocalJudge(options)

@@ -7,14 +7,14 @@ from typing import Any
 
 from harness.core.money import Cost, Forecast
 from harness.core.records import Item, Outputs
-from harness.models.budget import Budget
 from harness.people.studies import unit_of
+from harness.reading.verdicts import NO, YES
 from harness.runs.result import Tokens
 from harness.store.studies import Study, Unit, Vote
 from harness.store.votes import Ballots
 from harness.store.workspace import Workspace
 
-YES, NO, TIE = "yes", "no", "tie"
+TIE = "tie"
 CREDIT = {YES: 1.0, TIE: 0.5, NO: 0.0}
 """What a verdict adds to a score. An unclear one has no part in it."""
 
@@ -75,9 +75,6 @@ class Judge(ABC):
 
     def check(self, store: Workspace) -> None:  # noqa: B027
         """Raise if the judge plainly cannot be asked, as when a key is missing."""
-
-    def spend_from(self, budget: Budget) -> None:  # noqa: B027
-        """Charge the judge's requests to this budget. It refuses a cap if its price is unknown."""
 
     @abstractmethod
     def signature(self, language: str) -> str:

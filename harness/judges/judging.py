@@ -14,19 +14,19 @@ from harness.core.progress import log
 from harness.core.records import JUDGE, Item, Outputs, Score
 from harness.core.signatures import Signature
 from harness.judges.choosing import is_local_judge, load_judge, member_names
-from harness.judges.interface import CREDIT, NO, YES, Cases, Judge, JudgeEstimate, Verdicts
+from harness.judges.interface import CREDIT, Cases, Judge, JudgeEstimate, Verdicts
 from harness.judges.panel import panel_agreement
 from harness.models.budget import Budget, MaxCost
 from harness.models.names import API, BASELINE, LOCAL, ModelName
 from harness.models.registry import resolve
-from harness.people.studies import require_texts, unit_of
+from harness.people.studies import unit_of
 from harness.people.tally import share_score
-from harness.reading.verdicts import UNCLEAR
-from harness.runs.result import Judged, Result, unclear_verdicts, warned, with_extras
+from harness.reading.verdicts import NO, UNCLEAR, YES
+from harness.runs.result import Judged, Result, require_texts, unclear_verdicts, warned, with_extras
 from harness.runs.scoring import changed_signatures
 from harness.runs.session import Session
 from harness.runs.settings import Settings
-from harness.runs.stored import NamedRuns, RunName, stored_baselines
+from harness.runs.stored import NamedRuns, RunName, first_baseline, outputs_with_baseline
 from harness.store.workspace import Workspace
 
 SPLIT = "split"
@@ -53,13 +53,13 @@ def judge(
 
     `model` may be "local", or several judges between commas.
     """
-    chosen = load_judge(model, options or {}, base_url, str(prompt) if prompt else None)
-    chosen.spend_from(budget := Budget(max_cost))
+    budget = Budget(max_cost)
+    chosen = load_judge(model, options or {}, base_url, str(prompt) if prompt else None, budget)
     named = NamedRuns.of(runs, workspace)
     with Workspace(named.folder) as store:
-        results = [Result.load(store, run) for run in named.find(store)]
+        results = [require_texts(Result.load(store, run), "judge") for run in named.find(store)]
         budget.forecast = lambda: estimate(chosen, store, results).cost
-        judged = judge_runs(chosen, store, results, concurrency)
+        judged = [_with_floor(chosen, store, result, concurrency) for result in results]
         for before in results:
             now = replace(before, scores=dict(store.scores(before.id)))
             for warning in (*changed_signatures(before, now), *unclear_verdicts(now)):
@@ -79,14 +79,9 @@ class Judging:
             with naming_the_judges_settings():
                 self.judge.check(store)
 
-    def judgeable(self, results: list[Result]) -> list[Result]:
-        for result in results:
-            require_texts(result, "judge")
-        return results
-
     def add_verdicts(self, store: Workspace, result: Result, concurrency: int | None) -> Result:
         with naming_the_judges_settings():
-            [judged] = judge_runs(self.judge, store, [result], concurrency)
+            judged = _with_floor(self.judge, store, require_texts(result, "judge"), concurrency)
         now = replace(result, run=store.find_run(result.id), scores=dict(store.scores(result.id)))
         baselines = result.extras.baselines and {
             name: replace(baseline, scores=dict(store.scores(baseline.id)))
@@ -94,59 +89,37 @@ class Judging:
         }
         return with_extras(warned(now, *changed_signatures(result, now)), judged=judged, baselines=baselines)
 
-    def estimate_runs(self, store: Workspace, results: Sequence[Result]) -> tuple[int, Forecast]:
-        found = estimate(self.judge, store, results)
-        return found.to_buy, found.cost
-
-    def estimate_texts(self, store: Workspace, outputs: Outputs, language: str, growth: int) -> tuple[int, Forecast]:
+    def estimate(self, store: Workspace, outputs: Outputs, language: str, growth: int) -> tuple[int, Forecast]:
         with naming_the_judges_settings():
             found = self.judge.estimate(store, Cases.of(outputs, language, growth))
         return found.to_buy, found.cost
 
 
-def judge_runs(judge: Judge, store: Workspace, results: Sequence[Result], concurrency: int | None) -> list[Judged]:
-    """Store each run's score. A run's own verdicts are stored before its baseline's are asked for."""
-    for result in results:
-        require_texts(result, "judge")
-    judged = []
-    for result in results:
-        own = _judge_run(judge, store, result, concurrency)
-        if baseline := _baseline(store, result):
-            try:
-                below = _judge_run(judge, store, baseline, concurrency)
-                own = replace(own, floor=below, bought=own.bought + below.bought)
-            except MostlyUnclearError as error:
-                log.warning("%s has no floor: %s", result.run.name, error)
-            except HarnessError:
-                log.warning("%s has its score, but the verdicts of its floor are still missing.", result.run.name)
-                raise
-        judged.append(own)
-    return judged
+def _with_floor(judge: Judge, store: Workspace, result: Result, concurrency: int | None) -> Judged:
+    """The run's own score is stored before its baseline's verdicts are asked for."""
+    own = _judge_run(judge, store, result, concurrency)
+    if baseline := first_baseline(store, result):
+        try:
+            below = _judge_run(judge, store, baseline, concurrency)
+            return replace(own, floor=below, bought=own.bought + below.bought)
+        except MostlyUnclearError as error:
+            log.warning("%s has no floor: %s", result.run.name, error)
+        except HarnessError:
+            log.warning("%s has its score, but the verdicts of its floor are still missing.", result.run.name)
+            raise
+    return own
 
 
 def estimate(judge: Judge, store: Workspace, results: Sequence[Result]) -> JudgeEstimate:
-    for result in results:
-        require_texts(result, "judge")
     by_language: dict[str, list[tuple[Item, Sequence[str]]]] = defaultdict(list)
     for result in results:
-        for each in filter(None, (result, _baseline(store, result))):
-            by_language[_language(each)] += each.outputs
+        by_language[result.run.provenance.data.language] += outputs_with_baseline(store, require_texts(result, "judge"))
     cases = [Cases.of(outputs, language) for language, outputs in by_language.items()]
     return sum((judge.estimate(store, each) for each in cases), JudgeEstimate())
 
 
-def _language(result: Result) -> str:
-    return result.run.provenance.data.language
-
-
-def _baseline(store: Workspace, result: Result) -> Result | None:
-    """The task's first baseline on the same items."""
-    runs = [run for run in stored_baselines(store, result.run).values() if run.is_baseline]
-    return found if runs and (found := Result.load(store, runs[0])).complete else None
-
-
 def _judge_run(judge: Judge, store: Workspace, result: Result, concurrency: int | None) -> Judged:
-    verdicts = judge.verdicts(store, Cases.of(result.outputs, _language(result)), concurrency)
+    verdicts = judge.verdicts(store, Cases.of(result.outputs, result.run.provenance.data.language), concurrency)
     require_clear(verdicts, f"{result.run.name}'s outputs")
     members = {name: judge_score(each, result.outputs) for name, each in verdicts.members.items()}
     score = judge_score(verdicts, result.outputs)
@@ -159,16 +132,8 @@ def _judge_run(judge: Judge, store: Workspace, result: Result, concurrency: int 
             costs[score.signature] = verdicts.cost
         store.save_run(replace(run, provenance=replace(run.provenance, judge_costs=costs)))
     agreement = panel_agreement(verdicts) if members else None
-    return Judged(
-        result.id,
-        result.run.name,
-        score,
-        score.counts[UNCLEAR],
-        verdicts.bought,
-        members,
-        agreement,
-        cost=costs[score.signature],
-    )
+    unclear, cost = score.counts[UNCLEAR], costs[score.signature]
+    return Judged(result.id, result.run.name, score, unclear, verdicts.bought, members, agreement, cost=cost)
 
 
 def require_clear(verdicts: Verdicts, what: str) -> None:
@@ -204,29 +169,20 @@ def judge_score(verdicts: Verdicts, outputs: Outputs) -> Score:
 
 def optional_judge(
     name: str | None, options: Mapping[str, Any], base_url: str | None, session: Session
-) -> tuple[dict[str, Any], Judge | None]:
-    """For a command in which only a judge sends requests: the other options, and the judge if one is named."""
-    if name:
-        return judge_from_options(name, options, base_url, session)
-    if base_url:
-        raise InputError("--base-url is the judge's address here, so it needs --judge")
-    if judges := [key for key in options if key.startswith(_PREFIX)]:
-        raise InputError(f"--set {judges[0]} is a judge's setting, so it needs --judge")
-    return dict(options), None
-
-
-def judge_from_options(
-    name: str, options: Mapping[str, Any], base_url: str | None, session: Session
-) -> tuple[dict[str, Any], Judge]:
-    """The options that are not the judge's, and the judge that the `judge.KEY` options describe."""
+) -> tuple[dict[str, Any], Judging | None]:
+    """The options that are not the judge's, and the judge that the `judge.KEY` options describe, if one is named."""
     own = {key.removeprefix(_PREFIX): value for key, value in options.items() if key.startswith(_PREFIX)}
     others = {key: value for key, value in options.items() if not key.startswith(_PREFIX)}
+    if not name:
+        if base_url:
+            raise InputError("--base-url is the judge's address here, so it needs --judge")
+        if own:
+            raise InputError(f"--set {_PREFIX}{next(iter(own))} is a judge's setting, so it needs --judge")
+        return others, None
     url, prompt = own.pop("base_url", base_url), own.pop("prompt", None)
 
-    def make(_: Options) -> Judge:
-        judge = load_judge(name, own, url, str(prompt) if prompt else None)
-        judge.spend_from(session.budget)
-        return judge
+    def make(_: Options) -> Judging:
+        return Judging(load_judge(name, own, url, str(prompt) if prompt else None, session.budget))
 
     with naming_the_judges_settings():
         return others, session.reuse("judge", repr((name, own, url, prompt)), Options(), make)
@@ -243,7 +199,7 @@ def naming_the_judges_settings() -> Iterator[None]:
         raise
 
 
-def beside_model(settings: Settings, name: str, session: Session) -> tuple[Settings, Judging]:
+def beside_model(settings: Settings, name: str, session: Session) -> tuple[Settings, Judging | None]:
     """The judge of `run --judge`, and the settings that are left for the model.
 
     One --base-url serves whichever of the two is asked through an API, or both if they have the same provider.
@@ -276,8 +232,8 @@ def beside_model(settings: Settings, name: str, session: Session) -> tuple[Setti
             if not is_local_judge(member) and resolve(member, judge_url).needs_url:
                 options.setdefault(f"{_PREFIX}{number}.base_url", judge_url)
         judge_url = None
-    options, judge = judge_from_options(name, options, judge_url, session)
-    return replace(settings, base_url=model_url, options=options), Judging(judge)
+    options, judging = optional_judge(name, options, judge_url, session)
+    return replace(settings, base_url=model_url, options=options), judging
 
 
 def _for_both(settings: Settings, model_url: str | None, judge_url: str | None, typed: str) -> dict[str, Any]:

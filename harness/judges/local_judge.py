@@ -10,11 +10,11 @@ from harness.core.options import Options
 from harness.core.records import digest
 from harness.core.signatures import Signature
 from harness.core.stats import exact_mean
-from harness.judges.interface import NO, YES, Cases, Judge, JudgeEstimate, Verdicts, record
+from harness.judges.interface import Cases, Judge, JudgeEstimate, Verdicts, record
 from harness.local.measuring import MeasuringNetwork
 from harness.metrics.phrases import Phrase, WordLists, nouns_of
 from harness.metrics.scorer import require_english
-from harness.reading.verdicts import UNCLEAR
+from harness.reading.verdicts import NO, UNCLEAR, YES
 from harness.store.votes import UNCLEAR_LEFT_OUT
 from harness.store.workspace import Workspace
 

@@ -15,9 +15,9 @@ from harness.core.prompts import Template
 from harness.core.records import Item, Prompt, Reply, Request, derive_seed, digest
 from harness.core.runs import DEFAULT_READER
 from harness.core.signatures import Signature
-from harness.judges.interface import NO, YES, Cases, Judge, JudgeEstimate, Verdicts, record
+from harness.judges.interface import Cases, Judge, JudgeEstimate, Verdicts, record
 from harness.models.asking import Asker, Attempts
-from harness.models.budget import Budget, Meter, listed_price, own_price, today
+from harness.models.budget import Budget, Meter, own_price
 from harness.models.executor import Executor
 from harness.models.names import API, provider_at, provider_of
 from harness.models.protocols import follows_prompts, limits
@@ -26,7 +26,7 @@ from harness.people.preferences import INCONSISTENT, judges_preferences
 from harness.people.questions import LANGUAGES, shipped
 from harness.people.tally import Tally
 from harness.reading.readers import VERDICT_READERS, read_verdict
-from harness.reading.verdicts import UNCLEAR, read_preference
+from harness.reading.verdicts import NO, UNCLEAR, YES, read_preference
 from harness.runs.answers import distinct
 from harness.runs.result import Tokens
 from harness.store.answers import Answers
@@ -41,8 +41,8 @@ Key = TypeVar("Key")
 
 
 class ModelJudge(Judge):
-    def __init__(self, name: str, options: Options, base_url: str | None, prompt: str | None) -> None:
-        self._questioner = _Questioner(name, options, base_url, read_verdict)
+    def __init__(self, name: str, options: Options, base_url: str | None, prompt: str | None, budget: Budget) -> None:
+        self._questioner = _Questioner(name, options, base_url, budget, read_verdict)
         self.model, self.name = self._questioner.model, self._questioner.name
         shots = options.get("shots", int, 0, within=(0, 10))
         self.reader = options.choice("reader", VERDICT_READERS, DEFAULT_READER)
@@ -58,9 +58,6 @@ class ModelJudge(Judge):
     def check(self, store: Workspace) -> None:
         if not Answers(store).has_any_from(self.model.identity):  # Stored verdicts need no key.
             self.model.check()
-
-    def spend_from(self, budget: Budget) -> None:
-        self._questioner.meter.spend_from(budget)
 
     def signature(self, language: str) -> str:
         examples = [(item.id, answer) for item, answer in self._examples[language]]
@@ -95,8 +92,10 @@ def _item(compound: str, paraphrase: str) -> Item:
 class PreferenceJudge:
     """It answers a preference study. It is asked in both orders, since models favour a side."""
 
-    def __init__(self, study: Study, name: str, options: Options, base_url: str | None, prompt: str | None) -> None:
-        self._questioner = _Questioner(name, options, base_url, read_preference)
+    def __init__(
+        self, study: Study, name: str, options: Options, base_url: str | None, prompt: str | None, budget: Budget
+    ) -> None:
+        self._questioner = _Questioner(name, options, base_url, budget, read_preference)
         self.study, self.meter = study, self._questioner.meter
         default = shipped("preference-judge.txt", study.language)
         self._template = _template(prompt, default, ["paraphrase_a", "paraphrase_b"])
@@ -149,12 +148,14 @@ def _combined(straight: str, swapped: str) -> str:
 class _Questioner:
     """Puts a judge's questions to its model. `read` gives what a reply says, or UNCLEAR."""
 
-    def __init__(self, name: str, options: Options, base_url: str | None, read: Callable[[Reply], str]) -> None:
+    def __init__(
+        self, name: str, options: Options, base_url: str | None, budget: Budget, read: Callable[[Reply], str]
+    ) -> None:
         self.model = load_model(ModelSpec(name, options, base_url, one_word=True))
         if not (follows_prompts(self.model) and self.model.stored):
             raise InputError(f"{name} cannot judge")
         identity, self.name = self.model.identity, self.model.name
-        self.meter = Meter(self.model, own_price(options) or listed_price(identity, today(), self.name), judges=True)
+        self.meter = Meter(self.model, own_price(options), budget, judges=True)
         if provider_of(identity, self.name):  # A judge has one signature, whether a prefix or a URL leads to it.
             self.name = f"{provider_at(identity['endpoint']) or API}:{identity['model']}"
         self._read, self._take = read, options.get("take", int, 0, within=(0, math.inf))

@@ -8,10 +8,9 @@ from harness.core.money import Cost
 from harness.core.records import digest
 from harness.core.signatures import Signature
 from harness.core.stats import exact_mean
-from harness.judges.interface import NO, TIE, YES, Cases, Judge, JudgeEstimate, Verdicts, record
-from harness.models.budget import Budget
+from harness.judges.interface import TIE, Cases, Judge, JudgeEstimate, Verdicts, record
 from harness.people.agreement import agreement
-from harness.reading.verdicts import UNCLEAR
+from harness.reading.verdicts import NO, UNCLEAR, YES
 from harness.runs.result import PanelAgreement, Tokens
 from harness.store.votes import UNCLEAR_LEFT_OUT
 from harness.store.workspace import Workspace
@@ -31,10 +30,6 @@ class Panel(Judge):
     def check(self, store: Workspace) -> None:
         for member in self.members.values():
             member.check(store)
-
-    def spend_from(self, budget: Budget) -> None:
-        for member in self.members.values():
-            member.spend_from(budget)
 
     def signature(self, language: str) -> str:
         signatures = sorted(member.signature(language) for member in self.members.values())

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.core.errors import InputError, MissingExtraError, ModelUnavailableError, UnsupportedLanguageError
+from harness.core.errors import InputError, ModelUnavailableError, UnsupportedLanguageError
 from harness.core.money import Forecast
 from harness.core.options import Options
 from harness.core.plugins import load_task
@@ -17,7 +17,7 @@ from harness.judges import judging
 from harness.judges.interface import CREDIT, Cases, Judge, Verdicts
 from harness.judges.labels import Group, Labelled, LabelSet, load_labels
 from harness.metrics.phrases import Phrase, nouns_of
-from harness.metrics.registry import MetricChoice, listed, load_scorers
+from harness.metrics.registry import MetricChoice, listed
 from harness.metrics.rouge_l import words
 from harness.metrics.scorer import Scorer, prepare
 from harness.models.budget import MaxCost
@@ -122,16 +122,12 @@ def validate(
     The keywords are the flags of `harness validate`. Only a judge sends requests, and its answers are stored.
     """
     session = Session(max_cost)
-    others, model_judge = judging.optional_judge(judge, options or {}, base_url, session)
-    settings, scorers, warnings = Options(others), [], []
-    if metrics is not None:
-        scorers = load_scorers(listed(metrics), settings)
-    elif not model_judge:
-        for name in listed(load_task("nci", Options()).metrics):
-            try:
-                scorers += load_scorers([name], settings)
-            except MissingExtraError as error:
-                warnings.append(f"{name} was skipped: {error}")
+    others, named = judging.optional_judge(judge, options or {}, base_url, session)
+    settings, model_judge, are_defaults = Options(others), named.judge if named else None, metrics is None
+    if metrics is None:
+        metrics = () if model_judge else load_task("nci", Options()).metrics
+    scorers, skipped = session.scorers(listed(metrics), settings, are_defaults=are_defaults)
+    warnings = [f"{name} was skipped: {error}" for name, error in skipped.items()]
     settings.refuse_unknown()
     if not scorers and not model_judge:
         raise InputError("there is nothing to validate: give --metrics or --judge")

@@ -1,7 +1,7 @@
 """The scorer that a name in --metrics stands for, and what a reader is told of a stored score."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,8 @@ from harness.core.errors import InputError
 from harness.core.interfaces import Metric, Task
 from harness.core.options import Options
 from harness.core.plugins import find_plugin, installed, source_of
-from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, MEANING, NONISOMORPHIC, AboutScore, Score
-from harness.metrics.scorer import MetricScorer, Scorer
+from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, MEANING, NONISOMORPHIC, AboutScore, Dataset, Score
+from harness.metrics.scorer import MetricScorer, Scorer, prepare
 
 _BUILT_IN = {
     MEANING: "meaning.Meaning",
@@ -34,11 +34,27 @@ MetricChoice = str | Path | Scorer | Metric | type[Scorer] | type[Metric]
 """A name or a path as --metrics takes it, an object in Python, or a class that a task brings."""
 
 
-@dataclass(frozen=True)
 class LoadedScorer:
-    scorer: Scorer
-    source: str | None
-    """What --metrics takes to load it again. None for an object that was given in Python."""
+    """One entry of --metrics. Runs share it, and it keeps a scorer for each kind of data that needs its own."""
+
+    def __init__(self, choice: MetricChoice, options: Options) -> None:
+        self._choice, self._options = choice, options
+        self._by_scope: dict[str, Scorer] = {}
+        self.scorer = _scorer_of(choice, options)
+        """It has the name and the kind of them all."""
+        self.source = self.scorer.name if isinstance(choice, type) else None
+        """What --metrics takes to load it again. None for an object that was given in Python."""
+        if isinstance(choice, str):
+            self.source = choice if choice.startswith(_EVALUATE) else source_of("metric", choice)
+
+    def prepared_for(self, dataset: Dataset) -> Scorer:
+        """A Metric knows only the data's language, and meaning can be prepared again. A plugin's Scorer may not."""
+        is_by_language = isinstance(self.scorer, MetricScorer) or self.scorer.name == MEANING
+        if (scope := dataset.language if is_by_language else dataset.hash) not in self._by_scope:
+            self._by_scope[scope] = _scorer_of(self._choice, self._options) if self._by_scope else self.scorer
+        if getattr(scorer := self._by_scope[scope], "dataset", None) is not dataset:
+            prepare(scorer, dataset)
+        return scorer
 
     def described(self, name: str, score: Score) -> Score:
         """The score as it is stored: with what a plugin says of it, since the report must work without the plugin."""
@@ -94,16 +110,7 @@ def is_loadable(name: str) -> bool:
 
 
 def load_scorers(choices: Iterable[MetricChoice], options: Options) -> list[LoadedScorer]:
-    loaded = []
-    for each in distinct_choices(choices):
-        if isinstance(each, str):
-            source = each if each.startswith(_EVALUATE) else source_of("metric", each)
-            loaded.append(LoadedScorer(_as_scorer(_load(each, options)), source))
-        elif isinstance(each, type) and issubclass(each, Scorer | Metric):
-            loaded.append(LoadedScorer(scorer := _as_scorer(each(options)), scorer.name))
-        else:
-            loaded.append(LoadedScorer(_as_scorer(each), None))
-    return loaded
+    return [LoadedScorer(each, options) for each in distinct_choices(choices)]
 
 
 def about_score(name: str, score: Score | None = None) -> AboutScore:
@@ -140,7 +147,11 @@ def _load(name: str, options: Options) -> Any:
     raise InputError(f"unknown metric {name!r}: choose from {', '.join(_BUILT_IN)}, evaluate:NAME, a .py file, or none")
 
 
-def _as_scorer(found: Any) -> Scorer:
+def _scorer_of(found: MetricChoice, options: Options) -> Scorer:
+    if isinstance(found, str):
+        found = _load(found, options)
+    elif isinstance(found, type) and issubclass(found, Scorer | Metric):
+        found = found(options)
     if not isinstance(found, Scorer | Metric):
         raise InputError(f"metrics: expected a name, a path, or an instance of a Scorer or a Metric, not {found!r}")
     if not getattr(found, "name", ""):

@@ -128,18 +128,18 @@ def _cap(given: MaxCost) -> float:
 class Meter:
     """Charges one model's requests to a budget."""
 
-    def __init__(
-        self, model: Model, price: Price | None, budget: Budget | None = None, *, judges: bool = False
-    ) -> None:
-        self.model, self.price, self._judges = model, _named(price, model.name), judges
+    def __init__(self, model: Model, own: Price | None, budget: Budget, *, judges: bool = False) -> None:
+        """The price is the user's `own`, or else the listed one."""
+        price = _named(own or listed_price(model.identity, today(), model.name), model.name)
+        self.model, self.price, self.budget, self._judges = model, price, budget, judges
+        self._server = budget.servers[str(model.identity.get("endpoint", model.name))]
         provider = provider_of(model.identity, model.name)
         self.can_be_capped = not self.is_free and bool(price or (provider and PROVIDERS[provider].states_charge))
-        self.spend_from(budget or Budget())
+        self._check_cap()
 
-    def spend_from(self, budget: Budget) -> None:
+    def _check_cap(self) -> None:
         """Refuses a cap that the user gave and that could not be kept."""
-        self.budget, self._server = budget, budget.servers[str(self.model.identity.get("endpoint", self.model.name))]
-        if not budget.is_the_users or budget.limit == math.inf or self.is_free:
+        if not self.budget.is_the_users or self.budget.limit == math.inf or self.is_free:
             return
         if not self.can_be_capped:
             raise InputError(
@@ -200,7 +200,7 @@ class Meter:
             server.dearest = cost
         if self.can_be_capped and not self._bounding_price and is_answer and reply.charge is None:
             self.can_be_capped = False
-            self.spend_from(self.budget)
+            self._check_cap()
             self.budget.announce(self)
 
     def charge_in_doubt(self, requests: Sequence[Request]) -> None:

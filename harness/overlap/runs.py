@@ -12,9 +12,9 @@ from harness.core.records import Item, Outputs
 from harness.overlap import scan
 from harness.overlap.queries import BUCKETS, MOST_WORDS, NORMALIZED, SIZES, bucket_of, read_ngrams, words
 from harness.overlap.scan import ScanSettings, Scope
-from harness.people.studies import require_texts, unit_of
+from harness.people.studies import unit_of
 from harness.people.tally import Verdict, human_verdicts
-from harness.runs.result import Result
+from harness.runs.result import Result, require_texts
 from harness.runs.stored import NamedRuns, RunName
 from harness.store.counts import NgramCounts
 from harness.store.workspace import Workspace

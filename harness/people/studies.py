@@ -18,7 +18,7 @@ from harness.people import questions
 from harness.people.prolific import effort
 from harness.people.questions import Question, read_prose, shipped
 from harness.runs.pipeline import store_and_score
-from harness.runs.result import Result
+from harness.runs.result import Result, require_texts
 from harness.runs.session import Setup
 from harness.runs.settings import Settings
 from harness.runs.stored import NamedRuns
@@ -80,13 +80,6 @@ def create_study(
         "estimate": asdict(effort(study)),
         "warnings": warnings,
     }
-
-
-def require_texts(result: Result, purpose: str) -> None:
-    if not result.complete:
-        raise InputError(f"run {result.id} ({result.run.name}) is incomplete; finish it first")
-    if not result.outputs:
-        raise InputError(f"run {result.id} ({result.run.name}) has no text to {purpose}")
 
 
 def unit_of(item: Item, text: str) -> Unit:

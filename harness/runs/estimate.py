@@ -11,6 +11,7 @@ from harness.models.protocols import as_recorded, limits, token_limit
 from harness.runs.answers import locate, read_sample
 from harness.runs.requests import Plan, RunJudge, plan_baseline
 from harness.runs.result import Result
+from harness.runs.stored import outputs_with_baseline
 from harness.store.workspace import Workspace
 
 
@@ -90,13 +91,14 @@ def estimate(plan: Plan) -> DryRun:
 
 def _verdicts_to_buy(store: Workspace, plan: Plan, judge: RunJudge, run_id: str) -> tuple[int, Forecast]:
     """For the run's texts, and for those of the baseline that is judged beside it."""
+    setup = plan.setup
     if (run := store.run(run_id)) and (stored := Result.load(store, run)).complete and stored.scores:
-        return judge.estimate_runs(store, [stored])
-    setup, outputs = plan.setup, [*_expected_outputs(store, plan)]
+        return judge.estimate(store, outputs_with_baseline(store, stored), setup.dataset.language, 0)
+    outputs = [*_expected_outputs(store, plan)]
     for name in setup.task.baselines[:1]:
         outputs += _expected_outputs(store, plan_baseline(setup, name, setup.items, plan.run.spec.samples))
     longest = max(limits(plan.model, plan.requests[0]), default=0)
-    return judge.estimate_texts(store, outputs, setup.dataset.language, longest)
+    return judge.estimate(store, outputs, setup.dataset.language, longest)
 
 
 def _expected_outputs(store: Workspace, plan: Plan) -> Outputs:

@@ -3,27 +3,24 @@
 settings -> requests -> model -> ANSWERS -> reader -> TEXTS -> scorers, judge -> SCORES
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError, listing
-from harness.core.interfaces import AnyTask
-from harness.core.options import Options
-from harness.core.plugins import load_any_task
+from harness.core.options import Options, take_as
 from harness.core.records import Item, Sample
 from harness.core.runs import Run
 from harness.models.budget import MaxCost
-from harness.probes.interface import Probe
 from harness.runs.answers import answer_and_read, locate
 from harness.runs.continuing import register
 from harness.runs.estimate import DryRun, estimate
-from harness.runs.probing import METHOD, ProbePlan, is_probed, plan_probe, run_probe
-from harness.runs.requests import OptionsCheck, Plan, RunJudge, plan_baseline, plan_requests
+from harness.runs.probing import ProbePlan, is_probed, plan_probe, run_probe
+from harness.runs.requests import Plan, RunJudge, plan_baseline, plan_requests
 from harness.runs.result import Result, RunStoppedError, warned, with_extras
 from harness.runs.scoring import score_texts
-from harness.runs.session import Session, Setup
+from harness.runs.session import AnySetup, Session, Setup
 from harness.runs.settings import Settings
 from harness.store.answers import Answers, Rescue
 from harness.store.workspace import Workspace
@@ -80,38 +77,29 @@ def evaluate(plan: Plan | ProbePlan) -> Result:
 
 
 def plan_run(
-    settings: Settings,
-    judge: str | None,
-    session: Session,
-    *,
-    check_model: bool = True,
-    check_options: OptionsCheck = Options.refuse_unknown,
+    settings: Settings, judge: str | None, session: Session, *, check_model: bool = True, optional: Collection[str] = ()
 ) -> Plan | ProbePlan:
-    """settings -> requests. It checks every setting, the judge's too, and buys nothing."""
+    """settings -> requests. It checks every setting, the judge's too, and buys nothing.
 
-    def load(own: Options) -> AnyTask:
-        with settings.files.loading():
-            return load_any_task(settings.task, own)
-
-    options = settings.fresh_options()
-    task = session.reuse("kind of task", repr((settings.task, settings.data, settings.read)), options, load)
-    if is_probed(task, options, settings):
+    `check_model` also makes sure that the models can be asked. The --set keys in `optional` may go unused.
+    """
+    first = AnySetup(settings, session, optional)
+    if is_probed(first.task, first.options, settings):
         if judge:
-            raise InputError(f"--judge does not apply to the probe {task.name}")
-        return plan_probe(task, options, settings, check_options)
-    if isinstance(task, Probe):  # It is prompted, so its choice of a method is settled.
-        settings = replace(settings, options={key: value for key, value in settings.options.items() if key != METHOD})
+            raise InputError(f"--judge does not apply to the probe {first.task.name}")
+        return plan_probe(first.task, first)
     judging: RunJudge | None = None
     if judge:
         from harness.judges.judging import beside_model  # Judges stand above runs, and are loaded only here.
 
         settings, judging = beside_model(settings, judge, session)
-    plan = plan_requests(Setup(settings, session), check_model=check_model, check_options=check_options)
+    setup = Setup(settings, session, optional)
+    take_as(setup.options, first.options)
+    plan = plan_requests(setup, check_model=check_model)
     if judging:
-        with plan.setup.store() as store:
-            judging.check(store if check_model else None, plan.setup.dataset.language)
-    plan.judge = judging
-    return plan
+        with setup.store() as store:
+            judging.check(store if check_model else None, setup.dataset.language)
+    return replace(plan, judge=judging)
 
 
 def dry_run(task: str, model: str, *, judge: str | None = None, max_cost: MaxCost = None, **settings: Any) -> DryRun:
@@ -144,7 +132,7 @@ def _with_baselines(setup: Setup, result: Result) -> Result:
     def run_baseline(name: str, _: Options) -> Result:
         return evaluate(plan_baseline(setup, name, items, samples))
 
-    key = (setup.data, repr(spec.item_set), samples, *(id(loaded.scorer) for loaded in setup.scorers))
+    key = (setup.data, repr(spec.item_set), samples, *map(id, setup.scorers))
     baselines = {
         name: setup.session.reuse("baseline", (name, *key), Options(), partial(run_baseline, name))
         for name in setup.task.baselines

@@ -10,29 +10,22 @@ from typing import Any, TypeGuard
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import AnyTask, Task
 from harness.core.options import Options, untouched
-from harness.core.plugins import about_to_store, source_of
-from harness.core.provenance import Provenance, TaskNotes
 from harness.core.records import PROBE_LEFT_OUT, Dataset, Item, Score, clusters_of, digest
 from harness.core.runs import ProbeDisplay, ProbeSpec, Run
 from harness.core.signatures import Signature
 from harness.core.text import match_key
-from harness.core.version import library_versions
 from harness.local.checkpoints import Checkpoint, is_encoder
 from harness.metrics.registry import load_scorers
-from harness.metrics.scorer import prepare
 from harness.models.names import LOCAL, static_file
 from harness.models.registry import resolve
 from harness.probes.embedder import Embedder, embedder_warnings, explaining_missing_words, require_extras
 from harness.probes.interface import Findings, Probe
 from harness.runs.continuing import register
-from harness.runs.requests import OptionsCheck
 from harness.runs.result import Result
-from harness.runs.session import checked, data_source, limited, make_item_set, seed_of_sample
+from harness.runs.session import AnySetup
 from harness.runs.settings import Settings
 from harness.store.workspace import Workspace
 
-METHOD = "method"
-"""The setting that chooses between prompting and probing, for a task that can do both."""
 NO_CORPUS = "none"
 _FOR_GENERATION = ("samples", "shots", "prompt", "metrics", "base_url", "concurrency", "fresh", "verify")
 
@@ -71,10 +64,9 @@ class ProbePlan:
     """A probe with its settings checked and its data read. It buys nothing."""
 
     probe: Probe
-    settings: Settings
-    whole: Dataset
+    setup: AnySetup
     dataset: Dataset
-    """The part of `whole` that --limit leaves."""
+    """The part of the data that --limit leaves."""
     fitting: FittingData
     make_embedder: Callable[[], Embedder]
 
@@ -83,7 +75,7 @@ def is_probed(task: AnyTask, options: Options, settings: Settings) -> TypeGuard[
     """A task that is also a Probe puts its prompts to a model that writes, and reads the vectors of any other."""
     if not (isinstance(task, Probe) and isinstance(task, Task)):
         return isinstance(task, Probe)
-    if (method := options.choice(METHOD, ("auto", "probe", "prompt"), "auto")) != "auto":
+    if (method := options.choice("method", ("auto", "probe", "prompt"), "auto")) != "auto":
         return method == "probe"
     if static_file(settings.model) and not settings.base_url:
         return True
@@ -94,7 +86,8 @@ def is_probed(task: AnyTask, options: Options, settings: Settings) -> TypeGuard[
     return is_encoder(Checkpoint.find(parsed.name, revision).load("AutoConfig"))
 
 
-def plan_probe(probe: Probe, options: Options, settings: Settings, check_options: OptionsCheck) -> ProbePlan:
+def plan_probe(probe: Probe, setup: AnySetup) -> ProbePlan:
+    settings, options = setup.settings, setup.options
     if given := [name for name in _FOR_GENERATION if getattr(settings, name) not in (None, False)]:
         raise InputError(f"--{given[0].replace('_', '-')} does not apply to the probe {probe.name}")
     is_static = static_file(settings.model) is not None
@@ -107,20 +100,17 @@ def plan_probe(probe: Probe, options: Options, settings: Settings, check_options
     corpus = _chosen_corpus(probe, settings.corpus, is_static)
     of_model = {} if is_static else _model_options(probe, options)
     field = options.get("field", str, "text")
-    check_options(options)
+    options.refuse_unknown(setup.optional)
     if probe.fitting_splits and settings.split in probe.fitting_splits:
         raise InputError(f"--split {settings.split}: {probe.name} learns from that split, so it can only score test")
-    data = str(settings.data or probe.data)
+    dataset = replace(setup.dataset, items=tuple(setup.items))
     with settings.files.loading():
-        whole = checked(probe.load(data, settings.split))
-        fitting = FittingData.of({split: probe.load(data, split) for split in probe.fitting_splits}, whole)
-    settings = replace(
-        settings, limit_seed=seed_of_sample(whole.items, settings.limit, settings.limit_seed, probe.strata)
-    )
-    dataset = replace(whole, items=limited(whole.items, settings.limit, settings.limit_seed, probe.strata))
+        fitting = FittingData.of(
+            {split: probe.load(setup.data, split) for split in probe.fitting_splits}, setup.dataset
+        )
     corpus = probe.corpus(dataset) if corpus is None else corpus
     make_embedder = partial(Embedder, settings.model, corpus, seed=settings.seed, field=field, **of_model)
-    return ProbePlan(probe, settings, whole, dataset, fitting, make_embedder)
+    return ProbePlan(probe, setup, dataset, fitting, make_embedder)
 
 
 def _chosen_corpus(probe: Probe, given: Any, is_static: bool) -> Any:
@@ -142,22 +132,18 @@ def _model_options(probe: Probe, options: Options) -> dict[str, Any]:
 
 
 def run_probe(plan: ProbePlan) -> Result:
-    probe, settings, whole, dataset, fitting = plan.probe, plan.settings, plan.whole, plan.dataset, plan.fitting
-    embedder = plan.make_embedder()
-    item_set, corpora = make_item_set(probe, whole, dataset.items), embedder.corpora
+    probe, setup, dataset, fitting = plan.probe, plan.setup, plan.dataset, plan.fitting
+    embedder, settings, common = plan.make_embedder(), setup.settings, setup.provenance()
+    item_set, corpora = setup.item_set(dataset.items), embedder.corpora
     if not embedder.contextual:
         kept = {key: value for key, value in item_set.task_settings.items() if key not in probe.context_settings}
         item_set = replace(item_set, task_settings=kept)
     spec = ProbeSpec(item_set, embedder.identity, settings.seed, [corpus.hash for corpus in corpora], fitting.hash)
-    notes = TaskNotes(
-        source=source_of("task", settings.task), about=about_to_store(probe, settings.task), cluster=probe.cluster
-    )
-    names = [corpus.name for corpus in corpora]
-    source = data_source(replace(whole, files={**whole.files, **fitting.files}))
-    provenance = Provenance(source, notes, library_versions(), corpora=names, limit_seed=settings.limit_seed)
+    source = replace(common.data, files={**dataset.files, **fitting.files})
+    provenance = replace(common, data=source, corpora=[corpus.name for corpus in corpora])
     run, wanted = Run(embedder.name, embedder.name, spec, provenance), [(item, 0) for item in dataset.items]
 
-    with Workspace(settings.workspace, create=True) as store, store.working_on(run.family):
+    with setup.store(create=True) as store, store.working_on(run.family):
         if known := store.runs(run.family):
             run = _presented(known[0], probe, dataset, _stored_findings(store, known[0]))
             store.save_run(run := replace(run, name=settings.name or run.name), wanted)
@@ -170,8 +156,8 @@ def run_probe(plan: ProbePlan) -> Result:
         if not embedder.contextual:
             findings.scores = {name: _signed_by_coverage(score) for name, score in findings.scores.items()}
         if findings.answers and isinstance(probe, Task):
-            findings.scores = _scored_answers(probe, whole, findings.answers) | findings.scores
-        warnings = [*whole.warnings, *fitting.warnings, *findings.warnings, *embedder_warnings(embedder)]
+            findings.scores = _scored_answers(probe, setup.dataset, findings.answers) | findings.scores
+        warnings = [*dataset.warnings, *fitting.warnings, *findings.warnings, *embedder_warnings(embedder)]
         findings.details = {**findings.details, **_shortfalls(embedder)}
         run = _presented(replace(run, warnings=list(dict.fromkeys(warnings))), probe, dataset, findings)
         with store.db.transaction():
@@ -199,9 +185,8 @@ def _scored_answers(task: Task, whole: Dataset, answers: Mapping[str, str]) -> d
     """The task's own metrics score them, so that a probe and a model that writes stand in one column."""
     outputs, scores = [(item, [answers[item.id]]) for item in whole.items if item.id in answers], dict[str, Score]()
     for loaded in load_scorers(task.metrics, Options()):
-        prepare(loaded.scorer, whole)
-        scores |= {name: replace(score, matches={}) for name, score in loaded.scorer.score_run(outputs).items()}
-    return scores
+        scores |= loaded.prepared_for(whole).score_run(outputs)
+    return {name: replace(score, matches={}) for name, score in scores.items()}
 
 
 def _shortfalls(embedder: Embedder) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """From settings to the exact requests of a run. Nothing is bought or stored here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from harness.core.records import Dataset, Item, Outputs, Prompt, Request, derive
 from harness.core.runs import DEFAULT_SELECTOR, FIRST_READER, LIKELIHOOD_DECODING, GeneratedSpec, Run, Samples
 from harness.core.secrets import masked
 from harness.core.text import match_key, short, tidy
-from harness.models.budget import Meter, listed_price, own_price, today
+from harness.models.budget import Meter, own_price
 from harness.models.names import BASELINE
 from harness.models.protocols import follows_prompts, is_seeded, request_identity
 from harness.models.registry import Baseline
@@ -30,9 +30,6 @@ from harness.store.answers import Answers
 from harness.store.workspace import Workspace
 from harness.tables.files import file_log
 
-OptionsCheck = Callable[[Options], None]
-"""Called once every part has read its settings. It refuses those that none has taken."""
-
 
 class RunJudge(Protocol):
     """All that a run needs of a judge. judges/judging.py has the one that --judge names."""
@@ -43,11 +40,8 @@ class RunJudge(Protocol):
     def add_verdicts(self, store: Workspace, result: Result, concurrency: int | None) -> Result:
         """The result with the stored score `judge`. The task's baseline is judged too."""
 
-    def estimate_runs(self, store: Workspace, results: Sequence[Result]) -> tuple[int, Forecast]:
-        """How many verdicts `add_verdicts` would buy, and their cost."""
-
-    def estimate_texts(self, store: Workspace, outputs: Outputs, language: str, growth: int) -> tuple[int, Forecast]:
-        """The same for texts that stand in for unwritten ones, which may be longer by `growth` tokens."""
+    def estimate(self, store: Workspace, outputs: Outputs, language: str, growth: int) -> tuple[int, Forecast]:
+        """The verdicts to buy, and their cost. A text may stand in for one that is longer by `growth` tokens."""
 
 
 @dataclass
@@ -74,46 +68,38 @@ class Plan:
         return self.meter.model
 
 
-def plan_requests(setup: Setup, *, check_model: bool, check_options: OptionsCheck) -> Plan:
-    """`check_model` also makes sure that the model can be asked."""
-    settings, options = setup.settings, setup.options
+def plan_requests(setup: Setup, *, check_model: bool) -> Plan:
+    settings = setup.settings
     if isinstance(settings.samples, int) and settings.samples > MOST_SAMPLES:
         raise InputError(f"--samples {settings.samples}: the limit is {MOST_SAMPLES:,} samples for each item")
     if settings.corpus:
         raise InputError(f"--corpus is for probes and `harness overlap`, not for {setup.task.name}")
-    model = setup.model(settings.model, options, settings.base_url)
-    named = options.get("reader", str)
-    reader = Reader(named or default_reader(setup.task), setup.task)
-    select = options.get("select", str, DEFAULT_SELECTOR)
-    key = (select, settings.task, setup.data)
-    picker = setup.session.reuse("selector", key, options, partial(ExamplePicker, select))
-    price = own_price(options)
-    check_options(options)
-    with setup.store() as store:
-        if check_model and not Answers(store).has_any_from(model.identity):  # A stored run needs no key.
-            model.check()
-    return _priced(_plan(setup, settings, setup.items, model, picker, reader, bool(named)), price)
+    return _plan(setup, settings, setup.options, None, check_model=check_model)
 
 
 def plan_baseline(setup: Setup, name: str, items: Sequence[Item], samples: Samples | None) -> Plan:
     """A task may name any model as its baseline, so its requests are charged like the others."""
-    settings = Settings(task=setup.settings.task, samples=samples, workspace=setup.settings.workspace)
-    model, picker = setup.model(name, Options()), ExamplePicker(DEFAULT_SELECTOR, Options())
-    reader = Reader(setup.task.reader or FIRST_READER, setup.task)
-    return replace(_priced(_plan(setup, settings, items, model, picker, reader, True), None), is_baseline=True)
+    settings = Settings(task=setup.settings.task, model=name, samples=samples)
+    options = Options({"reader": setup.task.reader or FIRST_READER})
+    return replace(_plan(setup, settings, options, items, check_model=False), is_baseline=True)
 
 
 def _plan(
-    setup: Setup,
-    settings: Settings,
-    items: Sequence[Item],
-    model: Model,
-    picker: ExamplePicker,
-    reader: Reader,
-    reader_was_named: bool,
+    setup: Setup, settings: Settings, options: Options, items: Sequence[Item] | None, *, check_model: bool
 ) -> Plan:
-    """Settle the defaults, and make a request for each sample of each item."""
-    task = setup.task
+    """Settle the defaults, and make a request for each sample of each item. Without `items`, they are the setup's."""
+    task, model = setup.task, setup.model(settings.model, options, settings.base_url)
+    named, select = options.get("reader", str), options.get("select", str, DEFAULT_SELECTOR)
+    reader, price = Reader(named or default_reader(task), task), own_price(options)
+    picker = setup.session.reuse(
+        "selector", (select, settings.task, setup.data), options, partial(ExamplePicker, select)
+    )
+    options.refuse_unknown(setup.optional)
+    with setup.store() as store:
+        if check_model and not Answers(store).has_any_from(model.identity):  # A stored run needs no key.
+            model.check()
+
+    items = setup.items if items is None else items  # The data is read only once the names have been checked.
     samples = settings.samples or _default_samples(task, model)
     wanted = _sample_counts(items, samples)
     has_choices = bool(task.choices(items[0]))
@@ -127,7 +113,7 @@ def _plan(
     pool = _example_pool(setup, settings, picker) if shots else None
     if not pool and picker.label != DEFAULT_SELECTOR:
         file_log.warning("--set select has no effect where the prompts of %s have no examples", model.name)
-    if not (reader_was_named or task.reader) and (by_likelihood or model.identity.get("provider") == BASELINE):
+    if not (named or task.reader) and (by_likelihood or model.identity.get("provider") == BASELINE):
         reader = Reader(FIRST_READER, task)  # A baseline's text and a likeliest option need no reading.
     spec = GeneratedSpec(
         item_set=setup.item_set(items),
@@ -149,7 +135,10 @@ def _plan(
     provenance = replace(setup.provenance(), prompting=prompting, training=training)
     warnings = [*setup.dataset.warnings, *model.warnings(items), *_prompt_warnings(spec, prompting)]
     run = Run(model.name, model.name, spec, provenance, warnings)
-    return Plan(setup, settings, run, wanted, requests, Meter(model, None), reader, reader_was_named)
+    meter = Meter(model, price or _earlier_price(setup, run), setup.session.budget)
+    if meter.price != FREE:
+        run = replace(run, provenance=replace(provenance, price=meter.price))
+    return Plan(setup, settings, run, wanted, requests, meter, reader, bool(named))
 
 
 def _requests(
@@ -181,16 +170,11 @@ def _requests(
     return requests, dropped
 
 
-def _priced(plan: Plan, own: Price | None) -> Plan:
-    """The price is the user's own, from this command or an earlier one for the same run, or else the listed one."""
-    with plan.setup.store() as store:
-        earlier = [run.provenance.price for run in store.runs(plan.run.family)]
-    own = own or next((price for price in earlier if price and price.source == OWN), None)
-    price = own or listed_price(plan.model.identity, today(), plan.model.name)
-    plan.meter = Meter(plan.model, price, plan.setup.session.budget)
-    if plan.meter.price != FREE:
-        plan.run = replace(plan.run, provenance=replace(plan.run.provenance, price=plan.meter.price))
-    return plan
+def _earlier_price(setup: Setup, run: Run) -> Price | None:
+    """The price that the user gave in an earlier command for the same run."""
+    with setup.store() as store:
+        prices = [each.provenance.price for each in store.runs(run.family)]
+    return next((price for price in prices if price and price.source == OWN), None)
 
 
 def _default_samples(task: Task, model: Model) -> int:

@@ -2,27 +2,27 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import HarnessError, InputError, MissingExtraError
+from harness.core.errors import HarnessError, InputError
 from harness.core.interfaces import Task
 from harness.core.options import Options, with_defaults
 from harness.core.plugins import load_task, refuse_folder
 from harness.core.progress import log
-from harness.core.records import JUDGE, MEANING, Dataset, Item, Reply, Sample, digest
+from harness.core.records import JUDGE, Dataset, Item, Reply, Sample, digest
 from harness.core.runs import GeneratedSpec, Run
 from harness.data.manifests import manifests
-from harness.metrics.registry import LoadedScorer, MetricChoice, is_loadable, listed, load_scorers, own_scorers
-from harness.metrics.scorer import MetricScorer, prepare
+from harness.metrics.registry import LoadedScorer, MetricChoice, is_loadable, listed, own_scorers
+from harness.metrics.scorer import MetricScorer
 from harness.metrics.semeval import SemEvalScorer
 from harness.models.budget import MaxCost
 from harness.reading.readers import Reader
 from harness.runs.continuing import choose_reading, reading_warnings
 from harness.runs.requests import shuffled
-from harness.runs.result import Result, Tokens, warned, with_extras
+from harness.runs.result import Result, Tokens, require_texts, warned, with_extras
 from harness.runs.scoring import changed_signatures, describe_run, score_run
 from harness.runs.session import Session
 from harness.runs.stored import NamedRuns, RunName, stored_baselines
@@ -54,41 +54,25 @@ def rescore(
     `metrics` and `judge` add scores to a run. `options={"reader": NAME}` reads the answers again, which makes a new
     run if any text changes.
     """
-    from harness.judges.judging import Judging, optional_judge  # Judges stand above runs, and are loaded only here.
+    from harness.judges.judging import estimate, optional_judge  # Judges stand above runs, and are loaded only here.
 
     session = Session(max_cost)
-    options, chosen_judge = optional_judge(judge, options or {}, base_url, session)
-    judging = chosen_judge and Judging(chosen_judge)
+    options, judging = optional_judge(judge, options or {}, base_url, session)
     if judging and metrics is None and "reader" not in options:
         metrics = ()  # The user asked for verdicts alone.
-    chosen = None if metrics is None else listed(metrics)
-    settings = RescoreSettings(chosen, options, str(task) if task else None, data, verify, read)
     named = NamedRuns.of(runs, workspace)
     with Workspace(named.folder) as store:
         found = named.find(store)
-        rescoring = Rescoring(store, found, settings)
+        rescoring = Rescoring(store, found, metrics, options, task, data, read)
         if judging:
-            stored = judging.judgeable([Result.load(store, each) for each in found])
-            session.budget.forecast = lambda: judging.estimate_runs(store, stored)[1]
+            stored = [require_texts(Result.load(store, each), "judge") for each in found]
+            session.budget.forecast = lambda: estimate(judging.judge, store, stored).cost
         results = []
-        for result in rescoring.results():
+        for result in rescoring.results(verify):
             before = session.budget.spent
             judged = judging.add_verdicts(store, result, concurrency) if judging else result
             results.append(with_extras(judged, spent=session.budget.spent.since(before)))
         return results
-
-
-@dataclass(frozen=True)
-class RescoreSettings:
-    metrics: Sequence[MetricChoice] | None = None
-    """None takes the metrics that the run has, or the task's if it has none."""
-    options: Mapping[str, Any] = field(default_factory=dict)
-    task: str | None = None
-    """Where the task is now, if the run's record of that no longer holds."""
-    data: str | Path | None = None
-    """Where the data is now, for a run on a part of it whose whole the workspace lacks, or for frequencies."""
-    verify: bool = False
-    read: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -102,131 +86,119 @@ class _Job:
 class Rescoring:
     """The constructor checks every run and setting, so that a mistake is refused before anything is stored."""
 
-    def __init__(self, store: Workspace, runs: Sequence[Run], settings: RescoreSettings) -> None:
-        self.store, self.settings = store, settings
-        self.files = FileOptions(settings.read, {**settings.options, "data": settings.data})
-        self.options = Options(settings.options, self.files.for_path)
-        self._loaded: dict[tuple[str, str, str], list[LoadedScorer]] = {}
-        """The scorers by name, task and data, so that runs on the same data share a metric's model."""
-        self._counted: dict[str, Dataset] = {}
-        """The data sets that were read again for their frequencies."""
+    def __init__(
+        self,
+        store: Workspace,
+        runs: Sequence[Run],
+        metrics: Iterable[MetricChoice] | MetricChoice | None,
+        options: Mapping[str, Any],
+        task: str | Path | None = None,
+        data: str | Path | None = None,
+        read: Mapping[str, str] | None = None,
+    ) -> None:
+        """Without `metrics`, a run gets its own, or else its task's. `task` and `data` say where those are now."""
+        files = FileOptions(read, {**options, "data": data})
+        self.store, self.session, self.options = store, Session(), Options(options, files.for_path)
+        self.metrics, self.task, self.data = None if metrics is None else listed(metrics), task, data
         self.reader_name = self.options.get("reader", str)
-        with self.files.loading():
-            self.jobs = [self._job(run) for run in runs]
+        self._datasets: dict[str, Dataset] = {}
+        with files.loading():
+            jobs = [self._job(run) for run in runs]
             self.options.refuse_unknown()
-            self._datasets = {job.run.id: self._dataset(job) for job in self.jobs}
+            self._jobs = [(job, self._dataset(job)) for job in jobs]
+        for job, dataset in self._jobs:
+            for loaded in job.scorers:
+                loaded.prepared_for(dataset)
 
-    def results(self) -> list[Result]:
-        return [self._rescore(job) for job in self.jobs]
+    def results(self, verify: bool = False) -> list[Result]:
+        return [self._rescore(job, dataset, verify) for job, dataset in self._jobs]
 
     def _job(self, run: Run) -> _Job:
         if run.spec.is_probe:
             raise InputError(f"run {run.id} ({run.name}) is a probe, and has no texts to score. Use `harness run`")
         reader = None
         if self.reader_name:
-            reader = Reader(self.reader_name, reload_task(run, self.settings.task, self.options))
+            reader = Reader(self.reader_name, self._task(run))
             if not run.spec.generated:
                 raise InputError(
                     f"--set reader: run {run.id} ({run.name}) holds no model's replies. "
                     "Predictions and people's paraphrases are scored as they are"
                 )
-        asked, warnings = self.settings.metrics, []
+        asked, warnings = self.metrics, []
         own = {name: source for name, source in self.store.scorer_sources(run.id).items() if name != JUDGE}
         if asked is None and not own and not reader:
             notes = run.provenance.task
             skipped = [name for name in notes.metrics if notes.source == NOT_IMPORTED and is_code(name)]
             asked = [name for name in notes.metrics if name not in skipped]
             warnings += [f"{name} was not computed; give it in --metrics. Cause: {_FOREIGN}" for name in skipped]
-        scorers = []
-        for wanted in asked or ():
-            try:
-                scorers += self._load(wanted, run)
-            except MissingExtraError as error:
-                if self.settings.metrics is not None:
-                    raise
-                warnings.append(f"{wanted} was skipped: {error}")
+        choices = [self._choice(each, run) for each in asked or ()]
+        scorers, lacking = self.session.scorers(choices, self.options, are_defaults=self.metrics is None)
+        warnings += [f"{name} was skipped: {error}" for name, error in lacking.items()]
         # A new reading gets the old one's metrics too, so that the two can be compared.
         if asked is None or (reader and "none" not in asked):
             given = {loaded.scorer.name for loaded in scorers}
             for name in (name for name in own if name not in given):
                 try:
-                    scorers += self._load_recorded(own[name], run)
+                    scorers += self._recorded(own[name], run)
                 except InputError as error:
                     warnings.append(f"{name} was not computed again; give it in --metrics. Cause: {error}")
         return _Job(run, reader, scorers, warnings)
 
-    def _load_recorded(self, source: str | None, run: Run) -> list[LoadedScorer]:
+    def _recorded(self, source: str | None, run: Run) -> list[LoadedScorer]:
         if source is None:
             raise InputError("it was given as an object in Python")
         if source == NOT_IMPORTED:
             raise InputError(_FOREIGN)
-        if source.endswith(".py") and (source, run.task, run.item_set.data_hash) not in self._loaded:
+        if source.endswith(".py"):
             log.info("Loading the metric that run %s was scored with, from %s", run.id, source)
-        return self._load(source, run)
+        return self.session.scorers([self._choice(source, run)], self.options)[0]
 
-    def _load(self, wanted: MetricChoice, run: Run) -> list[LoadedScorer]:
-        if not isinstance(wanted, str):
-            return load_scorers([wanted], self.options)
-        if (key := (wanted, run.task, run.item_set.data_hash)) not in self._loaded:
-            is_the_tasks = wanted in run.provenance.task.metrics and not is_loadable(wanted)
-            own = own_scorers(reload_task(run, self.settings.task, self.options)) if is_the_tasks else {}
-            self._loaded[key] = load_scorers([own.get(wanted, wanted)], self.options)
-        return [self._with_frequencies(loaded, run) for loaded in self._loaded[key]]
+    def _choice(self, wanted: MetricChoice, run: Run) -> MetricChoice:
+        """A name may be that of a class which the run's task brings."""
+        if isinstance(wanted, str) and wanted in run.provenance.task.metrics and not is_loadable(wanted):
+            return own_scorers(self._task(run)).get(wanted, wanted)
+        return wanted
 
-    def _with_frequencies(self, loaded: LoadedScorer, run: Run) -> LoadedScorer:
-        """Two runs on the same items may have other counts, so each gets its own scorer if that needs the counts."""
-        if not isinstance(loaded.scorer, SemEvalScorer):
-            return loaded
-        key = repr((run.task, run.item_set.data_hash, run.provenance.data))
-        if key not in self._counted:
-            task = reload_task(run, self.settings.task, self.options)
-            self._counted[key] = reload_frequencies(run, task, self.settings.data)
-        prepare(scorer := copy(loaded.scorer), self._counted[key])
-        return replace(loaded, scorer=scorer)
+    def _task(self, run: Run) -> Task:
+        key = repr((run.task, run.provenance.task.source, run.item_set.task_settings))
+        return self.session.reuse("task", key, self.options, partial(reload_task, run, str(self.task or "")))
 
     def _dataset(self, job: _Job) -> Dataset:
-        """A Metric looks at one item at a time, and a SemEval score has its data already. Others need all the items."""
-        run = job.run
-        items: Sequence[Item] | None = self.store.dataset_items(run.item_set.data_hash)
-        if items is None and all(isinstance(loaded.scorer, MetricScorer | SemEvalScorer) for loaded in job.scorers):
-            items = [item for item, _ in self.store.items(run.id)]
-        elif items is None:
-            dataset = reload_data(run, reload_task(run, self.settings.task, self.options), self.settings.data)
-            self.store.save_dataset(dataset)
-            items = dataset.items
-        return RecordedDataset.of_run(run, items)
+        """All the items of the run's split. A Metric looks at one item at a time, so the run's own will do for it."""
+        run, scorers = job.run, [loaded.scorer for loaded in job.scorers]
+        needs_counts = any(isinstance(scorer, SemEvalScorer) for scorer in scorers)
+        if (key := repr((needs_counts, run.task, run.item_set.data_hash, run.provenance.data))) not in self._datasets:
+            if needs_counts:
+                self._datasets[key] = reload_frequencies(run, self._task(run), self.data)
+            elif items := self.store.dataset_items(run.item_set.data_hash):
+                self._datasets[key] = RecordedDataset.of_run(run, items)
+            elif all(isinstance(scorer, MetricScorer) for scorer in scorers):
+                return RecordedDataset.of_run(run, [item for item, _ in self.store.items(run.id)])
+            else:
+                self._datasets[key] = reload_data(run, self._task(run), self.data)
+                self.store.save_dataset(self._datasets[key])
+        return self._datasets[key]
 
-    def _rescore(self, job: _Job) -> Result:
-        store, dataset = self.store, self._datasets[job.run.id]
-        for loaded in job.scorers:
-            if isinstance(loaded.scorer, SemEvalScorer):
-                continue
-            if not hasattr(loaded.scorer, "dataset") or loaded.scorer.dataset.hash != dataset.hash:
-                prepare(loaded.scorer, dataset)
+    def _rescore(self, job: _Job, dataset: Dataset, verify: bool) -> Result:
+        """The task's stored baselines are scored too, so that each new score has theirs beside it."""
+        store, baselines = self.store, {}
         with store.working_on(job.run.family):
             source = Result.load(store, store.find_run(job.run.id))
             result = reread(store, source, job.reader) if job.reader else source
-            result = score_run(store, result, job.scorers, check=self.settings.verify)
-        result = warned(result, *job.warnings, *_unscored(job, result), *changed_signatures(source, result))
-        return with_extras(result, bought=Tokens(), baselines=self._baselines(result.run, job))
-
-    def _baselines(self, run: Run, job: _Job) -> dict[str, Result]:
-        """Score the task's stored baselines too, so that each new score has theirs beside it."""
-        results = {}
-        for name, baseline in stored_baselines(self.store, run).items():
-            with self.store.working_on(baseline.family):
-                results[name] = score_run(self.store, Result.load(self.store, baseline), job.scorers)
-        return results
+            result = score_run(store, result, job.scorers, dataset, check=verify)
+        for name, baseline in stored_baselines(store, result.run).items():
+            with store.working_on(baseline.family):
+                baselines[name] = score_run(store, Result.load(store, baseline), job.scorers, dataset)
+        result = warned(result, *job.warnings, *_unscored(job, dataset, result), *changed_signatures(source, result))
+        return with_extras(result, bought=Tokens(), baselines=baselines)
 
 
-def _unscored(job: _Job, result: Result) -> list[str]:
-    warnings = []
-    for scorer in (loaded.scorer for loaded in job.scorers):
-        if result.outputs and not any(scorer.applies_to(item) for item, _ in result.outputs):
-            needs_references = isinstance(scorer, MetricScorer | SemEvalScorer) or scorer.name == MEANING
-            cause = "no item has references" if needs_references else "it applies to no item"
-            warnings.append(f"{scorer.name} gives no score for run {result.id}, since {cause}")
-    return warnings
+def _unscored(job: _Job, dataset: Dataset, result: Result) -> list[str]:
+    items = [item for item, _ in result.outputs]
+    cause = "it applies to no item" if any(item.references for item in items) else "no item has references"
+    scorers = [loaded.prepared_for(dataset) for loaded in job.scorers]
+    idle = [scorer.name for scorer in scorers if items and not any(map(scorer.applies_to, items))]
+    return [f"{name} gives no score for run {result.id}, since {cause}" for name in idle]
 
 
 def reread(store: Workspace, source: Result, reader: Reader) -> Result:
@@ -285,7 +257,7 @@ def is_code(source: str) -> bool:
     return source.endswith(".py")
 
 
-def reload_task(run: Run, given: str | None, options: Options) -> Task:
+def reload_task(run: Run, given: str, options: Options) -> Task:
     """The task that made the run, as it is now. `given` is --task."""
     if not given and run.provenance.task.source == NOT_IMPORTED:
         raise InputError(

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
 
-from harness.core.errors import HarnessError, listing
+from harness.core.errors import HarnessError, InputError, listing
 from harness.core.money import Cost, Price
 from harness.core.records import JUDGE, LEFT_OUT, MEANING, OUTDATED, Item, Reply, Sample, Score, digest
 from harness.core.runs import DEFAULT_READER, NUMBER_READER, Run
@@ -283,6 +283,14 @@ class RunStoppedError(HarnessError):
 def details_of(seeds: Sequence[Result]) -> dict[str, Any]:
     clusters = {cluster for score in seeds[0].scores.values() for cluster in score.clusters.values()}
     return dict(mean_details([dict(each.run.details or {}) for each in seeds], len(clusters)))
+
+
+def require_texts(result: Result, purpose: str) -> Result:
+    if not result.complete:
+        raise InputError(f"run {result.id} ({result.run.name}) is incomplete; finish it first")
+    if not result.outputs:
+        raise InputError(f"run {result.id} ({result.run.name}) has no text to {purpose}")
+    return result
 
 
 def with_extras(result: Result, **changes: Any) -> Result:

@@ -13,7 +13,7 @@ from harness.core.errors import (
     listing,
 )
 from harness.core.interfaces import Task
-from harness.core.records import JUDGE, Outputs, Score
+from harness.core.records import JUDGE, Dataset, Outputs, Score
 from harness.metrics.registry import LoadedScorer
 from harness.metrics.scorer import MetricScorer, Scorer, verify
 from harness.runs.result import Result, warned, with_extras
@@ -28,7 +28,7 @@ def score_texts(store: Workspace, setup: Setup, result: Result, *, check: bool) 
     """Store the task's own figures for a run, and the score of each scorer. `check` is --verify."""
     if result.run.item_set.limit:
         store.save_dataset(setup.dataset)
-    result = score_run(store, describe_run(store, result, setup.task), setup.scorers, check=check)
+    result = score_run(store, describe_run(store, result, setup.task), setup.scorers, setup.dataset, check=check)
     skipped = {name: error for name, error in setup.skipped.items() if name not in result.scores}
     if skipped and any(item.references for item, _ in result.outputs):
         remedy = " and ".join(dict.fromkeys(error.remedy for error in skipped.values()))
@@ -46,13 +46,15 @@ def describe_run(store: Workspace, result: Result, task: Task) -> Result:
     return replace(result, run=store.find_run(result.id))
 
 
-def score_run(store: Workspace, result: Result, scorers: Sequence[LoadedScorer], *, check: bool = False) -> Result:
-    """The scorers have been prepared for the run's data. `check` is --verify."""
+def score_run(
+    store: Workspace, result: Result, scorers: Sequence[LoadedScorer], dataset: Dataset, *, check: bool = False
+) -> Result:
+    """`dataset` has all the items of the run's split. `check` is --verify."""
     verified, absent, damage = {}, [], store.damage.get(result.id)
     if check and damage:
         raise HarnessError(f"--verify failed: {damage}")
     for loaded in scorers:
-        scorer = loaded.scorer
+        scorer = loaded.prepared_for(dataset)
         if not (outputs := [(item, texts) for item, texts in result.outputs if scorer.applies_to(item)]):
             continue
         if check and isinstance(scorer, MetricScorer):

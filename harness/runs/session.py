@@ -1,19 +1,20 @@
 """What a command loads: its task, data, scorers and models. A session lets the runs of a sweep share them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.core.errors import InputError, MissingExtraError
-from harness.core.interfaces import AnyTask, Model, ModelSpec
+from harness.core.interfaces import Model, ModelSpec, Task
 from harness.core.options import Options, agree_on_taken, take_as, untouched
-from harness.core.plugins import about_to_store, load_task, source_of
+from harness.core.plugins import about_to_store, as_writing, load_any_task, source_of
 from harness.core.provenance import DataSource, Provenance, TaskNotes
-from harness.core.records import MEANING, Dataset, Item, derive_seed, digest
+from harness.core.records import Dataset, Item, derive_seed, digest
 from harness.core.runs import ItemSet
 from harness.core.version import library_versions
 from harness.metrics.registry import (
@@ -21,11 +22,9 @@ from harness.metrics.registry import (
     MetricChoice,
     distinct_choices,
     listed,
-    load_scorers,
     metric_names,
     own_scorers,
 )
-from harness.metrics.scorer import MetricScorer, prepare
 from harness.models.budget import Budget, MaxCost
 from harness.models.names import API, LOCAL
 from harness.models.registry import load_model, resolve
@@ -33,6 +32,8 @@ from harness.runs.settings import Settings
 from harness.store.workspace import Workspace
 
 Part = TypeVar("Part")
+_DECLARED = ("baselines", "columns", "beside", "detail_labels", "reader")
+"""The attributes of a task that a run with texts keeps in its notes."""
 
 
 class Session:
@@ -66,58 +67,93 @@ class Session:
         part: Part = found[1]
         return part
 
+    def scorers(
+        self, choices: Iterable[MetricChoice], options: Options, *, are_defaults: bool = False
+    ) -> tuple[list[LoadedScorer], dict[str, MissingExtraError]]:
+        """The scorers, and the default metrics that were skipped because they need an extra which is not installed."""
+        scorers, skipped = [], {}
+        for choice in distinct_choices(choices):
+            key = choice if isinstance(choice, str) else id(choice)
+            try:
+                scorers.append(self.reuse("scorer", key, options, partial(LoadedScorer, choice)))
+            except MissingExtraError as error:
+                if not are_defaults:
+                    raise
+                skipped[getattr(choice, "name", str(choice))] = error
+        return scorers, skipped
+
     def forget(self, kind: str) -> None:
         """These parts then live only as long as the runs that use them."""
         self._parts = defaultdict(list, {key: made for key, made in self._parts.items() if key[0] != kind})
 
 
-class Setup:
-    """The task, the data and the scorers that some settings ask for."""
+class AnySetup:
+    """The task and the items that some settings ask for. The --set keys in `optional` may go unused."""
 
-    def __init__(self, settings: Settings, session: Session | None = None) -> None:
-        self.settings, self.session = settings, session or Session()
+    def __init__(self, settings: Settings, session: Session | None = None, optional: Collection[str] = ()) -> None:
+        self.settings, self.session, self.optional = settings, session or Session(), optional
         self.options = settings.fresh_options()
         key = repr((settings.task, settings.data, settings.split, settings.read))
         self._loaded = self.session.reuse("task", key, self.options, partial(_TaskAndData, settings))
         self.task, self.data = self._loaded.task, self._loaded.data
-        self.skipped: dict[str, MissingExtraError] = {}
-        """The task's default metrics that need an extra which is not installed."""
-        self._scorers: list[_SharedScorer] = []
-        own = own_scorers(self.task)
-        for each in distinct_choices(metric_names(self.task) if settings.metrics is None else listed(settings.metrics)):
-            choice = own.get(each, each) if isinstance(each, str) else each
-            known_as = choice if isinstance(choice, str) else id(choice)
-            try:
-                self._scorers.append(
-                    self.session.reuse("scorer", known_as, self.options, partial(_SharedScorer, choice))
-                )
-            except MissingExtraError as error:
-                if settings.metrics is not None:
-                    raise
-                self.skipped[str(each)] = error
 
     def store(self, *, create: bool = False) -> AbstractContextManager[Workspace]:
         return self.session.store(self.settings.workspace, create=create)
 
     @cached_property
     def dataset(self) -> Dataset:
-        """The scorers are prepared with it, so that one which refuses the data does so before anything is bought."""
-        for scorer in self._scorers:
-            scorer.prepared_for(self._loaded.dataset)
         return self._loaded.dataset
-
-    @property
-    def scorers(self) -> list[LoadedScorer]:
-        return [scorer.prepared_for(self.dataset) for scorer in self._scorers]
-
-    @property
-    def training_data(self) -> Dataset:
-        return self._loaded.training_data
 
     @cached_property
     def items(self) -> Sequence[Item]:
         """The items that --limit leaves."""
         return limited(self.dataset.items, self.settings.limit, self.settings.limit_seed, self.task.strata)
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return ItemSet(
+            task=self.task.name,
+            task_version=self.task.version,
+            data_hash=self.dataset.hash,
+            split=self.dataset.split,
+            items_hash=digest(sorted(item.id for item in items)),
+            limit=len(items) if len(items) < len(self.dataset.items) else None,
+            task_settings=dict(self.task.settings),
+        )
+
+    def provenance(self) -> Provenance:
+        """The part that every kind of run has."""
+        task, data, settings = self.task, self.dataset, self.settings
+        source, about = source_of("task", settings.task), about_to_store(task, settings.task)
+        return Provenance(
+            DataSource(data.name, dict(data.files), data.note, data.language),
+            TaskNotes(source=source, about=about, cluster=task.cluster),
+            library_versions(),
+            limit_seed=_seed_of_sample(data.items, settings.limit, settings.limit_seed, task.strata),
+        )
+
+
+class Setup(AnySetup):
+    """For a run with texts, it also has the scorers and the models."""
+
+    task: Task
+
+    def __init__(self, settings: Settings, session: Session | None = None, optional: Collection[str] = ()) -> None:
+        super().__init__(settings, session, optional)
+        own, are_defaults = own_scorers(as_writing(self.task)), settings.metrics is None
+        wanted = metric_names(self.task) if settings.metrics is None else listed(settings.metrics)
+        choices = [own.get(each, each) if isinstance(each, str) else each for each in wanted]
+        self.scorers, self.skipped = self.session.scorers(choices, self.options, are_defaults=are_defaults)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The scorers are prepared with it, so that one which refuses the data does so before anything is bought."""
+        for scorer in self.scorers:
+            scorer.prepared_for(self._loaded.dataset)
+        return self._loaded.dataset
+
+    @property
+    def training_data(self) -> Dataset:
+        return self._loaded.training_data
 
     def model(self, name: str, options: Options, base_url: str | None = None) -> Model:
         """A baseline or a plugin may learn from the training data, so each data set gets its own."""
@@ -133,24 +169,10 @@ class Setup:
 
         return self.session.reuse("model", key, options, make)
 
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return make_item_set(self.task, self.dataset, items)
-
     def provenance(self) -> Provenance:
-        """The part that all kinds of run with texts have."""
-        notes = TaskNotes(
-            metrics=metric_names(self.task),
-            baselines=self.task.baselines,
-            columns=self.task.columns,
-            beside=self.task.beside,
-            detail_labels=self.task.detail_labels,
-            source=source_of("task", self.settings.task),
-            about=about_to_store(self.task, self.settings.task),
-            cluster=self.task.cluster,
-            reader=self.task.reader,
-        )
-        seed = seed_of_sample(self.dataset.items, self.settings.limit, self.settings.limit_seed, self.task.strata)
-        return Provenance(data_source(self.dataset), notes, library_versions(), limit_seed=seed)
+        common = super().provenance()
+        declared = {name: getattr(self.task, name) for name in _DECLARED}
+        return replace(common, task=replace(common.task, metrics=metric_names(self.task), **declared))
 
 
 class _TaskAndData:
@@ -159,7 +181,7 @@ class _TaskAndData:
     def __init__(self, settings: Settings, options: Options) -> None:
         self._files, self._split = settings.files, settings.split
         with self._files.loading():
-            self.task = load_task(settings.task, options)
+            self.task = load_any_task(settings.task, options)
         self.data = str(settings.data or self.task.data)
 
     @cached_property
@@ -170,27 +192,7 @@ class _TaskAndData:
     @cached_property
     def training_data(self) -> Dataset:
         with self._files.loading():
-            return self.task.training_data(self.data)
-
-
-class _SharedScorer:
-    """One entry of --metrics, with a scorer for each kind of data that needs its own."""
-
-    def __init__(self, choice: MetricChoice, options: Options) -> None:
-        self._choice, self._options = [choice], options
-        [self._first] = load_scorers(self._choice, options)
-        self._by_scope: dict[str, LoadedScorer] = {}
-
-    def prepared_for(self, dataset: Dataset) -> LoadedScorer:
-        """A Metric knows only the data's language, and meaning can be prepared again. A plugin's Scorer may not."""
-        scorer = self._first.scorer
-        scope = dataset.language if isinstance(scorer, MetricScorer) or scorer.name == MEANING else dataset.hash
-        if scope not in self._by_scope:
-            self._by_scope[scope] = load_scorers(self._choice, self._options)[0] if self._by_scope else self._first
-        loaded = self._by_scope[scope]
-        if getattr(loaded.scorer, "dataset", None) is not dataset:
-            prepare(loaded.scorer, dataset)
-        return loaded
+            return as_writing(self.task).training_data(self.data)
 
 
 def checked(dataset: Dataset) -> Dataset:
@@ -202,28 +204,12 @@ def checked(dataset: Dataset) -> Dataset:
     return dataset
 
 
-def make_item_set(task: AnyTask, dataset: Dataset, items: Sequence[Item]) -> ItemSet:
-    return ItemSet(
-        task=task.name,
-        task_version=task.version,
-        data_hash=dataset.hash,
-        split=dataset.split,
-        items_hash=digest(sorted(item.id for item in items)),
-        limit=len(items) if len(items) < len(dataset.items) else None,
-        task_settings=dict(task.settings),
-    )
-
-
-def data_source(dataset: Dataset) -> DataSource:
-    return DataSource(dataset.name, dict(dataset.files), dataset.note, dataset.language)
-
-
 def limited(items: Sequence[Item], limit: int | None, seed: int | None, strata: str | None = None) -> tuple[Item, ...]:
     """The first items or, with a seed, a random sample in the data's order. A higher limit keeps the same ones.
 
     With `strata`, the values of that key of `meta` take turns in the random sample.
     """
-    seed = seed_of_sample(items, limit, seed, strata)
+    seed = _seed_of_sample(items, limit, seed, strata)
     if seed is None or limit is None:
         return tuple(items[:limit])
     turns = _turns(sorted(items, key=lambda item: derive_seed(seed, item.id)), strata)
@@ -231,7 +217,7 @@ def limited(items: Sequence[Item], limit: int | None, seed: int | None, strata: 
     return tuple(item for item in items if item.id in drawn)
 
 
-def seed_of_sample(items: Sequence[Item], limit: int | None, seed: int | None, strata: str | None) -> int | None:
+def _seed_of_sample(items: Sequence[Item], limit: int | None, seed: int | None, strata: str | None) -> int | None:
     """Without a seed, a sample is still drawn, unless the strata already take turns in the data's own order."""
     if seed is not None or not (limit and strata):
         return seed

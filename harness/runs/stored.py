@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.core.errors import InputError
 from harness.core.paths import workspace_dir
+from harness.core.records import Outputs
 from harness.core.runs import Run
 from harness.models.names import BASELINE
 from harness.runs.result import Result
@@ -67,3 +68,14 @@ def stored_baselines(store: Workspace, run: Run) -> dict[str, Run]:
     candidates = [each for each in store.runs() if each.model in names and each.item_set == run.item_set]
     # The newest wins, unless an older one has the run's own number of samples.
     return {each.model: each for each in sorted(candidates, key=lambda each: each.spec.samples == run.spec.samples)}
+
+
+def first_baseline(store: Workspace, result: Result) -> Result | None:
+    """The task's first baseline on the same items, if it is complete. A judge is asked about it too."""
+    runs = [run for run in stored_baselines(store, result.run).values() if run.is_baseline]
+    return found if runs and (found := Result.load(store, runs[0])).complete else None
+
+
+def outputs_with_baseline(store: Workspace, result: Result) -> Outputs:
+    baseline = first_baseline(store, result)
+    return [*result.outputs, *(baseline.outputs if baseline else ())]

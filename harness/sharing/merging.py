@@ -15,7 +15,7 @@ from harness.core.runs import Run
 from harness.core.signatures import Signature
 from harness.metrics.registry import MetricChoice, listed
 from harness.runs.predictions import import_published, published_sets
-from harness.runs.rescoring import NOT_IMPORTED, RescoreSettings, Rescoring, is_code
+from harness.runs.rescoring import NOT_IMPORTED, Rescoring, is_code
 from harness.runs.result import Result
 from harness.sharing.archiving import ID_COLUMNS, amounts
 from harness.sharing.merge_runs import Places, RunMerge
@@ -136,7 +136,7 @@ def _score(theirs: Workspace, metrics: Metrics, options: Mapping[str, Any]) -> l
         Options(options).refuse_unknown()
         return []
     runs = [run for run in theirs.runs() if not run.spec.is_probe]
-    results = Rescoring(theirs, runs, RescoreSettings(listed(metrics), options)).results()
+    results = Rescoring(theirs, runs, metrics, options).results()
     return list(dict.fromkeys(warning for result in results for warning in result.extras.warnings))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from harness.core.errors import HarnessError, InputError
 from harness.core.money import Forecast
-from harness.core.options import Options, untaken, without
+from harness.core.options import refusal, untaken
 from harness.core.secrets import masked, public_url
 from harness.judges.choosing import is_local_judge, member_names
 from harness.models.budget import Budget
@@ -92,15 +92,6 @@ class SweepPlan:
         """The run, and the settings that apply to it."""
         flags, options, model = dict(configuration.flags), dict(configuration.options), configuration.flags["model"]
         unused: dict[str, str] = {}
-
-        def check_options(given: Options) -> None:
-            for key in untaken(given) & configuration.inherited:
-                try:
-                    without(given, untaken(given) - {key}).refuse_unknown()
-                except InputError as refusal:
-                    unused[key] = str(refusal)
-            without(given, unused).refuse_unknown()
-
         if "," in model and not Path(model).exists():
             raise self._file.error('several models go in a list, as in model = ["A", "B"]', "model", model)
         try:
@@ -109,11 +100,14 @@ class SweepPlan:
                 (flags if key in flags else options).pop(key)
             judge = flags.pop("judge", None)
             chosen = Settings(**flags, options=options, read=configuration.read, workspace=self._workspace)
-            planned = plan_run(chosen, judge, self._session, check_model=self._check_model, check_options=check_options)
+            planned = plan_run(
+                chosen, judge, self._session, check_model=self._check_model, optional=configuration.inherited
+            )
         except HarnessError as error:
             raise self._located(error, configuration) from error
-        for key, refusal in unused.items():
-            self._passed_over.setdefault(key, {})[model] = refusal
+        unused |= {key: refusal(planned.setup.options, key) for key in untaken(planned.setup.options)}
+        for key, cause in unused.items():
+            self._passed_over.setdefault(key, {})[model] = cause
         given = {**configuration.flags, **configuration.options}
         self._applied |= given.keys() - unused.keys()
         settings = {key: value for key, value in given.items() if key not in unused and key not in _NOT_SETTINGS}
@@ -169,8 +163,8 @@ def _identity(
     flags = configuration.flags
     if isinstance(planned, ProbePlan):
         return repr((flags["task"], flags["model"], settings)), planned.probe.name, flags["model"], flags["seed"]
-    run, scorers = planned.run, [id(loaded.scorer) for loaded in planned.setup.scorers]
-    return (run.group, repr(planned.judge), *scorers), run.task, run.model, run.seed
+    run = planned.run
+    return (run.group, repr(planned.judge), *map(id, planned.setup.scorers)), run.task, run.model, run.seed
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,6 @@ from harness.local.checkpoints import Checkpoint, is_encoder, lossy, quiet_trans
 from harness.local.classifier import AUTO_CLASS, input_format
 from harness.local.model import Local
 from harness.metrics.registry import load_scorers
-from harness.metrics.scorer import prepare
 from harness.models.names import UNTRAINED, checkpoint_name
 from harness.reading.readers import Reader, default_reader
 from harness.training.new_pairs import NO_AUGMENTATION
@@ -199,11 +198,10 @@ def choose_temperature(
     So is meaning, which is slow and has no coverage.
     """
     names = [name for name in task.metrics if name not in ("bertscore", MEANING)]
-    scorers = [loaded.scorer for loaded in load_scorers(names, Options())]
-    if len(recipe.temperatures) == 1 or not scorers:
+    loaded, data = load_scorers(names, Options()), Dataset("dev", "dev", tuple(dev))
+    if len(recipe.temperatures) == 1 or not loaded:
         return recipe.temperatures[0], []
-    for scorer in scorers:
-        prepare(scorer, Dataset("dev", "dev", tuple(dev)))
+    scorers = [each.prepared_for(data) for each in loaded]
     model.load()
     dev, k = dev[: _SAMPLES // task.samples], task.samples
     draws = min(4, _SAMPLES // (k * len(dev)))
