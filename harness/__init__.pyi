@@ -36,12 +36,11 @@ from .metrics.details import accuracy_by as accuracy_by, paraphrase_figures as p
 from .metrics.scorer import Scorer as Scorer
 from .overlap.novel import find_novel as find_novel
 from .overlap.runs import count_overlap as count_overlap
-from .probes.classifying import TunedClassifier as TunedClassifier
+from .probes.classifying import Axis as Axis, TunedClassifier as TunedClassifier, WordConfusion as WordConfusion
 from .probes.composition import CompositionGrid as CompositionGrid
 from .probes.contexts import Span as Span
 from .probes.embedder import Embedder as Embedder
 from .probes.interface import Findings as Findings, Probe as Probe
-from .probes.word_classes import Axis as Axis, WordConfusion as WordConfusion
 from .report.build import write_report as write_report
 from .runs.examples import Selector as Selector
 from .runs.pipeline import dry_run as dry_run, run as run

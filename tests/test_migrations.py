@@ -79,7 +79,7 @@ def test_all_four_kinds_of_run_are_written_back_as_the_release_wrote_them():
         assert (written["id"], written["family"]) == (row["id"], row["family"])
         assert [json.loads(written[key]) for key in ("spec", "info")] == [json.loads(row[k]) for k in ("spec", "info")]
     kinds = {type(Run.from_stored(row).spec).__name__ for row in rows}
-    assert kinds == {"GeneratedSpec", "FileSpec", "WrittenSpec", "ProbeSpec"}
+    assert kinds == {"GeneratedSpec", "GivenSpec", "ProbeSpec"}
 
 
 def test_a_released_run_can_be_scored_and_read_again(cli):

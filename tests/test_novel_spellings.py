@@ -13,8 +13,7 @@ from harness.data.compounds import compound_item
 from harness.data.corpus import open_corpus
 from harness.data.wordnet import number_forms
 from harness.overlap.kernel import scan_shard
-from harness.overlap.queries import FOLDED, Queries
-from harness.overlap.spellings import folded_spellings
+from harness.overlap.queries import FOLDED, Queries, folded_spellings
 from tests.shards import lines
 
 

@@ -9,7 +9,7 @@ import pytest
 from harness.analysis.groups import load_scored_runs
 from harness.analysis.ranking import make_boards
 from harness.core.plugins import shipped_task, shipped_tasks
-from harness.core.runs import PublishedSpec
+from harness.core.runs import GivenSpec
 from harness.core.version import __version__
 from harness.data.corpus import named_corpora
 from harness.data.manifests import manifests
@@ -181,7 +181,8 @@ def test_published_outputs_are_credited_and_get_no_decoding(scored):
     def published(runs):
         run = runs[0].run
         notes = replace(run.provenance, citation=manifests()["nci-generations"].citation)
-        run = replace(run, spec=PublishedSpec(run.item_set, "nci-generations", "o3", 3, "", 2), provenance=notes)
+        origin = {"provider": "published", "model": "o3", "source": "nci-generations"}
+        run = replace(run, spec=GivenSpec(run.item_set, origin, "", 2, shots=3), provenance=notes)
         return [replace(runs[0], result=replace(runs[0].result, run=run))]
 
     text = prose(published)

@@ -187,6 +187,9 @@ NUMBERS = {
     "我给4分（满分5分）。": "4",
     "评分：4": "4",
     "3 or 4": "3.5",
+    "1 - two unrelated nouns": "1",
+    "2 – five people might guess at it": "2",
+    "0,750": "0.75",
     "It makes sense.": "",
     "No one says that.": "",
     "Please rate from 0 to 5.": "",
@@ -200,6 +203,11 @@ NUMBERS = {
 @pytest.mark.parametrize(("text", "number"), NUMBERS.items())
 def test_a_rating_is_read_as_chat_models_write_it(text, number):
     assert Reader("number", Rating(Options())).read(Reply(text), Item("catch 22")).text == number
+
+
+def test_two_negative_ratings_give_their_mean():
+    (task := Rating(Options())).scale = (-3, 3)
+    assert Reader("number", task).read(Reply("-2 or -1"), Item("catch 22")).text == "-1.5"
 
 
 @pytest.mark.parametrize(

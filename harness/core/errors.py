@@ -39,7 +39,6 @@ class MissingExtraError(InputError):
     """An optional part of the harness is not installed."""
 
     def __init__(self, what: str, extra: str) -> None:
-        self.extra = extra
         self.remedy = f"pip install '.[{extra}]'"
         super().__init__(
             f"{what} needs the extra `{extra}`, which is not installed. In the harness's folder, run {self.remedy}, "

@@ -235,12 +235,6 @@ class Metric(ABC):
         return ""
 
 
-def require_training_data(spec: ModelSpec) -> Dataset:
-    if spec.training_data is None:
-        raise InputError(f"{spec.name} needs a task's training data")
-    return spec.training_data()
-
-
 @dataclass(frozen=True, slots=True)
 class Tree:
     """A phrase with its parts, or a word. Two trees that have the same label can take each other's place."""

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from harness.core.provenance import Provenance
-from harness.core.records import digest
+from harness.core.records import Outputs, digest
 
 Samples = int | str
 """The number of samples for each item, "refs" for one for each reference, or "varied" in a file of predictions."""
@@ -74,7 +74,6 @@ class _AnySpec:
 
     is_probe: ClassVar[bool] = False
     """A probe has scores, but no texts."""
-    is_published: ClassVar[bool] = False
     former: Mapping[str, str] = field(default_factory=dict, kw_only=True, compare=False, repr=False)
     """If private values were taken out of the spec: by each hash that it gives now, the one that it gave before."""
 
@@ -91,6 +90,11 @@ class _AnySpec:
     @property
     def is_static(self) -> bool:
         """Whether the model is a file of static vectors."""
+        return False
+
+    @property
+    def is_published(self) -> bool:
+        """Whether others ran the model, and published its texts."""
         return False
 
     @property
@@ -156,61 +160,28 @@ class GeneratedSpec(_AnySpec):
 
 
 @dataclass(frozen=True)
-class FileSpec(_AnySpec):
-    """The texts came from a file of predictions."""
+class GivenSpec(_AnySpec):
+    """The texts were written elsewhere, and came from a file of predictions, a published set or a study."""
 
     item_set: ItemSet
-    file_name: str
+    origin: Mapping[str, str]
+    """Its `provider` is file, published or people. It also names the `model` and any `source`, or the `study`."""
     texts_hash: str
     samples: Samples
-
-    def to_stored(self) -> dict[str, Any]:
-        model = {"provider": "file", "model": self.file_name}
-        return {**self.item_set.to_stored(), "model": model, "predictions": self.texts_hash, "samples": self.samples}
-
-
-@dataclass(frozen=True)
-class PublishedSpec(_AnySpec):
-    """Others ran the model, and published its texts."""
-
-    is_published: ClassVar[bool] = True
-    item_set: ItemSet
-    source: str
-    """The name of the manifest that lists the run."""
-    model: str
-    shots: int
-    """The number of examples in their prompt."""
-    texts_hash: str
-    samples: Samples
-
-    def to_stored(self) -> dict[str, Any]:
-        return {
-            **self.item_set.to_stored(),
-            "model": {"provider": PUBLISHED, "model": self.model, "source": self.source},
-            "shots": self.shots,
-            "predictions": self.texts_hash,
-            "samples": self.samples,
-        }
-
-
-@dataclass(frozen=True)
-class WrittenSpec(_AnySpec):
-    """People wrote the texts in a study."""
-
-    item_set: ItemSet
-    study: str
-    """The study's id."""
-    texts_hash: str
-    samples: int
-    """The number of people who were asked for each item."""
+    shots: int | None = None
+    """The number of examples in the prompt of a published run."""
 
     @property
-    def written_in(self) -> str:
-        return self.study
+    def is_published(self) -> bool:
+        return self.origin["provider"] == PUBLISHED
+
+    @property
+    def written_in(self) -> str | None:
+        return self.origin.get("study")
 
     def to_stored(self) -> dict[str, Any]:
-        model = {"provider": "people", "study": self.study}
-        return {**self.item_set.to_stored(), "model": model, "predictions": self.texts_hash, "samples": self.samples}
+        whose = {"model": dict(self.origin), **({"shots": self.shots} if self.is_published else {})}
+        return {**self.item_set.to_stored(), **whose, "predictions": self.texts_hash, "samples": self.samples}
 
 
 @dataclass(frozen=True)
@@ -241,7 +212,7 @@ class ProbeSpec(_AnySpec):
         return {**self.item_set.to_stored(), **own, **({"fitted_on": self.fitted_on} if self.fitted_on else {})}
 
 
-Spec = GeneratedSpec | FileSpec | PublishedSpec | WrittenSpec | ProbeSpec
+Spec = GeneratedSpec | GivenSpec | ProbeSpec
 
 
 def spec_from_stored(stored: Mapping[str, Any]) -> Spec:
@@ -264,12 +235,7 @@ def spec_from_stored(stored: Mapping[str, Any]) -> Spec:
             selector=stored.get("select", DEFAULT_SELECTOR),
             asked_again=stored.get("asked_again", False),
         )
-    if model["provider"] == PUBLISHED:
-        shots, samples = stored["shots"], stored["samples"]
-        return PublishedSpec(item_set, model["source"], model["model"], shots, stored["predictions"], samples)
-    if "study" in model:
-        return WrittenSpec(item_set, model["study"], stored["predictions"], stored["samples"])
-    return FileSpec(item_set, model["model"], stored["predictions"], stored["samples"])
+    return GivenSpec(item_set, model, stored["predictions"], stored["samples"], stored.get("shots"))
 
 
 @dataclass(frozen=True)
@@ -428,6 +394,13 @@ class Run:
             take=row["take"],
             created=row["created"],
         )
+
+
+def samples_of(outputs: Outputs) -> Samples:
+    """How many texts each of these items has."""
+    if len(counts := {len(texts) for _, texts in outputs}) == 1:
+        return counts.pop()
+    return "refs" if all(len(texts) == len(item.references) for item, texts in outputs) else "varied"
 
 
 def seed_order(run: Run) -> str:

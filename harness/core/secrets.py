@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -23,7 +23,7 @@ _SHORTEST = 6
 
 def masked(params: Mapping[str, Any]) -> dict[str, Any]:
     """A request's parameters as they may be stored and shown. Keys are hidden at any depth."""
-    return {name: _masked(value, _is_secret(name)) for name, value in params.items()}
+    return dict(_masked(params, False, []))
 
 
 def withheld(value: Any, *words: str) -> str:
@@ -39,27 +39,26 @@ def public_url(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")
 
 
-def secrets_in(value: Any, under_secret_name: bool = False) -> Iterator[str]:
+def secrets_in(value: Any) -> list[str]:
     """The values that `masked` hides."""
-    if isinstance(value, Mapping):
-        for name, inner in value.items():
-            yield from secrets_in(inner, under_secret_name or _is_secret(name))
-    elif isinstance(value, list):
-        for inner in value:
-            yield from secrets_in(inner, under_secret_name)
-    elif _masked(value, under_secret_name) == HIDDEN:
-        yield str(value)
+    hidden: list[str] = []
+    _masked(value, False, hidden)
+    return hidden
 
 
-def _masked(value: Any, under_secret_name: bool) -> Any:
+def _masked(value: Any, under_secret_name: bool, hidden: list[str]) -> Any:
     if isinstance(value, Mapping):
-        return {name: _masked(inner, under_secret_name or _is_secret(name)) for name, inner in value.items()}
+        return {name: _masked(inner, under_secret_name or _is_secret(name), hidden) for name, inner in value.items()}
     if isinstance(value, list):
-        return [_masked(inner, under_secret_name) for inner in value]
+        return [_masked(inner, under_secret_name, hidden) for inner in value]
     if isinstance(value, str):
-        return HIDDEN if under_secret_name or _holds_a_secret(value) else value
-    is_long_number = type(value) is int and len(str(value)) >= 8  # A count of tokens is never as long.
-    return HIDDEN if under_secret_name and is_long_number else value
+        is_key = under_secret_name or _holds_a_secret(value)
+    else:  # A count of tokens never has eight digits.
+        is_key = under_secret_name and type(value) is int and len(str(value)) >= 8
+    if is_key:
+        hidden.append(str(value))
+        return HIDDEN
+    return value
 
 
 def _holds_a_secret(text: str) -> bool:

@@ -1,23 +1,27 @@
-"""The one corpus reader: from a name or a path to shards of documents.
+"""The one corpus reader: from a name or a path to shards of documents, and through those shards in parallel.
 
 Probes use it without the extra `corpus`, so only a source whose library is missing asks for that extra.
 """
 
 import glob
+import multiprocessing
 import os
 import re
+import signal
+import threading
 import time
 import tomllib
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent import futures
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from harness.core.errors import HarnessError, InputError, brief
 from harness.core.extras import require
 from harness.core.paths import cache_dir, content
-from harness.core.progress import log, progress
+from harness.core.progress import log, progress, tracked
 from harness.core.records import digest, file_sha256
 from harness.data.shards import (
     DETOKENISER,
@@ -29,6 +33,11 @@ from harness.data.shards import (
     format_of,
     require_zstd,
 )
+
+A = TypeVar("A")
+R = TypeVar("R")
+_POOL_FROM = 4
+"""Fewer shards than this are read without starting processes."""
 
 
 @dataclass(frozen=True)
@@ -106,12 +115,10 @@ def _local(name: str, field: str) -> Corpus:
         elif path.suffix.lower() in (".zst", ".zstd"):
             require_zstd(str(path))
     shards = []
-    with progress("checking files", len(files), "file") as bar:
-        for path in files:
-            kind = format_of(path.name) or "text"
-            fingerprint = digest(fingerprint_file(path), kind, field, length=32)
-            shards.append(FileShard(str(path), fingerprint, field, str(path.resolve()), path.stat().st_mtime_ns))
-            bar.update()
+    for path in tracked("checking files", files, "file"):
+        kind = format_of(path.name) or "text"
+        fingerprint = digest(fingerprint_file(path), kind, field, length=32)
+        shards.append(FileShard(str(path), fingerprint, field, str(path.resolve()), path.stat().st_mtime_ns))
     return Corpus(Path(name).name or Path(name).resolve().name, tuple(shards))
 
 
@@ -190,3 +197,88 @@ def fingerprint_file(path: Path) -> str:
         memo.parent.mkdir(parents=True, exist_ok=True)
         memo.write_text(f"{found} {digest(found)}")
     return found
+
+
+# Working through shards: here, in a pool of processes, or on a Dask cluster.
+
+
+def each_shard(corpus: Corpus, work: Callable[[Shard, Any], Any], shared: Any) -> Iterator[Any]:
+    """What `work(shard, shared)` gives for each shard, as they finish. The first failure is raised."""
+    if corpus.download:
+        log.info("Reading %s, a download of %s.", corpus.name, corpus.download)
+    results = spread(work, corpus.shards, shared, None if len(corpus.shards) >= _POOL_FROM else 1)
+    with progress(f"reading {corpus.name}", len(corpus.shards), "shard") as bar, closing(results):
+        for _, result in results:
+            if isinstance(result, HarnessError):
+                raise result
+            yield result
+            bar.update()
+
+
+def spread(
+    work: Callable[[A, Any], R],
+    inputs: Sequence[A],
+    shared: Any,
+    workers: int | None = None,
+    cluster: str | None = None,
+) -> Generator[tuple[A, R | HarnessError], None, None]:
+    """Each input with `work(input, shared)`, or the HarnessError that it raised, as they finish."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(workers or cores, len(inputs))
+    if cluster and inputs:
+        yield from _on_dask(work, inputs, shared, cluster)
+    elif workers > 1:
+        yield from _in_pool(work, inputs, shared, workers)
+    else:
+        yield from ((each, _attempt(work, each, shared)) for each in inputs)
+
+
+def _attempt(work: Callable[[A, Any], R], each: A, shared: Any) -> R | HarnessError:
+    try:
+        return work(each, shared)
+    except HarnessError as error:
+        return error
+
+
+def _follow_parent(lifeline: Any) -> None:
+    """A worker leaves Ctrl-C to its parent, and ends when the parent does, even by kill -9."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv()
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _in_pool(work: Callable[[A, Any], R], inputs: Sequence[A], shared: Any, workers: int) -> Iterator[Any]:
+    context = multiprocessing.get_context("spawn")
+    theirs, ours = context.Pipe(duplex=False)
+    with futures.ProcessPoolExecutor(workers, context, _follow_parent, (theirs,)) as pool, closing(ours):
+        pending = {pool.submit(_attempt, work, each, shared): each for each in inputs}
+        for future in futures.as_completed(pending):
+            try:
+                yield pending.pop(future), future.result()
+            except futures.BrokenExecutor as error:
+                raise HarnessError("a worker died, perhaps for lack of memory. Repeat the command to go on") from error
+
+
+def _on_dask(work: Callable[[A, Any], R], inputs: Sequence[A], shared: Any, address: str) -> Iterator[Any]:
+    import distributed
+
+    try:
+        client = distributed.Client(address, timeout=20, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise HarnessError(f"no Dask scheduler at {address}: {brief(error)}") from error
+    with client:
+        # As a task's result, unlike scattered data, this is made again when its worker dies.
+        remote = client.submit(lambda value: value, shared, pure=False)
+        pending = {client.submit(_attempt, work, each, remote, pure=False): each for each in inputs}
+        for future in distributed.as_completed(list(pending), loop=client.loop):
+            try:
+                result = future.result()
+            except Exception as error:
+                result = HarnessError(f"the cluster failed: {type(error).__name__}: {brief(error)}")
+            yield pending.pop(future), result
+            future.release()

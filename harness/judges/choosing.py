@@ -6,10 +6,9 @@ from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.options import Options, is_taken
-from harness.judges.interface import Judge
+from harness.judges.interface import Judge, Panel
 from harness.judges.local_judge import LOCAL_JUDGE, LocalJudge
 from harness.judges.model_judge import ModelJudge, PreferenceJudge
-from harness.judges.panel import Panel
 from harness.models.budget import Budget, MaxCost
 from harness.models.names import API, LOCAL, SERVER_SETTINGS
 from harness.models.registry import resolve

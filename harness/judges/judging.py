@@ -14,15 +14,14 @@ from harness.core.progress import log
 from harness.core.records import JUDGE, Item, Outputs, Score
 from harness.core.signatures import Signature
 from harness.judges.choosing import is_local_judge, load_judge, member_names
-from harness.judges.interface import CREDIT, Cases, Judge, JudgeEstimate, Verdicts
-from harness.judges.panel import panel_agreement
+from harness.judges.interface import CREDIT, Cases, Judge, JudgeEstimate, Verdicts, panel_agreement
 from harness.models.budget import Budget, MaxCost
 from harness.models.names import API, BASELINE, LOCAL, ModelName
 from harness.models.registry import resolve
 from harness.people.studies import unit_of
 from harness.people.tally import share_score
 from harness.reading.verdicts import NO, UNCLEAR, YES
-from harness.runs.result import Judged, Result, require_texts, unclear_verdicts, warned, with_extras
+from harness.runs.result import Judged, Result, refreshed, require_texts, unclear_verdicts, warned, with_extras
 from harness.runs.scoring import changed_signatures
 from harness.runs.session import Session
 from harness.runs.settings import Settings
@@ -61,7 +60,7 @@ def judge(
         budget.forecast = lambda: estimate(chosen, store, results).cost
         judged = [_with_floor(chosen, store, result, concurrency) for result in results]
         for before in results:
-            now = replace(before, scores=dict(store.scores(before.id)))
+            now = refreshed(store, before)
             for warning in (*changed_signatures(before, now), *unclear_verdicts(now)):
                 log.warning("%s: %s", before.run.name, warning)
         return judged
@@ -82,11 +81,8 @@ class Judging:
     def add_verdicts(self, store: Workspace, result: Result, concurrency: int | None) -> Result:
         with naming_the_judges_settings():
             judged = _with_floor(self.judge, store, require_texts(result, "judge"), concurrency)
-        now = replace(result, run=store.find_run(result.id), scores=dict(store.scores(result.id)))
-        baselines = result.extras.baselines and {
-            name: replace(baseline, scores=dict(store.scores(baseline.id)))
-            for name, baseline in result.extras.baselines.items()
-        }
+        now, baselines = refreshed(store, result), result.extras.baselines
+        baselines = baselines and {name: refreshed(store, baseline) for name, baseline in baselines.items()}
         return with_extras(warned(now, *changed_signatures(result, now)), judged=judged, baselines=baselines)
 
     def estimate(self, store: Workspace, outputs: Outputs, language: str, growth: int) -> tuple[int, Forecast]:

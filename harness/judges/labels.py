@@ -16,9 +16,8 @@ from harness.people.questions import ACCEPTABILITY
 from harness.people.tally import Tally
 from harness.runs.rescoring import RecordedDataset
 from harness.store.votes import open_study
-from harness.tables.pairs import MOST_CHARACTERS
+from harness.tables.pairs import short_text
 from harness.tables.reader import FileOptions, read_table
-from harness.tables.rows import Row
 
 REAL_ANSWERS, CONTRAST, LI_2022 = "real-answers", "contrast", "li2022"
 _DATA = "nci"
@@ -127,7 +126,7 @@ def _labels_file(path: Path, half: str | None = None, read: Read = None) -> Labe
     columns = [table.input_column(_COLUMNS[0]), *map(table.column, _COLUMNS[1:])]
     votes, left_out = [], Counter[str]()
     for row in table.rows:
-        compound, paraphrase, label = (_cell(row, name) for name in columns)
+        compound, paraphrase, label = (short_text(row, name) for name in columns)
         if not compound:
             raise InputError(f"{row.where}: the compound is missing")
         if not (paraphrase and label):
@@ -160,7 +159,11 @@ def li_2022(half: str | None, path: Path | None = None) -> LabelSet:
     manifest = manifests()[LI_2022]
     table = read_table(path or manifest.fetch("all"), ["compound"])
     votes = [
-        Labelled(_cell(row, "compound"), _cell(row, "generated_answer"), match_key(row.text(by)) not in _LI_REJECTIONS)
+        Labelled(
+            short_text(row, "compound"),
+            short_text(row, "generated_answer"),
+            match_key(row.text(by)) not in _LI_REJECTIONS,
+        )
         for row in table.rows
         for by in table.matching(r"annotator_#\d")
     ]
@@ -190,12 +193,6 @@ def _study_labels(name: str, workspace: str | Path | None) -> LabelSet:
         else:
             left_out["without votes" if verdict is None else "with tied votes"] += 1
     return LabelSet(f"study {study.name}", "The majority of the study's votes.", rows, left_out, [*datasets.values()])
-
-
-def _cell(row: Row, column: str) -> str:
-    if len(text := tidy(row.text(column))) > MOST_CHARACTERS:
-        raise InputError(f"{row.where}: a text is longer than the limit of {MOST_CHARACTERS:,} characters")
-    return text
 
 
 def _by_paraphrase(votes: Iterable[Labelled]) -> list[list[Labelled]]:

@@ -27,7 +27,6 @@ from harness.people.questions import LANGUAGES, shipped
 from harness.people.tally import Tally
 from harness.reading.readers import VERDICT_READERS, read_verdict
 from harness.reading.verdicts import NO, UNCLEAR, YES, read_preference
-from harness.runs.answers import distinct
 from harness.runs.result import Tokens
 from harness.store.answers import Answers
 from harness.store.studies import Study, Vote
@@ -191,7 +190,7 @@ class _Questioner:
         asker = self._asker(store, concurrency)
         asker.executor.served = dict.fromkeys(Ballots(store).served_models(signature))
         try:
-            asker.ask(distinct(list(requests.values())), lambda _: None)
+            asker.ask(list(requests.values()), lambda _: None)
         except ModelChangedError as error:
             raise HarnessError(f"{error}. To have the present model judge, add --set take={self._take + 1}") from error
         if errors := [each.error for each in asker.attempts if each.error]:

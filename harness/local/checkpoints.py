@@ -139,6 +139,11 @@ class Checkpoint:
         """A folder may move, so only its content counts."""
         return {"model": "folder" if self.is_folder else self.name, "revision": self.revision}
 
+    @property
+    def label(self) -> str:
+        """The model and its revision, for a signature."""
+        return f"{self.identity['model']}@{self.revision[:12]}"
+
     def card(self) -> dict[str, Any]:
         """It is empty unless `harness train` made the model."""
         try:

@@ -50,8 +50,11 @@ class MeasuringNetwork:
 
     @property
     def label(self) -> str:
-        """The model and its revision, for a signature."""
-        return f"{self.checkpoint.identity['model']}@{self.checkpoint.revision[:12]}"
+        return self.checkpoint.label
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """A row of values for each text."""
+        return np.array([each.values for each in self.measure([(text,) for text in texts])])
 
     def measure(self, inputs: Sequence[Texts]) -> list[Measurement]:
         keys = {texts: digest(texts, length=32) for texts in inputs}

@@ -72,8 +72,7 @@ class BertScore(Metric):
 
     @cached_property
     def signature(self) -> str:
-        model = f"{self.checkpoint.identity['model']}@{self.checkpoint.revision[:12]}"
-        return f"bertscore|f1|{model}|layer:{self.layer}|idf:no|rescale:no|leading-space:no"
+        return f"bertscore|f1|{self.checkpoint.label}|layer:{self.layer}|idf:no|rescale:no|leading-space:no"
 
     def pair(self, output: str, reference: str) -> float:
         return float(self._library.score([output], [reference])[2][0])

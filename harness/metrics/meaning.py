@@ -173,7 +173,7 @@ class Meaning(Scorer):
                 for premise in (p.item.input, near.text)
             ]
         )
-        ours, theirs = (self._relations.embed([each.text for each in side]) for side in (phrases, nearest))
+        ours, theirs = (self._relations.network.embed([each.text for each in side]) for side in (phrases, nearest))
         stock, vague = (self._relations.nearness(phrases, examples) for examples in (STOCK, VAGUE))
         beaten, found = self._relations.foils_beaten(phrases), []
         for at, phrase in enumerate(phrases):
@@ -263,16 +263,10 @@ def foil_items() -> list[Item]:
     return foils
 
 
-class _References:
-    """One compound's distinct relations, as vectors."""
-
-    def __init__(self, item: Item, vectors: Floats) -> None:
-        self.key, self.vectors = match_key(item.input), vectors
-
-    def closeness(self, vectors: Floats) -> Floats:
-        """For each vector (rows), the best cosine to be expected among 1, 2, ... references (columns)."""
-        best_first = -np.sort(-(vectors @ self.vectors.T), axis=1)
-        return best_first @ _chances_of_being_best(len(self.vectors))
+def _closeness(vectors: Floats, references: Floats) -> Floats:
+    """For each vector (rows), the best cosine to be expected among 1, 2, ... of the references (columns)."""
+    best_first = -np.sort(-(vectors @ references.T), axis=1)
+    return best_first @ _chances_of_being_best(len(references))
 
 
 @cache
@@ -288,39 +282,33 @@ class Relations:
     def __init__(self, network: MeasuringNetwork) -> None:
         self.network = network
 
-    def embed(self, texts: Sequence[str]) -> Floats:
-        return np.array([each.values for each in self.network.measure([(text,) for text in texts])])
-
     def nearness(self, phrases: Sequence[Phrase], examples: Sequence[str]) -> Floats:
         """For each phrase, the best cosine between its relation and one of the examples."""
-        cosines = self.embed([phrase.relation for phrase in phrases]) @ self.embed(examples).T
+        cosines = self.network.embed([phrase.relation for phrase in phrases]) @ self.network.embed(examples).T
         return np.asarray(cosines.max(axis=1))
 
     def foils_beaten(self, phrases: Sequence[Phrase]) -> list[float]:
         """For each phrase, the share of foils whose references are less close to its relation than its own are."""
         items = list({phrase.item.id: phrase.item for phrase in phrases}.values())
         own = dict(zip((item.id for item in items), self._references(items), strict=True))
-        vectors = self.embed([phrase.relation for phrase in phrases])
-        of_foils, shares = [(foil.key, foil.closeness(vectors)) for foil in self._foils], []
+        vectors = self.network.embed([phrase.relation for phrase in phrases])
+        of_foils, shares = [(key, _closeness(vectors, references)) for key, references in self._foils], []
         for at, phrase in enumerate(phrases):
-            references = own[phrase.item.id]
-            ours = references.closeness(vectors[at : at + 1])[0]
-            theirs = [closeness[at, : len(ours)] for key, closeness in of_foils if key != references.key]
+            ours, own_key = _closeness(vectors[at : at + 1], own[phrase.item.id])[0], match_key(phrase.item.input)
+            theirs = [closeness[at, : len(ours)] for key, closeness in of_foils if key != own_key]
             shares.append(float(np.mean([ours[len(each) - 1] - each[-1] > _TIE for each in theirs])))
         return shares
 
     @cached_property
-    def _foils(self) -> list[_References]:
-        return self._references(foil_items())
+    def _foils(self) -> list[tuple[str, Floats]]:
+        return list(zip((match_key(item.input) for item in foil_items()), self._references(foil_items()), strict=True))
 
-    def _references(self, items: Sequence[Item]) -> list[_References]:
+    def _references(self, items: Sequence[Item]) -> list[Floats]:
+        """For each item, the vectors of its distinct relations."""
         relations = [sorted({Phrase(item, t).relation for t in item.references if t.strip()}) for item in items]
         texts = sorted({text for each in relations for text in each})
-        vector_of = dict(zip(texts, self.embed(texts), strict=True))
-        return [
-            _References(item, np.array([vector_of[text] for text in each]))
-            for item, each in zip(items, relations, strict=True)
-        ]
+        vector_of = dict(zip(texts, self.network.embed(texts), strict=True))
+        return [np.array([vector_of[text] for text in each]) for each in relations]
 
 
 class Wording:

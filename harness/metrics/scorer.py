@@ -17,7 +17,7 @@ from harness.core.errors import HarnessError, InputError, UnsupportedLanguageErr
 from harness.core.interfaces import Group, Metric
 from harness.core.options import Options
 from harness.core.plugins import blamed_on
-from harness.core.progress import progress
+from harness.core.progress import tracked
 from harness.core.records import AboutScore, Dataset, Item, Match, Outputs, Score
 from harness.core.signatures import Signature
 from harness.core.stats import exact_mean, make_score, ranks_high
@@ -86,11 +86,7 @@ class Scorer(ABC):
 
     def score_run(self, outputs: Outputs) -> dict[str, Score]:
         """The scores of a whole run by name. Override it to score in batches, or to give several scores."""
-        values = {}
-        with progress(self.name, len(outputs), "item") as bar:
-            for item, texts in outputs:
-                values[item.id] = _values_of(self, item, texts)
-                bar.update()
+        values = {item.id: _values_of(self, item, texts) for item, texts in tracked(self.name, outputs, "item")}
         signature = self.signatures(outputs)[self.name]
         if self.aggregator == "mean":
             worst = float(self.lower_is_better)
@@ -239,20 +235,18 @@ def score_outputs(metric: Metric, outputs: Outputs) -> dict[str, Score]:
     matrices = iter(metric.matrices([group for group in groups if group[0]]))
     matrices = chain(list(islice(matrices, 1)), matrices)  # a metric's own preparation has its own bar
     coverage, matches = {}, dict[str, list[Match]]()
-    with progress(metric.name, len(groups), "item") as bar:
-        for (item, texts), (rows, columns) in zip(outputs, groups, strict=True):
-            grid = np.full((len(rows) + 1, len(columns)), worst)  # the last row serves every blank
-            if rows:
-                grid[:-1] = next(matrices)
-            if not np.isfinite(grid).all():
-                raise HarnessError(f"{metric.name} gave a value that is not a number for {item.input!r}")
-            row_of, column_of = ({text: at for at, text in enumerate(side)} for side in (rows, columns))
-            spread = np.ix_([row_of.get(text, -1) for text in texts], [column_of[r] for r in item.references])
-            grid = grid[spread] * (100 * sign)
-            of_outputs = (grid.max(axis=1) * sign).tolist()
-            coverage[item.id] = exact_mean((grid.max(axis=0) * sign).tolist())
-            matches[item.id] = list(zip(of_outputs, grid.argmax(axis=1).tolist(), strict=True))
-            bar.update()
+    for (item, texts), (rows, columns) in zip(tracked(metric.name, outputs, "item"), groups, strict=True):
+        grid = np.full((len(rows) + 1, len(columns)), worst)  # the last row serves every blank
+        if rows:
+            grid[:-1] = next(matrices)
+        if not np.isfinite(grid).all():
+            raise HarnessError(f"{metric.name} gave a value that is not a number for {item.input!r}")
+        row_of, column_of = ({text: at for at, text in enumerate(side)} for side in (rows, columns))
+        spread = np.ix_([row_of.get(text, -1) for text in texts], [column_of[r] for r in item.references])
+        grid = grid[spread] * (100 * sign)
+        of_outputs = (grid.max(axis=1) * sign).tolist()
+        coverage[item.id] = exact_mean((grid.max(axis=0) * sign).tolist())
+        matches[item.id] = list(zip(of_outputs, grid.argmax(axis=1).tolist(), strict=True))
     scores = {}
     for name, signature in pair_signatures(metric).items():
         if name == metric.name:

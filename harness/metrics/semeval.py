@@ -8,11 +8,12 @@ from itertools import takewhile
 from math import fsum
 
 from harness.core.errors import InputError
-from harness.core.progress import log, progress
+from harness.core.progress import log, tracked
 from harness.core.records import ISOMORPHIC, NONISOMORPHIC, AboutScore, Dataset, Item, Match, Outputs, Score, digest
-from harness.core.stats import exact_mean, make_score
+from harness.core.runs import samples_of
+from harness.core.stats import make_score
 from harness.metrics.rouge_l import words
-from harness.metrics.scorer import Scorer, require_english
+from harness.metrics.scorer import Scorer, mean_score, require_english
 
 Phrase = tuple[str, ...]
 
@@ -65,11 +66,10 @@ class SemEvalScorer(Scorer):
         rows = {own: [overlap(own, other) * weight for other, weight in references] for own in set(phrases)}
         return [rows[own] for own in phrases]
 
-    def _as_score(self, per_item: Mapping[str, float], outputs: Outputs) -> Score:
-        score = make_score(per_item, self.signatures(outputs)[self.name])
-        if self._ranks.source != REPEATS:
-            return score
-        return replace(score, counts={"without_repeats": sum(not has_repeats(item) for item, _ in outputs)})
+    def _with_counts(self, score: Score, outputs: Outputs) -> dict[str, Score]:
+        if self._ranks.source == REPEATS:
+            score = replace(score, counts={"without_repeats": sum(not has_repeats(item) for item, _ in outputs)})
+        return {self.name: score}
 
 
 class NonIsomorphic(SemEvalScorer):
@@ -91,13 +91,10 @@ class NonIsomorphic(SemEvalScorer):
 
     def score_run(self, outputs: Outputs) -> dict[str, Score]:
         matches: dict[str, list[Match]] = {}
-        with progress(self.name, len(outputs), "item") as bar:
-            for item, texts in outputs:
-                positions = [item.references.index(text) for _, text in self._ranks.by_item[item.id]]
-                matches[item.id] = [(100 * max(row), positions[row.index(max(row))]) for row in self._grid(item, texts)]
-                bar.update()
-        means = {item: exact_mean([value for value, _ in found]) for item, found in matches.items()}
-        return {self.name: replace(self._as_score(means, outputs), matches=matches)}
+        for item, texts in tracked(self.name, outputs, "item"):
+            positions = [item.references.index(text) for _, text in self._ranks.by_item[item.id]]
+            matches[item.id] = [(100 * max(row), positions[row.index(max(row))]) for row in self._grid(item, texts)]
+        return self._with_counts(mean_score(matches, self.signatures(outputs)[self.name]), outputs)
 
 
 class Isomorphic(SemEvalScorer):
@@ -126,19 +123,14 @@ class Isomorphic(SemEvalScorer):
 
     def signatures(self, outputs: Outputs) -> dict[str, str]:
         """The score depends heavily on the number of answers, so runs that differ in it must not be compared."""
-        lengths = {len(texts) for _, texts in outputs}
-        as_references = all(len(texts) == len(item.references) for item, texts in outputs)
-        answers = lengths.pop() if len(lengths) == 1 else "refs" if as_references else "varied"
-        return {self.name: f"{self.signature}|answers:{answers}|agg:in-order|over:mean-length"}
+        return {self.name: f"{self.signature}|answers:{samples_of(outputs)}|agg:in-order|over:mean-length"}
 
     def score_run(self, outputs: Outputs) -> dict[str, Score]:
         per_item = {}
-        with progress(self.name, len(outputs), "item") as bar:
-            for item, texts in outputs:
-                mean_length = (len(texts) + len(self._ranks.by_item[item.id])) / 2
-                per_item[item.id] = 100 * fsum(self.score(item, texts)) / mean_length
-                bar.update()
-        return {self.name: self._as_score(per_item, outputs)}
+        for item, texts in tracked(self.name, outputs, "item"):
+            mean_length = (len(texts) + len(self._ranks.by_item[item.id])) / 2
+            per_item[item.id] = 100 * fsum(self.score(item, texts)) / mean_length
+        return self._with_counts(make_score(per_item, self.signatures(outputs)[self.name]), outputs)
 
 
 # Each reference's rank by frequency, from the data's counts or from its repeated references.

@@ -101,7 +101,7 @@ class Endpoint(Model):
         self._limit = token_limit(self.params) or 0
         self._limit_is_the_users = option.get("max_tokens", int) is not None or bool(extra.keys() & {*LIMIT_FIELDS})
         self._timeout = option.get("timeout", float, within=(0.01, 86_400 * 365))
-        self._redactor = self.route.redactor([*secrets_in(extra)])
+        self._redactor = self.route.redactor(secrets_in(extra))
 
     def check(self) -> None:
         self.route.check()

@@ -69,8 +69,11 @@ class Asker:
             meter.budget.note_used(self.replies, self.executor.take, meter.price)
 
     def look_up(self, requests: Sequence[Request]) -> list[Attempts]:
-        """How far the stored answers go. Nothing is written."""
-        self.attempts = [Attempts(request, request) for request in requests]
+        """How far the stored answers go, for the first request with each key. Nothing is written."""
+        first: dict[str, Request] = {}
+        for request in requests:
+            first.setdefault(request.key, request)
+        self.attempts = [Attempts(request, request) for request in first.values()]
         self._follow_stored(self.attempts)
         return self.attempts
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness.core.errors import InputError
 from harness.core.extras import require
-from harness.core.interfaces import Model, ModelSpec, require_training_data
+from harness.core.interfaces import Model, ModelSpec
 from harness.core.plugins import find_plugin
 from harness.core.records import Dataset, Item, Reply, Request, digest, file_sha256
 from harness.core.text import has_chinese
@@ -82,7 +82,9 @@ class Baseline(Model):
         if spec.name == "template":
             self.frames = [TEMPLATE]
         elif spec.name == "frequent":
-            self.frames = common_frames(require_training_data(spec))
+            if spec.training_data is None:
+                raise InputError(f"{spec.name} needs a task's training data")
+            self.frames = common_frames(spec.training_data())
         elif spec.name == "semeval":
             self.frames = [f"{HEAD} {link} {MODIFIER}" for link in _SEMEVAL_LINKS]
             self.samples = len(self.frames)

@@ -7,7 +7,7 @@ import requests
 
 from harness.core.errors import HarnessError, brief, listing
 from harness.core.options import Options
-from harness.core.progress import log, progress
+from harness.core.progress import log, tracked
 from harness.core.version import __version__
 from harness.overlap.scan import Scope
 from harness.store.counts import NgramCounts
@@ -28,8 +28,8 @@ def count_remotely(store: Workspace, ngrams: Iterable[str], options: Options) ->
     saved, service = NgramCounts(store), f"{url} {index}"
     known, counts = saved.from_service(service), dict[str, int | None]()
     ordered = sorted(set(ngrams), key=lambda ngram: (ngram.count(" "), ngram))
-    with _Service(url, index) as session, progress("infini-gram", len(ordered), "n-gram") as bar:
-        for ngram in ordered:
+    with _Service(url, index) as session:
+        for ngram in tracked("infini-gram", ordered, "n-gram"):
             if len(ngram) > _MOST_CHARACTERS or {"AND", "OR"} & set(ngram.split()):
                 counts[ngram] = None
             elif 0 in (counts.get(ngram.partition(" ")[2]), counts.get(ngram.rpartition(" ")[0])):
@@ -39,7 +39,6 @@ def count_remotely(store: Workspace, ngrams: Iterable[str], options: Options) ->
                     known[ngram] = session.count(ngram)
                     saved.add_from_service(service, ngram, *known[ngram])
                 counts[ngram] = known[ngram][0]
-            bar.update()
     notes = ["Token-based: infini-gram counts Llama-2 token sequences, so its counts differ from a scan of words."]
     if unasked := [ngram[:40] for ngram, count in counts.items() if count is None]:
         notes.append(

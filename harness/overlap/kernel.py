@@ -24,8 +24,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from harness.data.shards import Batch, JsonLines, Shard
-from harness.overlap.queries import FOLDED, NORMALIZED, Queries, normalized
-from harness.overlap.spellings import folded
+from harness.overlap.queries import FOLDED, NORMALIZED, Queries, folded, normalized
 
 PADDING = 128
 QUOTE_BYTES = 3

@@ -18,8 +18,8 @@ from harness.data.compounds import COLUMNS, compound_item, load_compounds, read_
 from harness.data.corpus import would_read
 from harness.data.manifests import data_file, manifests
 from harness.overlap import scan
+from harness.overlap.queries import UNSPACED, CompoundCount, folded_spellings, query_for, readings
 from harness.overlap.scan import ScanSettings, Scope
-from harness.overlap.spellings import UNSPACED, CompoundCount, folded_spellings, query_for, readings
 from harness.store.workspace import Workspace
 from harness.tables.files import warn
 from harness.tables.pairs import REFERENCES, column_names

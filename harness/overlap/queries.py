@@ -1,18 +1,26 @@
-"""Lists of n-grams, and the two ways of splitting their text into words. spellings.py has a third, for compounds."""
+"""What is looked up: lists of n-grams, and the spellings of compounds, with the ways of splitting a text into words.
+
+A scan for compounds folds its text first: case and hyphens make no difference, and nothing matches across punctuation.
+"""
 
 import re
 import string
 import unicodedata
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from hashlib import sha256
-from itertools import islice
+from itertools import islice, pairwise, product
 from pathlib import Path
+
+import numpy as np
+import regex
 
 from harness.core.errors import InputError
 from harness.core.options import ReadOptions
+from harness.core.records import Item
+from harness.data import wordnet
 from harness.tables.files import read_text
 from harness.tables.reader import report_list
 
@@ -25,6 +33,26 @@ SIZES = (3, 4, 5)
 BUCKETS = ("0", "1-5", ">5")
 """Coil & Shwartz 2023 give the share of the n-grams of each size whose count is in each bucket."""
 _ASCII_PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
+
+BARRIER = "."
+"""The word that each punctuation mark becomes."""
+UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Line_Break=SA}\u30fc]")
+"""The scripts in which spaces do not mark a noun's edges. Each character of theirs is a word."""
+MOST_VARIED = 4
+"""In a longer compound, only this many words at the end vary in number and spacing."""
+_SHORTEST_PART = 3
+_HYPHENS = "-\u058a\u2010\u2011\u2012\u2013\u2043\u2212\ufe63\uff0d"
+_SPACE = regex.compile(r"[\s\x1c-\x1f\u200b\p{Connector_Punctuation}]")
+_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+_PUNCTUATION = regex.compile(r"[\p{P}\p{Cc}\u02bc\u00b4]|(?=\p{ASCII})\p{S}")
+_LETTER = regex.compile(r"[\p{L}\p{M}\p{Nd}]")
+_DASH = re.compile(rb"-(?:-+|(?<= -)(?= ))")
+_TAKES_A_PLURAL = regex.compile(r"[\p{Latin}\d]*\p{Latin}")
+_POSSESSIVE = regex.compile(r"(\p{Latin}+)['\u2019]s|(\p{Latin}+s)['\u2019]")
+_OFTEN_LEFT_OUT = regex.compile(r"['\u2019\u02bc]|\.(?!\d)")
+
+Spellings = Mapping[str, str]
+"""Each query, with the spelling that it stands for. No two queries match the same occurrence."""
 
 
 @dataclass(frozen=True)
@@ -88,3 +116,137 @@ def _wide_punctuation() -> re.Pattern[str]:
 
 def bucket_of(count: int) -> str:
     return BUCKETS[0 if count == 0 else 1 if count <= 5 else 2]
+
+
+# The ways in which a compound may be written, and how often a corpus has it in any of them.
+
+
+@dataclass(frozen=True)
+class CompoundCount:
+    compound: str
+    count: int | None
+    """It is None for a compound that cannot be looked up, such as one of punctuation alone."""
+    spellings: Mapping[str, int]
+    """The spellings that occur, with the commonest first."""
+
+    @classmethod
+    def of(cls, compound: str, spellings: Spellings, counts: Mapping[str, int | None]) -> "CompoundCount":
+        found = {spelling: count for query, spelling in spellings.items() if (count := counts[query])}
+        is_known = spellings and all(counts[query] is not None for query in spellings)
+        ranked = dict(sorted(found.items(), key=lambda pair: (-pair[1], pair[0])))
+        return cls(compound, sum(found.values()) if is_known else None, ranked)
+
+
+def folded_spellings(item: Item) -> Spellings:
+    """For a scan, in whose text case and hyphens are folded away."""
+    spellings: dict[str, str] = {}
+    for spelling in _written(item, (" ", "")):
+        if query := query_for(spelling):
+            spellings.setdefault(query, spelling)
+    return spellings
+
+
+def surface_spellings(item: Item) -> Spellings:
+    """For a service that matches text as it stands: in lower case, with a first capital, and with one on each word."""
+    lower = list(_written(item, (" ", "-", "")))
+    titles = (regex.sub(r"(?<![^ -])\w", lambda first: first[0].upper(), spelling) for spelling in lower)
+    spellings = [*lower, *map(str.capitalize, lower), *titles]
+    typed = [" ".join(item.input.split())] if " ".join(item.input.lower().split()) in lower else []
+    return {spelling: spelling for spelling in (*spellings, *typed)}
+
+
+def _written(item: Item, joints: Sequence[str]) -> Iterator[str]:
+    """Each word in each number, with each of `joints` in each gap."""
+    for words in readings(item):
+        start = "".join(f"{word} " for word in words[:-MOST_VARIED])
+        first, *rest = map(_forms, words[-MOST_VARIED:])
+        for pieces in product(first, *(choices for forms in rest for choices in (joints, forms))):
+            yield start + "".join(pieces)
+
+
+def readings(item: Item) -> list[list[str]]:
+    """The compound as words. One that is written solid, without its parts, may have several readings."""
+    words = _written_words(item.input)
+    if 1 < len(words) < MOST_VARIED:  # One of the words may itself be solid, as in "raincoat hook".
+        return [words, *([*words[:at], *cut, *words[at + 1 :]] for at, w in enumerate(words) for cut in _two_nouns(w))]
+    if len(words) != 1 or UNSPACED.search(word := words[0]):
+        return [words] if words else []
+    parts = _written_words(f"{item.meta.get('modifier', '')} {item.meta.get('head', '')}")
+    if len(parts) > 1 and "".join(parts) == word:
+        return [parts]
+    cuts = [[word[:at], word[at:]] for at in range(1, len(word))] if word.isalpha() and len(word) < 60 else []
+    nouns = [cut for cut in cuts if all(len(part) > 1 and wordnet.senses(part, "n") for part in cut)]
+    long = [cut for cut in cuts if min(map(len, cut)) >= _SHORTEST_PART]
+    return [words, *(nouns if any(cut in long for cut in nouns) else nouns + long)]
+
+
+def _two_nouns(word: str) -> list[list[str]]:
+    cuts = ([word[:at], word[at:]] for at in range(_SHORTEST_PART, min(len(word), 60) - _SHORTEST_PART + 1))
+    return [cut for cut in cuts if word.isalpha() and all(wordnet.senses(part, "n") for part in cut)]
+
+
+def _forms(word: str) -> Sequence[str]:
+    if _TAKES_A_PLURAL.fullmatch(word):
+        return wordnet.number_forms(word)
+    forms = [word, _OFTEN_LEFT_OUT.sub("", word) or word]
+    if owner := _POSSESSIVE.fullmatch(word):
+        forms += [
+            f"{each}'" if each.endswith("s") else f"{each}'s" for each in wordnet.number_forms(owner[1] or owner[2])
+        ]
+    return list(dict.fromkeys(forms))
+
+
+def _fold(char: str) -> str:
+    if char in _HYPHENS:
+        return "-"
+    if _SPACE.match(char):
+        return " "
+    if _INVISIBLE.match(char):
+        return ""
+    if _PUNCTUATION.match(char):
+        return BARRIER
+    if UNSPACED.match(char) or not _LETTER.match(char):
+        return f" {unicodedata.normalize('NFKC', char) if char.isalpha() else char} "
+    # Accents stay, as marks of their own, so that both ways of encoding them give the same word.
+    return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", char).casefold())
+
+
+class _Table(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, _fold(chr(code)))
+
+
+_TABLE = _Table()
+_ASCII_TABLE = "".join(map(chr, range(128))).translate(_TABLE).encode() + bytes(range(128, 256))
+
+
+def _fold_wide(text: bytes) -> bytes:
+    """Only the stretches outside ASCII are decoded. The byte 0xFF, which parts documents, stays as it is."""
+    if text.isascii():
+        return text
+    codes = np.frombuffer(text, np.uint8)
+    edges = np.flatnonzero(np.diff((codes >= 0x80) & (codes != 0xFF), prepend=False)).tolist()
+    pieces = [text[start:end] for start, end in pairwise([0, *edges, len(text)])]
+    pieces[1::2] = [unicodedata.normalize("NFC", wide.decode()).translate(_TABLE).encode() for wide in pieces[1::2]]
+    return b"".join(pieces)
+
+
+def folded(text: bytes) -> bytes:
+    """UTF-8 with spaces between its words. A hyphen that is doubled, or stands alone, is a dash and so a barrier."""
+    barrier = BARRIER.encode()
+    text = _DASH.sub(barrier, _fold_wide(text).translate(_ASCII_TABLE))
+    return text.replace(b"-", b" ").replace(barrier, b" %b " % barrier)
+
+
+def query_for(spelling: str) -> str:
+    """The n-gram that a spelling is counted as. Punctuation around it, such as quotation marks, is no part of it."""
+    return " ".join(folded(spelling.encode()).decode().split()).strip(f" {BARRIER}")
+
+
+def _written_words(text: str) -> list[str]:
+    """What stands between spaces and hyphens, in lower case, and without the punctuation around the whole."""
+    marks = {" ": " ", "-": " ", "": ""}
+    plain = "".join(marks.get(_TABLE[ord(char)], char) for char in text)
+    plain = "".join(unicodedata.normalize("NFKC", char) if char.isalpha() else char for char in plain)
+    edges = " " + "".join(char for char in plain if _TABLE[ord(char)] == BARRIER)
+    return unicodedata.normalize("NFC", plain.strip(edges).lower()).split()

@@ -17,11 +17,17 @@ from harness.core.extras import require
 from harness.core.options import Options
 from harness.core.progress import log, progress
 from harness.core.records import Item, derive_seed, digest
-from harness.data.corpus import Corpus, open_corpus
-from harness.data.pool import spread
+from harness.data.corpus import Corpus, open_corpus, spread
 from harness.data.shards import Shard
-from harness.overlap.queries import EXACT, FOLDED, NORMALIZED, Queries
-from harness.overlap.spellings import CompoundCount, folded_spellings, surface_spellings
+from harness.overlap.queries import (
+    EXACT,
+    FOLDED,
+    NORMALIZED,
+    CompoundCount,
+    Queries,
+    folded_spellings,
+    surface_spellings,
+)
 from harness.store.counts import NgramCounts
 from harness.store.workspace import Workspace
 

@@ -12,7 +12,7 @@ from harness.core.errors import InputError, brief, listing
 from harness.core.plugins import refuse_folder, source_of
 from harness.core.progress import log
 from harness.core.records import Item, Sample, derive_seed, digest
-from harness.core.runs import Run, WrittenSpec
+from harness.core.runs import GivenSpec, Run
 from harness.core.text import match_key, short, tidy
 from harness.people import questions
 from harness.people.prolific import effort
@@ -153,7 +153,7 @@ def _samples(groups: Iterable[Sequence[Result]], design: Design) -> Iterator[tup
 
 
 def _drawn(run: Run, item: Item, found: Sequence[Sample], design: Design) -> list[Sample]:
-    if (run.spec.samples if isinstance(run.spec, WrittenSpec) else len(found)) < design.samples:
+    if (int(run.spec.samples or 0) if run.spec.written_in else len(found)) < design.samples:
         raise InputError(f"--samples {design.samples}: {run.name} has only {len(found)} for {item.input!r}")
     order = sorted(found, key=lambda sample: derive_seed("sample", design.seed, item.input, sample.index))
     return order[: design.samples]
@@ -245,7 +245,7 @@ def _written_run(ballots: Ballots, study: Study, setup: Setup) -> Result:
         Sample(item.id, index, text, text, "ok") for item in items for index, text in enumerate(texts[item.input])
     ]
     texts_hash = digest([(sample.item, sample.text) for sample in samples])
-    spec = WrittenSpec(setup.item_set(items), study.id, texts_hash, study.votes)
+    spec = GivenSpec(setup.item_set(items), {"provider": "people", "study": study.id}, texts_hash, study.votes)
     warnings = (*setup.dataset.warnings, *_gaps(study, texts, unfit))
     run = Run(f"people:{study.name}", f"people:{study.id}", spec, setup.provenance(), warnings)
     ballots.store.want_no_more(run.id)  # Store format 1 kept a run with gaps as an incomplete one.

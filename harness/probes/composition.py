@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.core.progress import progress
+from harness.core.progress import tracked
 from harness.core.records import derive_seed
 from harness.data import wordnet
 from harness.probes.contexts import Span, neighbours
@@ -59,10 +59,8 @@ class CompositionGrid:
         self._within = np.array([[a <= n <= b for n in embedder.layers] for a, b in self.layer_spans], np.float64)
         embedder.prepare(part for at, spans in enumerate(contexts) for part in self._all_parts(at, spans))
         self.values = np.empty((int(np.prod(self.shape)), len(contexts)))
-        with progress("grid", len(contexts), "compound") as bar:
-            for at, spans in enumerate(contexts):
-                self.values[:, at] = np.ravel(list(self._of_compound(at, spans)))
-                bar.update()
+        for at, spans in enumerate(tracked("grid", contexts, "compound")):
+            self.values[:, at] = np.ravel(list(self._of_compound(at, spans)))
 
     def _all_parts(self, position: int, spans: Sequence[Span]) -> list[Span]:
         return [part for span in spans for part in _parts(span, self._head_lengths[position])]

@@ -12,26 +12,21 @@ import unicodedata
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
-from harness.core.errors import HarnessError, InputError
-from harness.core.progress import log, progress
+from harness.core.errors import InputError
 from harness.core.records import digest
 from harness.core.text import HAN, has_chinese, tidy
-from harness.data.corpus import Corpus
-from harness.data.pool import spread
+from harness.data.corpus import Corpus, each_shard
 from harness.data.shards import Shard, ShardError
 from harness.store.cache import BlobCache
 
 VERSION = 1
 MOST_CHARACTERS = 400
 _VOWEL_SOUND = re.compile(r"(?!uni[^dmn]|us[eu]|ut[ei]|eu|one\b)[aeiou]|hour|hon(est|ou?r)|heir", re.IGNORECASE)
-_POOL_FROM = 4
-"""Fewer shards than this are read without starting processes."""
 _TOKEN = re.compile(rf"[^\W{HAN}]+|[{HAN}]")
 _ASCII_TOKEN = re.compile(r"\w+", re.ASCII)
 # A stop ends a sentence unless an initial or a title comes before it, or a small letter after it.
@@ -205,18 +200,6 @@ def _cached(
             known.update(zip(missing, compute(missing), strict=True))
             cache.put((word, json.dumps(known[word]).encode()) for word in missing)
     return known
-
-
-def each_shard(corpus: Corpus, work: Callable[[Shard, Any], Any], shared: Any) -> Iterator[Any]:
-    if corpus.download:
-        log.info("Reading %s, a download of %s.", corpus.name, corpus.download)
-    results = spread(work, corpus.shards, shared, None if len(corpus.shards) >= _POOL_FROM else 1)
-    with progress(f"reading {corpus.name}", len(corpus.shards), "shard") as bar, closing(results):
-        for _, result in results:
-            if isinstance(result, HarnessError):
-                raise result
-            yield result
-            bar.update()
 
 
 def sentences(document: str) -> Iterator[str]:

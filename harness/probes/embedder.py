@@ -12,7 +12,7 @@ from harness.core.errors import InputError, listing
 from harness.core.extras import require
 from harness.core.records import digest
 from harness.data.corpus import Corpus, open_corpus
-from harness.local.checkpoints import Checkpoint
+from harness.local.checkpoints import Checkpoint, lossy
 from harness.models.names import LOCAL, checkpoint_name, static_file
 from harness.probes.contexts import Search, Span, find_contexts, frequencies
 from harness.probes.interface import DEFAULT_CORPUS, Probe
@@ -232,11 +232,7 @@ class ContextualEncoder:
         return vectors, sizes
 
     def warnings(self) -> list[str]:
-        if not self._foreign:
-            return []
-        tokenizer, texts = self._checkpoint.load("AutoTokenizer"), sorted(self._foreign)
-        ids = tokenizer(texts, add_special_tokens=False)["input_ids"]
-        if not (unknown := [text for text, own in zip(texts, ids, strict=True) if tokenizer.unk_token_id in own]):
+        if not (unknown := self._foreign and lossy(self._checkpoint.load("AutoTokenizer"), sorted(self._foreign))):
             return []
         return [
             f"the model has no token for some characters in {len(unknown):,} of the words and phrases, and read them "

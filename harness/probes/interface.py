@@ -87,7 +87,7 @@ class Findings:
 
         `left_out` is the number of items that should have the score and lack it. It is shown beside the score.
         """
-        score = make_score(_as_json(per_item), f"{name}|{self.signature}", aggregator, clusters=self.clusters)
+        score = make_score(as_json(dict(per_item)), f"{name}|{self.signature}", aggregator, clusters=self.clusters)
         counts = {PROBE_LEFT_OUT: left_out} if left_out else {}
         self.scores[name] = replace(score, lower_is_better=lower_is_better, counts=counts)
         return self.scores[name]
@@ -95,7 +95,7 @@ class Findings:
     def estimate(self, per_item: Mapping[str, Any], aggregator: str = "mean") -> dict[str, float] | None:
         """The value, low and high of a figure that is no score, such as one layer's. None where it is undefined."""
         try:
-            score = make_score(_as_json(per_item), "", aggregator, clusters=self.clusters)
+            score = make_score(as_json(dict(per_item)), "", aggregator, clusters=self.clusters)
         except HarnessError:
             return None
         return {"value": score.value, "low": score.low, "high": score.high}
@@ -134,5 +134,6 @@ class Findings:
         self.figures.append({"kind": kind, "title": title, "x": x, "y": y, **data})
 
 
-def _as_json(per_item: Mapping[str, Any]) -> Any:
-    return json.loads(json.dumps(dict(per_item), default=lambda number: number.item()))
+def as_json(value: Any) -> Any:
+    """The value with numpy's arrays and numbers as JSON's."""
+    return json.loads(json.dumps(value, default=lambda array: array.tolist()))

@@ -50,7 +50,7 @@ def find_number(said: Said, subject: str, scale: tuple[float, float] | None, *, 
     if len({_value(each[0]) for each in likeliest}) > 1:
         doubt = "it holds several possible answers"
     if (span := _SPAN.match(text, chosen.start())) and _is_a_hedge(span):
-        value, doubt = (_value(span[1]) + abs(_value(span[2]))) / 2, "it gives two numbers, and their mean was taken"
+        value, doubt = (_value(span[1]) + _value(span[2])) / 2, "it gives two numbers, and their mean was taken"
     ended = said.went_on or (best > _IN_PASSING and bool(re.search(r"[^\d.,]", text[chosen.end() :])))
     if scale and (not scale[0] <= value <= scale[1] or text.startswith(_OTHER_SCALE, chosen.end())):
         return FoundAnswer("", ended)
@@ -62,8 +62,8 @@ def _without_the_scale(text: str, scale: tuple[float, float] | None) -> str:
 
     def unless_an_answer(span: re.Match[str]) -> str:
         is_the_scale = scale == (_value(span[1]), _value(span[2]))
-        is_gloss = _value(span[2]) <= _value(span[1])  # As in "4 - one could picture it".
-        return span[0] if is_gloss or (_is_a_hedge(span) and not is_the_scale) else " "
+        is_gloss = _value(span[2]) <= _value(span[1]) or _is_explained(span)
+        return span[0] if not is_the_scale and (is_gloss or _is_a_hedge(span)) else " "
 
     def on_which_scale(top: re.Match[str]) -> str:
         return "/" if not scale or _value(top[1]) == scale[1] else _OTHER_SCALE
@@ -77,7 +77,12 @@ def _without_the_scale(text: str, scale: tuple[float, float] | None) -> str:
 
 def _is_a_hedge(span: re.Match[str]) -> bool:
     """Two neighbouring numbers, as in "3 or 4"."""
-    return 0 < _value(span[2]) - _value(span[1]) <= 1
+    return 0 < _value(span[2]) - _value(span[1]) <= 1 and not _is_explained(span)
+
+
+def _is_explained(span: re.Match[str]) -> bool:
+    """Whether the second number only begins a comment on the first, as in "1 - two unrelated nouns"."""
+    return bool(re.fullmatch(r"[^a-z]*\d.*[-–—] ?[a-z]+", span[0], re.IGNORECASE))
 
 
 def _is_a_number(text: str, found: re.Match[str]) -> bool:
@@ -107,5 +112,5 @@ def _standing(text: str, found: re.Match[str]) -> int:
 def _value(number: str) -> float:
     if number.isalpha():
         return _WORDS.index(number.lower())
-    has_thousands = re.search(r",\d{3}(?!\d)", number)
+    has_thousands = re.search(r"^-?[1-9].*,\d{3}(?!\d)", number)
     return float(number.replace(",", "" if has_thousands else "."))

@@ -23,7 +23,7 @@ def locate(store: Workspace, plan: Plan) -> tuple[Run, list[Attempts]]:
     run = choose_take(store, plan.run, plan.requests, plan.settings.fresh)
     if not plan.model.stored:
         return choose_reading(store, run, [], more_to_come=False), [Attempts(each, each) for each in plan.requests]
-    attempts = _asker(plan, Executor(plan.meter, store, run.take)).look_up(distinct(plan.requests))
+    attempts = _asker(plan, Executor(plan.meter, store, run.take)).look_up(plan.requests)
     samples = _reading_of(plan)(each for each in attempts if not each.to_send)
     more_to_come = len(samples) < len(plan.requests)
     return choose_reading(store, run, samples, more_to_come=more_to_come, cut=_cut_keys(attempts)), attempts
@@ -38,9 +38,7 @@ def answer_and_read(store: Workspace, plan: Plan, run: Run) -> Result:
     next_take = cache(lambda: max(take + 1, fresh_take(store, plan.run.family, plan.requests, take)))
     executor = Executor(plan.meter, store, take, settings.concurrency, lambda each: (each, next_take()))
     samples, fault = [], None
-    if (
-        not plan.model.stored
-    ):  # These answers are not stored, so only the texts that come tell which run they belong to.
+    if not plan.model.stored:  # Then only the texts that come tell which run they belong to.
         results: Results = []
         fault = _fault_of(partial(executor.execute, plan.requests, results.extend))
         samples = [read_sample(plan, request, reply) for request, reply in results]
@@ -68,7 +66,7 @@ def _buy(plan: Plan, asker: Asker, run: Run, next_take: Callable[[], int]) -> tu
         if ended:
             store.save_samples(run.id, read(ended))
 
-    fault = _fault_of(partial(asker.ask, distinct(plan.requests), save_texts))
+    fault = _fault_of(partial(asker.ask, plan.requests, save_texts))
     if isinstance(fault, ModelChangedError):
         with store.db.transaction():
             Answers(store).close_take(run)
@@ -119,11 +117,3 @@ def _fault_of(work: Callable[[], None]) -> HarnessError | None:
 
 def _cut_keys(attempts: Sequence[Attempts]) -> set[str]:
     return {key for each in attempts for key in each.replies if each.to_send or key != each.key}
-
-
-def distinct(requests: Sequence[Request]) -> list[Request]:
-    """The first request with each key."""
-    first: dict[str, Request] = {}
-    for request in requests:
-        first.setdefault(request.key, request)
-    return list(first.values())

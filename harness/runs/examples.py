@@ -133,7 +133,8 @@ class Similar(Selector):
 
     def select(self, text: str, count: int, seed: int) -> list[Example]:
         """Picks greedily. The seed settles ties, and chooses among an example's references."""
-        ranking = self._index.ranking(text)
+        ranking = self._index
+        ranking.start(text)
         ties = (self._hashes ^ derive_seed("tie", seed, text)) % (1 << _TIE_BITS)
         similarity, barred = ranking.gains.copy(), self._positions.get(match_key(text), [])
         if self.is_simple:
@@ -172,7 +173,7 @@ SELECTORS: dict[str, type[Selector]] = {
 
 
 class _ByStructure:
-    """An index of the pool by its words and its sub-structures."""
+    """An index of the pool by its words and its sub-structures. `gains` ranks it for the input that `start` got."""
 
     def __init__(self, texts: Sequence[str], grammar: Grammar | None) -> None:
         self._texts, self._grammar = texts, grammar
@@ -181,39 +182,31 @@ class _ByStructure:
             depths.append(tree.depth)
             for feature in features(tree):
                 having[feature].append(at)
-        self.having = {feature: np.array(positions) for feature, positions in having.items()}
-        self.depths = np.array(depths)
+        self._having = {feature: np.array(positions) for feature, positions in having.items()}
+        self._depths = np.array(depths)
 
     def _tree(self, text: str) -> Tree:
         """An input that the grammar cannot read is a row of words, and a Chinese one is a row of characters."""
         tree = self._grammar.parse(text) if self._grammar else None
         return tree or Tree("", tuple(Tree("", word=word) for word in (text.split() if self._grammar else text)))
 
-    def features_at(self, at: int) -> set[Hashable]:
-        return features(self._tree(self._texts[at]))
-
-    def ranking(self, text: str) -> "_StructureRanking":
-        return _StructureRanking(self, features(self._tree(text)) & self.having.keys())
-
-
-class _StructureRanking:
-    def __init__(self, index: _ByStructure, features: set[Hashable]) -> None:
-        self._index, self._uncovered = index, features
-        self.gains = self._weights(features)
+    def start(self, text: str) -> None:
+        self._uncovered = features(self._tree(text)) & self._having.keys()
+        self.gains = self._weights(self._uncovered)
 
     def _weights(self, features: set[Hashable]) -> Numbers:
         """For each candidate, the worth of those among the features that it has."""
-        total = np.zeros(len(self._index.depths), dtype=np.int64)
+        total = np.zeros(len(self._depths), dtype=np.int64)
         for feature in features:
-            total[self._index.having[feature]] += _WORD if isinstance(feature, str) else _STRUCTURE
+            total[self._having[feature]] += _WORD if isinstance(feature, str) else _STRUCTURE
         return total
 
     def prefer_simple(self) -> None:
         """A candidate that has nothing in common with the input comes last, however simple it is."""
-        self.gains -= _DEPTH * np.where(self.gains > 0, self._index.depths, self._index.depths.max() + 1)
+        self.gains -= _DEPTH * np.where(self.gains > 0, self._depths, self._depths.max() + 1)
 
     def cover(self, at: int) -> None:
-        covered = self._uncovered & self._index.features_at(at)
+        covered = self._uncovered & features(self._tree(self._texts[at]))
         self._uncovered -= covered
         self.gains -= self._weights(covered)
 
@@ -239,23 +232,14 @@ def features(tree: Tree) -> set[Hashable]:
 
 
 class _ByMeaning:
-    def __init__(self, texts: Sequence[str]) -> None:
-        self._network = embedding_network(EMBEDDER, None)
-        self._vectors = self._embed(texts)
-
-    def _embed(self, texts: Sequence[str]) -> NDArray[np.float64]:
-        return np.array([each.values for each in self._network.measure([(text,) for text in texts])])
-
-    def ranking(self, text: str) -> "_MeaningRanking":
-        return _MeaningRanking(self._vectors, self._embed([text])[0])
-
-
-class _MeaningRanking:
     """Diversity is maximal marginal relevance (Carbonell & Goldstein 1998)."""
 
-    def __init__(self, vectors: NDArray[np.float64], own: NDArray[np.float64]) -> None:
-        self._vectors = vectors
-        self.gains = self._to_input = self._cosines(own)
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._network = embedding_network(EMBEDDER, None)
+        self._vectors = self._network.embed(texts)
+
+    def start(self, text: str) -> None:
+        self.gains = self._to_input = self._cosines(self._network.embed([text])[0])
 
     def _cosines(self, vector: NDArray[np.float64], share: float = 1) -> Numbers:
         cosines: Numbers = np.rint(share * _COSINE * (self._vectors @ vector)).astype(np.int64)

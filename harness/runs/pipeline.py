@@ -18,7 +18,7 @@ from harness.runs.continuing import register
 from harness.runs.estimate import DryRun, estimate
 from harness.runs.probing import ProbePlan, is_probed, plan_probe, run_probe
 from harness.runs.requests import Plan, RunJudge, plan_baseline, plan_requests
-from harness.runs.result import Result, RunStoppedError, warned, with_extras
+from harness.runs.result import Result, RunStoppedError, refreshed, warned, with_extras
 from harness.runs.scoring import score_texts
 from harness.runs.session import AnySetup, Session, Setup
 from harness.runs.settings import Settings
@@ -147,8 +147,7 @@ def _judged(store: Workspace, result: Result, judge: RunJudge, concurrency: int 
     except InputError:
         raise
     except HarnessError as error:
-        stored = replace(result, run=store.find_run(result.id), scores=dict(store.scores(result.id)))
-        raise RunStoppedError(str(error), stored) from error
+        raise RunStoppedError(str(error), refreshed(store, result)) from error
 
 
 def _noting_lost_scores(result: Result, scored_before: Sequence[str]) -> Result:

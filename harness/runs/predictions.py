@@ -13,7 +13,7 @@ from harness.core.plugins import load_any_task, load_task
 from harness.core.progress import log
 from harness.core.provenance import PredictionsFile
 from harness.core.records import Dataset, Item, Reply, Sample, digest, file_sha256
-from harness.core.runs import DEFAULT_READER, PUBLISHED, FileSpec, PublishedSpec, Run
+from harness.core.runs import DEFAULT_READER, PUBLISHED, GivenSpec, Run, samples_of
 from harness.core.text import match_key, short, tidy
 from harness.data.manifests import Manifest, manifests
 from harness.metrics.registry import MetricChoice
@@ -49,13 +49,15 @@ def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, in
             f"{path}: no {noun} is in {dataset.name} {dataset.split} ({listing((e.input for e in unknown), 3)}). "
             f"Its first is {dataset.items[0].input!r}. Check the spelling, and --task, --data and --split"
         )
-    texts = []
+    typed = []
     for item in setup.items:
         entry = entries.get(match_key(item.input))
         if entry and isinstance(focus := setup.task.focus, str) and keys[match_key(item.input)] > 1:
             entry = _rows_about(item, focus, entry, table)
-        texts.append(_with_entry(item, entry, table))
-    typed, texts = texts, [(item, [_as_option(setup.task, item, text) for text in given]) for item, given in texts]
+        if entry and entry.others and table.options.file:  # A user's further columns are kept.
+            item = replace(item, columns={**entry.columns, **item.columns})
+        typed.append((item, entry.texts if entry else []))
+    texts = [(item, [_as_option(setup.task, item, text) for text in given]) for item, given in typed]
     missing = [item.input for item, given in texts if not given]
     warnings = list(dict.fromkeys([*dataset.warnings, *of_file]))
     if unknown:
@@ -71,13 +73,11 @@ def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, in
             "Check which columns were read"
         )
 
-    counts = {len(given) for _, given in texts if given}
-    as_references = all(len(given) == len(item.references) for item, given in texts if given)
-    spec = FileSpec(
+    spec = GivenSpec(
         item_set=setup.item_set(setup.items),
-        file_name=path.name,
+        origin={"provider": "file", "model": path.name},
         texts_hash=digest(sorted((item.id, given) for item, given in texts)),
-        samples=counts.pop() if len(counts) == 1 else "refs" if as_references else "varied",
+        samples=samples_of([(item, given) for item, given in texts if given]),
     )
     checksum = {path.name: file_sha256(path)} if path.is_file() else {}
     matched = PredictionsFile(checksum, [entry.input for entry in unknown], missing)
@@ -100,13 +100,6 @@ def _rows_about(item: Item, focus: str, entry: InputTexts, table: Table) -> Inpu
         )
     own = (texts for row, texts in entry.rows if match_key(row.text(focus)) == match_key(item.meta[focus]))
     return replace(entry, texts=[text for texts in own for text in texts], others={})
-
-
-def _with_entry(item: Item, entry: InputTexts | None, table: Table) -> tuple[Item, list[str]]:
-    """The item with its predictions. It also keeps the further columns of a user's file of predictions."""
-    if entry and entry.others and table.options.file:
-        item = replace(item, columns={**entry.columns, **item.columns})
-    return item, entry.texts if entry else []
 
 
 def _as_option(task: Task, item: Item, text: str) -> str:
@@ -207,14 +200,13 @@ def _read(
     manifest: Manifest, entry: Mapping[str, Any], setup: Setup
 ) -> tuple[Run, list[tuple[Item, int]], list[Sample]]:
     run, wanted, samples = read_predictions(setup, manifest.fetch(entry["file"]))
-    spec = run.spec
-    assert isinstance(spec, FileSpec)
+    assert isinstance(run.spec, GivenSpec)
     model, shots = entry["model"], entry["shots"]
     run = replace(
         run,
         name=f"{model}/{shots}-shot",
         model=f"{PUBLISHED}:{model}",
-        spec=PublishedSpec(spec.item_set, manifest.name, model, shots, spec.texts_hash, spec.samples),
+        spec=replace(run.spec, origin={"provider": PUBLISHED, "model": model, "source": manifest.name}, shots=shots),
         provenance=replace(run.provenance, citation=manifest.citation),
     )
     reader, items = Reader(setup.task.reader or DEFAULT_READER, setup.task), {item.id: item for item, _ in wanted}

@@ -1,6 +1,5 @@
 """Run a probe on a model. The run is stored only when it is whole, and an interrupted one resumes from the caches."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +18,7 @@ from harness.metrics.registry import load_scorers
 from harness.models.names import LOCAL, static_file
 from harness.models.registry import resolve
 from harness.probes.embedder import Embedder, embedder_warnings, explaining_missing_words, require_extras
-from harness.probes.interface import Findings, Probe
+from harness.probes.interface import Findings, Probe, as_json
 from harness.runs.continuing import register
 from harness.runs.result import Result
 from harness.runs.session import AnySetup
@@ -31,43 +30,15 @@ _FOR_GENERATION = ("samples", "shots", "prompt", "metrics", "base_url", "concurr
 
 
 @dataclass(frozen=True)
-class FittingData:
-    """What a probe's classifier learns from. Each split's items stand in an order that is not their file's."""
-
-    items: Mapping[str, Sequence[Item]]
-    files: Mapping[str, str]
-    warnings: Sequence[str]
-
-    @classmethod
-    def of(cls, splits: Mapping[str, Dataset], tested: Dataset) -> "FittingData":
-        inputs = {match_key(item.input) for item in tested.items}
-        items, files, warnings = {}, dict[str, str](), list[str]()
-        for split, dataset in splits.items():
-            distinct = sorted({item.id: item for item in dataset.items}.values(), key=lambda item: item.id)
-            items[split] = [item for item in distinct if match_key(item.input) not in inputs]
-            files, warnings = files | dict(dataset.files), [*warnings, *dataset.warnings]
-            if leaked := [item.input for item in distinct if match_key(item.input) in inputs]:
-                warnings.append(
-                    f"left out {len(leaked):,} of the {split} items, which are also tested: {listing(leaked, 5)}"
-                )
-        return cls(items, files, warnings)
-
-    @property
-    def hash(self) -> str | None:
-        return (
-            digest({split: [item.id for item in items] for split, items in self.items.items()}) if self.items else None
-        )
-
-
-@dataclass(frozen=True)
 class ProbePlan:
     """A probe with its settings checked and its data read. It buys nothing."""
 
     probe: Probe
     setup: AnySetup
     dataset: Dataset
-    """The part of the data that --limit leaves."""
-    fitting: FittingData
+    """The items that --limit leaves, with the files and the warnings of all the splits that were read."""
+    fitting: Mapping[str, Sequence[Item]]
+    """By split, what the probe's classifier learns from. The items stand in an order that is not their file's."""
     make_embedder: Callable[[], Embedder]
 
 
@@ -103,14 +74,28 @@ def plan_probe(probe: Probe, setup: AnySetup) -> ProbePlan:
     options.refuse_unknown(setup.optional)
     if probe.fitting_splits and settings.split in probe.fitting_splits:
         raise InputError(f"--split {settings.split}: {probe.name} learns from that split, so it can only score test")
-    dataset = replace(setup.dataset, items=tuple(setup.items))
-    with settings.files.loading():
-        fitting = FittingData.of(
-            {split: probe.load(setup.data, split) for split in probe.fitting_splits}, setup.dataset
-        )
+    dataset, fitting = _load_splits(probe, setup)
     corpus = probe.corpus(dataset) if corpus is None else corpus
     make_embedder = partial(Embedder, settings.model, corpus, seed=settings.seed, field=field, **of_model)
     return ProbePlan(probe, setup, dataset, fitting, make_embedder)
+
+
+def _load_splits(probe: Probe, setup: AnySetup) -> tuple[Dataset, dict[str, list[Item]]]:
+    """What is tested, and what is learnt from. No input is in both."""
+    tested, fitting = replace(setup.dataset, items=tuple(setup.items)), {}
+    inputs = {match_key(item.input) for item in setup.dataset.items}
+    for split in probe.fitting_splits:
+        with setup.settings.files.loading():
+            dataset = probe.load(setup.data, split)
+        distinct = sorted({item.id: item for item in dataset.items}.values(), key=lambda item: item.id)
+        fitting[split] = [item for item in distinct if match_key(item.input) not in inputs]
+        warnings = [*tested.warnings, *dataset.warnings]
+        if leaked := [item.input for item in distinct if match_key(item.input) in inputs]:
+            warnings.append(
+                f"left out {len(leaked):,} of the {split} items, which are also tested: {listing(leaked, 5)}"
+            )
+        tested = replace(tested, files={**tested.files, **dataset.files}, warnings=warnings)
+    return tested, fitting
 
 
 def _chosen_corpus(probe: Probe, given: Any, is_static: bool) -> Any:
@@ -138,8 +123,9 @@ def run_probe(plan: ProbePlan) -> Result:
     if not embedder.contextual:
         kept = {key: value for key, value in item_set.task_settings.items() if key not in probe.context_settings}
         item_set = replace(item_set, task_settings=kept)
-    spec = ProbeSpec(item_set, embedder.identity, settings.seed, [corpus.hash for corpus in corpora], fitting.hash)
-    source = replace(common.data, files={**dataset.files, **fitting.files})
+    fitted_on = digest({split: [item.id for item in items] for split, items in fitting.items()}) if fitting else None
+    spec = ProbeSpec(item_set, embedder.identity, settings.seed, [corpus.hash for corpus in corpora], fitted_on)
+    source = replace(common.data, files=dict(dataset.files))
     provenance = replace(common, data=source, corpora=[corpus.name for corpus in corpora])
     run, wanted = Run(embedder.name, embedder.name, spec, provenance), [(item, 0) for item in dataset.items]
 
@@ -150,14 +136,14 @@ def run_probe(plan: ProbePlan) -> Result:
             return Result.load(store, run)
         findings = Findings(_signature(spec), clusters=clusters_of(dataset.items, probe.cluster))
         if probe.fitting_splits:
-            probe.fitting_data = fitting.items
+            probe.fitting_data = fitting
         with explaining_missing_words(embedder):
             probe.measure(dataset, embedder, findings)
         if not embedder.contextual:
             findings.scores = {name: _signed_by_coverage(score) for name, score in findings.scores.items()}
         if findings.answers and isinstance(probe, Task):
             findings.scores = _scored_answers(probe, setup.dataset, findings.answers) | findings.scores
-        warnings = [*dataset.warnings, *fitting.warnings, *findings.warnings, *embedder_warnings(embedder)]
+        warnings = [*dataset.warnings, *findings.warnings, *embedder_warnings(embedder)]
         findings.details = {**findings.details, **_shortfalls(embedder)}
         run = _presented(replace(run, warnings=list(dict.fromkeys(warnings))), probe, dataset, findings)
         with store.db.transaction():
@@ -211,10 +197,5 @@ def _stored_findings(store: Workspace, run: Run) -> Findings:
 
 def _presented(run: Run, probe: Probe, dataset: Dataset, findings: Findings) -> Run:
     shown = probe.present_findings(dataset, findings)
-    display = ProbeDisplay(_plain(shown.text), _plain(shown.tables), _plain(shown.figures))
-    return replace(run, details=_plain(findings.details), display=display)
-
-
-def _plain(value: Any) -> Any:
-    """The value with numpy's arrays and numbers as JSON's."""
-    return json.loads(json.dumps(value, default=lambda array: array.tolist()))
+    display = ProbeDisplay(as_json(shown.text), as_json(shown.tables), as_json(shown.figures))
+    return replace(run, details=as_json(findings.details), display=display)

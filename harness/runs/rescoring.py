@@ -105,7 +105,7 @@ class Rescoring:
         with files.loading():
             jobs = [self._job(run) for run in runs]
             self.options.refuse_unknown()
-            self._jobs = [(job, self._dataset(job)) for job in jobs]
+            self._jobs = [(job, self._dataset(job.run, job.scorers)) for job in jobs]
         for job, dataset in self._jobs:
             for loaded in job.scorers:
                 loaded.prepared_for(dataset)
@@ -151,7 +151,10 @@ class Rescoring:
             raise InputError(_FOREIGN)
         if source.endswith(".py"):
             log.info("Loading the metric that run %s was scored with, from %s", run.id, source)
-        return self.session.scorers([self._choice(source, run)], self.options)[0]
+        scorers, _ = self.session.scorers([self._choice(source, run)], self.options)
+        if any(isinstance(loaded.scorer, SemEvalScorer) for loaded in scorers):
+            self._dataset(run, scorers)  # This raises if the frequencies are gone.
+        return scorers
 
     def _choice(self, wanted: MetricChoice, run: Run) -> MetricChoice:
         """A name may be that of a class which the run's task brings."""
@@ -163,16 +166,15 @@ class Rescoring:
         key = repr((run.task, run.provenance.task.source, run.item_set.task_settings))
         return self.session.reuse("task", key, self.options, partial(reload_task, run, str(self.task or "")))
 
-    def _dataset(self, job: _Job) -> Dataset:
+    def _dataset(self, run: Run, scorers: Sequence[LoadedScorer]) -> Dataset:
         """All the items of the run's split. A Metric looks at one item at a time, so the run's own will do for it."""
-        run, scorers = job.run, [loaded.scorer for loaded in job.scorers]
-        needs_counts = any(isinstance(scorer, SemEvalScorer) for scorer in scorers)
+        needs_counts = any(isinstance(loaded.scorer, SemEvalScorer) for loaded in scorers)
         if (key := repr((needs_counts, run.task, run.item_set.data_hash, run.provenance.data))) not in self._datasets:
             if needs_counts:
                 self._datasets[key] = reload_frequencies(run, self._task(run), self.data)
             elif items := self.store.dataset_items(run.item_set.data_hash):
                 self._datasets[key] = RecordedDataset.of_run(run, items)
-            elif all(isinstance(scorer, MetricScorer) for scorer in scorers):
+            elif all(isinstance(loaded.scorer, MetricScorer) for loaded in scorers):
                 return RecordedDataset.of_run(run, [item for item, _ in self.store.items(run.id)])
             else:
                 self._datasets[key] = reload_data(run, self._task(run), self.data)

@@ -293,6 +293,11 @@ def require_texts(result: Result, purpose: str) -> Result:
     return result
 
 
+def refreshed(store: Workspace, result: Result) -> Result:
+    """The result with the run's record and scores as they are stored now."""
+    return replace(result, run=store.find_run(result.id), scores=dict(store.scores(result.id)))
+
+
 def with_extras(result: Result, **changes: Any) -> Result:
     return replace(result, extras=replace(result.extras, **changes))
 

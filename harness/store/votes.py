@@ -66,8 +66,7 @@ class Ballots:
         """Change the terms that are given, and keep the others."""
         given: dict[str, Any] = {name: value for name, value in terms.items() if value is not None}
         if (changed := replace(study.terms, **given)) != study.terms:
-            with self.db.transaction() as db:
-                db.execute("UPDATE studies SET terms = ? WHERE id = ?", (json.dumps(asdict(changed)), study.id))
+            self.db.write("UPDATE studies SET terms = ? WHERE id = ?", (json.dumps(asdict(changed)), study.id))
         return replace(study, terms=changed)
 
     def studies(self) -> list[Study]:
@@ -132,23 +131,10 @@ class Ballots:
         return votes
 
     def add(self, study: Study, votes: Iterable[Vote]) -> None:
-        rows = [
-            {
-                "study": study.id,
-                "question": study.question_version,
-                "unit": vote.unit,
-                "input": study.by_id[vote.unit].input,
-                "text": study.by_id[vote.unit].text,
-                "annotator": vote.annotator,
-                "human": vote.human,
-                "action": vote.action,
-                "answer": vote.answer,
-                "source": vote.source,
-                "created": exact_time(),
-                "seconds": vote.seconds,
-            }
-            for vote in votes
-        ]
+        rows, shared = [], {"study": study.id, "question": study.question_version}
+        for vote in votes:
+            unit = study.by_id[vote.unit]
+            rows.append({**shared, **vars(vote), "input": unit.input, "text": unit.text, "created": exact_time()})
         self.db.insert("votes", rows)
 
     def own_units(self, study: Study) -> dict[str, set[str]]:
@@ -165,8 +151,7 @@ class Ballots:
         return own
 
     def voters(self, study: str, source: str) -> set[str]:
-        sql = "SELECT DISTINCT annotator FROM votes WHERE study = ? AND source = ?"
-        return {name for (name,) in self.db.query(sql, (study, source))}
+        return set(self.db.column("SELECT annotator FROM votes WHERE study = ? AND source = ?", (study, source)))
 
     def last_votes(self, study: str) -> dict[str, str]:
         """By annotator, the time of their latest row."""
@@ -205,10 +190,10 @@ class Ballots:
             "SELECT DISTINCT served_model FROM votes JOIN answers ON request = substr(source, ?) "
             "WHERE NOT human AND annotator = ? AND served_model IS NOT NULL"
         )
-        return [name for (name,) in self.db.query(sql, (len(MODEL_SOURCE) + 1, judge))]
+        return self.db.column(sql, (len(MODEL_SOURCE) + 1, judge))
 
     def excluded(self, study: str) -> set[str]:
-        return {name for (name,) in self.db.query("SELECT annotator FROM excluded WHERE study = ?", (study,))}
+        return set(self.db.column("SELECT annotator FROM excluded WHERE study = ?", (study,)))
 
     def set_excluded(self, study: str, annotator: str, excluded: bool) -> None:
         with self.db.transaction() as db:

@@ -4,8 +4,9 @@ import difflib
 import math
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,8 @@ _REFUSED = {
     "json": "give --json on the command line",
 }
 _TABLES = ("set", "read")
+_Axes = dict[tuple[str, str], list[Any]]
+"""The values that each key takes, by its table and its name. The flags stand in a table without a name."""
 _PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
 
 
@@ -43,18 +46,6 @@ class Configuration:
     read: Mapping[str, str]
     inherited: frozenset[str]
     """The options, and base_url, that come from the top of the file. They may be meant for other models."""
-
-
-@dataclass
-class _Axes:
-    """For each key, the values that it takes."""
-
-    flags: dict[str, list[Any]] = field(default_factory=dict)
-    options: dict[str, list[Any]] = field(default_factory=dict)
-    read: dict[str, list[Any]] = field(default_factory=dict)
-
-    def __or__(self, other: "_Axes") -> "_Axes":
-        return _Axes(self.flags | other.flags, self.options | other.options, self.read | other.read)
 
 
 class SweepFile:
@@ -70,7 +61,7 @@ class SweepFile:
         tasks, models = (self._entries(key, top.pop(key, None)) for key in ("task", "model"))
         shared = self._axes(top)
         grids = [(shared | task | model, task | model) for model in models for task in tasks]
-        if (size := sum(math.prod(map(len, _lists(axes))) for axes, _ in grids)) > MOST_RUNS:
+        if (size := sum(math.prod(map(len, axes.values())) for axes, _ in grids)) > MOST_RUNS:
             raise InputError(f"{path}: the grid has {size:,} runs, and the limit is {MOST_RUNS:,}. Split the file")
         self.configurations = [each for axes, own_axes in grids for each in _configurations(axes, own_axes)]
         self.configurations = [self._with_name_filled(each) for each in self.configurations]
@@ -120,21 +111,20 @@ class SweepFile:
         return entries
 
     def _axes(self, table: Mapping[str, Any]) -> _Axes:
-        axes = _Axes()
+        axes: _Axes = {}
         for key, given in table.items():
             if key in _TABLES and not isinstance(given, dict):
                 raise self.error(f"`{key}` must be a table, as in {key} = {{KEY = VALUE}} or under [{key}]", key)
             if key in _TABLES:
-                found = {name: self._setting(name, value) for name, value in _flattened(given)}
-                (axes.options if key == "set" else axes.read).update(found)
+                axes |= {(key, name): self._setting(name, value) for name, value in _flattened(given)}
             elif key == "api_key_env":
-                axes.options[key] = [self._checked(key, each, (str,)) for each in self._values(key, given)]
+                axes["set", key] = [self._checked(key, each, (str,)) for each in self._values(key, given)]
             elif key in _KINDS:
-                axes.flags[key] = [self._flag(key, each) for each in self._values(key, given)]
+                axes["", key] = [self._flag(key, each) for each in self._values(key, given)]
             else:
                 raise self._unknown(key)
-        if "metrics" in axes.flags:  # Metrics make no run of their own, so every run gets them all.
-            axes.flags["metrics"] = [",".join(axes.flags["metrics"])]
+        if ("", "metrics") in axes:  # Metrics make no run of their own, so every run gets them all.
+            axes["", "metrics"] = [",".join(axes["", "metrics"])]
         return axes
 
     def _flag(self, key: str, value: Any) -> Any:
@@ -180,18 +170,13 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield f"{prefix}{key}", value
 
 
-def _lists(axes: _Axes) -> list[list[Any]]:
-    return [*axes.flags.values(), *axes.options.values(), *axes.read.values()]
-
-
-def _combinations(axes: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
-    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-
-
 def _configurations(axes: _Axes, own: _Axes) -> Iterator[Configuration]:
     """The seed changes fastest, so that a sweep which is stopped leaves whole groups."""
-    inherited = frozenset(axes.options.keys() - own.options.keys() | {"base_url"} - own.flags.keys())
-    flags = {key: values for key, values in axes.flags.items() if key != "seed"}
-    seeds = axes.flags.get("seed", [0])
-    for chosen, options, read, seed in product(*map(_combinations, (flags, axes.options, axes.read)), seeds):
-        yield Configuration({**chosen, "seed": seed}, options, {k: str(v) for k, v in read.items()}, inherited)
+    may_be_for_others = {key for key in axes if key[0] == "set"} | {("", "base_url")}
+    inherited = frozenset(name for _, name in may_be_for_others - own.keys())
+    keys = [key for table in ("", *_TABLES) for key in axes if key[0] == table and key != ("", "seed")]
+    for *values, seed in product(*map(axes.__getitem__, keys), axes.get(("", "seed"), [0])):
+        tables = defaultdict[str, dict[str, Any]](dict)
+        for (table, name), value in zip(keys, values, strict=True):
+            tables[table][name] = str(value) if table == "read" else value
+        yield Configuration({**tables[""], "seed": seed}, tables["set"], tables["read"], inherited)

@@ -139,11 +139,15 @@ def _run_all(plan: SweepPlan, budget: Budget, store: Workspace) -> Sweep:
     groups: list[Group] = []
     with one_display("sweep", sum(len(group.runs) for group in plan.groups), "run") as bar:
         for _, of_model in groupby(plan.groups, key=lambda group: (group.model, group.settings.get("base_url"))):
-            planned = list(of_model)
-            groups += _groups_of_one_model(planned, budget, bar)
+            planned, failures = list(of_model), 0
+            for each in planned:
+                given_up = groups[-1].error if failures >= _MOST_FAILURES else None
+                groups.append(_group(each, budget, given_up, bar))
+                if not given_up:
+                    failures = failures + 1 if groups[-1].error else 0
             for done in planned:
                 done.runs.clear()
-            if planned[-1] is not plan.groups[-1]:
+            if len(groups) < len(plan.groups):
                 gc.collect()
     voted, stored = human_scores(store), store.visible_runs()
     systems = []
@@ -155,16 +159,6 @@ def _run_all(plan: SweepPlan, budget: Budget, store: Workspace) -> Sweep:
     warnings = [*plan.warnings, *_once_for_each_kind(groups)]
     distinct = list({system.run.group: system for system in systems}.values())
     return Sweep(groups, effects(distinct), budget.used, budget.spent, warnings, _why_incomplete(groups, budget))
-
-
-def _groups_of_one_model(planned: Sequence[PlannedGroup], budget: Budget, bar: Any) -> list[Group]:
-    groups, failures = list[Group](), 0
-    for each in planned:
-        given_up = groups[-1].error if failures >= _MOST_FAILURES else None
-        groups.append(_group(each, budget, given_up, bar))
-        if not given_up:
-            failures = failures + 1 if groups[-1].error else 0
-    return groups
 
 
 def _group(planned: PlannedGroup, budget: Budget, given_up: str | None, bar: Any) -> Group:

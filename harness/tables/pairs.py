@@ -82,8 +82,8 @@ def read_pairs(table: Table, columns: tuple[str, str], role: str, keep_rows: boo
     compares_rows = role == PREDICTIONS and not table.spare.keys().isdisjoint([*known.systems, *known.settings])
     for row in table.rows:
         found = texts(row)
-        modifier, head = (_name(row, column) for column in parts)
-        name = _name(row, whole) if whole else _joined(modifier, head)
+        modifier, head = (short_text(row, column) for column in parts)
+        name = short_text(row, whole) if whole else _joined(modifier, head)
         label = name if whole else f"{modifier} {head}".strip()
         if is_no_input(label) and not any(char.isalpha() for text in found for char in text):
             left_out.append(row)
@@ -177,7 +177,8 @@ def _text_reader(table: Table, usual: str, role: str) -> Callable[[Row], list[st
     return lambda row: [text for read in readers for text in read(row) if text.strip()]  # Blanks fill out short rows.
 
 
-def _name(row: Row, column: str | None) -> str:
+def short_text(row: Row, column: str | None) -> str:
+    """A cell such as a compound, without stray spaces."""
     text = row.text(column) if column else ""
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"{row.where}: a text is longer than the limit of {MOST_CHARACTERS:,} characters")

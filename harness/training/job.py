@@ -7,9 +7,10 @@ so a folder that loads is a finished one.
 import json
 import re
 import shutil
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any
 
 from jinja2 import Template
 
@@ -28,6 +29,8 @@ from harness.training.learners import Encoder, Untrained, choose_learner
 from harness.training.new_pairs import NO_AUGMENTATION, Augmentation, NewPairs, PairMaker, test_sets
 from harness.training.plan import Fitted, TrainingPlan, load_recipe, split_data
 
+Card = dict[str, Any]
+"""What a trained folder says of itself in harness.json: its job, and what came of that."""
 WORK = ".training"
 _OF_A_MODEL = re.compile(
     r"(pytorch_)?model.*\.(safetensors|bin)(\.index\.json)?|(\w+_)?config\.json|tokenizer\.json|\w+(\.bpe)?\.model"
@@ -35,42 +38,6 @@ _OF_A_MODEL = re.compile(
 )
 """The files that transformers reads from a folder. An earlier model's must not stay beside a new one."""
 _IN_WORDS = {"data_hash": "set of examples", "task_version": "version of the task", "base": "base model"}
-
-
-class Job(TypedDict):
-    """All that decides a training. A folder belongs to one job."""
-
-    task: str
-    task_version: int
-    base: dict[str, str]
-    """The `name` and `revision` of the model that training starts from."""
-    data: str
-    data_hash: str
-    """A hash of the items that are trained and selected on."""
-    prompt: str
-    recipe: dict[str, Any]
-
-
-class Card(Job):
-    """What a trained folder says of itself in harness.json."""
-
-    decoding: dict[str, float]
-    """The `temperature`, `top_p` and `max_tokens` that runs use by default. An encoder has none."""
-    examples: dict[str, int]
-    """The number of `train` and `dev` examples."""
-    history: list[dict[str, float]]
-    """Each check on dev, with its `epoch`, its `dev_loss` and, for an encoder, its `dev_accuracy` in percent."""
-    selected: dict[str, float]
-    """The check whose weights were kept."""
-    temperatures: list[dict[str, float]]
-    """Each temperature that was tried on dev, with its scores."""
-    warnings: list[str]
-    versions: dict[str, str]
-    seen: list[str]
-    """The inputs that the model was trained or selected on, including those of new pairs and earlier trainings."""
-    steps: NotRequired[int]
-    """The number of batches that the training took. An older folder may not say."""
-    augmentation: NotRequired[dict[str, Any]]
 
 
 def train(settings: Settings, output: Path, recipe_name: str, augment: str | None, overwrite: bool) -> Card | None:
@@ -102,15 +69,15 @@ def train(settings: Settings, output: Path, recipe_name: str, augment: str | Non
     learner.prepare(plan)
     start, items = learner.start, [[item.id for item in splits.train], [item.id for item in splits.dev]]
     is_folder = isinstance(start, Checkpoint) and start.is_folder
-    job = Job(
-        task=task.name,
-        task_version=task.version,
-        base={"name": Path(start.name).name if is_folder else start.name, "revision": start.revision},
-        data=splits.data.name,
-        data_hash=digest(*items, *([new.pairs] if new else [])),
-        prompt=plan.template.text,
-        recipe={"name": recipe_name, **recipe.to_json(), **learner.settings},
-    )
+    job: dict[str, Any] = {  # This is all that decides a training. A folder belongs to one job.
+        "task": task.name,
+        "task_version": task.version,
+        "base": {"name": Path(start.name).name if is_folder else start.name, "revision": start.revision},
+        "data": splits.data.name,
+        "data_hash": digest(*items, *([new.pairs] if new else [])),
+        "prompt": plan.template.text,
+        "recipe": {"name": recipe_name, **recipe.to_json(), **learner.settings},
+    }
     if maker:
         job["recipe"]["augment"] = maker.label
     seen_before = [] if isinstance(start, Untrained) else start.card().get("seen", [])
@@ -123,7 +90,7 @@ def train(settings: Settings, output: Path, recipe_name: str, augment: str | Non
     return card
 
 
-def _claim(output: Path, job: Job, overwrite: bool) -> Card | None:
+def _claim(output: Path, job: Mapping[str, Any], overwrite: bool) -> Card | None:
     """Make sure that the folder is this job's. Returns its card if the job is finished."""
     if output.is_file():
         raise InputError(f"--output {output}: this is a file, and a model needs a folder")
@@ -132,7 +99,7 @@ def _claim(output: Path, job: Job, overwrite: bool) -> Card | None:
         if record.exists():
             found = dict(json.loads(record.read_text(encoding="utf-8")))
             if not (changed := [key for key, value in job.items() if found.get(key) != value]):
-                return None if record == begun else cast(Card, found)
+                return None if record == begun else found
     if not overwrite and output.exists() and (changed or any(path.name != WORK for path in output.iterdir())):
         what = ", ".join(_IN_WORDS.get(key, key) for key in changed)
         problem = f"holds a training with another {what}" if changed else "is not empty"
@@ -143,7 +110,13 @@ def _claim(output: Path, job: Job, overwrite: bool) -> Card | None:
     return None
 
 
-def _card(job: Job, plan: TrainingPlan, fitted: Fitted, new: NewPairs | None, seen_before: list[str]) -> Card:
+def _card(
+    job: Mapping[str, Any], plan: TrainingPlan, fitted: Fitted, new: NewPairs | None, seen_before: list[str]
+) -> Card:
+    """`history` has each check on dev, and `selected` the one whose weights were kept.
+
+    `seen` has the inputs that the model was trained or selected on, with those of new pairs and earlier trainings.
+    """
     names = {"epoch": "epoch", "eval_loss": "dev_loss", "eval_accuracy": "dev_accuracy"}
     splits, checks = plan.splits, [entry for entry in fitted.state.log_history if "eval_loss" in entry]
     history = [{ours: check[theirs] for theirs, ours in names.items() if theirs in check} for check in checks]
@@ -165,7 +138,7 @@ def _card(job: Job, plan: TrainingPlan, fitted: Fitted, new: NewPairs | None, se
     }
     if new:
         card["augmentation"] = asdict(new.summary)
-    return cast(Card, card)
+    return card
 
 
 def _publish(card: Card, plan: TrainingPlan, output: Path, overwrite: bool) -> None:

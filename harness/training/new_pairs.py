@@ -14,7 +14,7 @@ from harness.core.errors import HarnessError, InputError, MissingSplitError
 from harness.core.interfaces import Pair, Task
 from harness.core.options import Options
 from harness.core.plugins import blamed_on, load_method, load_task, warnings_of
-from harness.core.progress import progress
+from harness.core.progress import tracked
 from harness.core.records import Dataset, Item, derive_seed
 from harness.core.text import match_key, tidy
 from harness.runs.session import checked
@@ -152,14 +152,12 @@ class PairMaker:
 
     def _generated(self, augmenter: Augmenter, given: Sequence[Pair], known: set[str], seed: int) -> list[Pair]:
         found: dict[Pair, None] = {}
-        with progress(self.label, len(given), "example") as bar:
-            for pair in given:
-                variants = augmenter.variants(pair, random.Random(derive_seed("augment", seed, *pair)))
-                tried = _checked(islice(variants, _TRIES_A_PAIR * self._per_example), self.label)
-                fresh = (each for each in tried if each not in found and match_key(each[0]) not in known)
-                for each in islice(fresh, self._per_example):
-                    found[each] = None
-                bar.update()
+        for pair in tracked(self.label, given, "example"):
+            variants = augmenter.variants(pair, random.Random(derive_seed("augment", seed, *pair)))
+            tried = _checked(islice(variants, _TRIES_A_PAIR * self._per_example), self.label)
+            fresh = (each for each in tried if each not in found and match_key(each[0]) not in known)
+            for each in islice(fresh, self._per_example):
+                found[each] = None
         return list(found)
 
     def _from_file(self, known: set[str]) -> tuple[list[Pair], list[str]]:

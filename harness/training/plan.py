@@ -90,7 +90,9 @@ class Fitted:
     examples: dict[str, int]
     warnings: list[str]
     decoding: dict[str, float] = field(default_factory=dict)
+    """The `temperature`, `top_p` and `max_tokens` that runs use by default. An encoder has none."""
     temperatures: list[dict[str, float]] = field(default_factory=list)
+    """Each temperature that was tried on dev, with its scores."""
 
 
 def split_data(task: Task, data: str, seed: int, limit: int | None = None, *, within_file: bool = False) -> Splits:

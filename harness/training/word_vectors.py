@@ -13,11 +13,11 @@ from harness.core.options import Options
 from harness.core.paths import scratch
 from harness.core.progress import progress
 from harness.data.compounds import read_compounds
-from harness.data.corpus import Corpus, open_corpus, would_read
+from harness.data.corpus import Corpus, each_shard, open_corpus, would_read
 from harness.data.manifests import manifests
 from harness.data.ratings import RATED_SETS, load_ratings
 from harness.data.shards import Shard
-from harness.probes.contexts import PhraseIndex, each_shard, fold, pattern, sentences, tokens
+from harness.probes.contexts import PhraseIndex, fold, pattern, sentences, tokens
 from harness.tables.reader import FileOptions
 from harness.tables.writing import check_outputs, new_files
 
