@@ -355,7 +355,7 @@ class Run:
         if not (spec := self.spec.generated):
             return []
         needs_no_reading = spec.by_likelihood or spec.model.get("provider") == "baseline"
-        usual = FIRST_READER if needs_no_reading else self.provenance.task.reader or DEFAULT_READER
+        usual = self.provenance.task.reader or (FIRST_READER if needs_no_reading else DEFAULT_READER)
         labels = [f"reader {spec.reader}"] if spec.reader != usual else []
         return labels + ([f"reading {spec.reading}"] if spec.reading > 1 else [])
 

@@ -33,6 +33,14 @@ def withheld(value: Any, *words: str) -> str:
     return f"{WITHHELD}{' '.join([digest(value, length=4), *words])}]"
 
 
+def is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
 def public_url(url: str) -> str:
     """Credentials and query strings can hold keys, so only the rest of an address is stored or shown."""
     parts = urlsplit(url.strip())

@@ -9,7 +9,6 @@ from typing import Any
 
 from harness.core.errors import HarnessError, InputError
 from harness.core.money import OWN, Forecast
-from harness.core.options import Options
 from harness.core.progress import log
 from harness.core.records import JUDGE, Item, Outputs, Score
 from harness.core.signatures import Signature
@@ -177,11 +176,11 @@ def optional_judge(
         return others, None
     url, prompt = own.pop("base_url", base_url), own.pop("prompt", None)
 
-    def make(_: Options) -> Judging:
+    def make() -> Judging:
         return Judging(load_judge(name, own, url, str(prompt) if prompt else None, session.budget))
 
     with naming_the_judges_settings():
-        return others, session.reuse("judge", repr((name, own, url, prompt)), Options(), make)
+        return others, session.once(("judge", repr((name, own, url, prompt))), make)
 
 
 @contextmanager

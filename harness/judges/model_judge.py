@@ -39,113 +39,8 @@ _SWAPPED = {"a": "b", "b": "a", "tie": "tie"}
 Key = TypeVar("Key")
 
 
-class ModelJudge(Judge):
-    def __init__(self, name: str, options: Options, base_url: str | None, prompt: str | None, budget: Budget) -> None:
-        self._questioner = _Questioner(name, options, base_url, budget, read_verdict)
-        self.model, self.name = self._questioner.model, self._questioner.name
-        shots = options.get("shots", int, 0, within=(0, 10))
-        self.reader = options.choice("reader", VERDICT_READERS, DEFAULT_READER)
-        self._templates = {
-            language: _template(prompt, shipped("judge.txt", language), ["paraphrase"]) for language in LANGUAGES
-        }
-        rows = read_table(content("annotation") / "checks.csv", ["compound"]).rows
-        drawn = sorted(rows[:shots], key=lambda row: derive_seed(row.text("paraphrase")))
-        examples = [(_item(row.text("compound"), row.text("paraphrase")), row.text("answer")) for row in drawn]
-        translated = [(item, answer if prompt else _IN_CHINESE[answer]) for item, answer in examples]
-        self._examples = {"en": examples, "zh": translated}
-
-    def check(self, store: Workspace) -> None:
-        if not Answers(store).has_any_from(self.model.identity):  # Stored verdicts need no key.
-            self.model.check()
-
-    def signature(self, language: str) -> str:
-        examples = [(item.id, answer) for item, answer in self._examples[language]]
-        return self._questioner.signature(f"reader:{self.reader}", self._templates[language].text, examples)
-
-    def estimate(self, store: Workspace, cases: Cases) -> JudgeEstimate:
-        return self._questioner.estimate(store, self._requests(cases), cases.growth)
-
-    def verdicts(self, store: Workspace, cases: Cases, concurrency: int | None) -> Verdicts:
-        signature = self.signature(cases.language)
-        ended, bought, cost = self._questioner.ask(store, self._requests(cases), signature, concurrency)
-        answers = {unit: read_verdict(each.reply, self.reader) for unit, each in ended.items()}
-        strengths = {unit: float(answer == YES) for unit, answer in answers.items() if answer != UNCLEAR}
-        verdicts = Verdicts(signature, answers, strengths, bought, cost=cost)
-        sources = {unit: f"{MODEL_SOURCE}{each.key}" for unit, each in ended.items()}
-        record(store, verdicts, cases, self._templates[cases.language].text, sources)
-        return verdicts
-
-    def _requests(self, cases: Cases) -> dict[str, Request]:
-        """By unit."""
-        template, examples = self._templates[cases.language], self._examples[cases.language]
-        return {
-            unit.id: self._questioner.request(template, _item(unit.input, unit.text), examples, derive_seed(unit.id))
-            for unit in cases.items
-        }
-
-
-def _item(compound: str, paraphrase: str) -> Item:
-    return Item(compound, meta={"paraphrase": paraphrase})
-
-
-class PreferenceJudge:
-    """It answers a preference study. It is asked in both orders, since models favour a side."""
-
-    def __init__(
-        self, study: Study, name: str, options: Options, base_url: str | None, prompt: str | None, budget: Budget
-    ) -> None:
-        self._questioner = _Questioner(name, options, base_url, budget, read_preference)
-        self.study, self.meter = study, self._questioner.meter
-        default = shipped("preference-judge.txt", study.language)
-        self._template = _template(prompt, default, ["paraphrase_a", "paraphrase_b"])
-
-    def estimate(self, store: Workspace) -> JudgeEstimate:
-        return self._questioner.estimate(store, self._requests())
-
-    def judge(self, store: Workspace, concurrency: int | None) -> dict[str, Any]:
-        """Store the model's answers with the study, and return their figures."""
-        study, ballots = self.study, Ballots(store)
-        self.meter.budget.forecast = lambda: self.estimate(store).cost
-        signature = self._questioner.signature("both-orders", self._template.text)
-        ended, bought, _ = self._questioner.ask(store, self._requests(), signature, concurrency)
-        said = {key: read_preference(each.reply) for key, each in ended.items()}
-        answers = {unit.id: _combined(said[unit.id, False], said[unit.id, True]) for unit in study.items}
-        if 2 * list(answers.values()).count(UNCLEAR) > len(answers):
-            example = next(ended[key].reply.text for key, answer in said.items() if answer == UNCLEAR)
-            raise HarnessError(
-                f"{self._questioner.model.name} chose neither A, B nor a tie for most pairs, so there is no result. "
-                f"One reply began {example[:80]!r}. Try a higher --set max_tokens=N, another prompt, or another model"
-            )
-        with store.db.transaction():
-            known = ballots.model_votes(study.id).get(signature, {})
-            votes = [
-                Vote(unit, signature, answer, f"{MODEL_SOURCE}{ended[unit, False].key}", human=False)
-                for unit, answer in answers.items()
-                if known.get(unit) != answer
-            ]
-            ballots.add(study, votes)
-        [figures] = [each for each in judges_preferences(store, Tally(store, study)) if each["signature"] == signature]
-        return {"study": study.id, **figures, "bought": asdict(bought), "spent": self.meter.budget.spent.to_json()}
-
-    def _requests(self) -> dict[tuple[str, bool], Request]:
-        """By unit, and by whether the sides are swapped."""
-        requests = {}
-        for unit in self.study.items:
-            for swapped, (a, b) in ((False, (unit.text, unit.other)), (True, (unit.other, unit.text))):
-                item = Item(unit.input, meta={"paraphrase_a": a, "paraphrase_b": b})
-                seed = derive_seed(unit.input, a, b)
-                requests[unit.id, swapped] = self._questioner.request(self._template, item, (), seed)
-        return requests
-
-
-def _combined(straight: str, swapped: str) -> str:
-    if UNCLEAR in (straight, swapped):
-        return UNCLEAR
-    return straight if straight == _SWAPPED[swapped] else INCONSISTENT
-
-
 class _Questioner:
-    """Puts a judge's questions to its model. `read` gives what a reply says, or UNCLEAR."""
+    """What both kinds of judge share: putting questions to their model. `read` gives what a reply says, or UNCLEAR."""
 
     def __init__(
         self, name: str, options: Options, base_url: str | None, budget: Budget, read: Callable[[Reply], str]
@@ -159,7 +54,7 @@ class _Questioner:
             self.name = f"{provider_at(identity['endpoint']) or API}:{identity['model']}"
         self._read, self._take = read, options.get("take", int, 0, within=(0, math.inf))
 
-    def signature(self, rule: str, *prompt: Any) -> str:
+    def _signed(self, rule: str, *prompt: Any) -> str:
         """`rule` says how replies become a verdict, and `prompt` is all that goes into the questions."""
         _, *higher = limits(self.model, self._request("", Item(""), 0)) or [0]
         room = [f"room:{limit}" for limit in higher[-1:]]
@@ -167,20 +62,20 @@ class _Questioner:
         settings = digest(self.model.identity, self.model.params, *prompt, length=10)
         return str(Signature.of_judge(self.name, settings, rule, *room, *take, UNCLEAR_LEFT_OUT))
 
-    def request(self, template: Template, item: Item, examples: Sequence[tuple[Item, str]], seed: int) -> Request:
+    def _question(self, template: Template, item: Item, examples: Sequence[tuple[Item, str]], seed: int) -> Request:
         prompt = template.render(item, examples, chat=self.model.style == "chat")
         if not self.model.fits(prompt):
             texts = " and ".join(repr(text[:60]) for text in item.meta.values())
             raise InputError(f"the judge's context is too small for {item.input!r}: {texts}")
         return self._request(prompt, item, seed)
 
-    def estimate(self, store: Workspace, requests: Mapping[Key, Request], growth: int = 0) -> JudgeEstimate:
+    def _estimate(self, store: Workspace, requests: Mapping[Key, Request], growth: int = 0) -> JudgeEstimate:
         missing = [each.to_send for each in self._asker(store, None).look_up(list(requests.values())) if each.to_send]
         cost = self.meter.forecast(store, missing, growth)
         tokens = sum(self.model.count_tokens(request.prompt) for request in missing)
         return JudgeEstimate(len(missing), len(requests) - len(missing), tokens, cost)
 
-    def ask(
+    def _ask(
         self, store: Workspace, requests: Mapping[Key, Request], signature: str, concurrency: int | None
     ) -> tuple[dict[Key, Attempts], Tokens, Cost]:
         """A reply to every request, what was bought now, and what all the replies cost.
@@ -205,6 +100,110 @@ class _Questioner:
     def _asker(self, store: Workspace, concurrency: int | None) -> Asker:
         executor = Executor(self.meter, store, 0, concurrency, lambda each: (replace(each, index=each.index + 1), 0))
         return Asker(executor, lambda _, reply: self._read(reply) == UNCLEAR)
+
+
+class ModelJudge(_Questioner, Judge):
+    def __init__(self, name: str, options: Options, base_url: str | None, prompt: str | None, budget: Budget) -> None:
+        super().__init__(name, options, base_url, budget, read_verdict)
+        shots = options.get("shots", int, 0, within=(0, 10))
+        self.reader = options.choice("reader", VERDICT_READERS, DEFAULT_READER)
+        self._templates = {
+            language: _template(prompt, shipped("judge.txt", language), ["paraphrase"]) for language in LANGUAGES
+        }
+        rows = read_table(content("annotation") / "checks.csv", ["compound"]).rows
+        drawn = sorted(rows[:shots], key=lambda row: derive_seed(row.text("paraphrase")))
+        examples = [(_item(row.text("compound"), row.text("paraphrase")), row.text("answer")) for row in drawn]
+        translated = [(item, answer if prompt else _IN_CHINESE[answer]) for item, answer in examples]
+        self._examples = {"en": examples, "zh": translated}
+
+    def check(self, store: Workspace) -> None:
+        if not Answers(store).has_any_from(self.model.identity):  # Stored verdicts need no key.
+            self.model.check()
+
+    def signature(self, language: str) -> str:
+        examples = [(item.id, answer) for item, answer in self._examples[language]]
+        return self._signed(f"reader:{self.reader}", self._templates[language].text, examples)
+
+    def estimate(self, store: Workspace, cases: Cases) -> JudgeEstimate:
+        return self._estimate(store, self._requests(cases), cases.growth)
+
+    def verdicts(self, store: Workspace, cases: Cases, concurrency: int | None) -> Verdicts:
+        signature = self.signature(cases.language)
+        ended, bought, cost = self._ask(store, self._requests(cases), signature, concurrency)
+        answers = {unit: read_verdict(each.reply, self.reader) for unit, each in ended.items()}
+        strengths = {unit: float(answer == YES) for unit, answer in answers.items() if answer != UNCLEAR}
+        verdicts = Verdicts(signature, answers, strengths, bought, cost=cost)
+        sources = {unit: f"{MODEL_SOURCE}{each.key}" for unit, each in ended.items()}
+        record(store, verdicts, cases, self._templates[cases.language].text, sources)
+        return verdicts
+
+    def _requests(self, cases: Cases) -> dict[str, Request]:
+        """By unit."""
+        template, examples = self._templates[cases.language], self._examples[cases.language]
+        return {
+            unit.id: self._question(template, _item(unit.input, unit.text), examples, derive_seed(unit.id))
+            for unit in cases.items
+        }
+
+
+def _item(compound: str, paraphrase: str) -> Item:
+    return Item(compound, meta={"paraphrase": paraphrase})
+
+
+class PreferenceJudge(_Questioner):
+    """It answers a preference study. It is asked in both orders, since models favour a side."""
+
+    def __init__(
+        self, study: Study, name: str, options: Options, base_url: str | None, prompt: str | None, budget: Budget
+    ) -> None:
+        super().__init__(name, options, base_url, budget, read_preference)
+        self.study = study
+        default = shipped("preference-judge.txt", study.language)
+        self._template = _template(prompt, default, ["paraphrase_a", "paraphrase_b"])
+
+    def estimate(self, store: Workspace) -> JudgeEstimate:
+        return self._estimate(store, self._requests())
+
+    def judge(self, store: Workspace, concurrency: int | None) -> dict[str, Any]:
+        """Store the model's answers with the study, and return their figures."""
+        study, ballots = self.study, Ballots(store)
+        self.meter.budget.forecast = lambda: self.estimate(store).cost
+        signature = self._signed("both-orders", self._template.text)
+        ended, bought, _ = self._ask(store, self._requests(), signature, concurrency)
+        said = {key: read_preference(each.reply) for key, each in ended.items()}
+        answers = {unit.id: _combined(said[unit.id, False], said[unit.id, True]) for unit in study.items}
+        if 2 * list(answers.values()).count(UNCLEAR) > len(answers):
+            example = next(ended[key].reply.text for key, answer in said.items() if answer == UNCLEAR)
+            raise HarnessError(
+                f"{self.model.name} chose neither A, B nor a tie for most pairs, so there is no result. "
+                f"One reply began {example[:80]!r}. Try a higher --set max_tokens=N, another prompt, or another model"
+            )
+        with store.db.transaction():
+            known = ballots.model_votes(study.id).get(signature, {})
+            votes = [
+                Vote(unit, signature, answer, f"{MODEL_SOURCE}{ended[unit, False].key}", human=False)
+                for unit, answer in answers.items()
+                if known.get(unit) != answer
+            ]
+            ballots.add(study, votes)
+        [figures] = [each for each in judges_preferences(store, Tally(store, study)) if each["signature"] == signature]
+        return {"study": study.id, **figures, "bought": asdict(bought), "spent": self.meter.budget.spent.to_json()}
+
+    def _requests(self) -> dict[tuple[str, bool], Request]:
+        """By unit, and by whether the sides are swapped."""
+        requests = {}
+        for unit in self.study.items:
+            for swapped, (a, b) in ((False, (unit.text, unit.other)), (True, (unit.other, unit.text))):
+                item = Item(unit.input, meta={"paraphrase_a": a, "paraphrase_b": b})
+                seed = derive_seed(unit.input, a, b)
+                requests[unit.id, swapped] = self._question(self._template, item, (), seed)
+        return requests
+
+
+def _combined(straight: str, swapped: str) -> str:
+    if UNCLEAR in (straight, swapped):
+        return UNCLEAR
+    return straight if straight == _SWAPPED[swapped] else INCONSISTENT
 
 
 def _template(prompt: str | None, default: Path, fields: Sequence[str]) -> Template:

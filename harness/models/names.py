@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 from harness.core.errors import InputError
 from harness.core.options import Options
 from harness.core.plugins import installed
-from harness.core.secrets import WITHHELD, Redactor, public_url
+from harness.core.secrets import WITHHELD, Redactor, is_web_address, public_url
 
 OPENAI = "openai"
 API, LOCAL, BASELINE, STATIC = OPENAI, "hf", "baseline", "static"
@@ -252,13 +252,9 @@ def _azure_api(resource: str) -> str:
 
 
 def _checked(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url
-    except ValueError:
-        pass
-    raise InputError("the base URL should look like http://127.0.0.1:8080/v1")
+    if not is_web_address(url):
+        raise InputError("the base URL should look like http://127.0.0.1:8080/v1")
+    return url
 
 
 def provider_at(url: str) -> str | None:

@@ -70,8 +70,6 @@ class Baseline(Model):
     """Sample i fills frame i. `template` has one frame, `semeval` has ten, and `frequent` has train's by frequency."""
 
     stored = False
-    seeded = False
-    follows_prompts = False
     batch_size = 100_000
     template = "{input}"
     samples: int | None = None

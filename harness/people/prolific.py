@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from harness.core.errors import InputError
+from harness.core.secrets import is_web_address
 from harness.people.annotators import CROWD, PREFIX, annotator_name
 from harness.people.questions import KnownAnswer, question_of, read_known_answers, read_prose, shipped, words_in
 from harness.store.studies import CurrentVotes, Study, Vote
@@ -147,12 +147,7 @@ def _warnings(study: Study, crowd: Crowd, needs: Effort, cap: int) -> Iterator[s
 
 
 def require_web_address(flag: str, url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        is_valid = parts.scheme in ("http", "https") and parts.hostname and len(url.split()) == 1
-    except ValueError:
-        is_valid = False
-    if not is_valid:
+    if not is_web_address(url) or len(url.split()) > 1:
         raise InputError(f"{flag}: expected a whole address that starts with https://")
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from harness.core.errors import HarnessError, InputError, listing
-from harness.core.options import Options, take_as
+from harness.core.options import take_as
 from harness.core.records import Item, Sample
 from harness.core.runs import Run
 from harness.models.budget import MaxCost
@@ -129,15 +129,12 @@ def _with_baselines(setup: Setup, result: Result) -> Result:
     spec, items = result.run.spec, [item for item, _ in result.wanted]
     samples = None if spec.samples == "varied" else spec.samples
 
-    def run_baseline(name: str, _: Options) -> Result:
+    def run_baseline(name: str) -> Result:
         return evaluate(plan_baseline(setup, name, items, samples))
 
-    key = (setup.data, repr(spec.item_set), samples, *map(id, setup.scorers))
-    baselines = {
-        name: setup.session.reuse("baseline", (name, *key), Options(), partial(run_baseline, name))
-        for name in setup.task.baselines
-        if name != result.run.model
-    }
+    key = ("baseline", setup.data, repr(spec.item_set), samples, *map(id, setup.scorers))
+    names = [name for name in setup.task.baselines if name != result.run.model]
+    baselines = {name: setup.session.once((*key, name), partial(run_baseline, name)) for name in names}
     return with_extras(result, baselines=baselines)
 
 

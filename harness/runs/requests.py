@@ -195,7 +195,7 @@ def _sample_counts(items: Sequence[Item], samples: Samples) -> list[tuple[Item, 
 
 def _example_pool(setup: Setup, settings: Settings, picker: ExamplePicker) -> Dataset:
     try:
-        pool = setup.training_data
+        pool = setup.training_data()
     except InputError as error:
         if not settings.shots:
             raise

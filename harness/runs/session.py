@@ -67,6 +67,10 @@ class Session:
         part: Part = found[1]
         return part
 
+    def once(self, key: Hashable, make: Callable[[], Part]) -> Part:
+        """As `reuse`, for a part that reads no settings."""
+        return self.reuse("", key, Options(), lambda _: make())
+
     def scorers(
         self, choices: Iterable[MetricChoice], options: Options, *, are_defaults: bool = False
     ) -> tuple[list[LoadedScorer], dict[str, MissingExtraError]]:
@@ -93,16 +97,20 @@ class AnySetup:
     def __init__(self, settings: Settings, session: Session | None = None, optional: Collection[str] = ()) -> None:
         self.settings, self.session, self.optional = settings, session or Session(), optional
         self.options = settings.fresh_options()
-        key = repr((settings.task, settings.data, settings.split, settings.read))
-        self._loaded = self.session.reuse("task", key, self.options, partial(_TaskAndData, settings))
-        self.task, self.data = self._loaded.task, self._loaded.data
+        with settings.files.loading():
+            key = repr((settings.task, settings.data, settings.read))
+            self.task = self.session.reuse("task", key, self.options, partial(load_any_task, settings.task))
+        self.data = str(settings.data or self.task.data)
 
     def store(self, *, create: bool = False) -> AbstractContextManager[Workspace]:
         return self.session.store(self.settings.workspace, create=create)
 
-    @cached_property
+    @property
     def dataset(self) -> Dataset:
-        return self._loaded.dataset
+        """It is read on first use, so that a mistyped name is refused before any download."""
+        split = self.settings.split
+        with self.settings.files.loading():
+            return self.session.once(("split", id(self.task), split), lambda: checked(self.task.load(self.data, split)))
 
     @cached_property
     def items(self) -> Sequence[Item]:
@@ -147,25 +155,24 @@ class Setup(AnySetup):
     @cached_property
     def dataset(self) -> Dataset:
         """The scorers are prepared with it, so that one which refuses the data does so before anything is bought."""
+        dataset = super().dataset
         for scorer in self.scorers:
-            scorer.prepared_for(self._loaded.dataset)
-        return self._loaded.dataset
+            scorer.prepared_for(dataset)
+        return dataset
 
-    @property
     def training_data(self) -> Dataset:
-        return self._loaded.training_data
+        with self.settings.files.loading():
+            return self.session.once(("training data", id(self.task)), partial(self.task.training_data, self.data))
 
     def model(self, name: str, options: Options, base_url: str | None = None) -> Model:
         """A baseline or a plugin may learn from the training data, so each data set gets its own."""
-        task, loaded = self.task, self._loaded
+        task = self.task
         needs_data = resolve(name, base_url).provider not in (API, LOCAL)
         source = (self.settings.task, self.data, task.settings, self.settings.read) if needs_data else None
         key = repr((name, base_url, task.one_line, task.decoding, source))
 
         def make(own: Options) -> Model:
-            return load_model(
-                ModelSpec(name, own, base_url, task.one_line, lambda: loaded.training_data, task.decoding)
-            )
+            return load_model(ModelSpec(name, own, base_url, task.one_line, self.training_data, task.decoding))
 
         return self.session.reuse("model", key, options, make)
 
@@ -173,26 +180,6 @@ class Setup(AnySetup):
         common = super().provenance()
         declared = {name: getattr(self.task, name) for name in _DECLARED}
         return replace(common, task=replace(common.task, metrics=metric_names(self.task), **declared))
-
-
-class _TaskAndData:
-    """A task with its data, which is read on first use, so that a mistyped name is refused before any download."""
-
-    def __init__(self, settings: Settings, options: Options) -> None:
-        self._files, self._split = settings.files, settings.split
-        with self._files.loading():
-            self.task = load_any_task(settings.task, options)
-        self.data = str(settings.data or self.task.data)
-
-    @cached_property
-    def dataset(self) -> Dataset:
-        with self._files.loading():
-            return checked(self.task.load(self.data, self._split))
-
-    @cached_property
-    def training_data(self) -> Dataset:
-        with self._files.loading():
-            return as_writing(self.task).training_data(self.data)
 
 
 def checked(dataset: Dataset) -> Dataset:

@@ -21,9 +21,8 @@ class NgramCounts:
         with self.db.transaction() as db:
             if not db.execute("SELECT 1 FROM ngram_lists WHERE id = ?", ngrams[:1]).fetchall():
                 db.execute("INSERT INTO ngram_lists VALUES (?, ?, ?)", ngrams)
-            db.execute(
-                "INSERT OR IGNORE INTO shard_counts VALUES (?, ?, ?, ?, ?)", (shard, ngrams[0], documents, size, packed)
-            )
+            row = (shard, ngrams[0], documents, size, packed)
+            db.execute("INSERT OR IGNORE INTO shard_counts VALUES (?, ?, ?, ?, ?)", row)
 
     def lists(self, tokens: str, shards: Iterable[str]) -> Iterator[tuple[str, bytes, set[str]]]:
         """Each list that was counted in any of these shards: its id, its packed text, and those shards."""
