@@ -9,6 +9,7 @@ import pytest
 
 import harness
 from tests.helpers import read_csv, write_csv
+from tests.reports import unsaved_figures  # noqa: F401
 
 ACTS = {"walk": "I_WALK ", "run": "I_RUN ", "look": "I_LOOK ", "jump": "I_JUMP ", "turn": ""}
 TURNS = {"left": "I_TURN_LEFT ", "right": "I_TURN_RIGHT "}

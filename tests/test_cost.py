@@ -10,6 +10,7 @@ import harness
 from harness.core.money import dollars
 from harness.models.budget import listed_price
 from tests.helpers import read_csv, restore, sql
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.scripted import question, reply
 
 OWN = ("--set", "price.input=1000", "--set", "price.output=2000")

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, poor, read_csv, sql, wait_until
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.voting import call, filled_in, sheet, status, stored
 
 DONE = "http://127.0.0.1:9/submissions/complete?cc=CODE"

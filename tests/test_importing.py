@@ -6,6 +6,7 @@ import pytest
 
 import harness
 from harness.data.manifests import manifests
+from tests.reports import unsaved_figures  # noqa: F401
 
 BEST_METEOR = {
     "claude-sonnet-4-5": 83.8,

@@ -12,6 +12,7 @@ from harness.local import measuring
 from harness.metrics.meaning import NLI, _chances_of_being_best, nli_network
 from harness.metrics.scorer import require_english
 from tests.helpers import perfect, poor, write_csv
+from tests.reports import unsaved_figures  # noqa: F401
 
 DEV = {"data": "starter", "split": "dev"}
 RIGHT = "shed in which bicycles are parked"

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from tests.helpers import loaded, texts
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.scripted import question, reply
 
 

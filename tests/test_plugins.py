@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT
+from tests.reports import unsaved_figures  # noqa: F401
 
 GUIDE = (ROOT / "docs/extending.md").read_text()
 

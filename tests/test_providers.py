@@ -11,6 +11,7 @@ import pytest
 from harness.models import api_client
 from harness.models.names import PROVIDERS
 from tests.helpers import ROOT, sql, texts
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.scripted import error, question, reply
 
 PAGE = (ROOT / "docs/models.md").read_text().replace("\\\n", "")  # A long command continues after a backslash.

@@ -6,6 +6,7 @@ import pytest
 
 from harness.reading.lines import chosen, first_line
 from tests.helpers import read_csv, restore, texts
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.scripted import question, reply
 
 

@@ -7,6 +7,7 @@ import pytest
 
 import harness
 from tests.helpers import sql, texts, write_csv
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.scripted import error, question, reply
 from tests.voting import vote
 

@@ -7,6 +7,7 @@ import pytest
 import harness
 from harness import HarnessError, InputError, Options, Scorer
 from tests.helpers import sql, write_csv
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.scripted import reply
 
 PLACE = """

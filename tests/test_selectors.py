@@ -8,6 +8,7 @@ from harness import Dataset, Item, Options
 from harness.core.plugins import load_task
 from harness.runs.examples import ExamplePicker
 from tests.helpers import write_csv
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.scripted import question
 
 SENTENCES = [

@@ -13,6 +13,7 @@ from harness.sharing.publishing import show_only_public
 from harness.store.migrations import FORMAT
 from harness.store.workspace import Workspace
 from tests.helpers import poor, restore
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.sharing import THEIRS, query, skip_images, stored_bytes
 
 ABOUT = AboutScore(

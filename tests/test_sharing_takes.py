@@ -3,6 +3,7 @@
 import shutil
 
 import harness
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.scripted import reply
 
 SMALL = ("--limit", 4, "--samples", 1)

@@ -15,6 +15,7 @@ import harness
 from harness import Embedder, InputError, Span
 from harness.probes.static import read_vectors
 from tests.helpers import write_csv
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.vectors import BERT, write_vectors
 
 WORDS = {"olive": [1, 0.5, 0], "oil": [0, -2, 0.25], "olive_oil": [3, 4, 5], "café": [1e-3, 7, -1]}

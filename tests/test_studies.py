@@ -7,6 +7,7 @@ import pytest
 import harness
 from harness.core import extras
 from tests.helpers import ROOT, perfect, poor, read_csv, sql, write_csv
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.voting import honest, sheet, status, vote
 
 

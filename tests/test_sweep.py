@@ -7,6 +7,7 @@ import pytest
 import harness
 from tests.helpers import ROOT, free_port, sql
 from tests.released.scenario import write_inputs
+from tests.reports import unsaved_figures  # noqa: F401
 from tests.scripted import Scripted, error
 from tests.sweeps import PRICE, by_seed_and_shots, grid
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.core.errors import InputError
 from harness.core.paths import content
 from harness.core.records import Item, Prompt
+from harness.core.text import joined
 
 _SECTION = re.compile(r"^\[(system|user|assistant)\][ \t]*(?:\n|\Z)", re.MULTILINE)
 _RULE = re.compile(r"^---[ \t]*\n", re.MULTILINE)
@@ -72,7 +73,7 @@ class Template:
         joint = "\n" if self.turns else ""
         # No space may end a prompt: tokenizers attach it to the next word.
         last = question + joint if self.turns and solved else question.rstrip(" ")
-        text = "\n\n".join(filter(None, [instruction, *(joint.join(pair) for pair in solved), last]))
+        text = joined("\n\n", instruction, *(joint.join(pair) for pair in solved), last)
         return [{"role": "user", "content": text}] if chat else text
 
     def _fill(self, text: str, item: Item, output: str = "") -> str:

@@ -11,13 +11,13 @@ from typing import Any
 from harness.core.errors import InputError, listing
 from harness.core.options import Read, ReadOptions
 from harness.core.records import Dataset, Item
-from harness.core.text import has_chinese, match_key, tidy
+from harness.core.text import counted, has_chinese, match_key, tidy
 from harness.data.manifests import manifests
 from harness.tables.files import warn
 from harness.tables.headers import column_name
 from harness.tables.pairs import MOST_CHARACTERS, REFERENCES, InputTexts, column_names, open_pairs, read_pairs
 from harness.tables.reader import list_lines, options_for, report_list
-from harness.tables.rows import counted, is_no_input
+from harness.tables.rows import is_no_input
 
 COLUMNS = ("compound", "paraphrase")
 

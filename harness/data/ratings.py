@@ -8,11 +8,11 @@ from pathlib import Path
 from harness.core.errors import InputError, listing
 from harness.core.options import Read, ReadOptions
 from harness.core.records import Dataset, Item
-from harness.core.text import has_chinese, tidy
+from harness.core.text import counted, has_chinese, tidy
 from harness.data.manifests import data_file
 from harness.tables.files import Text, decode, read_bytes, warn
 from harness.tables.reader import options_for, read_table
-from harness.tables.rows import Row, Table, counted
+from harness.tables.rows import Row, Table
 
 _SETS = {
     "compositionality": ("compositionality", ("reddy", "cordeiro90", "cordeiro100")),

@@ -13,6 +13,7 @@ from harness.core.interfaces import Metric, Task
 from harness.core.options import Options
 from harness.core.plugins import find_plugin, installed, source_of
 from harness.core.records import HUMAN, ISOMORPHIC, JUDGE, MEANING, NONISOMORPHIC, AboutScore, Dataset, Score
+from harness.core.text import capitalised
 from harness.metrics.scorer import MetricScorer, Scorer, prepare
 
 _BUILT_IN = {
@@ -123,7 +124,7 @@ def about_score(name: str, score: Score | None = None) -> AboutScore:
     else:
         about = AboutScore()
     words = " ".join(_WORDS.get(word, word) for word in name.split("_"))
-    return replace(about, heading=about.heading or (name if ":" in name else words[:1].upper() + words[1:]))
+    return replace(about, heading=about.heading or (name if ":" in name else capitalised(words)))
 
 
 def _of_part(whole: AboutScore, name: str) -> AboutScore:

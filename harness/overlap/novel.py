@@ -13,6 +13,7 @@ from harness.core.errors import HarnessError, InputError, listing
 from harness.core.options import ReadOptions
 from harness.core.paths import workspace_dir
 from harness.core.records import Item, digest
+from harness.core.text import counted
 from harness.data import wordnet
 from harness.data.compounds import COLUMNS, compound_item, load_compounds, read_compounds
 from harness.data.corpus import would_read
@@ -24,7 +25,7 @@ from harness.store.workspace import Workspace
 from harness.tables.files import warn
 from harness.tables.pairs import REFERENCES, column_names
 from harness.tables.reader import FileOptions
-from harness.tables.rows import Row, counted
+from harness.tables.rows import Row
 from harness.tables.writing import check_outputs, sheet, write_files
 
 POOL = "novel-pool"

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, cast, get_args
 
 from harness.core.errors import InputError, listing
-from harness.core.text import match_key
+from harness.core.text import counted, match_key
 from harness.people.agreement import Level, agreement
 from harness.people.annotators import ANNOTATOR_COLUMN, annotator_columns, person_of
 from harness.tables.formats import Total
 from harness.tables.headers import column_name
 from harness.tables.reader import FileOptions, read_table
-from harness.tables.rows import Row, Table, counted
+from harness.tables.rows import Row, Table
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)")
 _COUNT = re.compile(rf"{_NUMBER.pattern} ?%?")

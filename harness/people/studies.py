@@ -13,7 +13,7 @@ from harness.core.plugins import refuse_folder, source_of
 from harness.core.progress import log
 from harness.core.records import Item, Sample, derive_seed, digest
 from harness.core.runs import GivenSpec, Run
-from harness.core.text import match_key, short, tidy
+from harness.core.text import counted, match_key, short, tidy
 from harness.people import questions
 from harness.people.prolific import effort
 from harness.people.questions import Question, read_prose, shipped
@@ -26,7 +26,6 @@ from harness.store.studies import Drawn, Match, Study, Terms, Unit
 from harness.store.votes import Ballots, open_study
 from harness.store.workspace import Workspace
 from harness.tables.reader import FileOptions
-from harness.tables.rows import counted
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,10 @@ from typing import IO, Any
 import numpy as np
 
 from harness.core.errors import InputError, brief, listing
-from harness.core.text import tidy
+from harness.core.text import counted, tidy
 from harness.data.corpus import fingerprint_file
 from harness.models.names import STATIC
 from harness.probes.contexts import Span, fold
-from harness.tables.rows import counted
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _OTHER_FORMATS = {

@@ -6,6 +6,8 @@ Every way of finding an answer starts from that `Said`, and ends in a `FoundAnsw
 import re
 from dataclasses import dataclass
 
+from harness.core.text import joined
+
 _TAG_NAMES = ("think", "thinking", "thought", "thoughts", "reasoning", "reflection", "analysis", "scratchpad")
 THOUGHT_TAGS: tuple[tuple[str, str], ...] = (
     *((f"<{name}>", f"</{name}>") for name in (*_TAG_NAMES, "seed:think")),
@@ -111,4 +113,4 @@ def _without_tagged_thoughts(text: str) -> str:
         else:
             kept.clear()
         position = tag.end()
-    return "\n".join(part for part in [*kept, "" if awaited else text[position:]] if part)
+    return joined("\n", *kept, "" if awaited else text[position:])

@@ -9,11 +9,11 @@ from typing import Any
 
 from harness.core.errors import listing
 from harness.core.signatures import Signature
+from harness.core.text import counted
 from harness.sharing.publishing import Person, VoteRow, people_of
 from harness.store.studies import Study, person
 from harness.store.votes import Ballots, Participants
 from harness.store.workspace import Workspace
-from harness.tables.rows import counted
 
 History = list[VoteRow]
 """One person's rows on one unit, the oldest first."""

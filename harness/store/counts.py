@@ -50,11 +50,6 @@ class NgramCounts:
         row = (run, key, json.dumps(scope), zlib.compress(json.dumps(counts).encode()))
         self.db.write("INSERT OR REPLACE INTO overlaps VALUES (?, ?, ?, ?)", row)
 
-    def scopes(self) -> list[tuple[str, dict[str, Any]]]:
-        """Each stored overlap's run and scope, without its counts, which take long to unpack."""
-        rows = self.db.query("SELECT run, scope FROM overlaps ORDER BY rowid")
-        return [(run, json.loads(scope)) for run, scope in rows]
-
     def overlaps(self) -> Iterator[tuple[str, str, dict[str, Any], dict[str, int | None]]]:
         for run, key, scope, counts in self.db.query("SELECT run, corpus, scope, counts FROM overlaps ORDER BY rowid"):
             with self.store.sparing("overlap count of run", run):

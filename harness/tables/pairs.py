@@ -11,10 +11,10 @@ from pathlib import Path
 from harness.core.errors import InputError, listing
 from harness.core.options import ReadOptions
 from harness.core.paths import content
-from harness.core.text import has_chinese, match_key, tidy
+from harness.core.text import counted, has_chinese, match_key, tidy
 from harness.tables.headers import Layout, column_name
 from harness.tables.reader import read_table
-from harness.tables.rows import Row, Table, cell_reader, counted, is_no_input
+from harness.tables.rows import Row, Table, cell_reader, is_no_input
 
 REFERENCES, PREDICTIONS = "references", "predictions"
 _COUNT = "count"

@@ -17,12 +17,12 @@ from typing import Any
 from harness.core.errors import InputError, MissingSplitError, listing
 from harness.core.options import Read, ReadOptions
 from harness.core.progress import log
-from harness.core.text import match_key, tidy
+from harness.core.text import counted, match_key, tidy
 from harness.tables import files, formats
 from harness.tables.files import Text, decode, file_log, read_bytes, read_text, warn
 from harness.tables.formats import Grid, is_filled
 from harness.tables.headers import HEADER_WITHIN, Header, Layout, column_name, find_header, given_header, unique_names
-from harness.tables.rows import Row, RowCells, Table, counted
+from harness.tables.rows import Row, RowCells, Table
 
 _LOADING: ContextVar["FileOptions | None"] = ContextVar("loading", default=None)
 

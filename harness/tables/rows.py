@@ -11,7 +11,7 @@ from typing import Any
 
 from harness.core.errors import InputError, listing
 from harness.core.options import ReadOptions
-from harness.core.text import match_key, tidy, well_formed
+from harness.core.text import counted, match_key, tidy, well_formed
 from harness.tables import formats
 from harness.tables.files import file_log, warn
 from harness.tables.formats import Grid, Protected, is_filled
@@ -236,10 +236,6 @@ class Table:
 def is_no_input(name: str) -> bool:
     """Whether this stands where an input would, but is blank, a comment, a code fence or the label of a total."""
     return not name or bool(_NO_INPUT.fullmatch(name))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def cell_reader(table: Table, column: str, usual: str) -> Callable[[Row], list[str]]:
