@@ -98,7 +98,7 @@ class AnySetup:
         self.settings, self.session, self.optional = settings, session or Session(), optional
         self.options = settings.fresh_options()
         with settings.files.loading():
-            key = repr((settings.task, settings.data, settings.read))
+            key = repr((settings.task, settings.data, settings.split, settings.read))
             self.task = self.session.reuse("task", key, self.options, partial(load_any_task, settings.task))
         self.data = str(settings.data or self.task.data)
 
@@ -108,9 +108,9 @@ class AnySetup:
     @property
     def dataset(self) -> Dataset:
         """It is read on first use, so that a mistyped name is refused before any download."""
-        split = self.settings.split
+        task, split = self.task, self.settings.split
         with self.settings.files.loading():
-            return self.session.once(("split", id(self.task), split), lambda: checked(self.task.load(self.data, split)))
+            return self.session.once(("items", id(task)), lambda: checked(task.load(self.data, split)))
 
     @cached_property
     def items(self) -> Sequence[Item]:
