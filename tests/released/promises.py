@@ -9,8 +9,8 @@ RELEASED = json.loads((ROOT / "tests/fixtures/release-f81aa98.json").read_text()
 GONE = {"p_next"}
 FREE = {"low", "high", "p_value", "notes", "finding", "files", "judge_costs"}
 """These keys stay, with any value. Intervals and tests have a new method, and the others hold prose or may grow."""
-JUDGE = "judge|model-labelled|openai:judge|"
-"""This judge has a new signature, since its unclear verdicts are now left out."""
+JUDGE = "judge|model-labelled|"
+"""A model judge has a new signature, since its unclear verdicts are now left out."""
 
 
 def promised(released, key=""):

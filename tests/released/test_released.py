@@ -19,12 +19,15 @@ def test_every_kind_of_run_and_study_keeps_its_id_its_rows_and_its_figures():
     assert_as_released(views, RELEASED["views"])
     assert set(views["report"]["files"]) >= set(RELEASED["views"]["report"]["files"])
     signature = played["judged"]["scores"]["judge"]["signature"]
-    assert signature == f"{JUDGE}settings:583a3c5864|reader:answer-1|room:32768|unclear:left-out"
+    assert signature == f"{JUDGE}openai:judge|settings:583a3c5864|reader:answer-1|room:32768|unclear:left-out"
 
 
 @pytest.mark.slow
 def test_local_models_keep_their_requests_and_signatures():
-    assert_as_released(scenario.play_local(), RELEASED["local"])
+    played = scenario.play_local()
+    assert_as_released(played, RELEASED["local"])
+    signature = played["judge"]["runs"][0]["judge"]["signature"]
+    assert signature == f"{JUDGE}hf:google/flan-t5-small|settings:1086218ae5|reader:answer-1|unclear:left-out"
 
 
 def assert_takes_the_same_calls(now, released):
