@@ -52,6 +52,7 @@ def test_the_manuals_rating_task_is_scored_compared_and_reported_without_its_fil
     cli("report", "--output", "site")
     page = Path("site/index.html").read_text()
     assert "How well the answers order the compounds" in page and f"{good['value']:.3f}" in page
+    assert "expected:  " in cli("show", "poor", "--worst", 1).out
     assert "reader number" not in cli("list").out + cli("show", "good").out
 
 
@@ -59,7 +60,16 @@ def test_a_model_cannot_gain_by_refusing_the_items_that_it_gets_wrong(rate):
     wrong = GOOD | {"olive oil": 1, "idea gravel": 5}
     refusing = rate("refusing", GOOD | dict.fromkeys(("olive oil", "idea gravel"), "I cannot rate that.")).json
     assert refusing["scores"]["spearman"]["unanswered"] == 2
-    assert refusing["scores"]["spearman"]["value"] == rate("wrong", wrong).json["scores"]["spearman"]["value"]
+    assert refusing["scores"]["spearman"]["value"] <= rate("wrong", wrong).json["scores"]["spearman"]["value"]
+
+
+def test_no_answer_scores_below_a_blank():
+    right, answers = [5, 4.9, 4.5, 4.4, 3.8, 2.9, 2.2, 1.9, 1.5, 1.1], [3, 3, 3, 3, 2, 2, 2, 1, 1, 1]
+    for at in range(len(right)):
+        blank, *given = (
+            scored("spearman", [*answers[:at], own, *answers[at + 1 :]], right) for own in ("", 0, 1, 2, 3, 5)
+        )
+        assert blank.value <= min(each.value for each in given) + 1e-12
 
 
 def test_answers_that_never_vary_are_kept_and_give_no_score(rate):
@@ -115,6 +125,16 @@ def test_a_plugins_bibtex_reaches_the_methods_as_text(rate, cli):
     [bibliography], [methods] = Path("site").rglob("*.bib"), Path("site").rglob("methods.tex")
     assert r"\citep{nch:s04}" in methods.read_text() and "@article{nch:s04," in bibliography.read_text()
     assert r"\input" not in bibliography.read_text()
+
+
+def test_a_citation_may_be_words_or_bibtex_and_the_methods_explain_the_score(rate, cli):
+    task = EXAMPLE.replace('items="compounds"', 'citation="@book{g13, author={Graves, W.}, title={Sense}, year=2013}"')
+    Path("sense.py").write_text(task.replace('from -1 to 1."', 'from -1 to 1.", "Spearman 1904, Association (AJP)"'))
+    rate("good", GOOD)
+    rate("shy", POOR | {"olive oil": "No idea."})
+    cli("report", "--output", "site")
+    methods = Path("site/methods.md").read_text()
+    assert all(part in methods for part in ("Graves 2013", "(Spearman 1904)", "How well the", "the worst answer"))
 
 
 def scored(aggregator, answers, right):
@@ -190,6 +210,31 @@ NUMBERS = {
     "1 - two unrelated nouns": "1",
     "2 – five people might guess at it": "2",
     "0,750": "0.75",
+    "Sense: 2\nConfidence: 5/5": "2",
+    "Confidence: 4/5\nPlausibility: 2": "2",
+    "This makes little sense (2). To earn a rating of 5 it would have to be lexicalised.": "2",
+    "3 out of 5 speakers would get it, so 4.": "4",
+    "Three and a half out of five": "3.5",
+    "4½": "4.5",
+    "3 1/2": "3.5",
+    "I can't give 1 number for this, since it depends on the context.": "",
+    "Could you clarify which of the 2 meanings you intend?": "",
+    "The phrase has 2 words and is hard to judge.": "",
+    '{"rating": null, "reason": "has 2 readings"}': "",
+    "Rating: 4 (out of 10)": "",
+    "On a scale of 1 to 10, I'd say 4.": "",
+    "I'd rate this as **1 out of 5**. A score of 5 would need an established meaning.": "1",
+    "I'd rate it a **2**.\n\nIf you mean a game, it would be closer to a **4** or **5**.": "2",
+    "It's a 4.\n\nWould you like me to rate 3 more compounds?": "4",
+    "**2** (confidence: 4/5)": "2",
+    "I'd say 2, though in a poem it might score 4/5.": "2",
+    '"Olive oil" would be a 5. "Catch 22" is more like a 2.': "2",
+    "Somewhere between 2 and 3, but closer to 3.": "3",
+    "4. It is easy.\n\nReasons:\n1. The head is concrete.\n2. The relation is common.": "4",
+    "It's not a 5, but it's not a 1 either. I'd say 3.": "3",
+    "Rating: 2\n\nWait, it's a real term. Revised rating: 5": "5",
+    "Smith (2019) uses it. I'd say 4.": "4",
+    "A solid 4 — 1 point off for ambiguity.": "4",
     "It makes sense.": "",
     "No one says that.": "",
     "Please rate from 0 to 5.": "",

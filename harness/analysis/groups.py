@@ -396,6 +396,7 @@ def worst_items(group: SeedGroup, count: int, metric: str | None) -> tuple[str, 
             samples[item.id] += own
     if study := group.study_behind(scores[name]):
         samples.update({item: [sample for sample, _ in judged] for item, judged in study.judged.items()})
+    first_seed = (scores[name].seeds or [scores[name]])[0]
     items = [item for item, _ in result.wanted if item.id in values]
     items.sort(key=lambda item: values[item.id], reverse=scores[name].lower_is_better)
     return name, [
@@ -405,6 +406,7 @@ def worst_items(group: SeedGroup, count: int, metric: str | None) -> tuple[str, 
             "texts": [sample.text for sample in samples[item.id]],
             "raw": [sample.raw for sample in samples[item.id]],
             "references": list(item.references),
+            **({"expected": first_seed.per_item[item.id][1]} if first_seed.aggregator.endswith("spearman") else {}),
         }
         for item in items[:count]
     ]

@@ -65,12 +65,12 @@ def _partial_spearman(triples: Floats, weights: Floats) -> Any:
     return np.where(unexplained < 1e-12, 0 * both, (both - first * second) / np.sqrt(unexplained))
 
 
-def ranks_high(right: Floats) -> NDArray[np.bool_]:
-    """For each row, whether its first number ranks above the middle, once any second number's share is taken out."""
+def centred_ranks(right: Floats) -> Floats:
+    """For each row, how far its first number ranks above the middle, once any second number's share is taken out."""
     ranks, *given = (_centred_ranks(side, np.ones((1, len(right))))[0] for side in right.T)
     if given and given[0].any():
         ranks = ranks - given[0] * (ranks @ given[0]) / (given[0] @ given[0])
-    return np.asarray(ranks > 0)
+    return np.asarray(ranks)
 
 
 def _auc(pairs: Floats, weights: Floats) -> Any:

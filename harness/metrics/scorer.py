@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from harness.core.errors import HarnessError, InputError, UnsupportedLanguageError
+from harness.core.errors import HarnessError, InputError, UndefinedScoreError, UnsupportedLanguageError
 from harness.core.interfaces import Group, Metric
 from harness.core.options import Options
 from harness.core.plugins import blamed_on
 from harness.core.progress import tracked
 from harness.core.records import AboutScore, Dataset, Item, Match, Outputs, Score
 from harness.core.signatures import Signature
-from harness.core.stats import exact_mean, make_score, ranks_high
+from harness.core.stats import centred_ranks, exact_mean, make_score
 
 _CORRELATIONS = ("spearman", "partial_spearman")
 _AGGREGATORS = ("mean", *_CORRELATIONS, "macro_f1", "weighted_f1")
@@ -147,7 +147,10 @@ def _values_of(scorer: Scorer, item: Item, texts: Sequence[str]) -> list[Any]:
             f"outputs of {item.input!r}, but gave {returned!r:.80}"
         )
     if is_mean and (outside := [value for value in values if not -_ROUNDING <= value <= 1 + _ROUNDING]):
-        raise HarnessError(f"{scorer.name} gave {outside[0]} for {item.input!r}, but a value must be from 0 to 1")
+        raise HarnessError(
+            f"{scorer.name} gave {outside[0]} for {item.input!r}, but a value must be from 0 to 1"
+            ", unless the scorer names another `aggregator`"
+        )
     in_order = iter(values)
     return [next(in_order) if text.strip() else None for text in texts]
 
@@ -161,30 +164,37 @@ def mean_score(matches: Mapping[str, list[Match]], signature: str) -> Score:
 def _correlation(scorer: Scorer, values: Mapping[str, list[Any]], expected: Mapping[str, Any], signature: str) -> Score:
     """An item's answer is the mean of its values.
 
-    An item without one gets the run's highest or lowest answer, whichever is worse. If it were left out, a model could
+    An item without one is put above or below all the answers, whichever is worse. If it were left out, a model could
     raise its score by refusing the hard items.
     """
     numbers = {item: [each for each in own if _is_number(each)] for item, own in values.items()}
-    answers = {item: exact_mean(own) for item, own in numbers.items() if own}
-    least, most = min(answers.values(), default=0.0), max(answers.values(), default=0.0)
+    if not (answers := {item: exact_mean(own) for item, own in numbers.items() if own}):
+        raise UndefinedScoreError(f"{scorer.name} is undefined: no output could be read as a number")
+    least, most = min(answers.values()), max(answers.values())
     right = np.array(list(expected.values()), dtype=np.float64).reshape(len(expected), -1)
     per_item = {}
-    for item, row, is_high in zip(expected, right.tolist(), ranks_high(right), strict=True):
-        per_item[item] = [answers.get(item, least if is_high != scorer.lower_is_better else most), *row]
+    for item, row, rank in zip(expected, right.tolist(), centred_ranks(right).tolist(), strict=True):
+        wrong_way = rank if scorer.lower_is_better else -rank
+        per_item[item] = [answers.get(item, wrong_way + (most + 1 if wrong_way > 0 else least - 1)), *row]
     score = make_score(per_item, signature, scorer.aggregator)
     return replace(score, counts={"unanswered": len(values) - len(answers)})
 
 
 def _f1(scorer: Scorer, values: Mapping[str, list[Any]], expected: Mapping[str, Any], signature: str) -> Score:
-    """An item's answer is its commonest label. An answer that is none of the data's labels counts as a wrong one."""
+    """An item's answer is its commonest label.
+
+    An answer that is none of the data's labels counts as the label after the right one, so refusing does not pay.
+    """
     labels = sorted({scorer.expected(item) for item in scorer.dataset.items if scorer.applies_to(item)}, key=str)
     numbers = {label: at for at, label in enumerate(labels)}
-    per_item = {}
+    per_item, unanswered = {}, 0
     for item, own in values.items():
         [(answer, _)] = Counter(own).most_common(1)
         right = numbers[expected[item]]
         per_item[item] = [numbers.get(answer, (right + 1) % max(2, len(labels))), right]
-    return make_score(per_item, signature, scorer.aggregator)
+        unanswered += answer not in numbers
+    score = make_score(per_item, signature, scorer.aggregator)
+    return replace(score, counts={"unanswered": unanswered}) if unanswered else score
 
 
 class MetricScorer(Scorer):

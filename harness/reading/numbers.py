@@ -1,116 +1,166 @@
-"""Find the number that a reply gives as its answer, among those with which it explains the scale."""
+"""Finds the number that a reply gives as its answer, among those with which it counts, compares or states the scale."""
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
 
 from harness.reading import layout, remarks
-from harness.reading.reasoning import REFUSED, UNFINISHED, UNMARKED_THOUGHT, FoundAnswer, Said
+from harness.reading.reasoning import REFUSED, UNMARKED_THOUGHT, FoundAnswer, Said
+
+Scale = tuple[float, float] | None
 
 _WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_DIGITS = r"-?(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+)"
-_ANY = rf"(?:{_DIGITS}|\b(?:{'|'.join(_WORDS)})\b)"
-_NUMBER = re.compile(rf"(?<![A-Za-z\d.])(?<![A-Za-z\d]-){_ANY}(?![A-Za-z\d]|\.\d|-[A-Za-z])", re.IGNORECASE)
-_GLOSS = r"(?: ?\([^()\n]{0,60}\))?"
-_SPAN = re.compile(rf"({_ANY}){_GLOSS} ?(?:-|–|—|~|到|至|\bto\b|\band\b|\bor\b) ?({_ANY})(?![\d.]\d)", re.IGNORECASE)
-_ANCHOR = re.compile(rf"(?:\b(?:where|with|and) |, ){_ANY} ?(?:=|\b(?:is|being|means|meaning|indicates)\b)", re.I)
-_OUT_OF = re.compile(rf"\** ?(?:/|\bout of\b|分? ?[(,]?满分) ?({_ANY})", re.IGNORECASE)
-_LABEL = r"(?:rating|score|answer|result|verdict|评分|答案)"
-_LABELLED = re.compile(rf"(?:{_LABEL}[^:\n.]{{0,30}}|^A)(?::|=)[\s*_\"'\[(]*$", re.IGNORECASE | re.MULTILINE)
-_ANNOUNCED = re.compile(
-    rf"(?:\b(?:rate[sd]?|give|say|choose|pick|go with|assign|gets|deserves)\b[^.\n\d]{{0,40}}"
-    rf"|\b{_LABEL} (?:is|of|would be)(?: an?)?|\b(?:it's|it is) an?)[\s*]*$",
-    re.IGNORECASE,
-)
-_BEFORE_A_WORD = re.compile(r"(?:\b(?:an?|is|be|say)|[:*]|^) *$", re.IGNORECASE | re.MULTILINE)
-_OTHER_SCALE = "/other"
+_WORD = "|".join(_WORDS)
+_N = r"-?(?:[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+)"
+_TO = r"(?: ?\([^()\n]{0,60}\))? ?(?:[-–—~到至]|to|and|or) ?"
 _LONGEST = 4000
-_IN_PASSING, _OPENING, _CLAIMED, _MARKED = range(4)
-"""How plainly a number stands as the answer."""
 
 
-def find_number(said: Said, subject: str, scale: tuple[float, float] | None, *, cut: bool) -> FoundAnswer:
-    """The text is the number in digits. It is empty if the reply has none, or if its answer is not on the scale."""
-    text = unicodedata.normalize("NFKC", layout.marked_answer(said.text) or said.text).replace("−", "-")
-    if len(text) > _LONGEST:
-        text = f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}"
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE | re.MULTILINE)
+
+
+_NUMBER_WORD = _pattern(
+    rf"(^\W*|[:*>] *|\b(?:an?|it|is|be|say|of|from|to|or) )({_WORD})"
+    rf"(?=\** *(?:$|[.,/(!<–—]|- |out of|and a half|(?:to|or) (?:{_WORD})\b))"
+)
+_HALF = _pattern(r"(?<=\d)(?: ?½| 1/2\b| and a half)")
+_SPAN = _pattern(rf"(?<![\d.])({_N}){_TO}({_N})")
+_LEGEND = _pattern(rf"(?:\b(?:where|with|and) |, |scale: ){_N} ?(?:=|(?:is|being|means|meaning|indicates)\b)|step \d")
+_OUT_OF = _pattern(rf"(?:/|\(?\bout of\b|满分) ?({_N})(?!\d)\)?")
+_CLAUSE_END = _pattern(r"(?<=[.!?;])\s+|。|(?=\()|,? (?=but |(?:al)?though |so |whereas |while )")
+_NUMBER = _pattern(rf"(?<![a-z\d.])(?<![a-z\d]-)({_N})(?:{_TO}({_N}))?(?![a-z\d%]|[.,]\d|-[a-z])")
+_COUNTS_SOMETHING = _pattern(
+    r"/? (?!(?:and|as|at|because|but|due|for|from|given|here|if|in|is|it|of|on|or|over\w*|points?|rather|seems|feels|"
+    r"since|stars?|that|then|to|too|when|wh\w+|with|would|rating|score|I|the|this)\b)(?-i:[a-z])| points? off\b"
+)
+_DENIED = _pattern(r"(?:\bnot|n['’]t|\bnever|rather than|instead of)(?: (?:a|an|quite|be|give|rate|it|as))*[\s*]*\Z")
+_NO_RATING = _pattern(r"\b(?:confiden|certain|probability)\w*[^,\d]*\Z")
+_SUPPOSES = _pattern(r"\b(?:if|unless|though|although|might|could|would (?:need|have|require)|at first|compar\w+)\b")
+_NAME = r"(?:rating|score|answer|result|verdict|choice|评分|答案)"
+_NAMED = _pattern(rf"(?:{_NAME}[^:.,\n]{{0,30}}[:=>]|\AA:)\W*\Z")
+_ANNOUNCED = _pattern(
+    rf"(?:\b(?:rate[sd]?|give|say|guess|choose|pick|go with|assign|gets|deserves)\b[^.\d]{{0,40}}|\b{_NAME} (?:is|of)"
+    rf"|\b(?:is|be|it['’]s|like|so)|:|\*\*)(?: an?)?(?: solid)?\W*\Z"
+)
+_SETTLED = _pattern(r"\b(?:final|overall|revised|on reflection|closer to)|\Abut I\b")
+
+
+class _Force(IntEnum):
+    """How plainly a number stands as the answer."""
+
+    ASIDE = 0
+    """It is about another case, or another phrase."""
+    IN_PASSING = 1
+    CLAIMED = 2
+    NAMED = 3
+    """It has a label such as "Rating:", or a line to itself."""
+    SETTLED = 4
+    """It is called the final one."""
+
+
+class _Candidate(NamedTuple):
+    force: _Force
+    value: float
+    is_mean_of_two: bool
+    is_on_another_scale: bool
+
+
+def find_number(said: Said, subject: str, scale: Scale, *, cut: bool) -> FoundAnswer:
+    """The text is the number in digits. Of equally plain numbers, the first is taken, since explanations follow it.
+
+    The text is empty if the reply has no number, or if its answer is not on the scale.
+    """
+    text = layout.marked_answer(said.text) or said.text
     if cut and remarks.opens_a_thought(text) and not (said.had_thought or said.went_on):
         return UNMARKED_THOUGHT
-    if re.search(r"[^\W\d]", subject):
-        text = re.sub(rf"(?<!\w){re.escape(subject)}(?!\w)", "it", text, flags=re.IGNORECASE)
-    text = _without_the_scale(text, scale)
-    found = [(_standing(text, each), each) for each in _NUMBER.finditer(text) if _is_a_number(text, each)]
-    best = max((standing for standing, _ in found), default=_IN_PASSING)
-    likeliest = [each for standing, each in found if standing == best]
-    if best == _IN_PASSING and remarks.refuses(text):
+    text = _in_digits(text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}", subject)
+    found = list(_candidates(_without_the_scale(text, scale)))
+    best = max(found, key=lambda each: each.force, default=None)
+    if (not best or best.force < _Force.CLAIMED) and remarks.refuses(text):
         return REFUSED
-    if not likeliest:
-        return UNFINISHED
-    chosen = likeliest[-1] if best >= _CLAIMED and not _stands_alone(text, likeliest[0]) else likeliest[0]
-    value, doubt = _value(chosen[0]), ""
-    if len({_value(each[0]) for each in likeliest}) > 1:
+    if not best:
+        return FoundAnswer("", said.went_on, "none of its numbers is an answer" if re.search(r"\d", text) else "")
+    ended = said.went_on or (best.force >= _Force.CLAIMED and bool(re.search(r"\d.*[^\d.,]", text, re.DOTALL)))
+    if scale and (best.is_on_another_scale or _states_another(scale, text) or not scale[0] <= best.value <= scale[1]):
+        return FoundAnswer("", ended, "its number is not on the task's scale")
+    doubt = ""
+    if best.is_mean_of_two:
+        doubt = "it gives two numbers, and their mean was taken"
+    elif any(each.value != best.value and each.force >= min(best.force, _Force.CLAIMED) for each in found):
         doubt = "it holds several possible answers"
-    if (span := _SPAN.match(text, chosen.start())) and _is_a_hedge(span):
-        value, doubt = (_value(span[1]) + _value(span[2])) / 2, "it gives two numbers, and their mean was taken"
-    ended = said.went_on or (best > _IN_PASSING and bool(re.search(r"[^\d.,]", text[chosen.end() :])))
-    if scale and (not scale[0] <= value <= scale[1] or text.startswith(_OTHER_SCALE, chosen.end())):
-        return FoundAnswer("", ended)
-    return FoundAnswer(f"{value:.15g}", ended, doubt)
+    elif best.force < _Force.CLAIMED:
+        doubt = "its number is not plainly the answer"
+    return FoundAnswer(f"{best.value:.15g}", ended, doubt)
 
 
-def _without_the_scale(text: str, scale: tuple[float, float] | None) -> str:
-    """Takes out "from 1 to 5", "where 5 is the best" and the numbers of a list. "4 out of 5" becomes "4/"."""
+def _in_digits(text: str, subject: str) -> str:
+    """The item's own words become "it", since they may hold a number. A word such as "one" seldom is a number."""
+    if re.search(r"[^\W\d]", subject):
+        text = re.sub(rf"[\"“]?(?<!\w){re.escape(subject)}(?!\w)[\"”]?", "it", text, flags=re.IGNORECASE)
+    text = _NUMBER_WORD.sub(lambda found: f"{found[1]}{_WORDS.index(found[2].lower())}", text)
+    return unicodedata.normalize("NFKC", _HALF.sub(".5", text)).replace("−", "-")
+
+
+def _without_the_scale(text: str, scale: Scale) -> str:
+    """Takes out "from 1 to 5", "where 5 is the best" and a list's numbers. "4 out of 5" becomes "4/".
+
+    On another scale than the task's, it becomes "4/?".
+    """
 
     def unless_an_answer(span: re.Match[str]) -> str:
-        is_the_scale = scale == (_value(span[1]), _value(span[2]))
-        is_gloss = _value(span[2]) <= _value(span[1]) or _is_explained(span)
-        return span[0] if not is_the_scale and (is_gloss or _is_a_hedge(span)) else " "
+        low, high = _value(span[1]), _value(span[2])
+        is_range = high - low > 1 and not re.search(r" [-–—] ", span[0])  # A dash with spaces begins a comment.
+        return " " if scale == (low, high) or is_range else span[0]
 
     def on_which_scale(top: re.Match[str]) -> str:
-        return "/" if not scale or _value(top[1]) == scale[1] else _OTHER_SCALE
+        return "/" if not scale or _value(top[1]) == scale[1] else "/?"
 
-    if len(re.findall(listed := r"(?m)^\W*\d[.)] ", text)) > 1:
-        text = re.sub(listed, "", text)
-    if len(re.findall(legend := rf"(?m)^\W*{_DIGITS}\** ?[=:] .*", text)) > 1:
+    if listed := re.search(r"(?ms)^\W*1[.)] .*^\W*2[.)] ", text):
+        text = text[: listed.start()] + re.sub(r"(?m)^\W*\d[.)] ", "\n", text[listed.start() :])
+    if len(re.findall(legend := rf"(?m)^\W*{_N}\** ?[=:] .*", text)) > 1:
         text = re.sub(legend, "", text)
-    return _OUT_OF.sub(on_which_scale, _ANCHOR.sub(" ", _SPAN.sub(unless_an_answer, text)))
+    text = _OUT_OF.sub(on_which_scale, _LEGEND.sub(" ", _SPAN.sub(unless_an_answer, text)))
+    return re.sub(r"(?<=\d)[*分 (,]*/", "/", text)
 
 
-def _is_a_hedge(span: re.Match[str]) -> bool:
-    """Two neighbouring numbers, as in "3 or 4"."""
-    return 0 < _value(span[2]) - _value(span[1]) <= 1 and not _is_explained(span)
+def _states_another(scale: tuple[float, float], text: str) -> bool:
+    stated = re.search(rf"(?i)scale (?:of|from) {_N}{_TO}({_N})|{_N}{_TO}({_N}) scale", text)
+    return bool(stated and _value(stated[1] or stated[2]) != scale[1])
 
 
-def _is_explained(span: re.Match[str]) -> bool:
-    """Whether the second number only begins a comment on the first, as in "1 - two unrelated nouns"."""
-    return bool(re.fullmatch(r"[^a-z]*\d.*[-–—] ?[a-z]+", span[0], re.IGNORECASE))
+def _candidates(text: str) -> Iterator[_Candidate]:
+    for line in text.splitlines():
+        for clause in _CLAUSE_END.split(line):
+            for found in _NUMBER.finditer(clause):
+                low, high = _value(found[1]), _value(found[2] or found[1])
+                is_hedged = low < high <= low + 1
+                before, after = clause[: found.start()], clause[found.end(0 if is_hedged else 1) :]
+                is_asked = after.rstrip().endswith("?") and not after.startswith("/?")
+                if is_asked or _COUNTS_SOMETHING.match(after) or _DENIED.search(before) or _NO_RATING.search(before):
+                    continue
+                force = _force(before, after, clause.strip() == line.strip())
+                if is_hedged:
+                    force, low = min(force, _Force.IN_PASSING), (low + high) / 2
+                yield _Candidate(force, low, is_hedged, after.startswith("/?"))
 
 
-def _is_a_number(text: str, found: re.Match[str]) -> bool:
-    """A word such as "one" counts only where a number is expected, and nothing but a scale follows it."""
-    if not found[0].isalpha():
-        return True
-    return bool(
-        _BEFORE_A_WORD.search(text[: found.start()]) and re.match(r"\** *(?:[./(!–-]|$)", text[found.end() :], re.M)
-    )
-
-
-def _stands_alone(text: str, found: re.Match[str]) -> bool:
-    """Whether the reply's first line is this number and nothing else."""
-    return bool(re.fullmatch(r"\W*", text[: found.start()] + text[found.end() :].partition("\n")[0]))
-
-
-def _standing(text: str, found: re.Match[str]) -> int:
-    before, after = text[: found.start()], text[found.end() :]
-    line_before, line_after = before.rpartition("\n")[2], after.partition("\n")[0]
-    if _LABELLED.search(before[-80:]) or re.fullmatch(r"\W*", line_before + line_after):
-        return _MARKED
-    if after.startswith(("/", "分")) or before.endswith("**") or _ANNOUNCED.search(before[-80:]):
-        return _CLAIMED
-    return _OPENING if re.fullmatch(r"\W*", before) else _IN_PASSING
+def _force(before: str, after: str, is_whole_line: bool) -> _Force:
+    """`before` and `after` are the rest of the number's clause."""
+    opens, closes = not re.search(r"[\w(]", before), not re.search(r"\w", after)
+    is_named = bool(_NAMED.search(before))
+    quotes_another = re.search(r"[\"“][\w -]+[\"”] ", before)
+    if not is_named and (quotes_another or _SUPPOSES.search(before if opens else before + after)):
+        return _Force.ASIDE
+    is_claimed = opens or after.startswith(("/", "分")) or bool(_ANNOUNCED.search(before))
+    if _SETTLED.search(before) and (is_named or is_claimed or closes):
+        return _Force.SETTLED
+    if is_named or (opens and closes and is_whole_line):
+        return _Force.NAMED
+    return _Force.CLAIMED if is_claimed else _Force.IN_PASSING
 
 
 def _value(number: str) -> float:
-    if number.isalpha():
-        return _WORDS.index(number.lower())
-    has_thousands = re.search(r"^-?[1-9].*,\d{3}(?!\d)", number)
-    return float(number.replace(",", "" if has_thousands else "."))
+    return float(number.replace(",", "" if re.search(r"^-?[1-9].*,\d{3}", number) else "."))

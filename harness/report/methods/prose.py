@@ -61,6 +61,8 @@ def works() -> dict[str, Work]:
 @cache
 def works_of_bibtex(text: str) -> dict[str, Work]:
     """The entries by their keys, as plain text, so that no command of theirs reaches a paper. Broken text has none."""
+    if "@" not in text:
+        return {}
     from pybtex.database import parse_string
     from pybtex.exceptions import PybtexError
     from pybtex.richtext import Text
@@ -196,8 +198,9 @@ class Draft:
         return self.cite_works([works()[name] for name in names])
 
     def cite_source(self, citations: Iterable[str], *, in_text: bool = False) -> str:
-        """The same for citations as tasks and manifests write them. It is empty if they are."""
-        found = {work.key: work for citation in citations for work in works_in(self.name(citation))}
+        """The same for citations in words or in BibTeX, as plugins and manifests give them. It is empty if they are."""
+        cited = [works_of_bibtex(each).values() or works_in(self.name(each)) for each in citations]
+        found = {work.key: work for own in cited for work in own}
         return self.cite_works(list(found.values()), in_text=in_text)
 
     def cite_model(self, hub_name: str) -> str:

@@ -71,13 +71,15 @@ def metric_sentences(boards: Sequence[Board], draft: Draft) -> list[str]:
         )
     for each in metrics:
         sentences += [_filled(text, each, draft) for part, text in each.about.sentences.items() if part in each.signed]
-        if each.scores[0].counts.get("unanswered"):
+        if any(score.counts.get("unanswered") for score in each.scores):
             heading = _heading(each.board, each.name, draft)
             sentences.append(f"For {heading}, an item without a readable answer counted as the worst answer.")
+        explained = each.about.explanation if each.scores[-1].about else ""  # A plugin's score is new to the reader.
         if each.name == each.board.lead and each.name in each.board.about.scores:
-            explained = draft.name(each.board.about.scores[each.name][1])
+            explained = each.board.about.scores[each.name][1]
+        if explained:
             task, heading = task_name(each.board, draft), _heading(each.board, each.name, draft)
-            sentences.append(f"On {task}, the score {heading} is defined as follows: {explained}")
+            sentences.append(f"On {task}, the score {heading} is defined as follows: {draft.name(explained)}")
     return list(dict.fromkeys(sentences))
 
 
@@ -96,7 +98,7 @@ def _metric(shown: _Shown, draft: Draft) -> str:
     if shown.about.in_methods:
         return _filled(shown.about.in_methods, shown, draft)
     direction = " (where lower is better)" if shown.scores[0].lower_is_better else ""
-    cited = draft.cite_works(list(works_of_bibtex(shown.about.citation).values()))
+    cited = draft.cite_source([shown.about.citation])
     return _heading(shown.board, shown.name, draft) + cited + direction
 
 

@@ -25,7 +25,8 @@ def effect_sections(material: Material) -> list[Section]:
     """The files are named after their leaderboard, so that a paper finds the same table in every report."""
     systems, boards = _systems(material.boards), {data_key(board.run): board for board in material.boards}
     titles, stems = {}, {"": "effects-of-the-data"}
-    for data, own in systems_by_data(systems).items():
+    on_data = systems_by_data(systems)
+    for data, own in on_data.items():
         run = own[-1].run
         titles[data] = joined(", ", boards[data_key(run)].title, run.limit_label)
         part = f"-part-{run.item_set.items_hash[:6]}" if run.item_set.limit else ""
@@ -33,10 +34,11 @@ def effect_sections(material: Material) -> list[Section]:
     short = {system.run.model: model_name(system.run) for system in systems}
     uses = Counter(short.values())
     models = {model: name if uses[name] == 1 else model for model, name in short.items()}
-    scores = {name: score for system in systems for name, score in system.scores.items()}
     sections = []
     for own_effects in by_data(effects(systems)):
         plain = [in_plain_words(effect, titles, models) for effect in own_effects]
+        alike = [*systems, *on_data.get(own_effects[0].data, ())]  # Another task may use a score's name differently.
+        scores = {name: score for system in alike for name, score in system.scores.items()}
         headings = {name: label(name, scores[name]) for effect in plain for name in effect.scores}
         table = _table(stems[own_effects[0].data], plain, own_effects, headings)
         figure = effect_figure(table.name, table.caption, plain, headings)

@@ -92,7 +92,8 @@ function startExplorer() {
       ...otherBoards(query),
     );
     byId("columns").textContent = score()
-      ? `“Mean” is the systems' mean ${score().heading} score. “Disagreement” is the standard deviation of their ` +
+      ? `“Mean” is the systems' mean ${score().stand_in ? "value" : `${score().heading} score`}. ` +
+        `“Disagreement” is the standard deviation of their ` +
         "scores. Baselines have no part in either. Inside, the bold figures are the scores of a system and of its answers." +
         (score().stand_in ? ` ${score().stand_in}` : "")
       : "These answers have no score, so disagreement is the number of different answers.";
