@@ -56,6 +56,12 @@ def test_the_manuals_rating_task_is_scored_compared_and_reported_without_its_fil
     assert "reader number" not in cli("list").out + cli("show", "good").out
 
 
+def test_a_baseline_is_not_labelled_with_the_reader_that_its_task_names(rate, cli):
+    cli("run", "--task", "sense.py", "--model", "baseline:template")
+    listing = cli("list").out
+    assert "baseline:template" in listing and "reader number" not in listing
+
+
 def test_a_model_cannot_gain_by_refusing_the_items_that_it_gets_wrong(rate):
     wrong = GOOD | {"olive oil": 1, "idea gravel": 5}
     refusing = rate("refusing", GOOD | dict.fromkeys(("olive oil", "idea gravel"), "I cannot rate that.")).json
