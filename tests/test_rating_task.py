@@ -69,6 +69,18 @@ def test_a_model_cannot_gain_by_refusing_the_items_that_it_gets_wrong(rate):
     assert refusing["scores"]["spearman"]["value"] <= rate("wrong", wrong).json["scores"]["spearman"]["value"]
 
 
+def test_ratings_in_a_file_are_read_as_numbers(rate, cli):
+    cells = [f"{answer},0" for answer in GOOD.values()]
+    rows = zip(GOOD, ["Rating: 5", *cells[1:]], strict=True)
+    Path("mine.csv").write_text("compound;rating\n" + "".join(f"{compound};{cell}\n" for compound, cell in rows))
+    scores = cli("score", "--task", "sense.py", "--predictions", "mine.csv", "--json").json["scores"]
+    assert scores == rate("good", GOOD).json["scores"]
+
+
+def test_one_text_is_one_reference():
+    assert Item("big", "small") == Item("big", ("small",))
+
+
 def test_no_answer_scores_below_a_blank():
     right, answers = [5, 4.9, 4.5, 4.4, 3.8, 2.9, 2.2, 1.9, 1.5, 1.1], [3, 3, 3, 3, 2, 2, 2, 1, 1, 1]
     for at in range(len(right)):
@@ -104,6 +116,7 @@ def test_a_task_may_be_a_folder_and_a_co_author_never_runs_it_unasked(rate, cli)
     cli("import", "runs.zip", "--workspace", "theirs")
     theirs = ("rescore", "good", "--metrics", "spearman", "--workspace", "theirs", "--json")
     assert "never run unasked" in cli(*theirs, code=2).err
+    assert "could check nothing" in cli("rescore", "good", "--verify", "--workspace", "theirs", code=2).err
     assert cli(*theirs, "--task", "mine").json["runs"][0]["scores"] == run["scores"]
 
 
@@ -115,6 +128,10 @@ def test_a_task_may_be_a_folder_and_a_co_author_never_runs_it_unasked(rate, cli)
         ("def expected", "def other", "must define `expected(item)`"),
         ('name = "spearman"', 'name = "meteor"', "'meteor' is taken"),
         ('"number", (1, 5)', '"numbers", (1, 5)', "choose from answer-1"),
+        ("samples = 1", 'samples, cluster = 1, "famly"', "no item has that key"),
+        ("(Correlation,)", "(Correlation)", "needs a comma"),
+        ("(1, 5)", "(5, 1)", "the lowest answer and then"),
+        ("return Dataset.of(", "return (", "must return a Dataset"),
         ('AboutScore("Spearman"', "AboutScore(3", "must hold texts"),
     ],
 )

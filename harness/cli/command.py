@@ -31,7 +31,7 @@ from harness.core.text import one_line, visible
 
 SHARED_FLAGS = """
   --task TASK: The task, such as nci (paraphrasing familiar compounds) or ncc (paraphrasing novel ones). `harness
-    plugins` lists them all. You can also give a task's .py file.
+    plugins` lists them all. You can also give a task's .py file or folder.
   --data NAME|FILE: The items to use. Give the name of a data set, such as starter, or a file of your own. The default
     is the task's own data set.
   --split NAME: The part of the data set to use: train, dev or test. The default is test.

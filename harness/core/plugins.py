@@ -14,7 +14,7 @@ from harness.core.interfaces import About, AnyTask, Task
 from harness.core.options import Options, take_as, taken, untouched
 from harness.core.paths import content
 from harness.core.records import digest, file_sha256
-from harness.core.runs import Run
+from harness.core.runs import NUMBER_READER, Run
 
 T = TypeVar("T")
 _PACKAGE_FILE = "__init__.py"
@@ -138,9 +138,15 @@ def load_task(name: str, options: Options) -> Task:
 
 
 def as_writing(task: AnyTask) -> Task:
-    """Refuses any task but one in which a model writes or chooses text."""
+    """Refuses any task but one in which a model writes or chooses text, and one that is declared wrongly."""
     if not isinstance(task, Task):
         raise InputError(f"{task.name} is a probe: it has no prompts, predictions or training. Use `harness run`")
+    if isinstance(task.metrics, str | type):
+        raise InputError(f"{task.name}: `metrics` must be a list. A tuple of one needs a comma, as in (Mine,)")
+    if not (isinstance(task.prompts, Mapping) and task.prompts):
+        raise InputError(f'{task.name}: `prompts` must be a dict by the style of model, as in {{"text": ...}}')
+    if task.reader == NUMBER_READER and task.scale and not task.scale[0] < task.scale[1]:
+        raise InputError(f"{task.name}: `scale` must be the lowest answer and then the highest, not {task.scale}")
     return task
 
 

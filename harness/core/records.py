@@ -66,6 +66,10 @@ class Item:
     It is empty if the data has no counts. It is no part of the id and is not stored, so a stored item has None.
     """
 
+    def __post_init__(self) -> None:
+        if isinstance(self.references, str):  # It would be taken letter by letter.
+            object.__setattr__(self, "references", (self.references,) if self.references else ())
+
     @cached_property
     def id(self) -> str:
         return digest(self.input, sorted(self.references), dict(self.meta))

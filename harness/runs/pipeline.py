@@ -52,8 +52,8 @@ def evaluate(plan: Plan | ProbePlan) -> Result:
         return run_probe(plan)  # corpus -> contexts -> encoder -> vectors -> SCORES
     with plan.setup.store(create=True) as store:
         with store.working_on(plan.run.family):
-            Rescue(store).recover()
-            continued, _ = locate(store, plan)
+            Rescue(store).recover()  # Take in any paid answers that an earlier command could not store.
+            continued, _ = locate(store, plan)  # This is the stored run that the plan goes on with, or a new one.
             scored_before = store.scorer_sources(continued.id)
 
             # requests -> model -> ANSWERS -> reader -> TEXTS
@@ -94,7 +94,7 @@ def plan_run(
 
         settings, judging = beside_model(settings, judge, session)
     setup = Setup(settings, session, optional)
-    take_as(setup.options, first.options)
+    take_as(setup.options, first.options)  # --set method has been read already.
     plan = plan_requests(setup, check_model=check_model)
     if judging:
         with setup.store() as store:

@@ -13,7 +13,7 @@ from harness.core.plugins import load_any_task, load_task
 from harness.core.progress import log
 from harness.core.provenance import PredictionsFile
 from harness.core.records import Dataset, Item, Reply, Sample, digest, file_sha256
-from harness.core.runs import DEFAULT_READER, PUBLISHED, GivenSpec, Run, samples_of
+from harness.core.runs import DEFAULT_READER, NUMBER_READER, PUBLISHED, GivenSpec, Run, samples_of
 from harness.core.text import match_key, short, tidy
 from harness.data.manifests import Manifest, manifests
 from harness.metrics.registry import MetricChoice
@@ -36,7 +36,7 @@ def score(task: str, predictions: str | Path, **settings: Any) -> Result:
 
 
 def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, int]], list[Sample]]:
-    """Predictions are neither cleaned nor deduplicated. Only a label is read as the data's own labels are."""
+    """Predictions are neither cleaned nor deduplicated. Only numbers and labels are read, in any spelling."""
     table = open_pairs(path, setup.task.columns, setup.settings.files.named("predictions"))
     _settle_bare_column(setup, table)
     entries = read_pairs(table, setup.task.columns, PREDICTIONS, keep_rows=bool(setup.task.focus))
@@ -57,7 +57,7 @@ def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, in
         if entry and entry.others and table.options.file:  # A user's further columns are kept.
             item = replace(item, columns={**entry.columns, **item.columns})
         typed.append((item, entry.texts if entry else []))
-    texts = [(item, [_as_option(setup.task, item, text) for text in given]) for item, given in typed]
+    texts = [(item, [_as_answer(setup.task, item, text) for text in given]) for item, given in typed]
     missing = [item.input for item, given in texts if not given]
     warnings = list(dict.fromkeys([*dataset.warnings, *of_file]))
     if unknown:
@@ -102,8 +102,10 @@ def _rows_about(item: Item, focus: str, entry: InputTexts, table: Table) -> Inpu
     return replace(entry, texts=[text for texts in own for text in texts], others={})
 
 
-def _as_option(task: Task, item: Item, text: str) -> str:
-    """In multiple choice, the one option that the text spells, whatever its case. Any other text stays as it is."""
+def _as_answer(task: Task, item: Item, text: str) -> str:
+    """The number or the option that the text spells, if the task asks for one. Any other text stays as it is."""
+    if task.reader == NUMBER_READER:
+        return Reader(NUMBER_READER, task).read(Reply(text), item).text
     options, key = task.choices(item), match_key(text)
     meant = {each for each in options if key in map(match_key, (each, *task.spellings.get(each, ())))}
     return meant.pop() if len(meant) == 1 and tidy(text) not in map(tidy, options) else text

@@ -141,7 +141,8 @@ class Rescoring:
                 try:
                     scorers += self._recorded(own[name], run)
                 except InputError as error:
-                    warnings.append(f"{name} was not computed again; give it in --metrics. Cause: {error}")
+                    remedy = "" if "--task" in str(error) else "; give it in --metrics"
+                    warnings.append(f"{name} was not computed again{remedy}. Cause: {error}")
         return _Job(run, reader, scorers, warnings)
 
     def _recorded(self, source: str | None, run: Run) -> list[LoadedScorer]:
@@ -182,6 +183,8 @@ class Rescoring:
         return self._datasets[key]
 
     def _rescore(self, job: _Job, dataset: Dataset, verify: bool) -> Result:
+        if verify and job.warnings and not job.scorers:
+            raise InputError(f"--verify could check nothing of run {job.run.id}: {job.warnings[0]}")
         """The task's stored baselines are scored too, so that each new score has theirs beside it."""
         store, baselines = self.store, {}
         with store.working_on(job.run.family):

@@ -110,7 +110,7 @@ class AnySetup:
         """It is read on first use, so that a mistyped name is refused before any download."""
         task, split = self.task, self.settings.split
         with self.settings.files.loading():
-            return self.session.once(("items", id(task)), lambda: checked(task.load(self.data, split)))
+            return self.session.once(("items", id(task)), lambda: checked(task.load(self.data, split), task.cluster))
 
     @cached_property
     def items(self) -> Sequence[Item]:
@@ -182,9 +182,13 @@ class Setup(AnySetup):
         return replace(common, task=replace(common.task, metrics=metric_names(self.task), **declared))
 
 
-def checked(dataset: Dataset) -> Dataset:
+def checked(dataset: Dataset, cluster: str | None = None) -> Dataset:
+    if not isinstance(dataset, Dataset):
+        raise InputError(f"a task's `load` must return a Dataset, as Dataset.of does, not a {type(dataset).__name__}")
     if not dataset.items:
         raise InputError(f"{dataset.name}: no items")
+    if cluster and not any(cluster in item.meta for item in dataset.items):
+        raise InputError(f"{dataset.name}: the task's cluster is {cluster!r}, but no item has that key in its `meta`")
     counts = Counter(item.id for item in dataset.items)
     if twice := [item.input for item in dataset.items if counts[item.id] > 1]:
         raise InputError(f"{dataset.name}: {twice[0]!r} stands there twice; keep one")
