@@ -82,9 +82,9 @@ def archive(
             raise no_runs
         with (
             new_files([output], overwrite, personal=not anonymise) as [staged],
-            zipfile.ZipFile(staged, "w", zipfile.ZIP_DEFLATED) as packed,
+            zipfile.ZipFile(staged, "w", zipfile.ZIP_DEFLATED) as zipped,
         ):
-            packed.write(new.db.path, STORE_FILE)
+            zipped.write(new.db.path, STORE_FILE)
     extra = listing((f"{run.name} ({run.id})" for run in covered), len(covered))
     warning = f"a study of the chosen runs needs these too, so they are in the archive as hidden runs: {extra}"
     return Archive(output, ids, holds, anonymise, [warning] if covered else [])

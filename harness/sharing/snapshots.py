@@ -92,15 +92,15 @@ def _store_file(source: Path, folder: Path) -> Path:
 
 def _unpack(source: Path, target: Path) -> Path:
     """The names in the zip only pick the member. Nothing is written under them."""
-    with zipfile.ZipFile(source) as packed:
-        names = packed.namelist()
+    with zipfile.ZipFile(source) as zipped:
+        names = zipped.namelist()
         stores = [name for name in names if PurePosixPath(name.replace("\\", "/")).name == STORE_FILE]
         if not stores:
             raise InputError(f"this zip holds no {STORE_FILE}, so it is neither an archive nor a workspace")
         if len(stores) > 1:
             raise InputError(f"holds several stores ({listing(stores)}). Unzip it, and import each")
         [store] = stores
-        members = {ending: packed.getinfo(store + ending) for ending in ("", _JOURNAL) if store + ending in names}
+        members = {ending: zipped.getinfo(store + ending) for ending in ("", _JOURNAL) if store + ending in names}
         if (size := sum(member.file_size for member in members.values())) > MOST_UNPACKED_BYTES:
             raise InputError(
                 f"it unpacks to {size / 2**30:,.1f} GB, and the limit is {MOST_UNPACKED_BYTES / 2**30:g} GB. "
@@ -108,11 +108,11 @@ def _unpack(source: Path, target: Path) -> Path:
             )
         if members[""].flag_bits & 1:
             raise InputError("this zip has a password. Unzip it, and import the folder")
-        with packed.open(members[""]) as content:
+        with zipped.open(members[""]) as content:
             if content.read(len(_SQLITE)) != _SQLITE:
                 raise InputError(_FOREIGN)
         for ending, member in members.items():
-            with packed.open(member) as content, Path(f"{target}{ending}").open("wb") as file:
+            with zipped.open(member) as content, Path(f"{target}{ending}").open("wb") as file:
                 shutil.copyfileobj(content, file)
     with closing(sqlite3.connect(target)) as connection:  # The first read undoes a change that the journal has.
         connection.execute("SELECT count(*) FROM sqlite_master")
