@@ -120,7 +120,7 @@ class Attributes(Task, Probe):
     fitting_splits = ("train", "dev")
     reads_corpus = False
     cluster = "adjective"
-    extra = "local"
+    needs_extra = "local"
 
     def __init__(self, options: Options) -> None:
         self.read = options.read

@@ -107,7 +107,7 @@ class RelationClasses(Probe):
     cluster = "head"
     fitting_splits = ("train", "dev")
     reads_corpus = False
-    extra = "local"
+    needs_extra = "local"
 
     def __init__(self, options: Options) -> None:
         self.read = options.read

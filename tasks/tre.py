@@ -81,7 +81,7 @@ class TreeReconstruction(Probe):
             ),
         },
     )
-    extra = "local"
+    needs_extra = "local"
 
     def __init__(self, options: Options) -> None:
         self.settings = {"contexts": options.get("contexts", int, 30, within=(1, math.inf))}

@@ -116,6 +116,15 @@ def test_a_store_of_format_3_gains_the_column(cli, run):
     assert query("theirs", "PRAGMA user_version") == [(FORMAT,)]
 
 
+def test_a_probes_figure_without_items_is_kept(cli):
+    restore("store-format-2-scenario", Path("theirs/harness.sqlite"))
+    query("theirs", "UPDATE scores SET per_item = '{}', value = 0.25 WHERE name = 'spearman'")
+    values = [
+        result.scores["spearman"].value for result in harness.import_runs("theirs") if "spearman" in result.scores
+    ]
+    assert values and set(values) == {0.25}
+
+
 def test_a_probes_score_needs_a_known_aggregator_even_without_items(cli):
     restore("store-format-2-scenario", Path("theirs/harness.sqlite"))
     query("theirs", "UPDATE scores SET aggregator = 'median', per_item = '{}' WHERE name = 'spearman'")

@@ -144,8 +144,8 @@ def require_extras(probe: Probe, model: str) -> None:
     """Refuse a model without layers, and an install that lacks what the model or the probe needs."""
     if not static_file(model):
         _transformers_name(model)
-    if probe.extra:
-        require(probe.extra, f"the probe {probe.name}")
+    if probe.needs_extra:
+        require(probe.needs_extra, f"the probe {probe.name}")
 
 
 def _transformers_name(model: str) -> str:

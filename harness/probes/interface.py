@@ -28,7 +28,7 @@ class Probe(AnyTask):
     """True if the method means nothing for static vectors, which are then refused."""
     reads_corpus: bool = True
     """False if the probe makes its own sentences, so that --corpus is refused."""
-    extra: str | None = None
+    needs_extra: str | None = None
     """The extra that the method needs even for static vectors. It is "local" for torch, scikit-learn or SciPy."""
     context_settings: Sequence[str] = ("contexts", "layers", "neutral")
     """The keys of `settings` that have no effect on static vectors. They are no part of such a run."""

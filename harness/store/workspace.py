@@ -383,8 +383,10 @@ def _check_score(score: Score, samples: Mapping[str, int] | None) -> None:
     """`samples` has the number of texts of each item, and is None for a probe."""
     import numpy as np
 
-    from harness.core.stats import aggregate, exact_mean
+    from harness.core.stats import AGGREGATORS, aggregate, exact_mean
 
+    if samples is None and not score.per_item and score.aggregator in ("mean", *AGGREGATORS):
+        return  # A probe may give a figure for the whole run, which has no items to check it by.
     value = aggregate(np.array(list(score.per_item.values()), dtype=np.float64), score.aggregator)
     if not math.isclose(score.value, value, abs_tol=1e-6):
         raise DamagedError(f"is stored as {score.value:.6g}, but its items give {value:.6g}")

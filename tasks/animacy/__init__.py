@@ -45,7 +45,7 @@ class Animacy(Probe):
     data = "animacy"
     about = wording.ABOUT
     special_tokens = False
-    extra = "local"
+    needs_extra = "local"
 
     def __init__(self, options: Options) -> None:
         self.lists = {pole: path for pole in ("high", "low") if (path := options.get(pole, str))}
