@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import typer.main
-
 from harness.cli.main import app
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "commands.md"
@@ -47,7 +45,7 @@ def sections(command: Any, name: str, parent: Any = None) -> Iterator[str]:
 
 
 def reference() -> str:
-    return "\n".join([INTRODUCTION, *sections(typer.main.get_command(app), "harness")])
+    return "\n".join([INTRODUCTION, *sections(app, "harness")])
 
 
 if __name__ == "__main__":

@@ -4,13 +4,11 @@ import os
 import shutil
 import tempfile
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import pytest
-import typer.testing
+from click.testing import CliRunner
 from hypothesis import settings
-from typer.testing import CliRunner
 
 from harness import load_compounds
 from harness.cli.main import app
@@ -21,7 +19,6 @@ from tests.scripted import Scripted
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-typer.testing._get_command = cache(typer.testing._get_command)  # It would build every command for each call.
 USERS_VARIABLES = ("OPENAI_", "AZURE_", "HARNESS_", "ARGILLA_")
 MEMORY = Path("/dev/shm")
 

@@ -28,6 +28,11 @@ def test_too_many_samples_are_refused(ask, server, more):
     assert not server.requests
 
 
+@pytest.mark.parametrize("value", ["nan", "inf", "-1"])
+def test_an_amount_is_a_finite_number_from_zero(cli, value):
+    assert "--min-seconds" in cli("annotate", "status", "--min-seconds", value, code=2).err
+
+
 def test_too_many_requests_are_refused(ask, tmp_path):
     (tmp_path / "many.txt").write_text("".join(f"noun{number} box\n" for number in range(101)))
     refusal = ask("--task", "ncc", "--data", "many.txt", "--samples", 10_000, "--dry-run", code=2)

@@ -5,14 +5,11 @@ import re
 import shlex
 
 import pytest
-import typer.main
 
 from harness.cli.main import app
 
-ROOT = typer.main.get_command(app)
 
-
-def commands(command=ROOT, path="harness"):
+def commands(command=app, path="harness"):
     found = {path: command}
     for name, child in getattr(command, "commands", {}).items():
         found |= commands(child, f"{path} {name}")
@@ -58,7 +55,7 @@ def test_a_default_is_stated_in_words():
         (path, each.name)
         for path, command in COMMANDS.items()
         for each in command.params
-        if each.default not in (None, "") and not isinstance(each.default, bool)
+        if not each.required and each.default not in (None, "") and not isinstance(each.default, bool)
         if "default" not in each.help or str(each.default).removesuffix(".0") not in each.help
     ]
     assert unstated == []

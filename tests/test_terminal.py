@@ -49,7 +49,6 @@ def test_an_error_spells_out_what_was_typed(cli, command):
 
 def test_a_traceback_spells_out_what_was_typed(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["harness", "list", "--where", STEERING, "--debug"])
-    monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # Typer replaces the hook, and the test must restore it.
     with pytest.raises(SystemExit) as stopped:
         main()
     assert stopped.value.code.startswith("Traceback") and SPELLED in stopped.value.code

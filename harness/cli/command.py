@@ -10,17 +10,18 @@ import functools
 import inspect
 import json
 import logging
+import math
 import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from types import MappingProxyType
-from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
+from pathlib import Path
+from types import MappingProxyType, NoneType
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
-import typer
-from typer.core import TyperCommand, TyperGroup
+import click
 
 from harness.cli.terminal import SPENT, printable
 from harness.core.errors import HarnessError, brief
@@ -79,6 +80,10 @@ SHARED_FLAGS = """
 """An option stands as it is typed. An argument stands as its parameter's name, followed by the name that help shows."""
 _PARAMETERS = {"--set": "options", "--json": "as_json", "--all": "everything", "--format": "form"}
 """The options whose parameter has another name."""
+_EVERY_COMMAND_HAS = [
+    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=False, annotation=bool)
+    for name in ("as_json", "debug")
+]
 
 
 class Range(NamedTuple):
@@ -107,12 +112,15 @@ class Output:
     """Work that goes on after the result has been printed, such as serving a page."""
 
 
-def register(app: typer.Typer, *commands: Callable[..., Output]) -> None:
+def register(app: click.Group, *commands: Callable[..., Output]) -> None:
     """Add each function as the command of its name, less any underscore at its end."""
     for command in commands:
         description, _, own_flags = inspect.cleandoc(command.__doc__ or "").partition("\n\nFlags:")
-        callback = _callback(command, _flags(SHARED_FLAGS) | _flags(own_flags))
-        app.command(command.__name__.removesuffix("_"), cls=_Command, **_help(description))(callback)
+        flags = _flags(SHARED_FLAGS) | _flags(own_flags)
+        parameters = [*inspect.signature(command).parameters.values(), *_EVERY_COMMAND_HAS]
+        params = [_for_click(each, flags[each.name]) for each in parameters]
+        name, callback = command.__name__.removesuffix("_"), _callback(command, flags)
+        app.add_command(_Command(name, callback=callback, params=params, **_help(description)))
 
 
 class _Flag(NamedTuple):
@@ -132,42 +140,54 @@ def _flags(text: str) -> dict[str, _Flag]:
 
 
 def _callback(command: Callable[..., Output], flags: Mapping[str, _Flag]) -> Callable[..., None]:
-    """The command as Typer reads and calls it, with the options --json and --debug."""
-    types = get_type_hints(command) | {"as_json": bool, "debug": bool}
+    """The command as Click calls it, with the options --json and --debug."""
 
     def call(given: dict[str, Any]) -> Output:
-        """Pairs are parsed here, so that a wrong one fails as a command does. None leaves a flag at its default."""
-        pairs = {key: parse_pairs(given[key] or (), flags[key].name) for key in given if types[key] == Pairs}
-        return command(**{key: value for key, value in given.items() if value is not None} | pairs)
+        """Pairs are parsed here, so that a wrong one fails as a command does. A flag left out keeps its default."""
+        kept = {
+            key: list(own) if isinstance(own, tuple) else own for key, own in given.items() if own not in (None, ())
+        }
+        pairs = [key for key, kind in command.__annotations__.items() if kind == Pairs]
+        return command(**kept | {key: parse_pairs(given[key], flags[key].name) for key in pairs})
 
     @functools.wraps(command)
     def wrapper(*, as_json: bool, debug: bool, **given: Any) -> None:
-        output = _run(lambda: call(given), as_json, debug)
-        if output.then:
-            output.then()
-        raise typer.Exit(output.exit_code)
+        try:
+            output = _run(lambda: call(given), as_json, debug)
+            if output.then:
+                output.then()
+        except KeyboardInterrupt:
+            sys.exit(130)
+        sys.exit(output.exit_code)
 
-    shared = [inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=False) for key in ("as_json", "debug")]
-    parameters = [*inspect.signature(command).parameters.values(), *shared]
-    parameters = [_for_typer(each, types[each.name], flags[each.name]) for each in parameters]
-    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
     return wrapper
 
 
-def _for_typer(parameter: inspect.Parameter, kind: Any, flag: _Flag) -> inspect.Parameter:
-    """`kind` is the parameter's type without any `Range`."""
-    declared = [parameter.annotation, *get_args(parameter.annotation)]
-    [limits] = next((each.__metadata__ for each in declared if hasattr(each, "__metadata__")), [Range()])
-    about: dict[str, Any] = {"metavar": flag.metavar or None, "help": flag.help, **limits._asdict()}
-    default = parameter.default
-    if kind in (Pairs, Sequence[str]):
-        kind, default = list[str] | None, None
-    if default is parameter.empty:
-        default = ...
+def _for_click(parameter: inspect.Parameter, flag: _Flag) -> click.Parameter:
+    kind, limits = parameter.annotation, None
+    if NoneType in get_args(kind):
+        kind = get_args(kind)[0]
+    if get_origin(kind) is Annotated:
+        kind, limits = get_args(kind)
+    is_repeated = kind in (Pairs, Sequence[str], list[str])
+    about: dict[str, Any] = {"metavar": flag.metavar or None, "required": parameter.default is parameter.empty}
+    if not about["required"]:
+        about["default"] = None if is_repeated else parameter.default
+    if limits:
+        about["type"] = (click.IntRange if kind is int else _FiniteRange)(*limits)
+    else:
+        about["type"] = str if is_repeated else click.Path(path_type=Path) if kind is Path else kind
     if flag.name.startswith("--"):
-        return parameter.replace(annotation=kind, default=typer.Option(default, flag.name, **about))
-    return parameter.replace(annotation=kind, default=typer.Argument(default, **about))
+        names = [flag.name, parameter.name]
+        return click.Option(names, help=flag.help, is_flag=kind is bool, multiple=is_repeated, **about)
+    return click.Argument([parameter.name], help=flag.help, nargs=-1 if is_repeated else 1, **about)
+
+
+class _FiniteRange(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
 
 
 def _run(command: Callable[[], Output], as_json: bool, debug: bool) -> Output:
@@ -223,22 +243,15 @@ class _Messages(logging.Handler):
             self.on_files.add(message)
 
 
-def group(description: str) -> typer.Typer:
-    return typer.Typer(
-        cls=_Group,
-        **_help(description),
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
-    )
+def group(description: str) -> click.Group:
+    settings = {"help_option_names": ["--help", "-h"], "max_content_width": 110}
+    return _Group(context_settings=settings, **_help(description))
 
 
 def _help(text: str) -> dict[str, Any]:
     """The parts of a help text. Its first line stands in lists of commands, and its examples follow the options."""
     description, heading, examples = inspect.cleandoc(text).partition("\n\nExample")
-    # Typer keeps the lines of a paragraph as they are if it starts with a backspace.
+    # Click keeps the lines of a paragraph as they are if it starts with a backspace.
     return {
         "help": description,
         "short_help": description.splitlines()[0],
@@ -246,7 +259,7 @@ def _help(text: str) -> dict[str, Any]:
     }
 
 
-class _Command(TyperCommand):
+class _Command(click.Command):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Warn of a flag that takes one value and was given several. No value is printed, as a URL may hold a key."""
         _, _, given = self.make_parser(ctx).parse_args(args=list(args))
@@ -258,23 +271,27 @@ class _Command(TyperCommand):
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return ["[OPTIONS]", *(str(each.metavar) for each in self.params if each.param_type_name == "argument")]
 
+    def format_arguments(self, ctx: Any, formatter: Any) -> None:
+        arguments: list[Any] = [each for each in self.params if isinstance(each, click.Argument)]
+        if arguments:
+            with formatter.section("Arguments"):
+                formatter.write_dl([(each.metavar, each.help) for each in arguments])
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        """Show each parameter's own sentences, without the bracketed defaults and ranges that Typer would add."""
-        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
-        parameters: list[Any] = self.get_params(ctx)
-        for each in parameters:
-            is_option = each.param_type_name == "option"
-            name = each.get_help_record(ctx)[0] if is_option else each.metavar
-            required = " This option is required." if is_option and each.required else ""
-            sections["Options" if is_option else "Arguments"].append((name, f"{each.help}{required}"))
-        for title, rows in sections.items():
-            if rows:
-                with formatter.section(title):
-                    formatter.write_dl(rows)
+        """Show each option's own sentences, without the bracketed defaults and ranges that Click would add."""
+        options: list[Any] = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        required = {True: " This option is required.", False: ""}
+        with formatter.section("Options"):
+            formatter.write_dl(
+                [(each.get_help_record(ctx)[0], each.help + required[each.required]) for each in options]
+            )
 
 
-class _Group(TyperGroup):
-    """Typer's own errors repeat what was typed, which must be shown as text like everything else."""
+class _Group(click.Group):
+    """Click's own errors repeat what was typed, which must be shown as text like everything else."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(self.commands)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         with _visible_errors():
@@ -289,6 +306,6 @@ class _Group(TyperGroup):
 def _visible_errors() -> Iterator[None]:
     try:
         yield
-    except typer.TyperException as error:
-        error.message = visible(error.message)
+    except click.ClickException as error:
+        error.message = visible(error.message)  # type: ignore[misc]
         raise

@@ -3,9 +3,8 @@
 import gc
 import sys
 import traceback
-from typing import Annotated
 
-import typer
+import click
 
 from harness.cli import annotate, corpus, data, report, run, show, train, validate, workspace
 from harness.cli.command import group, register
@@ -31,26 +30,15 @@ app = group(
 )
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"nc-harness {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def options(
-    version: Annotated[
-        bool, typer.Option("--version", help="Print the version and exit.", callback=_print_version, is_eager=True)
-    ] = False,
-) -> None:
-    pass
-
-
+_version = click.version_option(
+    __version__, message="nc-harness %(version)s", help="Print the version and exit.", default=False
+)
+_version(app)
 register(app, run.run, run.sweep, run.score, run.rescore, workspace.import_, validate.validate)
 register(app, train.train, train.augment, train.vectors, report.compare, report.report, corpus.overlap, corpus.novel)
 register(app, workspace.list_, show.show, workspace.export, workspace.rename, workspace.hide, workspace.archive)
 register(app, data.data, data.plugins)
-app.add_typer(annotate.app, name="annotate")
+app.add_command(annotate.app, name="annotate")
 
 
 def main() -> None:

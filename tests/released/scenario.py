@@ -7,7 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 from unittest import mock
 
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from harness.cli.main import app
 from tests.helpers import read_csv, sql, write_csv

@@ -3,8 +3,6 @@
 import dataclasses
 import inspect
 
-import typer.main
-
 import harness
 from harness.cli.main import app
 
@@ -43,11 +41,12 @@ def public_names():
 
 def flags(command=None, path="harness"):
     """For each command, how each of its flags and arguments is typed, and its default."""
-    command = command or typer.main.get_command(app)
+    command = command or app
     found = {path: {}}
     for each in command.params:
+        default = None if each.required else each.default
         described = {"required": each.required, "multiple": each.multiple, "nargs": each.nargs}
-        described |= {"takes_value": not getattr(each, "is_flag", False), "default": repr(each.default)}
+        described |= {"takes_value": not getattr(each, "is_flag", False), "default": repr(default)}
         found[path] |= dict.fromkeys(each.opts, described)
     for name, child in getattr(command, "commands", {}).items():
         found |= flags(child, f"{path} {name}")
