@@ -38,7 +38,7 @@ The commands read these environment variables.
 
 
 def sections(command: Any, name: str, parent: Any = None) -> Iterator[str]:
-    context = command.context_class(command, parent, name, terminal_width=110, max_content_width=110)
+    context = command.context_class(command, parent, name, terminal_width=110, **command.context_settings)
     yield f"## {context.command_path}\n\n```\n{command.get_help(context)}\n```\n"
     for child_name, child in getattr(command, "commands", {}).items():
         yield from sections(child, child_name, context)

@@ -21,7 +21,7 @@ COMMANDS = commands()
 
 def help_of(path):
     command = COMMANDS[path]
-    return command.get_help(command.context_class(command, None, path, terminal_width=110))
+    return command.get_help(command.context_class(command, None, path, terminal_width=110, **app.context_settings))
 
 
 def examples(path):
@@ -67,7 +67,7 @@ def test_the_help_ends_with_examples_that_the_command_accepts(path):
     for line in examples(path):
         assert line.startswith(path)
         name = max((each for each in COMMANDS if f"{line} ".startswith(f"{each} ")), key=len)
-        context = COMMANDS[name].make_context(name, shlex.split(line.removeprefix(name)))
+        context = COMMANDS[name].make_context(name, shlex.split(line.removeprefix(name)), **app.context_settings)
         assert context.args == []
 
 
