@@ -86,10 +86,14 @@ def requests(folder: Path) -> None:
     target("550 requests, CPU time over the bare loop's", mine.cpu / peer.cpu, at_most=2)
 
 
-def startup(_folder: Path) -> None:
-    runs = sorted(timed("harness --help", HARNESS, "--help").wall for _ in range(5))
+def startup(folder: Path) -> None:
+    workspace = ("--workspace", str(folder / "small"))
+    small = ("--task", "nci", "--data", "starter", "--model", "baseline:frequent", "--metrics", "rouge_l")
+    timed("a small run", HARNESS, "run", *small, *workspace)
     timed("python alone", sys.executable, "-c", "")
-    target("harness --help, median seconds", runs[2], at_most=0.3)
+    for command, more, limit in (("--help", (), 0.3), ("list", workspace, 0.5)):
+        runs = sorted(timed(f"harness {command}", HARNESS, command, *more).wall for _ in range(11))
+        target(f"harness {command}, median seconds", runs[5], at_most=limit)
 
 
 def growth(folder: Path) -> None:
