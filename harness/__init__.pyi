@@ -6,6 +6,7 @@ from .analysis.frames import (
     runs_frame as runs_frame,
     samples_frame as samples_frame,
 )
+from .assessing import assess as assess
 from .core.errors import HarnessError as HarnessError, InputError as InputError, RequestError as RequestError
 from .core.interfaces import (
     About as About,

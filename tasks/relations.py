@@ -28,9 +28,11 @@ class Relations(Task):
             "Can Large Language Models Interpret Noun-Noun Compounds? (ACL)"
         ),
         items="compounds",
+        baselines={"baseline:commonest": "The commonest baseline always chooses the data's commonest relation."},
     )
     prompts = {"likelihood": "paper", "text": "choice", "chat": "choice", "seq2seq": "choice"}  # noqa: RUF012
     metrics = ("accuracy",)
+    baselines = ("baseline:commonest",)
     columns = ("compound", "paraphrase")
     decoding = {"temperature": 0.0}  # noqa: RUF012
     samples, shots = 1, 0
@@ -46,9 +48,12 @@ class Relations(Task):
 
     def __init__(self, options: Options) -> None:
         self.read = options.read
+        self.commonest: dict[str, str] = {}
+        """By item, its option with the relation that is right most often."""
+        self.own_baselines = {"commonest": lambda item: self.commonest.get(item.id, "")}
 
     def load(self, data: str, split: str) -> Dataset:
-        path, items = data_file(data, split) if data in SETS else data, []
+        path, items, by_relation = data_file(data, split) if data in SETS else data, [], []
         table = read_table(path, ["compound"], read=self.read(path))
         compound, correct, incorrect = table.input_column("compound"), *map(table.column, ("correct", "incorrect"))
         for row in table.rows:
@@ -56,6 +61,9 @@ class Relations(Task):
                 right, wrong = row.cells[correct], row.cells[incorrect]
                 # In the English file only wrong options start with a space, which would give the answer away.
                 options = [" ".join(option["paraphrase"].split()) for option in (right, *wrong)]
+                by_relation.append(
+                    dict(zip((str(each.get("label")) for each in (right, *wrong)), options, strict=True))
+                )
                 meta = {"relation": str(right["label"]), "options": sorted(set(options))}
             except (KeyError, TypeError, AttributeError) as error:
                 raise InputError(
@@ -64,6 +72,8 @@ class Relations(Task):
             if not row.text(compound).strip():
                 raise InputError(f"{row.where}: the compound is missing")
             items.append(Item(row.text(compound).strip(), (options[0],), meta, row.others()))
+        [(relation, _)] = Counter(item.meta["relation"] for item in items).most_common(1)
+        self.commonest |= {item.id: own.get(relation, "") for item, own in zip(items, by_relation, strict=True)}
         return Dataset.of(data, split, items, path, warnings=table.report(len(items)))
 
     def choices(self, item: Item) -> Sequence[str]:

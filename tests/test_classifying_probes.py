@@ -11,7 +11,7 @@ from harness import InputError, Options, Request
 from harness.core.plugins import load_any_task
 from harness.core.records import Item
 from harness.core.stats import make_score
-from harness.local.model import Likelihoods, likeliest
+from harness.local.model import answer_by_likelihood
 from tests.helpers import read_csv, write_csv
 from tests.scripted import reply
 from tests.test_rated_probes import module_of
@@ -169,12 +169,8 @@ def test_a_model_that_writes_and_an_encoder_are_ranked_together(cli, server):
 
 
 def test_yes_does_not_win_by_being_longer():
-    class Model:
-        def log_likelihoods(self, prompt, endings):
-            return Likelihoods([{"yes": -1.2, "no": -1.0}[each] for each in endings], 1, 2)
-
     def chosen(params):
-        return likeliest(Model(), Request({}, "", params, 0, Item(""), ("yes", "no"), True)).text
+        return answer_by_likelihood(Request({}, "", params, 0, Item(""), ("yes", "no"), True), [-1.0, -1.2])
 
     assert (chosen({}), chosen({"per_character": False})) == ("yes", "no")
 

@@ -78,8 +78,10 @@ def test_text_and_likelihoods_equal_transformers_alone_and_in_a_batch(kind, auto
     expected = [own_text(model, prompt) for prompt in PROMPTS]
     assert answers(model, [PROMPTS[0], *PROMPTS]) == [expected[0], *expected]
     assert answers(model, PROMPTS[1:2]) == expected[1:2]
-    totals = [own_likelihood(model, PROMPTS[1], ending) for ending in ENDINGS]
-    assert model.log_likelihoods(PROMPTS[1], ENDINGS).totals == pytest.approx(totals, abs=2e-3)
+    for prompts in (PROMPTS[1:2], PROMPTS, [f"{PROMPTS[1]} {each}" for each in PROMPTS]):
+        totals = [own_likelihood(model, prompt, ending) for prompt in prompts for ending in ENDINGS]
+        pairs = [pair for prompt in prompts for pair in model.continuations(prompt, ENDINGS)]
+        assert model.log_likelihoods(pairs) == pytest.approx(totals, abs=2e-3)
 
     model.params["temperature"] = 2.0
     rows = [(PROMPTS[0], 1), (PROMPTS[0], 2), (PROMPTS[1], 3)]
@@ -103,11 +105,11 @@ def test_an_option_is_tokenised_with_its_prompt():
     model, prompt = loaded(tiny_folder("llama", tokenizer=tokenizer)), "A:"
     assert tokenizer.tokenize(" bed") == ["▁", "▁b", "e", "d"]
     assert tokenizer.tokenize("A: a") == ["▁", "A", ":▁", "a"]
-    found = model.log_likelihoods(prompt, ["bed", "a"])
+    pairs = model.continuations(prompt, ["bed", "a"])
     across = torch.tensor([tokenizer.encode("A: a")])
     merged = -2 * model.network(across, labels=across.masked_fill(torch.arange(5) < 3, -100)).loss.item()
-    assert found.totals == pytest.approx([own_likelihood(model, prompt, "bed"), merged], abs=1e-4)
-    assert found.ending_tokens == 5
+    assert model.log_likelihoods(pairs) == pytest.approx([own_likelihood(model, prompt, "bed"), merged], abs=1e-4)
+    assert sum(len(ending) for _, ending in pairs) == 5
 
 
 def unloaded(kind, tokenizer=None, **changes):

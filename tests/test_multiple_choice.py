@@ -50,8 +50,6 @@ def test_an_api_chooses_by_letter_among_stripped_shuffled_options(ask, cli, serv
 
 @pytest.mark.parametrize("name", ["distilbert/distilgpt2", "google/flan-t5-small"])
 def test_likelihoods_equal_a_plain_forward_pass(name):
-    from harness.local.decoding import Decoder, Sampling
-
     model = loaded(name)
     prompt = model.encode("Q: what is a wood box?\nA:")
     endings = model.tokenizer([" a box", " box that is made of wood"], add_special_tokens=False)["input_ids"]
@@ -60,7 +58,7 @@ def test_likelihoods_equal_a_plain_forward_pass(name):
         inputs, labels = (prompt, ending) if model.seq2seq else (prompt + ending, [-100] * len(prompt) + ending)
         loss = model.network(input_ids=torch.tensor([inputs]), labels=torch.tensor([labels])).loss
         expected.append(-loss.item() * len(ending))
-    found = Decoder(model.network, model.tokenizer, Sampling(0, 1, 0), bool).log_likelihoods(prompt, endings)
+    found = model.log_likelihoods([(prompt, ending) for ending in endings])
     assert found == pytest.approx(expected, abs=1e-3)
 
 

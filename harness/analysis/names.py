@@ -66,7 +66,8 @@ def system_names(runs: Sequence[Run], *, without: Collection[str] = ()) -> list[
 
 
 def run_name(run: Run) -> str:
-    usual = "{model[model]}/{shots}-shot".format_map(run.spec.to_stored()) if run.spec.is_published else run.model
+    stored = run.spec.to_stored() if run.spec.is_published else {}
+    usual = "{model[model]}/{shots}-shot".format_map(stored) if "shots" in stored else run.model
     return model_name(run) if run.name == usual else run.name
 
 

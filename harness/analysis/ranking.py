@@ -207,6 +207,16 @@ def _published(runs: list[Run]) -> list[Mapping[str, Any]]:
     ]
 
 
+def peoples_line(rows: Sequence[BoardRow]) -> Mapping[str, float]:
+    """By score, what the task says that people get on the items of these rows. It is empty if their items differ."""
+    whole = [row.run for row in rows if row.scored.result.complete and row.run.details is not None]
+    is_alike = len({run.item_set.items_hash for run in whole}) == 1
+    line = (whole[-1].details or {}).get("people") if is_alike else None
+    return (
+        {name: each for name, each in line.items() if isinstance(each, int | float)} if isinstance(line, dict) else {}
+    )
+
+
 def _ranked(rows: list[BoardRow], lead: str | None, main: list[str], baseline: BoardRow | None) -> list[BoardRow]:
     """The rows with their ranks and tests, best first. Those without the leading score follow, by the other scores."""
     ranked = []

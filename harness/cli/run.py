@@ -1,7 +1,9 @@
 """The commands that make and score runs: `run`, `score`, `rescore` and `sweep`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING, Any
 
 import harness
@@ -98,11 +100,16 @@ def run(
     from harness.runs.result import RunStoppedError
 
     try:
-        return summarise(harness.run(**settings))
+        output = summarise(harness.run(**settings))
     except RunStoppedError as stopped:
         if stopped.result is None:
             raise
         return Output({**stopped.result.to_json(), "error": str(stopped)}, describe(stopped.result), stopped.exit_code)
+    if task != "ncc":
+        return output
+    command = f"harness assess --model {'MODEL' if base_url or model.startswith('baseline:') else quote(model)}"
+    advice = f"To set a model against people on novel compounds, with no judge:\n  {command}"
+    return replace(output, text=f"{output.text}\n\n{advice}")
 
 
 def _describe_dry_run(estimate: "DryRun") -> str:
@@ -208,7 +215,7 @@ def sweep(file: Path, dry_run: bool = False, max_cost: str | None = None, worksp
     """
     if dry_run:
         estimate = harness.sweep(file, dry_run=True, max_cost=max_cost, workspace=workspace)
-        return Output(estimate.to_json(), _describe_estimate(estimate))
+        return Output(estimate.to_json(), describe_estimate(estimate))
     result = harness.sweep(file, max_cost=max_cost, workspace=workspace)
     return Output(result.to_json(), _describe_sweep(result), 0 if result.complete else 1)
 
@@ -219,7 +226,7 @@ def _varying(settings: Sequence[Mapping[str, Any]]) -> list[str]:
     return [name for name in names if len({repr(each[name]) for each in settings if name in each}) > 1]
 
 
-def _describe_estimate(estimate: "SweepEstimate") -> str:
+def describe_estimate(estimate: "SweepEstimate") -> str:
     groups = estimate.groups
     axes = _varying([group.settings for group in groups])
     rows: list[list[Any]] = [["task", "model", *axes, "runs", "to buy", "stored", "likely", "at most"]]

@@ -19,6 +19,7 @@ def validate(
     study: str | None = None,
     data: str | None = None,
     split: str | None = None,
+    limit: int | None = None,
     no_cheats: bool = False,
     options: Pairs = NO_PAIRS,
     base_url: str | None = None,
@@ -41,18 +42,28 @@ def validate(
       --metrics A,B: The metrics to test, with commas between them. The default is the four metrics of the task nci, or
         none if you give --judge.
       --labels FILE: The labelled paraphrases. Give a table with the columns compound, paraphrase and acceptable, li2022
-        for the labels that people gave in Li, Carlson & Potts 2022, or contrast for a model-written set. The default is
-        real-answers: local models' answers, model-labelled, and people's references.
+        for the labels that people gave in Li, Carlson & Potts 2022, relation-votes for people's votes on 6,528
+        relations of novel compounds, or contrast for a model-written set. The default is real-answers: local models'
+        answers, model-labelled, and people's references.
       --study STUDY: Use the votes that people gave in this study of yours as the labels.
       --data NAME|FILE: The data set or file that holds the compounds' reference paraphrases. The default is nci.
       --split NAME: Look for references only in this part of the data set. With li2022, dev or test picks one half of
         its labels. By default, all parts are used.
+      --limit N: Use the labels of only N compounds, which are a fixed random sample.
       --no-cheats: Leave out the systems that cheat, which saves a judge some requests.
       --set KEY=VALUE: Change a setting of a metric, or of the judge as in judge.shots=4. You may repeat this option.
     """
     flags = dict(locals())
     found = harness.validate(cheats=not flags.pop("no_cheats"), **flags)
-    parts = [_head(found), _separation(found), _systems(found), _styles(found), _cheats(found), _tail(found)]
+    parts = [
+        _head(found),
+        _separation(found),
+        _correlations(found),
+        _systems(found),
+        _styles(found),
+        _cheats(found),
+        _tail(found),
+    ]
     return Output(found.to_json(), joined("\n\n", *parts))
 
 
@@ -75,6 +86,19 @@ def _separation(found: "Validation") -> str:
         "AUC is the chance that an accepted paraphrase outscores a rejected one; 0.5 is guessing. The next two\n"
         "columns are mean scores. The baseline `length` counts characters, and prefers the shorter paraphrase."
     )
+
+
+def _correlations(found: "Validation") -> str:
+    rows = [
+        [score_title(name), interval(own.value, own.low, own.high, own.compounds, 3), own.compounds, own.undecided]
+        for name, each in found.scorers.items()
+        if (own := each.correlation)
+    ]
+    legend = (
+        "This is Spearman's correlation with people's vote shares within a compound, averaged over the compounds.\n"
+        "A compound is undecided, and counts as 0, if all its relations got the same verdict."
+    )
+    return f"{table([['scorer', 'correlation [95%]', 'compounds', 'undecided'], *rows])}\n{legend}" if rows else ""
 
 
 def _systems(found: "Validation") -> str:

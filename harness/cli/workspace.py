@@ -231,8 +231,8 @@ def import_(
       harness import runs.zip
 
     Flags:
-      source NAME|WORKSPACE|ARCHIVE: What to import. Give nci-generations for the published runs, the folder of a
-        workspace, or a file that `harness archive` wrote.
+      source NAME|WORKSPACE|ARCHIVE: What to import. Give nci-generations or two-word-test for published runs,
+        the folder of a workspace, or a file that `harness archive` wrote.
       --metrics A,B: The metrics to compute for the imported runs, with commas between them. By default, published runs
         get the task's metrics, and a co-author's runs keep the scores that they have.
       --set KEY=VALUE: Change a setting of a metric. You may repeat this option.

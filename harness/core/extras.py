@@ -14,7 +14,11 @@ MODULES = {
 """For each extra of pyproject.toml, the modules by which it is known to be installed."""
 
 
+def is_installed(extra: str, *modules: str) -> bool:
+    return all(map(find_spec, modules or MODULES[extra]))
+
+
 def require(extra: str, what: str, *modules: str) -> None:
     """`what` is the thing that needs the extra, such as "a local model". It may need only some `modules` of it."""
-    if not all(map(find_spec, modules or MODULES[extra])):
+    if not is_installed(extra, *modules):
         raise MissingExtraError(what, extra)

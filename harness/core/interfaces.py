@@ -37,6 +37,12 @@ class About:
 
     The columns stand in this order, and the first one that the runs have ranks them.
     """
+    baselines: Mapping[str, str] = field(default_factory=dict)
+    """For each of the task's own baselines, as in baseline:NAME, a sentence that says what it answers."""
+    people: str = ""
+    """A sentence on how people's line was measured. `describe` gives that line under the key `people`."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """A label for each key of the items' `meta` that the explorer shows. A dict there counts the votes for answers."""
 
 
 class AnyTask(ABC):
@@ -70,7 +76,7 @@ class Task(AnyTask):
     """The default prompt for each style of model: a name in prompts/, or a path.
 
     A text with a placeholder, such as {input}, is the prompt itself. NAME-zh is taken for Chinese data, if it exists.
-    In multiple choice, local models get "likelihood".
+    Local models get "likelihood" in multiple choice. With that prompt and a `scale`, they give their expected rating.
     """
     metrics: Sequence[Any] = ()
     """The default metrics, by name or as classes of the task's own. The first that the runs have leads and ranks."""
@@ -82,6 +88,8 @@ class Task(AnyTask):
     """The lowest and the highest answer that the reader `number` accepts."""
     baselines: Sequence[str] = ()
     """Models that are run and stored beside every scored run."""
+    own_baselines: Mapping[str, Callable[[Item], str]] = MappingProxyType({})
+    """By NAME, a function that gives the answer of baseline:NAME to an item."""
     columns: tuple[str, str] = ("input", "output")
     """The header of predictions and exports."""
     decoding: Mapping[str, Any] = MappingProxyType({})
@@ -137,6 +145,7 @@ class ModelSpec:
     """The task's defaults for `temperature` and `max_tokens`."""
     one_word: bool = False
     """The answer is a single word, such as a judge's verdict, so a local model decodes greedily and stops early."""
+    own_baselines: Mapping[str, Callable[[Item], str]] = field(default_factory=dict)
 
 
 class Model(ABC):

@@ -152,7 +152,7 @@ def _stored_settings(run: Run) -> dict[str, tuple[Any, str]]:
             values["select"] = spec.selector
             named["examples"] = spec.examples_hash, ", ".join(prompting.example_files)
     elif run.spec.is_published:
-        values["shots"] = stored["shots"]
+        values |= {"shots": stored["shots"]} if "shots" in stored else {}
     elif run.spec.is_probe:
         named["corpus"] = stored["corpora"], ", ".join(run.provenance.corpora or ()) or "none"
         if "fitted_on" in stored:

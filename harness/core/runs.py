@@ -169,7 +169,7 @@ class GivenSpec(_AnySpec):
     texts_hash: str
     samples: Samples
     shots: int | None = None
-    """The number of examples in the prompt of a published run."""
+    """The number of examples in the prompt of a published run, if that is known."""
 
     @property
     def is_published(self) -> bool:
@@ -180,7 +180,7 @@ class GivenSpec(_AnySpec):
         return self.origin.get("study")
 
     def to_stored(self) -> dict[str, Any]:
-        whose = {"model": dict(self.origin), **({"shots": self.shots} if self.is_published else {})}
+        whose = {"model": dict(self.origin), **({"shots": self.shots} if self.shots is not None else {})}
         return {**self.item_set.to_stored(), **whose, "predictions": self.texts_hash, "samples": self.samples}
 
 
@@ -354,8 +354,8 @@ class Run:
         """How the replies were read, where that is not the usual way."""
         if not (spec := self.spec.generated):
             return []
-        needs_no_reading = spec.by_likelihood or spec.model.get("provider") == "baseline"
-        usual = self.provenance.task.reader or (FIRST_READER if needs_no_reading else DEFAULT_READER)
+        of_model = self.provenance.task.reader or (FIRST_READER if spec.by_likelihood else DEFAULT_READER)
+        usual = FIRST_READER if spec.model.get("provider") == "baseline" else of_model
         labels = [f"reader {spec.reader}"] if spec.reader != usual else []
         return labels + ([f"reading {spec.reading}"] if spec.reading > 1 else [])
 

@@ -4,7 +4,7 @@ import logging
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -41,7 +41,12 @@ class Manifest:
     `also` lists the further files that they were measured on.
     """
     runs: Sequence[Mapping[str, Any]] = ()
-    """Published outputs: each has the `task`, the `model`, its `shots`, and the key of its `file`."""
+    """Published outputs: each has the `task`, the `model`, the key of its `file`, and maybe its `shots` and `read`.
+
+    A profile quotes those that have `scores`, which are what the harness gives them once they are imported.
+    """
+    of_runs: Mapping[str, str] = field(default_factory=dict)
+    """What may hold for all those runs: their own `citation`, a `warning`, and how a file has `written` an input {}."""
     note: str = ""
     """Shown with every result on this set."""
     stand_in: str = ""

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.core.errors import InputError
-from harness.core.options import Read
+from harness.core.options import Options, Read
+from harness.core.plugins import load_task
 from harness.core.records import Dataset, Item, Outputs, derive_seed
 from harness.core.text import match_key, tidy
 from harness.data.compounds import compound_item, load_compounds
@@ -19,7 +20,7 @@ from harness.store.votes import open_study
 from harness.tables.pairs import short_text
 from harness.tables.reader import FileOptions, read_table
 
-REAL_ANSWERS, CONTRAST, LI_2022 = "real-answers", "contrast", "li2022"
+REAL_ANSWERS, CONTRAST, LI_2022, VOTES = "real-answers", "contrast", "li2022", "relation-votes"
 _DATA = "nci"
 _COLUMNS = ("compound", "paraphrase", "acceptable")
 _LI_REJECTIONS = ("?", "exclude")
@@ -39,6 +40,8 @@ class Labelled:
     style: str = ""
     systems: tuple[str, ...] = ()
     """The systems that gave this paraphrase, each as often as it did."""
+    share: float | None = None
+    """Where people chose among a compound's paraphrases, the share who chose this one."""
 
 
 @dataclass(frozen=True)
@@ -79,13 +82,14 @@ def load_labels(
     read: Mapping[str, str] | None,
     *,
     needs_references: bool,
+    limit: int | None = None,
 ) -> tuple[LabelSet, list[Group]]:
     """What the flags of `validate` name. A judge needs no references, so none are downloaded for it unasked."""
     source = str(data or _DATA)
     if study and (labels or data or split):
         raise InputError("--study brings its own labels and data, so it takes no --labels, --data or --split")
-    if labels == LI_2022 and data:
-        raise InputError(f"{LI_2022} has no references, so it takes no --data")
+    if labels in (LI_2022, VOTES) and data:
+        raise InputError(f"{labels} has no references, so it takes no --data")
     if split not in (None, "dev") and source == _DATA and labels in _SHIPPED:
         raise InputError(f"--split {split}: the shipped labels cover only the dev split of {source}")
     files = FileOptions(read, {"data": data, "labels": labels})
@@ -93,16 +97,24 @@ def load_labels(
         found = _study_labels(study, workspace)
     elif labels == LI_2022:
         found = li_2022(split)
+    elif labels == VOTES:
+        found = _relation_votes(split or "test")
     elif labels is None or labels in _SHIPPED:
         found = _shipped_set(labels and str(labels), source)
     else:
         found = _labels_file(Path(labels), split, files.named("labels"))
+    if limit is not None:
+        if limit < 2:
+            raise InputError(f"--limit {limit}: must be at least 2")
+        drawn = {*sorted({match_key(row.compound) for row in found.rows}, key=derive_seed)[:limit]}
+        found = replace(found, rows=[row for row in found.rows if match_key(row.compound) in drawn])
     datasets = found.datasets
     if datasets is None and (needs_references or data or split):
         datasets = _splits_with(found.rows, source, split, files.named("data"))
     groups = _groups(found.rows, datasets or ())
     if found.name == REAL_ANSWERS and datasets:
-        groups += _references_left_out(groups[0].dataset)
+        labelled = tuple(item for item, _ in groups[0].labelled)
+        groups += _references_left_out(replace(groups[0].dataset, items=labelled) if limit else groups[0].dataset)
         found = replace(found, rows=[row for group in groups for _, rows in group.labelled for row in rows])
     return found, groups
 
@@ -119,7 +131,7 @@ def _shipped_set(name: str | None, data: str) -> LabelSet:
 def _labels_file(path: Path, half: str | None = None, read: Read = None) -> LabelSet:
     """A paraphrase that has several rows takes the label that most of them give. `half` is for Li's own file."""
     if not path.exists():
-        raise InputError(f"--labels {path}: no such file, and not {REAL_ANSWERS}, {CONTRAST} or {LI_2022}")
+        raise InputError(f"--labels {path}: no such file, and not {REAL_ANSWERS}, {CONTRAST}, {LI_2022} or {VOTES}")
     if manifests()[LI_2022].has_file(path):
         return li_2022(half, path)
     table = read_table(path, _COLUMNS, read=read)
@@ -175,6 +187,20 @@ def li_2022(half: str | None, path: Path | None = None) -> LabelSet:
     ]
     note = f"People's labels, from {manifest.citation}. Reading their marks as rejections is our choice."
     return LabelSet(f"{LI_2022} ({half})" if half else LI_2022, note, rows, datasets=())
+
+
+def _relation_votes(split: str) -> LabelSet:
+    """Every relation of every compound in the task novel-relations."""
+    task, rows = load_task("novel-relations", Options()), []
+    for item in task.load(VOTES, split).items:
+        votes, options = item.meta["votes"], task.choices(item)
+        shares = {option: votes.get(option, 0) / sum(votes.values()) for option in options}
+        rows += [Labelled(item.input, text, share > 1 / len(options), share=share) for text, share in shares.items()]
+    note = (
+        f"People's votes, from {manifests()[VOTES].citation}. A relation counts as accepted if more of them chose it "
+        "than would by chance, which is our choice."
+    )
+    return LabelSet(VOTES, note, rows, datasets=())
 
 
 def _study_labels(name: str, workspace: str | Path | None) -> LabelSet:

@@ -6,12 +6,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from harness.core.errors import InputError, ModelUnavailableError, UnsupportedLanguageError
 from harness.core.money import Forecast
 from harness.core.options import Options
 from harness.core.plugins import load_task
 from harness.core.records import ISOMORPHIC, JUDGE, Item, Outputs, derive_seed
-from harness.core.stats import exact_mean, make_score
+from harness.core.stats import aggregate, exact_mean, make_score
 from harness.core.text import match_key
 from harness.judges import judging
 from harness.judges.interface import CREDIT, Cases, Judge, Verdicts
@@ -64,6 +66,17 @@ class Separation:
 
 
 @dataclass(frozen=True)
+class Correlation:
+    value: float
+    """Spearman's correlation with people's vote shares within a compound, as a mean over the compounds."""
+    low: float
+    high: float
+    compounds: int
+    undecided: int
+    """The compounds whose paraphrases all got the same value. Each counts as 0, so that not deciding does not pay."""
+
+
+@dataclass(frozen=True)
 class Validated:
     """One scorer's figures."""
 
@@ -75,9 +88,11 @@ class Validated:
     """The labelled paraphrases that the scorer left out or could not read."""
     systems: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """For each system that the labels name, the `labelled` share of right answers and the mean `score`."""
+    correlation: Correlation | None = None
 
     def to_json(self) -> dict[str, Any]:
         beside = {"signature": self.signature, "cheats": dict(self.cheats), "systems": dict(self.systems)}
+        beside |= {"correlation": asdict(self.correlation)} if self.correlation else {}
         return {**asdict(self.separation), **beside, **self.counts}
 
 
@@ -109,6 +124,7 @@ def validate(
     study: str | None = None,
     data: str | Path | None = None,
     split: str | None = None,
+    limit: int | None = None,
     cheats: bool = True,
     options: Mapping[str, Any] | None = None,
     base_url: str | None = None,
@@ -131,7 +147,9 @@ def validate(
     settings.refuse_unknown()
     if not scorers and not model_judge:
         raise InputError("there is nothing to validate: give --metrics or --judge")
-    found, groups = load_labels(labels, study, data, split, workspace, read, needs_references=bool(scorers))
+    found, groups = load_labels(
+        labels, study, data, split, workspace, read, needs_references=bool(scorers), limit=limit
+    )
     trial = _Trial(found, groups, warnings, with_cheats=cheats)
     for loaded in scorers:
         trial.try_scorer(loaded.scorer)
@@ -248,6 +266,17 @@ class _Trial:
         drawn = sorted(items, key=lambda item: derive_seed("cheated", item.input))[:most]
         return _cheating_outputs(drawn, group.dataset.language)
 
+    def _correlation(self, points: Sequence[Point]) -> Correlation | None:
+        pairs: dict[str, list[Any]] = {row.compound: [] for row in self.labels.rows if row.share is not None}
+        if not pairs:
+            return None
+        for row, merit, _ in points:
+            pairs[row.compound].append((merit, row.share))
+        within = {compound: aggregate(np.array(own), "spearman") if own else np.nan for compound, own in pairs.items()}
+        mean = make_score({compound: 50 + 50 * np.nan_to_num(each) for compound, each in within.items()}, "|agg:mean")
+        value, low, high = (figure / 50 - 1 for figure in (mean.value, mean.low, mean.high))
+        return Correlation(value, low, high, len(within), int(np.isnan([*within.values()]).sum()))
+
     def result(self) -> Validation:
         scorers, warnings, total = {}, list(self._warnings), len(self.labels.decided)
         covered: dict[Labelled, Point] = {}
@@ -264,7 +293,9 @@ class _Trial:
                 continue
             cheats = {system: exact_mean(scores) for system, scores in values.cheats.items()}
             signature, counts = " ".join(values.signatures), {"left_out": left_out, **values.counts}
-            scorers[name] = Validated(separation(decided), signature, cheats, counts, _by_system(values.points))
+            scorers[name] = Validated(
+                separation(decided), signature, cheats, counts, _by_system(values.points), self._correlation(decided)
+            )
         if not scorers:
             raise InputError(f"nothing could be validated. {'. '.join(warnings)}")
         length = Validated(separation([*covered.values()]), "length|characters|lower-is-better", {}, {})

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +23,9 @@ from harness.local.checkpoints import MASKS_PROMPT_ONLY, SERVE_IT, padded, quiet
 
 _LIKELY_NUCLEUS = 256
 _NOT_A_NUMBER = "the model's output is not a number; try --set dtype=float32"
+
+Continuation = tuple[list[int], list[int]]
+"""The tokens that are given, and those that are scored after them."""
 
 
 @dataclass(frozen=True)
@@ -101,17 +105,17 @@ class PlainDecoder:
         for row in rows:
             self._generate(prompts[row.prompt], row)
 
-    def log_likelihoods(self, prompt: list[int], endings: list[list[int]]) -> list[float]:
-        """Of each ending after the prompt."""
+    def log_likelihoods(self, pairs: Sequence[Continuation]) -> list[float]:
+        """Of each ending after its prompt."""
         with torch.inference_mode():
-            totals = self._score(prompt, endings)
+            totals = self._score(pairs)
         if not np.isfinite(totals).all():
             raise HarnessError(_NOT_A_NUMBER)
         return totals
 
-    def _score(self, prompt: list[int], endings: list[list[int]]) -> list[float]:
+    def _score(self, pairs: Sequence[Continuation]) -> list[float]:
         totals = []
-        for ending in endings:
+        for prompt, ending in pairs:
             if self.seq2seq:
                 inputs = {"input_ids": prompt, "decoder_input_ids": self.opening + ending[:-1]}
             else:
@@ -185,6 +189,8 @@ class _State:
     encoded: Any
 
     def keep(self, rows: list[int]) -> "_State":
+        if rows == list(range(len(self.mask))):
+            return self
         index = torch.tensor(rows, device=self.mask.device)
         self.cache.reorder_cache(index)
         encoded = None if self.encoded is None else self.encoded[rows]
@@ -204,15 +210,31 @@ class Decoder(PlainDecoder):
                 chunk = rows[first : first + self.batch_size]
                 self._write(start if first + self.batch_size >= len(rows) else copy.deepcopy(start), chunk)
 
-    def _score(self, prompt: list[int], endings: list[list[int]]) -> list[float]:
-        """The prompt is encoded once."""
-        state = self._read([prompt]).keep([0] * len(endings))
-        tokens, _ = padded(endings, self.pad, state.mask.device)
-        mask = state.mask if self.seq2seq else torch.cat([state.mask, torch.ones_like(tokens)], dim=1)
-        later = self._call(tokens, state.cache, mask, state.encoded, keep=tokens.shape[1]).logits
-        logits = torch.cat([state.logits[:, None], later[:, :-1]], dim=1).float()
-        chances = logits.log_softmax(dim=-1).gather(2, tokens[..., None].to(logits.device))[..., 0].tolist()
-        return [sum(row[: len(ending)]) for row, ending in zip(chances, endings, strict=True)]
+    def _score(self, pairs: Sequence[Continuation]) -> list[float]:
+        """Texts that begin alike share one row until they part, so no word is read twice, and nothing is padded.
+
+        All rows advance together, and stop wherever a token is scored. An encoder's prompt counts as one token.
+        """
+        texts: list[tuple[Any, ...]] = [(*([tuple(given)] if self.seq2seq else given), *end) for given, end in pairs]
+        starts = [len(text) - len(ending) for text, (_, ending) in zip(texts, pairs, strict=True)]
+        stops = {place for text, start in zip(texts, starts, strict=True) for place in range(start, len(text))}
+        shared = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, zip(*texts, strict=False))))
+        stops.add(min(max(1, shared), *starts))
+        totals, rows, done = np.zeros(len(texts)), dict[tuple[Any, ...], int](), 0
+        for stop in sorted(stops):
+            live = {at: text[:stop] for at, text in enumerate(texts) if len(text) > stop}
+            earlier, rows = rows, {head: row for row, head in enumerate(dict.fromkeys(live.values()))}
+            if not done:
+                state = self._read([list(head[0] if self.seq2seq else head) for head in rows])
+            else:
+                state = self._extend(state.keep([earlier[head[:done]] for head in rows]), [h[done:] for h in rows])
+            if scored := [at for at in live if starts[at] <= stop]:
+                chances = state.logits.float().log_softmax(dim=-1)
+                totals[scored] += chances[
+                    [rows[live[at]] for at in scored], [texts[at][stop] for at in scored]
+                ].tolist()
+            done = stop
+        return list(totals.tolist())
 
     def _read(self, prompts: list[list[int]]) -> _State:
         # A decoder writes on from its last position, so its padding goes on the left.
@@ -222,24 +244,25 @@ class Decoder(PlainDecoder):
         encoded = self.network.get_encoder()(input_ids=ids, attention_mask=mask)[0]
         return self._forward(torch.tensor([self.opening] * len(prompts), device=ids.device), None, mask, encoded)
 
-    def _forward(self, tokens: Any, cache: Any, mask: Any, encoded: Any) -> _State:
-        result = self._call(tokens, cache, mask, encoded, keep=1)
-        return _State(result.logits[:, -1], result.cache, mask, encoded)
+    def _extend(self, state: _State, rows: Sequence[Sequence[int]]) -> _State:
+        tokens = torch.tensor(rows, device=state.mask.device)
+        mask = state.mask if self.seq2seq else torch.cat([state.mask, torch.ones_like(tokens)], dim=1)
+        return self._forward(tokens, state.cache, mask, state.encoded)
 
     @cached_property
     def _accepted(self) -> set[str]:
         return set(inspect.signature(self.network.forward).parameters)
 
-    def _call(self, tokens: Any, cache: Any, mask: Any, encoded: Any, keep: int) -> Any:
+    def _forward(self, tokens: Any, cache: Any, mask: Any, encoded: Any) -> _State:
         if self.seq2seq:
             inputs = {"decoder_input_ids": tokens, "encoder_outputs": BaseModelOutput(last_hidden_state=encoded)}
         else:
             positions = (mask.cumsum(dim=1) - 1).clamp_min(0)[:, -tokens.shape[1] :]
-            optional = {"position_ids": positions, "logits_to_keep": keep}
+            optional = {"position_ids": positions, "logits_to_keep": 1}
             inputs = {"input_ids": tokens} | {k: v for k, v in optional.items() if k in self._accepted}
-            if cache is not None and self.network.config.model_type in MASKS_PROMPT_ONLY:
-                mask = None
-        return self.network(**inputs, attention_mask=mask, cache=cache, use_cache=True)
+        is_masked = cache is None or self.network.config.model_type not in MASKS_PROMPT_ONLY
+        result = self.network(**inputs, attention_mask=mask if is_masked else None, cache=cache, use_cache=True)
+        return _State(result.logits[:, -1], result.cache, mask, encoded)
 
     def _write(self, state: _State, rows: Sequence[Generating]) -> None:
         state = state.keep([row.prompt for row in rows])
@@ -249,6 +272,4 @@ class Decoder(PlainDecoder):
                 return
             if len(going) < len(rows):
                 state, rows = state.keep(going), [rows[at] for at in going]
-            tokens = torch.tensor([row.tokens[-1:] for row in rows], device=state.mask.device)
-            mask = state.mask if self.seq2seq else torch.cat([state.mask, torch.ones_like(tokens)], dim=1)
-            state = self._forward(tokens, state.cache, mask, state.encoded)
+            state = self._extend(state, [row.tokens[-1:] for row in rows])

@@ -3,12 +3,11 @@
 import math
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
-from typing import Any
+from itertools import groupby, islice
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from harness.core.errors import InputError, listing
@@ -23,11 +22,16 @@ from harness.local.classifier import Classifier
 from harness.models.protocols import OnStep, usual_ceiling
 from harness.reading.paraphrases import is_complete
 
+if TYPE_CHECKING:
+    from harness.local.decoding import Continuation
+
 _SAMPLES = (("Q: what is a wood box?\nA:", "box made of wood"), ("问：什么是布鞋？\n答：", "用布做的鞋"))
 
 _INSTRUCTION_TUNED = re.compile(r"flan|/m?t0|lm-adapt", re.IGNORECASE)
 """Seq2seq families that follow a few-shot prompt. The others get the bare input."""
 _WORD_TOKENS, _LINE_TOKENS, _THINKING_TOKENS = 6, 64, 2048
+_CACHED_TOKENS = 256
+"""The room that choosing by likelihood takes for each unit of the batch size. A row of text takes about as much."""
 _REVISED = {"decoding_version": 2}
 """Joins the keys of the requests that version 1 answered wrongly, so that those answers are not used again."""
 _NETWORKS: WeakValueDictionary[str, Any] = WeakValueDictionary()
@@ -40,15 +44,6 @@ def load_local(spec: ModelSpec) -> Model:
     if any(name.endswith("ForTokenClassification") for name in classes) and "prompt" in checkpoint.card():
         return Classifier(spec, checkpoint)
     return Local(spec, checkpoint)
-
-
-@dataclass(frozen=True)
-class Likelihoods:
-    totals: Sequence[float]
-    """The log-likelihood of each ending."""
-    prompt_tokens: int
-    ending_tokens: int
-    """The tokens of all the endings together."""
 
 
 class Local(Model):
@@ -183,13 +178,13 @@ class Local(Model):
         def answer(positions: list[int]) -> None:
             """If memory ran out, the replies that had not ended start again from their seeds."""
             batch = {at: waiting[at] for at in positions if at in waiting}
-            if requests[positions[0]].by_likelihood:
-                for at, request in batch.items():
-                    hand_over({at: likeliest(self, request)}, 0)
-            elif batch:
-                self._write(batch, hand_over)
+            if batch:
+                (self._choose if requests[positions[0]].by_likelihood else self._write)(batch, hand_over)
 
-        for _, alike in groupby(range(len(requests)), key=lambda at: {**requests[at].params, "seed": None}):
+        def decoding(at: int) -> Any:
+            return requests[at].by_likelihood or {**requests[at].params, "seed": None}
+
+        for _, alike in groupby(range(len(requests)), key=decoding):
             list(self._batcher.run(answer, alike))
 
     def _write(self, batch: Mapping[int, Request], on_step: OnStep) -> None:
@@ -239,38 +234,52 @@ class Local(Model):
             return limit
         return max(limit, min(self._thinking_room, self.window - prompt_tokens))
 
-    def log_likelihoods(self, prompt: Prompt, endings: Sequence[str]) -> Likelihoods:
+    def _choose(self, batch: Mapping[int, Request], on_step: OnStep) -> None:
+        """Several requests are scored together, as far as the cache of their rows stays small."""
+        pairs = {at: self.continuations(request.prompt, sorted(request.choices)) for at, request in batch.items()}
+
+        def cached_tokens(at: int) -> int:
+            return sum(map(len, {(*given, *ending[:-1]) for given, ending in pairs[at]}))
+
+        def score(positions: list[int]) -> list[float]:
+            return self.log_likelihoods([pair for at in positions for pair in pairs[at]])
+
+        for positions, found in checkpoints.Batcher(_CACHED_TOKENS * self.batch_size).run(score, pairs, cached_tokens):
+            totals, ended = iter(found), {}
+            for at in positions:
+                given, endings = zip(*pairs[at], strict=True)
+                text = answer_by_likelihood(batch[at], list(islice(totals, len(endings))))
+                ended[at] = Reply(text, "stop", max(map(len, given)), sum(map(len, endings)))
+            on_step(ended, 0)
+
+    def continuations(self, prompt: Prompt, endings: Sequence[str]) -> list["Continuation"]:
+        if not self.seq2seq:
+            return _split_endings(self.tokenizer, self._render(prompt), endings)
+        given = self.encode(prompt)
+        return [(given, tokens) for tokens in self.tokenizer(list(endings), add_special_tokens=False)["input_ids"]]
+
+    def log_likelihoods(self, pairs: Sequence["Continuation"]) -> list[float]:
         from harness.local.decoding import Decoder, PlainDecoder, Sampling
 
-        if self.seq2seq:
-            scored = self.tokenizer(list(endings), add_special_tokens=False)["input_ids"]
-            parts = [(self.encode(prompt), tokens) for tokens in scored]
-        else:
-            parts = _split_endings(self.tokenizer, self._render(prompt), endings)
-        longest = max(len(given) + len(tokens) for given, tokens in parts)
+        longest = max(len(given) + len(tokens) for given, tokens in pairs)
         is_recurrent = self.config.model_type in checkpoints.RECURRENT
         kind = Decoder if checkpoints.writes_in_batches(self.config, longest) and not is_recurrent else PlainDecoder
-        decoder = kind(self.network, self.tokenizer, Sampling(0, 1, 0))
-        sharing = defaultdict(list)
-        totals: dict[int, float] = {}
-        for at, (given, _) in enumerate(parts):
-            sharing[tuple(given)].append(at)
-        for start, group in sharing.items():
-            totals.update(zip(group, decoder.log_likelihoods(list(start), [parts[at][1] for at in group]), strict=True))
-        ending_tokens = sum(len(tokens) for _, tokens in parts)
-        return Likelihoods([totals[at] for at in range(len(parts))], max(map(len, sharing)), ending_tokens)
+        return kind(self.network, self.tokenizer, Sampling(0, 1, 0)).log_likelihoods(pairs)
 
 
-def likeliest(model: Local, request: Request) -> Reply:
-    """The option with the highest log-likelihood: by default for each character, as lm-eval's acc_norm has it."""
+def answer_by_likelihood(request: Request, totals: Sequence[float]) -> str:
+    """The option with the highest log-likelihood: by default for each character, as lm-eval's acc_norm has it.
+
+    On a scale, it is the mean of the numbers, each weighted by its likelihood. `totals` follow the sorted options.
+    """
     options = sorted(request.choices)  # A tie must not depend on the order in which the options were shuffled.
-    found = model.log_likelihoods(request.prompt, options)
+    if request.params.get("expected"):
+        return f"{fmean(map(float, options), [math.exp(total - max(totals)) for total in totals]):.4f}"
     lengths = [len(option) if request.params.get("per_character", True) else 1 for option in options]
-    best = options[max(range(len(options)), key=lambda at: found.totals[at] / lengths[at])]
-    return Reply(best, "stop", found.prompt_tokens, found.ending_tokens)
+    return options[max(range(len(options)), key=lambda at: totals[at] / lengths[at])]
 
 
-def _split_endings(tokenizer: Any, prompt: str, endings: Sequence[str]) -> list[tuple[list[int], list[int]]]:
+def _split_endings(tokenizer: Any, prompt: str, endings: Sequence[str]) -> list["Continuation"]:
     """For each ending, the tokens that are given and those that are scored.
 
     The prompt, a space and the ending are tokenised as one text, since a tokenizer may put a mark before every

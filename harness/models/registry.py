@@ -13,7 +13,7 @@ from pathlib import Path
 from harness.core.errors import InputError
 from harness.core.extras import require
 from harness.core.interfaces import Model, ModelSpec
-from harness.core.plugins import find_plugin
+from harness.core.plugins import blamed_on, find_plugin
 from harness.core.records import Dataset, Item, Reply, Request, digest, file_sha256
 from harness.core.text import has_chinese
 from harness.models.api_model import Endpoint
@@ -35,7 +35,7 @@ def load_model(spec: ModelSpec) -> Model:
     if parsed.provider == API:
         return Endpoint(own, parsed.prefix)
     if parsed.provider == BASELINE:
-        return Baseline(own)
+        return TaskBaseline(own) if own.name in own.own_baselines else Baseline(own)
     if parsed.provider == LOCAL:
         require("local", _as_local_model(parsed))
         from harness.local.model import load_local
@@ -87,9 +87,8 @@ class Baseline(Model):
             self.frames = [f"{HEAD} {link} {MODIFIER}" for link in _SEMEVAL_LINKS]
             self.samples = len(self.frames)
         else:
-            raise InputError(
-                f"unknown baseline {spec.name!r}: choose baseline:template, baseline:frequent or baseline:semeval"
-            )
+            known = [f"baseline:{name}" for name in (*spec.own_baselines, "template", "frequent", "semeval")]
+            raise InputError(f"unknown baseline {spec.name!r}: choose {', '.join(known[:-1])} or {known[-1]}")
         self.name = f"baseline:{spec.name}"
         self.identity = {"provider": "baseline", "model": spec.name, "frames": digest(self.frames)}
 
@@ -100,6 +99,21 @@ class Baseline(Model):
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
         return [Reply(_fill(self.frames[r.index % len(self.frames)], r.item)) for r in requests]
+
+
+class TaskBaseline(Model):
+    """One of a task's `own_baselines`."""
+
+    stored, batch_size, template = False, Baseline.batch_size, Baseline.template
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        self.name, self._answer = f"baseline:{spec.name}", spec.own_baselines[spec.name]
+        self.identity = {"provider": BASELINE, "model": spec.name}
+
+    def generate(self, requests: Sequence[Request]) -> list[Reply]:
+        with blamed_on(self.name):
+            return [Reply(str(self._answer(request.item))) for request in requests]
 
 
 def common_frames(train: Dataset) -> list[str]:

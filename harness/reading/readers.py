@@ -46,7 +46,7 @@ class Reader:
         """In multiple choice, the text is the option that the reply picks. A reply that picks none is empty."""
         if reply.finish == "refusal":
             found = REFUSED
-        elif by_likelihood:  # The reply is the option itself.
+        elif by_likelihood and self.name != NUMBER_READER:  # The reply is the option itself.
             found = FoundAnswer(lines.chosen(reply.text, choices))
         elif self.name in READERS:
             found = READERS[self.name](self.task, reply, item, choices)

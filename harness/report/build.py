@@ -19,20 +19,21 @@ from harness.report.parts import Material, Section
 from harness.report.render import text
 from harness.report.render.figures import images
 from harness.report.render.latex import latex
-from harness.report.sections import effects, explorer, findings, leaderboard, overlap, people, probes
+from harness.report.sections import effects, explorer, findings, leaderboard, overlap, people, probes, profile
 from harness.runs.stored import NamedRuns, RunName
 from harness.sharing.publishing import show_only_public
 from harness.store.workspace import Workspace
 from harness.tables.writing import check_outputs, is_ours, write_files
 
 SECTIONS: Sequence[Callable[[Material], list[Section]]] = [
+    profile.profile_sections,
     effects.effect_sections,
     leaderboard.side_by_side_sections,
     people.study_sections,
     overlap.overlap_sections,
     probes.probe_sections,
 ]
-"""What follows the leaderboards, in this order. To add a section, write such a function in sections/ and list it here.
+"""All but the leaderboards, in their order. To add a section, write such a function in sections/ and list it here.
 
 Its tables and figures then reach the page, the files of every format and leaderboard.json.
 """
@@ -79,10 +80,10 @@ def write_report(
     chosen = [name for name in dict.fromkeys(given) if name]
     with Workspace(named.folder) as store:
         found = named.find(store)
-        _check_folder(output, overwrite)
+        check_folder(output, overwrite)
         if anonymise:
             show_only_public(store)
-        reported = _reported_runs(store, [store.find_run(run.id) for run in found])
+        reported = reported_runs(store, [store.find_run(run.id) for run in found])
         boards = make_boards(load_scored_runs(store, reported), rank_by, tallies(store), store.runs())
         _check_choice("--rank-by", [rank_by] if rank_by else [], (key for each in boards for key in each.main_scores))
         _check_choice("--columns", chosen, (key for board in boards for key in board.columns))
@@ -137,7 +138,7 @@ def _files(
     return files, figure_warnings
 
 
-def _reported_runs(store: Workspace, runs: Sequence[Run]) -> list[Run]:
+def reported_runs(store: Workspace, runs: Sequence[Run]) -> list[Run]:
     """The named runs with their baselines, or else all. A hidden run is left out, unless it was named."""
     chosen = {run.id for run in runs}
     hidden = store.hidden() - chosen
@@ -158,7 +159,7 @@ def _check_choice(flag: str, chosen: Sequence[str], offered: Iterable[str]) -> N
         raise InputError(choice if known else f"{flag}: no run has a score")
 
 
-def _check_folder(output: Path, overwrite: bool) -> None:
+def check_folder(output: Path, overwrite: bool) -> None:
     """Refuse someone else's page before the work of building ours."""
     if output.exists() and not output.is_dir():
         raise InputError(f"--output {output}: this is a file, and the report needs a folder")

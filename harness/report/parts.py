@@ -40,6 +40,8 @@ class Section:
     """What a reader must know before quoting anything in it."""
     under: str = ""
     """The slug of a leaderboard under which the page folds it away. By default it follows all the leaderboards."""
+    opens: bool = False
+    """Whether the page opens with it."""
 
 
 @dataclass(frozen=True)

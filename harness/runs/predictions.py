@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Task
-from harness.core.options import Options
+from harness.core.options import Options, ReadOptions
 from harness.core.plugins import load_any_task, load_task
 from harness.core.progress import log
 from harness.core.provenance import PredictionsFile
@@ -35,14 +35,20 @@ def score(task: str, predictions: str | Path, **settings: Any) -> Result:
     return store_and_score(setup, *read_predictions(setup, Path(predictions)))
 
 
-def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, int]], list[Sample]]:
-    """Predictions are neither cleaned nor deduplicated. Only numbers and labels are read, in any spelling."""
-    table = open_pairs(path, setup.task.columns, setup.settings.files.named("predictions"))
+def read_predictions(
+    setup: Setup, path: Path, read: ReadOptions | None = None, written: str = "{}"
+) -> tuple[Run, list[tuple[Item, int]], list[Sample]]:
+    """Predictions are neither cleaned nor deduplicated. Only numbers and labels are read, in any spelling.
+
+    A published file comes with its own `read` options, and with the form in which it has `written` an input.
+    """
+    table = open_pairs(path, setup.task.columns, read or setup.settings.files.named("predictions"))
     _settle_bare_column(setup, table)
-    entries = read_pairs(table, setup.task.columns, PREDICTIONS, keep_rows=bool(setup.task.focus))
+    of_numbers = setup.task.reader == NUMBER_READER
+    entries = read_pairs(table, setup.task.columns, PREDICTIONS, bool(setup.task.focus), of_numbers=of_numbers)
     of_file = table.report(len(entries))
     dataset, noun = setup.dataset, setup.task.columns[0]
-    keys = Counter(match_key(item.input) for item in dataset.items)
+    keys = Counter(match_key(written.format(item.input)) for item in dataset.items)
     unknown = [entry for key, entry in entries.items() if key not in keys]
     if len(unknown) == len(entries):
         raise InputError(
@@ -51,8 +57,8 @@ def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, in
         )
     typed = []
     for item in setup.items:
-        entry = entries.get(match_key(item.input))
-        if entry and isinstance(focus := setup.task.focus, str) and keys[match_key(item.input)] > 1:
+        entry = entries.get(key := match_key(written.format(item.input)))
+        if entry and isinstance(focus := setup.task.focus, str) and keys[key] > 1:
             entry = _rows_about(item, focus, entry, table)
         if entry and entry.others and table.options.file:  # A user's further columns are kept.
             item = replace(item, columns={**entry.columns, **item.columns})
@@ -60,7 +66,7 @@ def read_predictions(setup: Setup, path: Path) -> tuple[Run, list[tuple[Item, in
     texts = [(item, [_as_answer(setup.task, item, text) for text in given]) for item, given in typed]
     missing = [item.input for item, given in texts if not given]
     warnings = list(dict.fromkeys([*dataset.warnings, *of_file]))
-    if unknown:
+    if unknown and table.options.file:
         named = listing((f"{short(entry.input)!r} ({table.grid.unit} {entry.line})" for entry in unknown), 20)
         warnings.append(f"{path.name}: left out {len(unknown)} unknown {noun}s: {named}")
     if missing:
@@ -182,6 +188,10 @@ def published_sets() -> dict[str, Manifest]:
     return {key: manifest for key, manifest in manifests().items() if manifest.runs}
 
 
+def published_name(entry: Mapping[str, Any]) -> str:
+    return ("{model}/{shots}-shot" if "shots" in entry else "{model}").format_map(entry)
+
+
 def import_published(
     name: str, metrics: Sequence[MetricChoice] | None, options: Mapping[str, Any], workspace: str | Path | None
 ) -> list[Result]:
@@ -201,15 +211,17 @@ def import_published(
 def _read(
     manifest: Manifest, entry: Mapping[str, Any], setup: Setup
 ) -> tuple[Run, list[tuple[Item, int]], list[Sample]]:
-    run, wanted, samples = read_predictions(setup, manifest.fetch(entry["file"]))
+    read, shared = ReadOptions(**entry.get("read", {})), manifest.of_runs
+    run, wanted, samples = read_predictions(setup, manifest.fetch(entry["file"]), read, shared.get("written", "{}"))
     assert isinstance(run.spec, GivenSpec)
-    model, shots = entry["model"], entry["shots"]
+    model, shots = entry["model"], entry.get("shots")
     run = replace(
         run,
-        name=f"{model}/{shots}-shot",
+        name=published_name(entry),
         model=f"{PUBLISHED}:{model}",
         spec=replace(run.spec, origin={"provider": PUBLISHED, "model": model, "source": manifest.name}, shots=shots),
-        provenance=replace(run.provenance, citation=manifest.citation),
+        provenance=replace(run.provenance, citation=shared.get("citation", manifest.citation)),
+        warnings=[*run.warnings, *([shared["warning"]] if "warning" in shared else [])],
     )
     reader, items = Reader(setup.task.reader or DEFAULT_READER, setup.task), {item.id: item for item, _ in wanted}
     return run, wanted, [_with_doubts(sample, items[sample.item], reader) for sample in samples]
@@ -230,8 +242,8 @@ def preview(file: str, task: str, read: Mapping[str, str], *, as_predictions: bo
     if not as_predictions:
         with files.loading():
             return load_any_task(task, options).load(file, "test")
-    columns = load_task(task, options).columns
-    table = open_pairs(Path(file), columns, files.for_path(file))
-    entries = read_pairs(table, columns, PREDICTIONS).values()
+    loaded = load_task(task, options)
+    table = open_pairs(Path(file), loaded.columns, files.for_path(file))
+    entries = read_pairs(table, loaded.columns, PREDICTIONS, of_numbers=loaded.reader == NUMBER_READER).values()
     items = [Item(entry.input, tuple(entry.texts), columns=entry.columns) for entry in entries]
     return Dataset.of(file, "test", items, warnings=table.report(len(items)))

@@ -1,11 +1,12 @@
 """From settings to the exact requests of a run. Nothing is bought or stored here."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Protocol
+from typing import Any, Protocol
 
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Model, Task
@@ -14,7 +15,15 @@ from harness.core.options import Options
 from harness.core.prompts import PLACEHOLDER, Example, Template
 from harness.core.provenance import Prompting
 from harness.core.records import Dataset, Item, Outputs, Prompt, Request, derive_seed
-from harness.core.runs import DEFAULT_SELECTOR, FIRST_READER, LIKELIHOOD_DECODING, GeneratedSpec, Run, Samples
+from harness.core.runs import (
+    DEFAULT_SELECTOR,
+    FIRST_READER,
+    LIKELIHOOD_DECODING,
+    NUMBER_READER,
+    GeneratedSpec,
+    Run,
+    Samples,
+)
 from harness.core.secrets import masked
 from harness.core.text import match_key, short, tidy
 from harness.models.budget import Meter, own_price
@@ -29,6 +38,8 @@ from harness.runs.settings import MOST_REQUESTS, MOST_SAMPLES, Settings
 from harness.store.answers import Answers
 from harness.store.workspace import Workspace
 from harness.tables.files import file_log
+
+_MOST_POINTS = 101
 
 
 class RunJudge(Protocol):
@@ -80,7 +91,9 @@ def plan_requests(setup: Setup, *, check_model: bool) -> Plan:
 def plan_baseline(setup: Setup, name: str, items: Sequence[Item], samples: Samples | None) -> Plan:
     """A task may name any model as its baseline, so its requests are charged like the others."""
     settings = Settings(task=setup.settings.task, model=name, samples=samples)
-    options = Options({"reader": setup.task.reader or FIRST_READER})
+    options = Options(
+        {"reader": FIRST_READER if name.startswith(f"{BASELINE}:") else setup.task.reader or FIRST_READER}
+    )
     return replace(_plan(setup, settings, options, items, check_model=False), is_baseline=True)
 
 
@@ -103,7 +116,7 @@ def _plan(
     samples = settings.samples or _default_samples(task, model)
     wanted = _sample_counts(items, samples)
     has_choices = bool(task.choices(items[0]))
-    by_likelihood = model.by_likelihood and has_choices
+    by_likelihood = model.by_likelihood and (has_choices or bool(_points_of_scale(task)))
     template = _template(setup, model, settings, "likelihood" if by_likelihood else model.style)
     shots = (task.shots if settings.shots is None else settings.shots) if template.takes_examples else 0
     if settings.shots and not shots and (follows_prompts(model) or model.stored):
@@ -113,7 +126,7 @@ def _plan(
     pool = _example_pool(setup, settings, picker) if shots else None
     if not pool and picker.label != DEFAULT_SELECTOR:
         file_log.warning("--set select has no effect where the prompts of %s have no examples", model.name)
-    if not (named or task.reader) and (by_likelihood or model.identity.get("provider") == BASELINE):
+    if not named and (model.identity.get("provider") == BASELINE or (by_likelihood and not task.reader)):
         reader = Reader(FIRST_READER, task)  # A baseline's text and a likeliest option need no reading.
     spec = GeneratedSpec(
         item_set=setup.item_set(items),
@@ -151,6 +164,7 @@ def _requests(
 ) -> tuple[list[Request], dict[str, int]]:
     """Also, for each input whose prompt is short of examples, the number that it lacks."""
     requests, dropped, seed, by_likelihood = [], {}, spec.seed, spec.by_likelihood
+    points = _points_of_scale(task) if by_likelihood else ()
     as_chat = model.style == "chat" and not by_likelihood
     for item, count in wanted:
         examples = picker.pick(item, spec.shots, seed) if spec.shots else []
@@ -161,13 +175,28 @@ def _requests(
         if used < spec.shots:
             dropped[item.input] = spec.shots - used
         for index in range(count):
-            if by_likelihood:
+            if by_likelihood and not options:
+                params: dict[str, Any] = {"choices": sorted(points), "expected": True}
+            elif by_likelihood:
                 whole = {} if task.likelihood_per_character else {"per_character": False}
                 params = {"choices": sorted(options), **whole}
             else:
                 params = model.request_params(derive_seed(seed, item.input, index) if is_seeded(model) else 0)
-            requests.append(Request(spec.model, prompt, params, index, item, options, by_likelihood))
+            requests.append(Request(spec.model, prompt, params, index, item, options or points, by_likelihood))
     return requests, dropped
+
+
+def _points_of_scale(task: Task) -> tuple[str, ...]:
+    """The whole numbers over which a local model's rating is averaged. There are none if it must write its rating.
+
+    If one number begins another, each gets a full stop. Otherwise the likelihood of 1 would include that of 10.
+    """
+    if not (task.scale and task.reader == NUMBER_READER and "likelihood" in task.prompts):
+        return ()
+    points = range(math.ceil(task.scale[0]), math.floor(task.scale[1]) + 1)
+    if not 1 < len(points) <= _MOST_POINTS:
+        return ()
+    return tuple(f"{point}{'.' if max(map(abs, points)) > 9 else ''}" for point in points)
 
 
 def _earlier_price(setup: Setup, run: Run) -> Price | None:

@@ -168,11 +168,13 @@ class Setup(AnySetup):
         """A baseline or a plugin may learn from the training data, so each data set gets its own."""
         task = self.task
         needs_data = resolve(name, base_url).provider not in (API, LOCAL)
-        source = (self.settings.task, self.data, task.settings, self.settings.read) if needs_data else None
+        settings = self.settings
+        source = (settings.task, self.data, settings.split, task.settings, settings.read) if needs_data else None
         key = repr((name, base_url, task.one_line, task.decoding, source))
 
         def make(own: Options) -> Model:
-            return load_model(ModelSpec(name, own, base_url, task.one_line, self.training_data, task.decoding))
+            spec = ModelSpec(name, own, base_url, task.one_line, self.training_data, task.decoding)
+            return load_model(replace(spec, own_baselines=task.own_baselines))
 
         return self.session.reuse("model", key, options, make)
 

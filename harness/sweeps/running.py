@@ -123,7 +123,10 @@ def sweep(
     A mistake in the file raises InputError before anything is bought. A model that fails, or a cap that is reached,
     gives a result that is not `complete`.
     """
-    grid = SweepFile(Path(file))
+    return run_grid(SweepFile(Path(file)), dry_run, max_cost, workspace)
+
+
+def run_grid(grid: SweepFile, dry_run: bool, max_cost: MaxCost, workspace: str | Path | None) -> Sweep | SweepEstimate:
     session, workspace = Session(grid.max_cost if max_cost is None else max_cost), workspace or grid.workspace
     with session.keeping_open(workspace, create=False):
         plan = SweepPlan(grid, session, workspace, check_model=not dry_run)

@@ -68,7 +68,9 @@ def open_pairs(path: Path, columns: tuple[str, str], options: ReadOptions, heade
     return read_table(path, expect, headerless=bool(header), layouts=layouts, read=options)
 
 
-def read_pairs(table: Table, columns: tuple[str, str], role: str, keep_rows: bool = False) -> dict[str, InputTexts]:
+def read_pairs(
+    table: Table, columns: tuple[str, str], role: str, keep_rows: bool = False, *, of_numbers: bool = False
+) -> dict[str, InputTexts]:
     """The texts of each input, by the input's `match_key`. References are optional, and predictions are not.
 
     Texts stay as they are, duplicates included. They may come one a row, one a column, or as a list.
@@ -105,7 +107,8 @@ def read_pairs(table: Table, columns: tuple[str, str], role: str, keep_rows: boo
     if not entries:
         raise InputError(f"{left_out[0].where}: the {columns[0]} is missing, and no other row has one")
     table.left_out(left_out, f"without a {columns[0]}, such as a total or a comment")
-    _check_texts(table, role, [text.strip() for entry in entries.values() for text in entry.texts if text.strip()])
+    written = [text.strip() for entry in entries.values() for text in entry.texts if text.strip()]
+    _check_texts(table, role, written, of_numbers)
     if compares_rows:
         _check_one_system(table, known.systems, [row for entry in entries.values() for row, _ in entry.rows])
         for entry in entries.values():
@@ -204,12 +207,13 @@ def _has_words(rows: Sequence[Row], column: str) -> bool:
     return any(char.isalpha() for row in rows for char in str(row.cells.get(column) or ""))
 
 
-def _check_texts(table: Table, role: str, texts: Sequence[str]) -> None:
+def _check_texts(table: Table, role: str, texts: Sequence[str], of_numbers: bool) -> None:
     """`texts` are all that the columns of this role hold, apart from blanks."""
     columns = table.roles[role]
     if errors := [text for text in texts if text[0] == "#" and _SPREADSHEET_ERROR.fullmatch(text)]:
         table.warn(f"among the {role}, a spreadsheet's error such as {errors[0]} fills {counted(len(errors), 'cell')}")
-    if texts and table.roles.get("compound") and all(re.fullmatch(r"[-+\d.,]+", text) for text in texts):
+    wants_words = table.roles.get("compound") and not of_numbers
+    if texts and wants_words and all(re.fullmatch(r"[-+\d.,]+", text) for text in texts):
         table.warn(f"the {role} in {table.shown(columns)} are all numbers. Is that the right column?")
     if len(columns) > 1 and (padding := sum(text in ("NA", "nan", "NaN") for text in texts)):
         table.warn(f"took NA or NaN as a text in {counted(padding, 'cell')}. If they only fill out rows, empty them")

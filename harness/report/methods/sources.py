@@ -17,6 +17,7 @@ _PROPER_NAMES = {
     "nci": "NCI",
     "ncc": "NCC",
     "semeval2013": "SemEval-2013 Task 4",
+    "two-word-test": "Two Word Test",
     "cogs": "COGS",
     "scan": "SCAN",
     "men": "MEN",

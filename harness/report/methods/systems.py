@@ -8,10 +8,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from harness.analysis.names import model_name
-from harness.analysis.ranking import Board, BoardRow
+from harness.analysis.ranking import Board, BoardRow, peoples_line
 from harness.core.records import PROBE_LEFT_OUT, digest
 from harness.core.run_settings import file_of, is_baseline_model, setting_heading, setting_value, typed_name, varying
-from harness.core.runs import DEFAULT_SELECTOR, GeneratedSpec, Run, seed_order
+from harness.core.runs import DEFAULT_SELECTOR, NUMBER_READER, GeneratedSpec, Run, seed_order
 from harness.core.secrets import HIDDEN, masked
 from harness.core.text import capitalised, joined
 from harness.metrics.meaning import EMBEDDER
@@ -187,12 +187,12 @@ class Systems:
             if run.spec.is_published:
                 published[run.provenance.citation or ""].append(run.spec.to_stored())
         for citation, specs in published.items():
-            shots = listed(map(str, sorted({spec["shots"] for spec in specs})), "or")
+            shots = listed(map(str, sorted({spec["shots"] for spec in specs if "shots" in spec})), "or")
             models = sorted({name(spec["model"]["model"]) for spec in specs}, key=lambda each: (each.casefold(), each))
             sentences += [
                 f"The outputs of {so_many(len(specs), 'run')} of {so_many(len(models), 'model')} were generated and "
-                f"published by{self.draft.cite_source([citation], in_text=True) or ' others'}, with {shots} examples "
-                f"in the prompt: {some_of(models, _MOST_NAMES)}.",
+                f"published by{self.draft.cite_source([citation], in_text=True) or ' others'}"
+                f"{shots and f', with {shots} examples in the prompt'}: {some_of(models, _MOST_NAMES)}.",
                 "We scored these outputs as published, and have no record of how they were decoded.",
             ]
         if files := [name(file) for file in map(file_of, runs) if file]:
@@ -200,7 +200,13 @@ class Systems:
                 f"The outputs of {so_many(len(files), 'run')} were read from files ({some_of(files, 5)}), "
                 "and the harness has no record of how they were produced."
             )
-        sentences += dict.fromkeys(_BASELINES[run.model] for run in runs if run.model in _BASELINES)
+        baselines = _BASELINES | {key: name(own) for each in self.boards for key, own in each.about.baselines.items()}
+        sentences += dict.fromkeys(baselines[run.model] for run in runs if run.model in baselines)
+        sentences += dict.fromkeys(
+            name(each.about.people)
+            for each in self.boards
+            if each.about.people and peoples_line(each.rows or each.unranked)
+        )
         if quoted := [paper["citation"] for board in self.boards if board.rows for paper in board.published]:
             authors = self.draft.cite_source(quoted, in_text=True)
             sentences.append(f"Rows marked as published quote figures from{authors}, which we did not measure.")
@@ -233,7 +239,9 @@ def _of_prompting(run: Run, spec: GeneratedSpec, prompt: str, draft: Draft) -> d
     if spec.shots:
         selector = f"by the selector “{draft.name(spec.selector)}”"
         found["selection"] = _Phrase("examples chosen ", "at random" if spec.selector == DEFAULT_SELECTOR else selector)
-    if spec.by_likelihood:
+    if spec.by_likelihood and spec.reader == NUMBER_READER:
+        found["choice"] = _Phrase("the mean of the scale's numbers, weighted by their likelihood, as the rating")
+    elif spec.by_likelihood:
         found["choice"] = _Phrase("the likelihood of each option to choose among them")
     else:
         found |= {f"decoding {key}": phrase for key, phrase in _of_decoding(spec, run.model, draft).items()}

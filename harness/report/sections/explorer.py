@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations, islice
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -107,7 +107,7 @@ def _item(
         shown.append([own, list(answers.values())])
     return {
         "references": [visible(text) for text in item.references],
-        "notes": [visible(note) for note in evidence.of_input[item.input]],
+        "notes": [visible(note) for note in evidence.of_item(item)],
         "texts": [[visible(text), *map(visible, evidence.of_answer(item, text))] for text in texts],
         "runs": shown,
     }
@@ -124,11 +124,22 @@ def _reply(sample: Sample, longest: int) -> list[str]:
     return [warning, visible(raw)]
 
 
+def _are_votes(fact: Any) -> TypeGuard[Mapping[str, float]]:
+    return isinstance(fact, Mapping) and all(isinstance(count, int | float) for count in fact.values())
+
+
+def _in_words(fact: Any) -> str:
+    if _are_votes(fact):
+        return ", ".join(f"{fact[text]:g} for “{text}”" for text in sorted(fact, key=lambda text: -fact[text]))
+    return f"{fact:,.10g}" if type(fact) in (int, float) else str(fact)
+
+
 class _Evidence:
     """What people, judges and corpora say of single items and answers. Votes are only counted, so nobody is named."""
 
     def __init__(self, material: Material, board: Board) -> None:
         ballots, runs = Ballots(material.store), {row.run.id for row in board.all_rows}
+        self._facts = board.about.facts
         self.of_input: dict[str, list[str]] = defaultdict(list)
         self._of_unit: dict[str, list[str]] = defaultdict(list)
         self._of_text: dict[str, list[str]] = defaultdict(list)
@@ -142,9 +153,15 @@ class _Evidence:
         for scope, found in material.overlaps:
             self._add_overlap(scope, [each for each in found if each.run in runs])
 
+    def of_item(self, item: Item) -> list[str]:
+        facts = [f"{label}: {_in_words(item.meta[key])}." for key, label in self._facts.items() if key in item.meta]
+        return [*facts, *self.of_input[item.input]]
+
     def of_answer(self, item: Item, text: str) -> list[str]:
         verdicts = self._of_unit.get(unit_of(item, text).id, []) if self._of_unit else []
-        return [*verdicts, *self._of_text.get(text, [])]
+        counts = {label: own for key, label in self._facts.items() if _are_votes(own := item.meta.get(key)) and text}
+        votes = [f"{label}: {own.get(text, 0):g} of {sum(own.values()):g}." for label, own in counts.items()]
+        return [*votes, *verdicts, *self._of_text.get(text, [])]
 
     def _add_votes(self, tally: Tally, runs: set[str]) -> None:
         study, people = tally.study, f"People in “{tally.study.name}”"

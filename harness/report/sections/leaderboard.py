@@ -1,7 +1,7 @@
 """A board as a section of the report: its table, its figures, and its rows for programs."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import product
@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.analysis.groups import group_score_json, votes_in
 from harness.analysis.names import SystemName, model_name
-from harness.analysis.ranking import Board, BoardRow, label, p_text
+from harness.analysis.ranking import Board, BoardRow, label, p_text, peoples_line
 from harness.analysis.scores import can_lead, merit, seed_sd, seeds_note
 from harness.core.provenance import BY_OTHERS
 from harness.core.records import HUMAN, JUDGE, PROBE_LEFT_OUT, Score
@@ -86,6 +86,7 @@ def board_section(board: Board, paper_keys: Sequence[str]) -> Section:
         "finding": str(finding(board)),
         "signatures": board.signatures,
         "published": board.published,
+        "people": peoples_line(board.rows) or peoples_line(board.unranked) or None,
         "rows": [_row_json(board, row) for row in board.rows],
         "unranked": [_row_json(board, row) for row in board.unranked],
     }
@@ -96,13 +97,15 @@ def _leaderboard(board: Board, rows: list[BoardRow], paper_keys: Sequence[str]) 
     """Each column is built once. The page shows the main ones and folds the others away, and a paper takes a few."""
     is_ranked = rows is board.rows
     stem = board.slug if is_ranked else f"{board.slug}-unranked"
-    lead, papers = (board.lead, board.published) if is_ranked else (None, [])
+    lead, papers = board.lead if is_ranked else None, _lines_below(board, rows)
     own = [key for key in board.main_scores if any(key in row.scores or key in row.scored.scores for row in rows)]
     own.sort(key=lambda key: key != lead)
     keys = list(dict.fromkeys([*own, *(key for paper in papers for key in paper["scores"])]))
 
     rank = [TableColumn("Rank", [Cell.number(row.rank, 0) for row in rows])] if lead else []
-    cited = [Cell(p["system"], note=joined("; ", "published, not measured here", p.get("note"))) for p in papers]
+    cited = [
+        Cell(p["system"], note=joined("; ", _source(p, "published, not measured here"), p.get("note"))) for p in papers
+    ]
     system = TableColumn("System", list(map(system_cell, rows)), cited=cited)
     scores = {key: _score_column(board, rows, key, papers) for key in (*board.columns, *keys)}
     tests, form = _test_columns(board, lead) if lead else [], _form_columns(rows)
@@ -134,6 +137,21 @@ def _leaderboard(board: Board, rows: list[BoardRow], paper_keys: Sequence[str]) 
     )
 
 
+def _lines_below(board: Board, rows: Sequence[BoardRow]) -> _Papers:
+    """The rows that are no runs: people's line, which has no citation, and the figures that papers give."""
+    line = {key: value for key, value in peoples_line(rows).items() if key in board.columns}
+    return [*([{"system": "People", "scores": line}] if line else []), *(board.published if rows is board.rows else ())]
+
+
+def _source(line: Mapping[str, Any], if_published: str) -> str:
+    return if_published.format_map(line) if "citation" in line else "computed from people's answers in the data"
+
+
+def _line_notes(board: Board, lines: _Papers, published: Callable[[str], str]) -> list[str]:
+    notes = (published(line["citation"]) if "citation" in line else board.about.people for line in lines)
+    return [note for note in dict.fromkeys(notes) if note]
+
+
 def _changed(column: TableColumn, **fields: Sequence[Any]) -> TableColumn:
     """The column with other values in these fields of its cells."""
     cells = [replace(cell, **{name: each[at] for name, each in fields.items()}) for at, cell in enumerate(column.cells)]
@@ -159,8 +177,11 @@ def _score_column(board: Board, rows: Sequence[BoardRow], key: str, papers: _Pap
         gap, score = row.against_baseline.get(key), row.scores.get(key)
         symbol = "†" if gap and not gap.significantly_better else ""
         cells.append(replace(_score_cell(board, row, key), symbol=symbol, best=bool(score and merit(score) == best)))
-    quoted = [paper["scores"].get(key) for paper in papers]
-    cited = [Cell("–") if value is None else Cell(f"{value:g}", value) for value in quoted]
+    cited = []
+    for paper in papers:
+        value, is_ours = paper["scores"].get(key), "citation" not in paper and key in board.columns
+        places = board.columns[key].score.digits if is_ours else 0
+        cited.append(Cell.number(value, places) if is_ours or value is None else Cell(f"{value:g}", value))
     only_cited = "Only the published rows have this score. It is as their authors measured it."
     explanation = board.columns[key].explanation if key in board.columns else only_cited
     return TableColumn(board.heading(key), cells, explanation, cited)
@@ -277,7 +298,8 @@ def _notes(board: Board, rows: Sequence[BoardRow], lead: str | None, papers: _Pa
         notes.append(f"Brackets hold the 95% interval: how far a score might move with another choice of {items}.")
     if any(not gap.significantly_better for row in rows for gap in row.against_baseline.values()):
         notes.append(f"† The score is not significantly better than the baseline's ({_TEST}).")
-    notes += dict.fromkeys(_BASELINES[row.run.model] for row in rows if row.run.model in _BASELINES)
+    baselines = {**_BASELINES, **board.about.baselines}
+    notes += dict.fromkeys(baselines[row.run.model] for row in rows if row.run.model in baselines)
     if any(row.seeds for row in rows):
         notes.append(
             "Runs that differ only in their seed share a row. It has their mean score, with the sample standard "
@@ -292,7 +314,7 @@ def _notes(board: Board, rows: Sequence[BoardRow], lead: str | None, papers: _Pa
         "keeps any label or lead-in that it has."
         for citation in _origins(rows)
     ]
-    return notes + [f"The published rows are from {each}." for each in dict.fromkeys(p["citation"] for p in papers)]
+    return notes + _line_notes(board, papers, "The published rows are from {}.".format)
 
 
 def _judge_warnings(board: Board, keys: Iterable[str]) -> list[str]:
@@ -327,7 +349,7 @@ def _for_paper(
 
     Flawed answers are noted only where their share is large enough for a run to warn of them.
     """
-    lead, papers = (board.lead, board.published) if rows is board.rows else (None, [])
+    lead, papers = board.lead if rows is board.rows else None, _lines_below(board, rows)
     all_by_others = len({row.run.provenance.citation for row in rows if row.is_system}) == 1
     system = _changed(
         front[-1],
@@ -358,7 +380,7 @@ def _for_paper(
         *(f"{'' if all_by_others else '‡ '}Answers generated by {_short(each)}." for each in _origins(rows)),
         "In a suspect reply, it is unclear which part is the answer." if has_suspects else "",
         *_count_notes(s for row in rows for key in scores if (s := row.scores.get(key)) and _has_many_unread(row, s)),
-        *(f"Published rows: {_short(each)}." for each in dict.fromkeys(paper["citation"] for paper in papers)),
+        *_line_notes(board, papers, lambda citation: f"Published rows: {_short(citation)}."),
         *_signature_notes(board, scores),
     ]
     ranked, unranked = f"{board.about.title}, on {what_was_tested(board)}", f"{board.title}: runs that are not ranked"
@@ -458,7 +480,7 @@ def _row_record(board: Board, row: BoardRow) -> dict[str, Any]:
 
 
 def _paper_record(paper: Mapping[str, Any]) -> dict[str, Any]:
-    return {"name": paper["system"], "source": f"published: {paper['citation']}", **paper["scores"]}
+    return {"name": paper["system"], "source": _source(paper, "published: {citation}"), **paper["scores"]}
 
 
 def breakdowns(stem: str, systems: Mapping[str, Mapping[str, Any]]) -> list[ReportTable]:

@@ -1,0 +1,196 @@
+"""A model's profile: where it stands on each test of `harness assess`, between the baseline and people."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+from harness.analysis.names import model_name, task_if_shipped
+from harness.analysis.ranking import Board, BoardRow, p_text, peoples_line
+from harness.core.records import JUDGE, MEANING, Score
+from harness.core.stats import Gap, difference, on_same_items
+from harness.core.text import joined
+from harness.data.manifests import manifests
+from harness.judges.local_judge import judge_note
+from harness.metrics.meaning import EMBEDDER, NLI
+from harness.runs.predictions import published_name
+from harness.runs.result import answered_part
+
+FAMILIAR, NOVEL = "nci", "ncc"
+
+
+class ProfileTest(NamedTuple):
+    title: str
+    skill: str
+    """It follows "It", and comes before "better than the baseline"."""
+    scores: Sequence[str]
+    """The first that a run has is shown. A metric of wording is none of them, since a fixed phrase can win it."""
+    without_score: str = "Its answers give no score, as happens when they are all the same."
+
+
+TESTS = {
+    FAMILIAR: ProfileTest(
+        "Familiar paraphrases",
+        "explains familiar compounds",
+        (MEANING, JUDGE),
+        "Scoring these answers needs --judge, or the extra `local` and its models.",
+    ),
+    NOVEL: ProfileTest(
+        "Novel paraphrases", "explains novel compounds", (JUDGE,), "Scoring these answers needs --judge."
+    ),
+    "relations": ProfileTest("Familiar relations", "picks the relations of familiar compounds", ("accuracy",)),
+    "novel-relations": ProfileTest("Novel relations", "picks the relations of novel compounds", ("vote_share",)),
+    "meaningfulness": ProfileTest("Sense ratings", "rates the sense of phrases", ("partial_spearman",)),
+}
+
+
+@dataclass(frozen=True)
+class ProfileRow:
+    """One test. Where it has no score, its sentence says why."""
+
+    task: str
+    sentence: str
+    row: BoardRow | None = None
+    name: str | None = None
+    """That of the score."""
+    score: Score | None = None
+    baseline: Score | None = None
+    gap: Gap | None = None
+    """The test against the baseline."""
+    people: float | None = None
+    published: Mapping[str, float] = field(default_factory=dict)
+    """The scores of published runs on all the items, by the runs' names."""
+
+    def to_json(self) -> dict[str, Any]:
+        score = self.score
+        return {
+            "run": self.row and self.row.id,
+            "score": self.name,
+            **{key: score and getattr(score, key) for key in ("value", "low", "high", "signature")},
+            "items": score and len(score.per_item),
+            "counts": self.row and self.row.totals.counts,
+            "baseline": self.baseline and self.baseline.value,
+            "against_baseline": self.gap and asdict(self.gap),
+            "people": self.people,
+            "published": dict(self.published),
+            "sentence": self.sentence,
+            "left_out": None if score else self.sentence,
+        }
+
+
+@dataclass(frozen=True)
+class Profile:
+    """It has no overall score, since the tests measure different things on different scales."""
+
+    model: str
+    rows: Sequence[ProfileRow]
+    novelty: Gap | None
+    """The judge's score on familiar paraphrases minus that on novel ones."""
+    notes: Sequence[str]
+    """What a reader must know of the data, the samples and the judge."""
+
+    @property
+    def on_novelty(self) -> str:
+        if not (gap := self.novelty):
+            return ""
+        found = "significantly " + ("worse" if gap.difference > 0 else "better")
+        found = f"{found} than" if gap.significant else "not significantly better or worse than"
+        return (
+            f"By the judge's model-labelled verdicts, it explains novel compounds {found} familiar ones. Familiar "
+            f"minus novel is {gap.difference:+.2f} [{gap.low:.2f}, {gap.high:.2f}], {p_text(gap.p_value)}."
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        novelty = self.novelty and {**asdict(self.novelty), "sentence": self.on_novelty}
+        tasks = {row.task: row.to_json() for row in self.rows}
+        return {"model": self.model, "tasks": tasks, "familiar_against_novel": novelty, "notes": list(self.notes)}
+
+
+def profiles(boards: Sequence[Board], least: int = len(TESTS)) -> list[Profile]:
+    """For each model that the harness has asked on the usual data of at least so many of the tests.
+
+    Of a model's runs on a test, the newest is taken of those that are complete and cover the most items.
+    """
+    chosen: dict[str, dict[str, tuple[Board, BoardRow]]] = {}
+    for board in filter(_is_a_test, boards):
+        for row in sorted((*board.rows, *board.unranked), key=_preference):
+            if row.is_system and row.run.spec.generated:
+                chosen.setdefault(row.run.model, {})[row.run.task] = board, row
+    return [_profile(own) for own in chosen.values() if len(own) >= least]
+
+
+def _is_a_test(board: Board) -> bool:
+    run = board.run
+    return run.task in TESTS and (run.provenance.data.name, run.item_set.split) == (task_if_shipped(run).data, "test")
+
+
+def _preference(row: BoardRow) -> tuple[bool, int, int]:
+    return row.scored.result.complete, len(row.scored.result.wanted), row.position
+
+
+def _scores(row: BoardRow) -> Mapping[str, Score]:
+    return row.scores if row.seeds else row.scored.newest_scores
+
+
+def _profile(runs: Mapping[str, tuple[Board, BoardRow]]) -> Profile:
+    rows = [_test(task, *runs[task]) if task in runs else ProfileRow(task, "It was not run.") for task in TESTS]
+    whole = {each.task: each.row for each in rows if each.row and each.row.scored.result.complete}
+    familiar, novel = (_scores(whole[task]).get(JUDGE) if task in whole else None for task in (FAMILIAR, NOVEL))
+    novelty = None
+    if familiar and novel and familiar.signature == novel.signature:
+        novelty = difference([(familiar, novel)], paired=False)
+    notes = [note for board, _ in runs.values() for note in board.data_notes]
+    notes += [
+        f"The judge is {each.signed.judge}. {judge_note(each.signature)}".strip() for each in (familiar, novel) if each
+    ]
+    if any(row.run.item_set.limit for row in whole.values()):
+        notes.append("Where a test used a sample, so do its baseline and people's line, but not the published models.")
+    return Profile(model_name(next(iter(runs.values()))[1].run), rows, novelty, list(dict.fromkeys(notes)))
+
+
+def _test(task: str, board: Board, row: BoardRow) -> ProfileRow:
+    test, result, scores = TESTS[task], row.scored.result, _scores(row)
+    if not result.complete:
+        return ProfileRow(task, f"The run is incomplete, with {answered_part(result)}.", row)
+    if not (name := next((name for name in test.scores if name in scores and not scores[name].is_outdated), None)):
+        return ProfileRow(task, joined(" ", test.without_score, _flaws(row, None)), row)
+    score, items = scores[name], row.run.item_set.items_hash
+    beside = [each for each in board.all_rows if each.run.is_baseline and each.run.item_set.items_hash == items]
+    baseline = next((own for each in beside if (own := each.scored.scores.get(name, {}).get(score.signature))), None)
+    gap = row.against_baseline.get(name) if score is row.scores.get(name) else None
+    if not gap and baseline and (both := on_same_items([score, baseline])):
+        gap = difference([(both[0], both[1])])
+    people = peoples_line([row]).get(name)
+    sentence = joined(" ", _what_follows(test, score, gap, people), _flaws(row, score))
+    return ProfileRow(task, sentence, row, name, score, baseline, gap, people, _published(task, name, score))
+
+
+def _published(task: str, name: str, score: Score) -> dict[str, float]:
+    """Best first. Meaning from other models than the usual ones has no published figures."""
+    if name == MEANING and not {NLI, EMBEDDER} <= {*score.signed.models}:
+        return {}
+    entries = [entry for manifest in manifests().values() for entry in manifest.runs if entry["task"] == task]
+    found = {published_name(entry): entry["scores"][name] for entry in entries if name in entry.get("scores", ())}
+    return dict(sorted(found.items(), key=lambda each: -each[1]))
+
+
+def _what_follows(test: ProfileTest, score: Score, gap: Gap | None, people: float | None) -> str:
+    if not gap:
+        return "The baseline has no score to test against."
+    if not gap.significantly_better:
+        how = "significantly worse" if gap.significant else "not significantly better"
+        return (
+            f"It {test.skill} {how} than the baseline ({p_text(gap.p_value)}), which is no evidence of understanding."
+        )
+    better = f"It {test.skill} significantly better than the baseline ({p_text(gap.p_value)})"
+    if people is None:
+        return f"{better}."
+    if score.high >= people:
+        return f"{better}, and its interval reaches people's line."
+    return f"{better}, and gets {gap.difference / (gap.difference + people - score.value):.0%} of the way to people."
+
+
+def _flaws(row: BoardRow, score: Score | None) -> str:
+    counts = row.totals.counts
+    flaws = [f"{counts[key]:,} {key}" for key in ("empty", "truncated", "refused", "suspect") if counts[key]]
+    counted = joined(", ", *flaws, score.caveat if score else "")
+    return counted and f"To check: {counted}."
