@@ -138,8 +138,8 @@ class Meaningfulness(Task):
         items="phrases",
         baselines={"baseline:frequency": "The frequency baseline answers with how often a phrase occurs."},
         people=(
-            "People's line is what a very large group of raters would score. It is estimated from how much the raters "
-            "of each phrase disagree."
+            "People's correlation is what a very large group of raters would reach. It is estimated from how much the "
+            "raters of each phrase disagree."
         ),
         facts={"rating": "People's mean rating", "model_rating": "Model-written rating", "frequency": "Frequency"},
     )

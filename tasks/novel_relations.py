@@ -72,7 +72,7 @@ class NovelRelations(Task):
         citation="Günther & Marelli 2022, Patterns in CAOSS (Cognitive Psychology)",
         items="compounds",
         baselines={"baseline:is-for": "The is-for baseline always chooses “is for”, which people chose most often."},
-        people="People's line is what the majority of the other voters scores against each voter in turn.",
+        people="People's vote share is what the majority of the other voters gets against each voter in turn.",
         facts={"votes": "People's votes", "model_votes": "Model-written votes"},
     )
     prompts = {"likelihood": "paper", "text": "choice", "chat": "choice", "seq2seq": "choice"}  # noqa: RUF012

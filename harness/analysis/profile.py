@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from harness.analysis.names import model_name, task_if_shipped
-from harness.analysis.ranking import Board, BoardRow, p_text, peoples_line
+from harness.analysis.ranking import Board, BoardRow, p_text
 from harness.core.records import JUDGE, MEANING, Score
 from harness.core.stats import Gap, difference, on_same_items
 from harness.core.text import joined
@@ -21,7 +21,7 @@ FAMILIAR, NOVEL = "nci", "ncc"
 class ProfileTest(NamedTuple):
     title: str
     skill: str
-    """It follows "It", and comes before "better than the baseline"."""
+    """It completes "It is better than the baseline at"."""
     scores: Sequence[str]
     """The first that a run has is shown. A metric of wording is none of them, since a fixed phrase can win it."""
     without_score: str = "Its answers give no score, as happens when they are all the same."
@@ -30,16 +30,16 @@ class ProfileTest(NamedTuple):
 TESTS = {
     FAMILIAR: ProfileTest(
         "Familiar paraphrases",
-        "explains familiar compounds",
+        "explaining familiar compounds",
         (MEANING, JUDGE),
         "Scoring these answers needs --judge, or the extra `local` and its models.",
     ),
     NOVEL: ProfileTest(
-        "Novel paraphrases", "explains novel compounds", (JUDGE,), "Scoring these answers needs --judge."
+        "Novel paraphrases", "explaining novel compounds", (JUDGE,), "Scoring these answers needs --judge."
     ),
-    "relations": ProfileTest("Familiar relations", "picks the relations of familiar compounds", ("accuracy",)),
-    "novel-relations": ProfileTest("Novel relations", "picks the relations of novel compounds", ("vote_share",)),
-    "meaningfulness": ProfileTest("Sense ratings", "rates the sense of phrases", ("partial_spearman",)),
+    "relations": ProfileTest("Familiar relations", "picking the relations of familiar compounds", ("accuracy",)),
+    "novel-relations": ProfileTest("Novel relations", "picking the relations of novel compounds", ("vote_share",)),
+    "meaningfulness": ProfileTest("Sense ratings", "rating the sense of phrases", ("partial_spearman",)),
 }
 
 
@@ -93,9 +93,9 @@ class Profile:
         if not (gap := self.novelty):
             return ""
         found = "significantly " + ("worse" if gap.difference > 0 else "better")
-        found = f"{found} than" if gap.significant else "not significantly better or worse than"
+        found = found if gap.significant else "not significantly better or worse"
         return (
-            f"By the judge's model-labelled verdicts, it explains novel compounds {found} familiar ones. Familiar "
+            f"By the judge's model-labelled verdicts, it is {found} at novel compounds than at familiar ones. Familiar "
             f"minus novel is {gap.difference:+.2f} [{gap.low:.2f}, {gap.high:.2f}], {p_text(gap.p_value)}."
         )
 
@@ -142,6 +142,8 @@ def _profile(runs: Mapping[str, tuple[Board, BoardRow]]) -> Profile:
     notes += [
         f"The judge is {each.signed.judge}. {judge_note(each.signature)}".strip() for each in (familiar, novel) if each
     ]
+    if any(each.published for each in rows):
+        notes.append("The published models had other prompts, so their scores are not strictly comparable.")
     if any(row.run.item_set.limit for row in whole.values()):
         notes.append("Where a test used a sample, so do its baseline and people's line, but not the published models.")
     return Profile(model_name(next(iter(runs.values()))[1].run), rows, novelty, list(dict.fromkeys(notes)))
@@ -159,7 +161,7 @@ def _test(task: str, board: Board, row: BoardRow) -> ProfileRow:
     gap = row.against_baseline.get(name) if score is row.scores.get(name) else None
     if not gap and baseline and (both := on_same_items([score, baseline])):
         gap = difference([(both[0], both[1])])
-    people = peoples_line([row]).get(name)
+    people = result.peoples_line.get(name)
     sentence = joined(" ", _what_follows(test, score, gap, people), _flaws(row, score))
     return ProfileRow(task, sentence, row, name, score, baseline, gap, people, _published(task, name, score))
 
@@ -176,17 +178,21 @@ def _published(task: str, name: str, score: Score) -> dict[str, float]:
 def _what_follows(test: ProfileTest, score: Score, gap: Gap | None, people: float | None) -> str:
     if not gap:
         return "The baseline has no score to test against."
+    how = (
+        "not significantly better"
+        if not gap.significant
+        else f"significantly {'better' if gap.difference > 0 else 'worse'}"
+    )
+    found = f"It is {how} than the baseline at {test.skill} ({p_text(gap.p_value)})."
     if not gap.significantly_better:
-        how = "significantly worse" if gap.significant else "not significantly better"
-        return (
-            f"It {test.skill} {how} than the baseline ({p_text(gap.p_value)}), which is no evidence of understanding."
-        )
-    better = f"It {test.skill} significantly better than the baseline ({p_text(gap.p_value)})"
+        return f"{found} So this test gives no evidence of understanding."
     if people is None:
-        return f"{better}."
-    if score.high >= people:
-        return f"{better}, and its interval reaches people's line."
-    return f"{better}, and gets {gap.difference / (gap.difference + people - score.value):.0%} of the way to people."
+        return found
+    if score.value >= people:
+        return f"{found} It reaches people's line."
+    doubt = ", and its interval reaches them" if score.high >= people else ""
+    way = gap.difference / (gap.difference + people - score.value)
+    return f"{found} It gets {way:.0%} of the way to people{doubt}."
 
 
 def _flaws(row: BoardRow, score: Score | None) -> str:

@@ -209,12 +209,8 @@ def _published(runs: list[Run]) -> list[Mapping[str, Any]]:
 
 def peoples_line(rows: Sequence[BoardRow]) -> Mapping[str, float]:
     """By score, what the task says that people get on the items of these rows. It is empty if their items differ."""
-    whole = [row.run for row in rows if row.scored.result.complete and row.run.details is not None]
-    is_alike = len({run.item_set.items_hash for run in whole}) == 1
-    line = (whole[-1].details or {}).get("people") if is_alike else None
-    return (
-        {name: each for name, each in line.items() if isinstance(each, int | float)} if isinstance(line, dict) else {}
-    )
+    lines = {row.run.item_set.items_hash: line for row in rows if (line := row.scored.result.peoples_line)}
+    return lines.popitem()[1] if len({row.run.item_set.items_hash for row in rows}) == len(lines) == 1 else {}
 
 
 def _ranked(rows: list[BoardRow], lead: str | None, main: list[str], baseline: BoardRow | None) -> list[BoardRow]:

@@ -290,6 +290,7 @@ def _with_coverage(result: "Result", coverage_names: dict[str, str]) -> str:
 
 def _without_coverage(result: "Result", names: list[str]) -> str:
     introduced, rows = about_task(result.run).scores if result.run.display else {}, []
+    people = result.peoples_line
     for name in names:
         score = result.scores[name]
         digits = 3 if result.run.display and abs(score.value) <= 1 else score.digits
@@ -298,6 +299,7 @@ def _without_coverage(result: "Result", names: list[str]) -> str:
             for model, run in _baselines(result).items()
             if (other := run.scores.get(name)) and other.signature == score.signature
         ]
+        theirs += [f"people {people[name]:.{digits}f}"] if name in people else []
         beside = joined(", ", introduced[name][0] if name in introduced else "", score.caveat, *theirs)
         rows.append([f"  {name}" if score.part_of else score_title(name), with_interval(score, digits), beside])
     return table(rows)

@@ -214,6 +214,13 @@ class Result:
         return details_of([self])
 
     @property
+    def peoples_line(self) -> dict[str, float]:
+        """By score, what the task says that people get on the items of a complete run."""
+        line = (self.run.details or {}).get("people") if self.complete else None
+        figures = line.items() if isinstance(line, dict) else ()
+        return {name: value for name, value in figures if isinstance(value, int | float)}
+
+    @property
     def warnings(self) -> list[str]:
         return [*self.run.warnings, *cautions(self), *self.extras.warnings]
 

@@ -39,7 +39,7 @@ def profile_sections(material: Material) -> list[Section]:
 
 def _cells(row: ProfileRow) -> list[Cell]:
     places = row.score.digits if row.score else 0
-    published = joined("; ", *(f"{name} {value:.{places}f}" for name, value in row.published.items()))
+    published = joined("; ", *(f"{name} {value:.{places - 1}f}" for name, value in row.published.items()))
     return [
         Cell(TESTS[row.task].title, note=f"{len(row.score.per_item):,} items" if row.score else ""),
         Cell(label(row.name, row.score) if row.name else "–"),
@@ -84,6 +84,8 @@ def _draw(tests: Sequence[Sequence[ProfileRow]], step: float, legend: Key, figur
                 for own, value in [*others, (mark, row.score.value)]:
                     if value is not None:
                         axes.plot(value, line, clip_on=False, **own.style)
-        axes.set(ylim=(len(rows), -1), xlim=(min(0, axes.get_xlim()[0]), None), yticks=[])
+        least, most = axes.get_xlim()  # Without people's line, a scale runs to the best possible score.
+        most = most if first.people or not first.score else first.score.bounds[1]
+        axes.set(ylim=(len(rows), -1), xlim=(min(0, least), most), yticks=[])
         axes.spines["left"].set_visible(False)
     legend.draw(figure, MARGIN + step * len(tests))
