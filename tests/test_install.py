@@ -19,8 +19,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.core import extras, stats
-from tests.helpers import ROOT, free_port, read_csv, restore, write_csv
-from tests.scripted import reply
+from tests.helpers import ROOT, SHARED, free_port, read_csv, restore, write_csv
+from tests.scripted import question, reply
 from tests.sweeps import grid
 from tests.voting import call
 
@@ -97,6 +97,19 @@ class Install:
         assert re.search(r"harness rescore \S+ --metrics meaning,bertscore", ended.stderr), ended.stderr
         assert "[local]" in ended.stderr
 
+    def check_the_tasks_against_people(self):
+        earlier, self.server.script = (
+            self.server.script,
+            lambda body: reply("B" if "Which" in question(body) else str(body["seed"] % 5)),
+        )
+        for task, score in (("novel-relations", "vote_share"), ("meaningfulness", "partial_spearman")):
+            assert score in self.json("run", "--task", task, "--data", "starter", "--model", "openai:m")["scores"]
+        if (SHARED / "data").is_dir():
+            self.environment["HARNESS_DATA"] = str(SHARED / "data")
+            tasks = self.json("assess", "--model", "openai:m", "--quick", "--workspace", "assessed")["tasks"]
+            assert [name for name, each in tasks.items() if each["left_out"]] == ["nci", "ncc"]
+        self.server.script = earlier
+
     def check_the_refusals(self):
         Path("candidates.txt").write_text("moon spoon\n")
         sent = len(self.server.requests)
@@ -159,6 +172,7 @@ def test_the_main_job_needs_only_the_base_packages(server, tmp_path):
     light = Install(server, sys.executable, "-S", "-m", "harness", PYTHONPATH=f"{ROOT}{os.pathsep}{links}")
     light.check_the_default_metrics_and_a_judge()
     light.check_the_refusals()
+    light.check_the_tasks_against_people()
     light.check_the_report()
 
 
@@ -208,7 +222,9 @@ def check_a_study(light):
 def test_the_wheel_has_every_file_and_does_all_that_the_base_install_offers(install, server, tmp_path):
     output(sys.executable, "-m", "build", "--outdir", "dist", ROOT)  # This builds the wheel from the sdist.
     [wheel] = Path("dist").glob("*.whl")
-    tracked = output("git", "ls-files", "harness", "tasks", "prompts", "corpora", "annotation", cwd=ROOT).split()
+    tracked = output(
+        "git", "ls-files", "harness", "tasks", "prompts", "corpora", "annotation", "sweeps", cwd=ROOT
+    ).split()
     with zipfile.ZipFile(wheel) as packed:
         assert set(tracked) - {name.removeprefix("harness/_content/") for name in packed.namelist()} == set()
 
@@ -227,6 +243,7 @@ def test_the_wheel_has_every_file_and_does_all_that_the_base_install_offers(inst
     assert listed[0] == listed[1]
     runs, samples, place = output(tmp_path / "venv/bin/python", "-c", FRAMES, env=light.environment).split()
     assert (int(runs) > 5, int(samples), Path(place).is_relative_to(tmp_path)) == (True, 30, True)
+    light.check_the_tasks_against_people()
     light.check_the_report()
     light.check_the_refusals()
     light.run("plugins")

@@ -56,12 +56,12 @@ def mode(path):
 
 
 def test_no_command_that_writes_is_left_out_here():
-    """tests/test_training.py has `train`."""
+    """tests/test_training.py has `train`, and tests/test_assess.py has `assess`."""
     flags = {path: {flag for each in command.params for flag in each.opts} for path, command in COMMANDS.items()}
     writing = {path for path, own in flags.items() if own & {"--output", "--lists"}}
     assert writing == {path for path, own in flags.items() if "--overwrite" in own}
     tested = {" ".join(["harness", *each[: 1 + (each[0] == "annotate")]]) for each, _ in WRITERS}
-    assert writing == {*tested, "harness train"}
+    assert writing == {*tested, "harness train", "harness assess"}
 
 
 @pytest.mark.parametrize(("command", "name"), WRITERS)

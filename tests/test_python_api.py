@@ -14,7 +14,7 @@ from tests.released.promises import RELEASED
 from tests.released.scenario import METRIC
 from tests.scripted import error, question, reply
 
-ADDED_SINCE_THE_RELEASE = {"AboutScore", "make_score"}
+ADDED_SINCE_THE_RELEASE = {"AboutScore", "assess", "make_score"}
 
 
 @pytest.fixture

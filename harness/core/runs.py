@@ -354,9 +354,10 @@ class Run:
         """How the replies were read, where that is not the usual way."""
         if not (spec := self.spec.generated):
             return []
-        of_model = self.provenance.task.reader or (FIRST_READER if spec.by_likelihood else DEFAULT_READER)
-        usual = FIRST_READER if spec.model.get("provider") == "baseline" else of_model
-        labels = [f"reader {spec.reader}"] if spec.reader != usual else []
+        is_baseline = spec.model.get("provider") == "baseline"
+        usual = self.provenance.task.reader or (FIRST_READER if is_baseline or spec.by_likelihood else DEFAULT_READER)
+        is_usual = spec.reader == usual or (is_baseline and spec.reader == FIRST_READER)
+        labels = [] if is_usual else [f"reader {spec.reader}"]
         return labels + ([f"reading {spec.reading}"] if spec.reading > 1 else [])
 
     def to_stored(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import combinations
 from statistics import NormalDist
 from typing import Any
 
@@ -48,18 +49,20 @@ def _totals(labels: NDArray[np.intp], weights: Floats, count: int) -> Floats:
 def _centred_ranks(values: Floats, weights: Floats) -> Floats:
     distinct, labels = np.unique(values, return_inverse=True)
     ties = _totals(labels, weights, len(distinct))
-    return (ties.cumsum(axis=1) - (ties + ties.sum(axis=1, keepdims=True)) / 2)[:, labels]  # type: ignore[no-any-return]
+    return np.take(ties.cumsum(axis=1) - (ties + ties.sum(axis=1, keepdims=True)) / 2, labels, axis=1)
 
 
-def _spearman(pairs: Floats, weights: Floats) -> Any:
-    x, y = (_centred_ranks(side, weights) for side in pairs.T)
-    return (weights * x * y).sum(axis=1) / np.sqrt((weights * x * x).sum(axis=1) * (weights * y * y).sum(axis=1))
+def _correlations(sides: Floats, weights: Floats) -> list[Any]:
+    """Spearman's correlation of every two columns."""
+    ranks = [_centred_ranks(side, weights) for side in sides.T]
+    squares = [np.einsum("ij,ij,ij->i", weights, own, own) for own in ranks]
+    pairs = combinations(zip(ranks, squares, strict=True), 2)
+    return [np.einsum("ij,ij,ij->i", weights, x, y) / np.sqrt(of_x * of_y) for (x, of_x), (y, of_y) in pairs]
 
 
 def _partial_spearman(triples: Floats, weights: Floats) -> Any:
     """Pearson's partial correlation of the first two ranks, given the third. It is 0 if that leaves nothing of one."""
-    x, y, given = triples.T
-    both, first, second = (_spearman(np.column_stack(pair), weights) for pair in ((x, y), (x, given), (y, given)))
+    both, first, second = _correlations(triples, weights)
     first, second = np.nan_to_num(first), np.nan_to_num(second)  # A third that never varies explains nothing.
     unexplained = (1 - first**2) * (1 - second**2)
     return np.where(unexplained < 1e-12, 0 * both, (both - first * second) / np.sqrt(unexplained))
@@ -94,7 +97,7 @@ def _weighted_f1(pairs: Floats, weights: Floats) -> Any:
 
 
 AGGREGATORS: dict[str, tuple[Callable[[Floats, Floats], Any], Bounds]] = {
-    "spearman": (_spearman, (-1.0, 1.0)),
+    "spearman": (lambda pairs, weights: _correlations(pairs, weights)[0], (-1.0, 1.0)),
     "partial_spearman": (_partial_spearman, (-1.0, 1.0)),
     "auc": (_auc, (0.0, 1.0)),
     "macro_f1": (lambda pairs, weights: np.nanmean(_f1_by_class(pairs, weights)[0], axis=1), (0.0, 1.0)),

@@ -98,7 +98,7 @@ def find_number(said: Said, subject: str, scale: Scale, *, cut: bool) -> FoundAn
 
 def _in_digits(text: str, subject: str) -> str:
     """The item's own words become "it", since they may hold a number. A word such as "one" seldom is a number."""
-    if re.search(r"[^\W\d]", subject):
+    if subject.casefold() in text.casefold() and re.search(r"[^\W\d]", subject):
         text = re.sub(rf"[\"“]?(?<!\w){re.escape(subject)}(?!\w)[\"”]?", "it", text, flags=re.IGNORECASE)
     text = _NUMBER_WORD.sub(lambda found: f"{found[1]}{_WORDS.index(found[2].lower())}", text)
     return unicodedata.normalize("NFKC", _HALF.sub(".5", text)).replace("−", "-")

@@ -91,9 +91,7 @@ def plan_requests(setup: Setup, *, check_model: bool) -> Plan:
 def plan_baseline(setup: Setup, name: str, items: Sequence[Item], samples: Samples | None) -> Plan:
     """A task may name any model as its baseline, so its requests are charged like the others."""
     settings = Settings(task=setup.settings.task, model=name, samples=samples)
-    options = Options(
-        {"reader": FIRST_READER if name.startswith(f"{BASELINE}:") else setup.task.reader or FIRST_READER}
-    )
+    options = Options({} if setup.has_baseline(name) else {"reader": setup.task.reader or FIRST_READER})
     return replace(_plan(setup, settings, options, items, check_model=False), is_baseline=True)
 
 
@@ -126,7 +124,8 @@ def _plan(
     pool = _example_pool(setup, settings, picker) if shots else None
     if not pool and picker.label != DEFAULT_SELECTOR:
         file_log.warning("--set select has no effect where the prompts of %s have no examples", model.name)
-    if not named and (model.identity.get("provider") == BASELINE or (by_likelihood and not task.reader)):
+    is_plain = not task.reader and (by_likelihood or model.identity.get("provider") == BASELINE)
+    if not named and (is_plain or setup.has_baseline(model.name)):
         reader = Reader(FIRST_READER, task)  # A baseline's text and a likeliest option need no reading.
     spec = GeneratedSpec(
         item_set=setup.item_set(items),

@@ -26,7 +26,7 @@ from harness.metrics.registry import (
     own_scorers,
 )
 from harness.models.budget import Budget, MaxCost
-from harness.models.names import API, LOCAL
+from harness.models.names import API, BASELINE, LOCAL
 from harness.models.registry import load_model, resolve
 from harness.runs.settings import Settings
 from harness.store.workspace import Workspace
@@ -164,13 +164,17 @@ class Setup(AnySetup):
         with self.settings.files.loading():
             return self.session.once(("training data", id(self.task)), partial(self.task.training_data, self.data))
 
+    def has_baseline(self, name: str) -> bool:
+        """Whether this model is one of the task's own baselines."""
+        return name in (f"{BASELINE}:{own}" for own in self.task.own_baselines)
+
     def model(self, name: str, options: Options, base_url: str | None = None) -> Model:
         """A baseline or a plugin may learn from the training data, so each data set gets its own."""
         task = self.task
         needs_data = resolve(name, base_url).provider not in (API, LOCAL)
-        settings = self.settings
-        source = (settings.task, self.data, settings.split, task.settings, settings.read) if needs_data else None
-        key = repr((name, base_url, task.one_line, task.decoding, source))
+        source = (self.settings.task, self.data, task.settings, self.settings.read) if needs_data else None
+        owner = id(task) if self.has_baseline(name) else None
+        key = repr((name, base_url, task.one_line, task.decoding, source, owner))
 
         def make(own: Options) -> Model:
             spec = ModelSpec(name, own, base_url, task.one_line, self.training_data, task.decoding)

@@ -144,7 +144,7 @@ def _lines_below(board: Board, rows: Sequence[BoardRow]) -> _Papers:
 
 
 def _source(line: Mapping[str, Any], if_published: str) -> str:
-    return if_published.format_map(line) if "citation" in line else "computed from people's answers in the data"
+    return if_published.format_map(line) if "citation" in line else "from the data"
 
 
 def _line_notes(board: Board, lines: _Papers, published: Callable[[str], str]) -> list[str]:
