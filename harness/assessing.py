@@ -83,7 +83,9 @@ def assess(
     if isinstance(swept, SweepEstimate):
         return swept
     causes = [group.error for group in swept.groups if group.error and group.error not in (swept.error or "")]
-    error = swept.error and joined(" ", *map(with_full_stop, causes[:1]), swept.error.partition(". ")[2])
+    error = swept.error and joined(
+        " ", with_full_stop(causes[0]) if causes else "the assessment is incomplete.", swept.error.partition(". ")[2]
+    )
     if not (results := [each for group in swept.groups for each in (*group.results, *group.unfinished)]):
         raise HarnessError(error)
     with Workspace(workspace) as store:

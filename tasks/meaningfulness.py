@@ -39,6 +39,7 @@ LIKELIHOOD_QUESTION = (
     "Compound: {input}\nRating:"
 )
 """The compound comes last, so that a local model reads the instruction once for many compounds."""
+NAMES = ("compound", "phrase", "stimulus", "stim", "item")
 BANDS = 5
 FEWEST_IN_A_PART = 5
 
@@ -124,6 +125,12 @@ class Rated:
     columns: dict[str, str]
 
 
+def error_of(rows: Sequence[Rated]) -> float | None:
+    """The variance of a compound's mean rating. Several rows are taken to be those of several raters."""
+    error = variance(row.rating for row in rows) / len(rows) if len(rows) > 1 else rows[0].error
+    return None if error is None else round(error, 9)
+
+
 class Meaningfulness(Task):
     name = "meaningfulness"
     data = "two-word-test"
@@ -177,28 +184,32 @@ class Meaningfulness(Task):
         ordered = sorted(ratings, key=lambda compound: (ratings[compound], compound))
         bands = {compound: 1 + BANDS * at // len(ordered) for at, compound in enumerate(ordered)}
         items = []
-        for compound, (first, *others) in rows.items():
+        for compound, own in rows.items():
             meta = {
                 "model_rating" if data == "starter" else "rating": ratings[compound],
-                "frequency": first.frequency,
-                "error": None if others else first.error,
+                "frequency": own[0].frequency,
+                "error": error_of(own),
                 "nouns": " ".join(sorted(compound.split())),  # A phrase and its reversal count as one in intervals.
                 "band": bands[compound],
             }
-            items.append(Item(compound, (), {k: v for k, v in meta.items() if v is not None}, first.columns))
+            items.append(Item(compound, (), {k: v for k, v in meta.items() if v is not None}, own[0].columns))
         self.baselines = ("baseline:frequency",) if "frequency" in items[0].meta else ()
         return Dataset.of(data, split, items, path, warnings=warnings)
 
     def _read(self, path: str, *, is_users: bool) -> tuple[dict[str, list[Rated]], list[str]]:
         """Each compound's rows, and the warnings about the file."""
-        names = "compound|phrase|stim"
-        table = read_table(path, [names], read=self.read(path))
-        compound = table.named("compound") or [table.input_column(names)]
+        table = read_table(path, [*NAMES, "modifier"], read=self.read(path))
+        has_parts = {"modifier", "head"} <= {*table.columns} and "compound" not in table.columns
+        compound = table.named("compound") or (
+            ["modifier", "head"]
+            if has_parts
+            else [table.input_column(next((n for n in NAMES if n in table.columns), "compound"))]
+        )
         table.take("compound", compound)
         rating = table.column("rating|mean_rating|mean|meaningfulness|humans_continuous", chosen=True)
         count, spread, raters = (
             table.column(each) if table.matching(each) else None
-            for each in ("frequency|freq|web_count|corpus_count|gfrqs", "sd", "n|raters")
+            for each in ("frequency|freq|web_count|corpus_count|gfrqs", "sd|std|stdev", "n|raters|n_raters")
         )
         (low, high), rows = self.scale, defaultdict[str, list[Rated]](list)
         for row in table.rated(rating):
@@ -211,13 +222,19 @@ class Meaningfulness(Task):
             if count and not row.text(count).strip():
                 raise InputError(f"{row.where}: the frequency is missing. Write 0 for a compound that never occurs")
             error = None
-            if spread and raters and row.text(spread).strip() and row.text(raters).strip() and row.number(raters) > 1:
-                error = round(row.number(spread) ** 2 / row.number(raters), 9)
+            with suppress(InputError):  # A compound without these figures is counted below.
+                if spread and raters and row.number(raters) > 1:
+                    error = row.number(spread) ** 2 / row.number(raters)
             rows[phrase].append(Rated(value, row.number(count) if count else None, error, row.others()))
             if rows[phrase][-1].frequency != rows[phrase][0].frequency:
                 raise InputError(f"{row.where}: {phrase!r} has another frequency in an earlier row")
         if repeated := sum(len(own) > 1 for own in rows.values()):
             table.warn(f"took the mean rating where a compound has several rows, which {repeated:,} have")
+        lacking = sum(error_of(own) is None for own in rows.values())
+        if lacking and (spread or raters or repeated):
+            table.warn(
+                f"gives no line for people, since {lacking:,} compounds have neither `sd` and `n` nor several rows"
+            )
         return rows, table.report(len(rows))
 
     def describe(self, outputs: Outputs) -> dict[str, Any]:

@@ -167,11 +167,29 @@ def test_a_bad_table_is_refused_before_anything_is_bought(run, server, text, mor
     assert message in run("meaningfulness", "--data", "mine.csv", *more, code=2).err and not server.requests
 
 
-def test_a_row_for_each_rater_gives_the_mean_rating():
-    path = write_csv("mine.csv", [("oak desk", 4), ("fog nail", 1), ("Oak desk", 3)], ("compound", "rating"))
-    data = load_task("meaningfulness", Options()).load(str(path), "test")
-    assert {item.input: item.meta["rating"] for item in data.items} == {"oak desk": 3.5, "fog nail": 1}
-    assert "took the mean rating" in data.warnings[0]
+def test_a_row_for_each_rater_gives_the_mean_rating_and_peoples_line(cli):
+    rows = [("oak", "desk", 7), ("fog", "nail", 1), ("Oak", "desk", 6), ("fog", "nail", 2)]
+    path = write_csv("mine.csv", rows, ("Modifier", "Head", "Rating"))
+    [audit] = cli("data", "audit", path, "--task", "meaningfulness", "--set", "scale=1-7", "--json").json["sets"]
+    assert {item["input"]: item["rating"] for item in audit["first_items"]} == {"oak desk": 6.5, "fog nail": 1.5}
+    assert "took the mean rating" in audit["warnings"][0]
+    answers = write_csv("p.csv", [("oak desk", 5), ("fog nail", 2)], ("compound", "rating"))
+    result = harness.score("meaningfulness", answers, data=path, options={"scale": "1-7"})
+    assert result.details["people"] == {"spearman": pytest.approx((1 - 0.25 / 12.5) ** 0.5)}
+
+
+@pytest.mark.parametrize("form", ["{:.3f}", "{:.2e}", "{:.2f}"])
+def test_predictions_are_numbers_as_a_spreadsheet_writes_them(form):
+    lines = [f"{compound};{form.format(rating).replace('.', ',')}\n" for compound, rating in RATINGS.items()]
+    Path("p.csv").write_text("compound;rating\n" + "".join(lines))
+    assert harness.score("meaningfulness", "p.csv", data="starter").scores["spearman"].value == pytest.approx(1)
+
+
+def test_predictions_on_another_scale_are_refused_until_it_is_named(cli):
+    write_csv("p.csv", [(compound, 25 * rating) for compound, rating in RATINGS.items()], ("compound", "rating"))
+    command = ("score", "--task", "meaningfulness", "--data", "starter", "--predictions", "p.csv")
+    assert "p.csv, line 2: 100 for 'garden spade' is not on the scale from 0 to 4" in cli(*command, code=2).err
+    assert cli(*command, "--set", "scale=0-100", "--json").json["scores"]["spearman"]["value"] == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("scale", "stop"), [((0, 4), ""), ((1, 10), ".")])

@@ -84,6 +84,13 @@ def test_a_judge_adds_the_test_of_familiar_against_novel(assess, cli):
     assert not nci["published"] and not [each for each in found["warnings"] if "left out for" in each]
 
 
+def test_a_judge_that_accepts_the_baseline_too_gives_no_conclusion(assess, server):
+    model = server.script
+    server.script = lambda body: reply("Yes") if body["model"] == "judge" else model(body)
+    found = assess("--quick", "--judge", "openai:judge", "--json").json
+    assert "on neither kind of compound" in found["familiar_against_novel"]["sentence"]
+
+
 def test_it_stops_at_the_cap_and_resumes(assess, server):
     stopped = assess("--quick", *PRICE, "--max-cost", 3, "--json", code=1).json
     assert stopped["spent"]["usd"] <= 3 and "--max-cost" in stopped["error"] and not stopped["complete"]

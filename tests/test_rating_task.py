@@ -13,7 +13,7 @@ import harness
 from harness import Dataset, Item, Options, Reply, Scorer
 from harness.metrics.scorer import prepare
 from harness.reading.readers import Reader
-from tests.helpers import ROOT
+from tests.helpers import ROOT, write_csv
 from tests.scripted import question, reply
 
 EXAMPLE = re.search(r"```python\n# sense.py\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)[1]
@@ -67,6 +67,29 @@ def test_a_model_cannot_gain_by_refusing_the_items_that_it_gets_wrong(rate):
     refusing = rate("refusing", GOOD | dict.fromkeys(("olive oil", "idea gravel"), "I cannot rate that.")).json
     assert refusing["scores"]["spearman"]["unanswered"] == 2
     assert refusing["scores"]["spearman"]["value"] <= rate("wrong", wrong).json["scores"]["spearman"]["value"]
+
+
+def test_a_model_cannot_gain_by_refusing_its_worse_sample():
+    def score(second):
+        rows = [
+            *GOOD.items(),
+            *((compound, second if compound == "olive oil" else own) for compound, own in GOOD.items()),
+        ]
+        return harness.score("sense.py", write_csv("mine.csv", rows, ("compound", "rating"))).scores["spearman"]
+
+    Path("sense.py").write_text(EXAMPLE)
+    assert score("I cannot say.").value < score(1).value < score(5).value
+    assert score("I cannot say.").counts == {"unanswered": 1}
+
+
+def test_a_report_tests_against_the_newest_answers_of_a_tasks_own_baseline(rate, cli):
+    for rule in ("len(item.input)", "-len(item.input)"):
+        own = f'    baselines, own_baselines = ("baseline:size",), {{"size": lambda item: {rule}}}\n'
+        Path("sense.py").write_text(EXAMPLE.replace("    samples = 1\n", f"    samples = 1\n{own}"))
+        run = rate("good", GOOD).json
+    [board] = cli("report", "--output", "site", "--json").json["tables"]
+    gap = run["scores"]["spearman"]["value"] - run["baselines"]["baseline:size"]["scores"]["spearman"]["value"]
+    assert board["rows"][0]["against_baseline"]["spearman"]["difference"] == pytest.approx(gap)
 
 
 def test_ratings_in_a_file_are_read_as_numbers(rate, cli):
@@ -128,6 +151,7 @@ def test_a_task_may_be_a_folder_and_a_co_author_never_runs_it_unasked(rate, cli)
         ("def expected", "def other", "must define `expected(item)`"),
         ('name = "spearman"', 'name = "meteor"', "'meteor' is taken"),
         ('"number", (1, 5)', '"numbers", (1, 5)', "choose from answer-1"),
+        ("samples = 1", 'baselines, own_baselines = ("size",), {"size": str}', "as 'baseline:size'"),
         ("samples = 1", 'samples, cluster = 1, "famly"', "no item has that key"),
         ("(Correlation,)", "(Correlation)", "needs a comma"),
         ("(1, 5)", "(5, 1)", "the lowest answer and then"),
@@ -258,6 +282,11 @@ NUMBERS = {
     "Rating: 2\n\nWait, it's a real term. Revised rating: 5": "5",
     "Smith (2019) uses it. I'd say 4.": "4",
     "A solid 4 — 1 point off for ambiguity.": "4",
+    'Unlike "olive oil", which would be a 5, it is hard to picture. I\'d rate it 1.': "1",
+    "Closer to 0 than to 1.": "0",
+    "3. Actually, wait, it's a common term. 4.": "4",
+    "These two words don't go together. Zero.": "0",
+    "I'm Assistant 3, and I'd rather not rate this one.": "",
     "It makes sense.": "",
     "No one says that.": "",
     "Please rate from 0 to 5.": "",

@@ -24,7 +24,7 @@ class ProfileTest(NamedTuple):
     """It completes "It is better than the baseline at"."""
     scores: Sequence[str]
     """The first that a run has is shown. A metric of wording is none of them, since a fixed phrase can win it."""
-    without_score: str = "Its answers give no score, as happens when they are all the same."
+    without_score: str = "Its answers give no score, since none could be read or all are the same."
 
 
 TESTS = {
@@ -32,10 +32,13 @@ TESTS = {
         "Familiar paraphrases",
         "explaining familiar compounds",
         (MEANING, JUDGE),
-        "Scoring these answers needs --judge, or the extra `local` and its models.",
+        "The answers have no score yet. One comes from the extra `local`, or from a judge (--judge).",
     ),
     NOVEL: ProfileTest(
-        "Novel paraphrases", "explaining novel compounds", (JUDGE,), "Scoring these answers needs --judge."
+        "Novel paraphrases",
+        "explaining novel compounds",
+        (JUDGE,),
+        "The answers have no score yet. One comes from a judge (--judge).",
     ),
     "relations": ProfileTest("Familiar relations", "picking the relations of familiar compounds", ("accuracy",)),
     "novel-relations": ProfileTest("Novel relations", "picking the relations of novel compounds", ("vote_share",)),
@@ -85,6 +88,8 @@ class Profile:
     rows: Sequence[ProfileRow]
     novelty: Gap | None
     """The judge's score on familiar paraphrases minus that on novel ones."""
+    beats_baseline: bool
+    """Whether that judge puts the model significantly above the baseline on either. If not, the gap says little."""
     notes: Sequence[str]
     """What a reader must know of the data, the samples and the judge."""
 
@@ -94,8 +99,11 @@ class Profile:
             return ""
         found = "significantly " + ("worse" if gap.difference > 0 else "better")
         found = found if gap.significant else "not significantly better or worse"
+        found = f"it is {found} at novel compounds than at familiar ones"
+        if not self.beats_baseline:
+            found = "it beats the baseline on neither kind of compound, so their difference says little"
         return (
-            f"By the judge's model-labelled verdicts, it is {found} at novel compounds than at familiar ones. Familiar "
+            f"By the judge's model-labelled verdicts, {found}. Familiar "
             f"minus novel is {gap.difference:+.2f} [{gap.low:.2f}, {gap.high:.2f}], {p_text(gap.p_value)}."
         )
 
@@ -135,9 +143,11 @@ def _profile(runs: Mapping[str, tuple[Board, BoardRow]]) -> Profile:
     rows = [_test(task, *runs[task]) if task in runs else ProfileRow(task, "It was not run.") for task in TESTS]
     whole = {each.task: each.row for each in rows if each.row and each.row.scored.result.complete}
     familiar, novel = (_scores(whole[task]).get(JUDGE) if task in whole else None for task in (FAMILIAR, NOVEL))
-    novelty = None
+    novelty, beats_baseline = None, False
     if familiar and novel and familiar.signature == novel.signature:
         novelty = difference([(familiar, novel)], paired=False)
+        gaps = [_against_the_baseline(*runs[task], JUDGE)[1] for task in (FAMILIAR, NOVEL)]
+        beats_baseline = any(gap and gap.significantly_better for gap in gaps)
     notes = [note for board, _ in runs.values() for note in board.data_notes]
     notes += [
         f"The judge is {each.signed.judge}. {judge_note(each.signature)}".strip() for each in (familiar, novel) if each
@@ -145,8 +155,10 @@ def _profile(runs: Mapping[str, tuple[Board, BoardRow]]) -> Profile:
     if any(each.published for each in rows):
         notes.append("The published models had other prompts, so their scores are not strictly comparable.")
     if any(row.run.item_set.limit for row in whole.values()):
-        notes.append("Where a test used a sample, so do its baseline and people's line, but not the published models.")
-    return Profile(model_name(next(iter(runs.values()))[1].run), rows, novelty, list(dict.fromkeys(notes)))
+        notes.append("A sample has its own baseline and people's line, and its accuracy is not that of the full test.")
+    return Profile(
+        model_name(next(iter(runs.values()))[1].run), rows, novelty, beats_baseline, list(dict.fromkeys(notes))
+    )
 
 
 def _test(task: str, board: Board, row: BoardRow) -> ProfileRow:
@@ -155,15 +167,21 @@ def _test(task: str, board: Board, row: BoardRow) -> ProfileRow:
         return ProfileRow(task, f"The run is incomplete, with {answered_part(result)}.", row)
     if not (name := next((name for name in test.scores if name in scores and not scores[name].is_outdated), None)):
         return ProfileRow(task, joined(" ", test.without_score, _flaws(row, None)), row)
-    score, items = scores[name], row.run.item_set.items_hash
-    beside = [each for each in board.all_rows if each.run.is_baseline and each.run.item_set.items_hash == items]
-    baseline = next((own for each in beside if (own := each.scored.scores.get(name, {}).get(score.signature))), None)
-    gap = row.against_baseline.get(name) if score is row.scores.get(name) else None
-    if not gap and baseline and (both := on_same_items([score, baseline])):
-        gap = difference([(both[0], both[1])])
+    score = scores[name]
+    baseline, gap = _against_the_baseline(board, row, name)
     people = result.peoples_line.get(name)
     sentence = joined(" ", _what_follows(test, score, gap, people), _flaws(row, score))
     return ProfileRow(task, sentence, row, name, score, baseline, gap, people, _published(task, name, score))
+
+
+def _against_the_baseline(board: Board, row: BoardRow, name: str) -> tuple[Score | None, Gap | None]:
+    """The newest baseline's score on the same items, and a single test, which no other row of the board affects."""
+    score, items = _scores(row)[name], row.run.item_set.items_hash
+    beside = [each for each in board.all_rows if each.run.is_baseline and each.run.item_set.items_hash == items]
+    beside.sort(key=lambda each: -each.position)
+    baseline = next((own for each in beside if (own := each.scored.scores.get(name, {}).get(score.signature))), None)
+    both = on_same_items([score, baseline]) if baseline else None
+    return baseline, difference([(both[0], both[1])]) if both else None
 
 
 def _published(task: str, name: str, score: Score) -> dict[str, float]:
@@ -198,5 +216,5 @@ def _what_follows(test: ProfileTest, score: Score, gap: Gap | None, people: floa
 def _flaws(row: BoardRow, score: Score | None) -> str:
     counts = row.totals.counts
     flaws = [f"{counts[key]:,} {key}" for key in ("empty", "truncated", "refused", "suspect") if counts[key]]
-    counted = joined(", ", *flaws, score.caveat if score else "")
+    counted = joined(", ", *flaws, score.caveat if score and "unanswered" not in score.counts else "")
     return counted and f"To check: {counted}."

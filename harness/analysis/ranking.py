@@ -173,7 +173,7 @@ def make_boards(
         columns = _columns(of_runs, tallies)
         rows = _rows(of_runs, columns)
         whole, unranked = [row for row in rows if not row.why_unranked], [row for row in rows if row.why_unranked]
-        baseline = next((row for row in whole if row.run.is_baseline), None)
+        baseline = next((row for row in reversed(whole) if row.run.is_baseline), None)  # It may have been edited.
         main = [name for name in columns if can_lead(columns[name].score) and any(name in r.scores for r in whole)]
         # Baselines do not count, since a score that only they have would leave every system without a rank.
         systems = [row for row in whole if row.scores and row.is_system] or [row for row in whole if row.scores]

@@ -16,7 +16,13 @@ _ACTIONS = ("list", "fetch", "audit")
 _FIRST_ITEMS, _FIRST_TEXTS = 5, 3
 
 
-def data(words: Sequence[str] = (), task: str = "nci", predictions: bool = False, read: Pairs = NO_PAIRS) -> Output:
+def data(
+    words: Sequence[str] = (),
+    task: str = "nci",
+    predictions: bool = False,
+    options: Pairs = NO_PAIRS,
+    read: Pairs = NO_PAIRS,
+) -> Output:
     """List or download data sets, or check a file of your own.
 
     For each data set, this shows its licence, its citation and its size. For a file of yours, it shows the first items
@@ -33,6 +39,7 @@ def data(words: Sequence[str] = (), task: str = "nci", predictions: bool = False
         takes files of your own. Without a name, every data set is meant.
       --task TASK: The task that your file is meant for. The default is nci.
       --predictions: Read your file as a model's predictions, and not as a data set.
+      --set KEY=VALUE: Change a setting of the task, as in scale=1-7. You may repeat this option.
     """
     from harness.data.manifests import manifests
 
@@ -44,7 +51,7 @@ def data(words: Sequence[str] = (), task: str = "nci", predictions: bool = False
         if name in known:
             sets.append(_describe(known[name], fetch=action != "list"))
         elif action == "audit":
-            sets.append(_audit_file(name, task, predictions, read))
+            sets.append(_audit_file(name, task, predictions, options, read))
         else:
             raise InputError(f"unknown data set {name!r}: choose from {', '.join(known)}")
     warnings = [warning for entry in sets for warning in entry.get("warnings", ())]
@@ -97,12 +104,12 @@ def _describe(manifest: "Manifest", fetch: bool) -> dict[str, Any]:
     return described
 
 
-def _audit_file(name: str, task: str, predictions: bool, read: Pairs) -> dict[str, Any]:
+def _audit_file(name: str, task: str, predictions: bool, options: Pairs, read: Pairs) -> dict[str, Any]:
     from harness.data.compounds import audit
     from harness.runs.predictions import preview
 
     try:
-        dataset = preview(name, task, read, as_predictions=predictions)
+        dataset = preview(name, task, read, options, as_predictions=predictions)
     except InputError as error:
         if task == "nci" and "found no header" in str(error):
             raise InputError(f"{error}. If the file is meant for another task or a probe, give --task") from error

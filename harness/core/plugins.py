@@ -145,6 +145,8 @@ def as_writing(task: AnyTask) -> Task:
         raise InputError(f"{task.name}: `metrics` must be a list. A tuple of one needs a comma, as in (Mine,)")
     if not (isinstance(task.prompts, Mapping) and task.prompts):
         raise InputError(f'{task.name}: `prompts` must be a dict by the style of model, as in {{"text": ...}}')
+    if bare := [name for name in task.baselines if name in task.own_baselines]:
+        raise InputError(f"{task.name}: in `baselines`, write its own baseline as 'baseline:{bare[0]}'")
     if task.reader == NUMBER_READER and task.scale and not task.scale[0] < task.scale[1]:
         raise InputError(f"{task.name}: `scale` must be the lowest answer and then the highest, not {task.scale}")
     return task

@@ -164,20 +164,20 @@ def mean_score(matches: Mapping[str, list[Match]], signature: str) -> Score:
 def _correlation(scorer: Scorer, values: Mapping[str, list[Any]], expected: Mapping[str, Any], signature: str) -> Score:
     """An item's answer is the mean of its values.
 
-    An item without one is put above or below all the answers, whichever is worse. If it were left out, a model could
-    raise its score by refusing the hard items.
+    A value that is missing is put above or below all the others, whichever is worse. If it were left out, a model could
+    raise its score by refusing whenever it is unsure.
     """
-    numbers = {item: [each for each in own if _is_number(each)] for item, own in values.items()}
-    if not (answers := {item: exact_mean(own) for item, own in numbers.items() if own}):
+    if not (numbers := [each for own in values.values() for each in own if _is_number(each)]):
         raise UndefinedScoreError(f"{scorer.name} is undefined: no output could be read as a number")
-    least, most = min(answers.values()), max(answers.values())
+    least, most = min(numbers), max(numbers)
     right = np.array(list(expected.values()), dtype=np.float64).reshape(len(expected), -1)
     per_item = {}
     for item, row, rank in zip(expected, right.tolist(), centred_ranks(right).tolist(), strict=True):
         wrong_way = rank if scorer.lower_is_better else -rank
-        per_item[item] = [answers.get(item, wrong_way + (most + 1 if wrong_way > 0 else least - 1)), *row]
+        worst = wrong_way + (most + 1 if wrong_way > 0 else least - 1)
+        per_item[item] = [exact_mean([each if _is_number(each) else worst for each in values[item]]), *row]
     score = make_score(per_item, signature, scorer.aggregator)
-    return replace(score, counts={"unanswered": len(values) - len(answers)})
+    return replace(score, counts={"unanswered": sum(not all(map(_is_number, own)) for own in values.values())})
 
 
 def _f1(scorer: Scorer, values: Mapping[str, list[Any]], expected: Mapping[str, Any], signature: str) -> Score:

@@ -23,7 +23,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _NUMBER_WORD = _pattern(
-    rf"(^\W*|[:*>] *|\b(?:an?|it|is|be|say|of|from|to|or) )({_WORD})"
+    rf"(^\W*|[:*>] *|[.!] |\b(?:an?|it|is|be|say|of|from|to|or) )({_WORD})"
     rf"(?=\** *(?:$|[.,/(!<–—]|- |out of|and a half|(?:to|or) (?:{_WORD})\b))"
 )
 _HALF = _pattern(r"(?<=\d)(?: ?½| 1/2\b| and a half)")
@@ -34,11 +34,14 @@ _CLAUSE_END = _pattern(r"(?<=[.!?;])\s+|。|(?=\()|,? (?=but |(?:al)?though |so 
 _NUMBER = _pattern(rf"(?<![a-z\d.])(?<![a-z\d]-)({_N})(?:{_TO}({_N}))?(?![a-z\d%]|[.,]\d|-[a-z])")
 _COUNTS_SOMETHING = _pattern(
     r"/? (?!(?:and|as|at|because|but|due|for|from|given|here|if|in|is|it|of|on|or|over\w*|points?|rather|seems|feels|"
-    r"since|stars?|that|then|to|too|when|wh\w+|with|would|rating|score|I|the|this)\b)(?-i:[a-z])| points? off\b"
+    r"since|stars?|tha[nt]|then|to|too|when|wh\w+|with|would|rating|score|I|the|this)\b)(?-i:[a-z])| points? off\b"
 )
-_DENIED = _pattern(r"(?:\bnot|n['’]t|\bnever|rather than|instead of)(?: (?:a|an|quite|be|give|rate|it|as))*[\s*]*\Z")
-_NO_RATING = _pattern(r"\b(?:confiden|certain|probability)\w*[^,\d]*\Z")
-_SUPPOSES = _pattern(r"\b(?:if|unless|though|although|might|could|would (?:need|have|require)|at first|compar\w+)\b")
+_DENIED = _pattern(r"(?:\bnot|n['’]t|\bnever|than|instead of)(?: (?:a|an|to|quite|be|give|rate|it|as))*[\s*]*\Z")
+_NO_RATING = _pattern(r"\b(?:confiden|certain|probability)\w*[^,\d]*\Z|\b(?:I['’]m|I am|as) (?-i:[A-Z])\w+ \Z")
+_SECOND_THOUGHT = _pattern(r"\b(?:wait|on second thoughts?|scratch that|correction)\b")
+_SUPPOSES = _pattern(
+    r"\b(?:if|unless|though|although|might|could|would (?:need|have|require)|at first|compar\w+|unlike)\b"
+)
 _NAME = r"(?:rating|score|answer|result|verdict|choice|评分|答案)"
 _NAMED = _pattern(rf"(?:{_NAME}[^:.,\n]{{0,30}}[:=>]|\AA:)\W*\Z")
 _ANNOUNCED = _pattern(
@@ -77,8 +80,10 @@ def find_number(said: Said, subject: str, scale: Scale, *, cut: bool) -> FoundAn
     if cut and remarks.opens_a_thought(text) and not (said.had_thought or said.went_on):
         return UNMARKED_THOUGHT
     text = _in_digits(text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}", subject)
-    found = list(_candidates(_without_the_scale(text, scale)))
-    best = max(found, key=lambda each: each.force, default=None)
+    *earlier, last = (list(_candidates(part)) for part in _SECOND_THOUGHT.split(_without_the_scale(text, scale)))
+    found = [each for part in (*earlier, last) for each in part]
+    claims = [each for each in last if each.force >= _Force.CLAIMED]  # These replace what was said before.
+    best = max(claims or found, key=lambda each: each.force, default=None)
     if (not best or best.force < _Force.CLAIMED) and remarks.refuses(text):
         return REFUSED
     if not best:

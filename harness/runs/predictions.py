@@ -1,5 +1,7 @@
 """Texts that were written elsewhere, as runs: a user's file of predictions, and outputs that others have published."""
 
+import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +11,7 @@ from typing import Any
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Task
 from harness.core.options import Options, ReadOptions
-from harness.core.plugins import load_any_task, load_task
+from harness.core.plugins import as_writing, load_any_task
 from harness.core.progress import log
 from harness.core.provenance import PredictionsFile
 from harness.core.records import Dataset, Item, Reply, Sample, digest, file_sha256
@@ -26,6 +28,8 @@ from harness.runs.settings import Settings
 from harness.tables.pairs import PREDICTIONS, REFERENCES, InputTexts, open_pairs, read_pairs, text_columns
 from harness.tables.reader import FileOptions
 from harness.tables.rows import Table
+
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
 
 
 def score(task: str, predictions: str | Path, **settings: Any) -> Result:
@@ -63,6 +67,8 @@ def read_predictions(
         if entry and entry.others and table.options.file:  # A user's further columns are kept.
             item = replace(item, columns={**entry.columns, **item.columns})
         typed.append((item, entry.texts if entry else []))
+        if entry and of_numbers:
+            _require_the_scale(setup.task, entry, table)
     texts = [(item, [_as_answer(setup.task, item, text) for text in given]) for item, given in typed]
     missing = [item.input for item, given in texts if not given]
     warnings = list(dict.fromkeys([*dataset.warnings, *of_file]))
@@ -108,10 +114,20 @@ def _rows_about(item: Item, focus: str, entry: InputTexts, table: Table) -> Inpu
     return replace(entry, texts=[text for texts in own for text in texts], others={})
 
 
+def _require_the_scale(task: Task, entry: InputTexts, table: Table) -> None:
+    """Numbers on another scale would all count as unanswered, and give a score far too low."""
+    low, high = task.scale or (-math.inf, math.inf)
+    if outside := [text for text in entry.texts if _NUMBER.fullmatch(text) and not low <= float(text) <= high]:
+        raise InputError(
+            f"{table.path}, {table.grid.unit} {entry.line}: {outside[0]} for {short(entry.input)!r} is not on the "
+            f"scale from {low:g} to {high:g}. Give the task your scale, as in --set scale=1-7, or empty the cell"
+        )
+
+
 def _as_answer(task: Task, item: Item, text: str) -> str:
     """The number or the option that the text spells, if the task asks for one. Any other text stays as it is."""
     if task.reader == NUMBER_READER:
-        return Reader(NUMBER_READER, task).read(Reply(text), item).text
+        return text if _NUMBER.fullmatch(text) else Reader(NUMBER_READER, task).read(Reply(text), item).text
     options, key = task.choices(item), match_key(text)
     meant = {each for each in options if key in map(match_key, (each, *task.spellings.get(each, ())))}
     return meant.pop() if len(meant) == 1 and tidy(text) not in map(tidy, options) else text
@@ -235,14 +251,19 @@ def _with_doubts(sample: Sample, item: Item, reader: Reader) -> Sample:
     return replace(sample, suspect="it holds more than the answer" if found.text else "it holds no answer")
 
 
-def preview(file: str, task: str, read: Mapping[str, str], *, as_predictions: bool) -> Dataset:
+def preview(
+    file: str, task: str, read: Mapping[str, str], given: Mapping[str, Any], *, as_predictions: bool
+) -> Dataset:
     """A file's items as a command would read them. Predictions stand in the place of the references."""
     files = FileOptions(read, {"predictions" if as_predictions else "data": file})
-    options = Options(read=files.for_path)
+    options = Options(given, files.for_path)
+    with files.loading():
+        loaded = load_any_task(task, options)
+    options.refuse_unknown()
     if not as_predictions:
         with files.loading():
-            return load_any_task(task, options).load(file, "test")
-    loaded = load_task(task, options)
+            return loaded.load(file, "test")
+    loaded = as_writing(loaded)
     table = open_pairs(Path(file), loaded.columns, files.for_path(file))
     entries = read_pairs(table, loaded.columns, PREDICTIONS, of_numbers=loaded.reader == NUMBER_READER).values()
     items = [Item(entry.input, tuple(entry.texts), columns=entry.columns) for entry in entries]

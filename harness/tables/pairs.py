@@ -83,7 +83,7 @@ def read_pairs(
     known = column_names()
     compares_rows = role == PREDICTIONS and not table.spare.keys().isdisjoint([*known.systems, *known.settings])
     for row in table.rows:
-        found = texts(row)
+        found = [_as_number(row, role, text) for text in texts(row)] if of_numbers else texts(row)
         modifier, head = (short_text(row, column) for column in parts)
         name = short_text(row, whole) if whole else _joined(modifier, head)
         label = name if whole else f"{modifier} {head}".strip()
@@ -201,6 +201,14 @@ def _frequencies(row: Row, texts: Sequence[str]) -> list[int | None]:
     written = sum(bool(text.strip()) for text in texts)
     number = re.fullmatch(r"([0-9]{1,15})(\.0)?", str(row.cells.get(_COUNT)).strip())
     return [int(number[1]) if number and written == 1 else None] * written
+
+
+def _as_number(row: Row, role: str, text: str) -> str:
+    """A cell that holds only a number is read by the table's rules, such as its decimal comma."""
+    columns = [column for column in row.table.roles[role] if not isinstance(row.cells.get(column), list)]
+    column = next((column for column in columns if row.text(column) == text), None)
+    is_number = re.fullmatch(r"\s*[-+−]?[.,]?\d([\d.,]*\d)?([eE][-+]?\d\d?)?\s*", text)
+    return f"{row.number(column):.15g}" if column and is_number else text
 
 
 def _has_words(rows: Sequence[Row], column: str) -> bool:

@@ -73,7 +73,7 @@ def metric_sentences(boards: Sequence[Board], draft: Draft) -> list[str]:
         sentences += [_filled(text, each, draft) for part, text in each.about.sentences.items() if part in each.signed]
         if any(score.counts.get("unanswered") for score in each.scores):
             heading = _heading(each.board, each.name, draft)
-            sentences.append(f"For {heading}, an item without a readable answer counted as the worst answer.")
+            sentences.append(f"For {heading}, an output without a readable answer counted as the worst answer.")
         explained = each.about.explanation if each.scores[-1].about else ""  # A plugin's score is new to the reader.
         if each.name == each.board.lead and each.name in each.board.about.scores:
             explained = each.board.about.scores[each.name][1]

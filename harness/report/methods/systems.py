@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness.analysis.names import model_name
+from harness.analysis.names import model_name, task_if_shipped
 from harness.analysis.ranking import Board, BoardRow, peoples_line
 from harness.core.records import PROBE_LEFT_OUT, digest
 from harness.core.run_settings import file_of, is_baseline_model, setting_heading, setting_value, typed_name, varying
@@ -166,7 +166,8 @@ class Systems:
             is_all_neutral = (run.details or {}).get("in_neutral_sentences") and not run.provenance.corpora
             unused = {"neutral", "contexts"} if is_all_neutral else {"neutral"}
         if limit := run.item_set.limit:
-            drawn = "" if run.provenance.limit_seed is None else " (drawn at random)"
+            evenly = f", evenly by {strata}" if (strata := task_if_shipped(run).strata) else ""
+            drawn = "" if run.provenance.limit_seed is None else f" (drawn at random{evenly})"
             found["part"] = _Phrase("only ", f"{limit:,}", f" of the items{drawn}", limit)
         for key, value in masked(run.item_set.task_settings).items():
             found[f"task {key}"] = None if key in unused else _option(key, value, self.draft)

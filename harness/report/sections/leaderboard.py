@@ -31,7 +31,7 @@ _COUNTS = {
     "Answered": "How many of the items have an answer.",
     "Answers each": "How many answers the system gave for each item.",
     "Failed": "Requests that ended in an error. They are not scored.",
-    "Empty": "Answers without any text. They are scored as wrong.",
+    "Empty": "Replies in which no answer was found. They are scored as wrong.",
     "Cut off": "Replies that stopped at the limit on tokens.",
     "Refused": "Replies in which the model declined to answer.",
     "Suspect": _SUSPECT,
@@ -41,7 +41,7 @@ _SCORE_COUNTS = {
     PROBE_LEFT_OUT: "A probe leaves an item out if it lacks a sentence, a vector or a synonym for it.",
     "only_listing_words": "A word list is an answer that only lists words or topics. Its Meaning is 0.",
     "too_long": "An overlong answer had to be cut short before its Meaning could be computed.",
-    "unanswered": "An unanswered item has no output that the scorer could read, and counts as the worst answer.",
+    "unanswered": "An unanswered item has an output that the scorer could not read, which counts as the worst answer.",
     "unclear": "In an unclear verdict, the judge said neither yes nor no. It is left out, unless noted.",
     "split": "A split verdict is one on which the judges of a panel disagree.",
     "without_repeats": (

@@ -26,6 +26,7 @@ def profile_sections(material: Material) -> list[Section]:
     rows = [[Cell(profile.model), *_cells(row)] for profile in found for row in profile.rows]
     notes = [
         "Brackets hold 95% intervals. The baseline understands nothing. Only two of the tests have a line for people.",
+        "Each p-value is that of a single test, as in `harness compare`. The leaderboards correct theirs.",
         "There is no overall score, since the tests measure different things.",
         *dict.fromkeys(note for profile in found for note in profile.notes),
     ]
@@ -53,7 +54,9 @@ def _cells(row: ProfileRow) -> list[Cell]:
 
 def _figures(shown: Sequence[Profile], total: int) -> list[Figure]:
     tests = [rows for rows in zip(*(profile.rows for profile in shown), strict=True) if any(row.score for row in rows)]
-    key = [*zip((profile.model for profile in shown), _MODELS, strict=False), ("Baseline", _BASELINE)]
+    sampled = [any(each.row and each.row.run.item_set.limit for each in profile.rows) for profile in shown]
+    names = [each.model + (" (on samples)" if is_so else "") for each, is_so in zip(shown, sampled, strict=True)]
+    key = [*zip(names, _MODELS, strict=False), ("Baseline", _BASELINE)]
     legend = Key([*key, ("People", _PEOPLE), ("Published models", _PUBLISHED)], PAGE)
     step = _EACH_MODEL * (len(shown) + 1) + TICKS + 0.08
     description = joined(
