@@ -160,6 +160,7 @@ def test_a_users_table_on_its_own_scale_gives_the_plain_correlation(run, server,
         ("compound,rating\noak desk,4\nfog nail,4\n", (), "needs compounds with different ratings"),
         ("compound,rating\noak desk,4\nfog nail,1\n", ("--set", "scale=7-1"), "as in scale=1-7"),
         ("compound,rating\noak desk,4\nfog nail,1\n", ("--shots", 2), "has no {output}"),
+        ("compound,rating\noak desk,4\nfog nail,1\n", ("--judge", "openai:j"), "whose answers are numbers"),
     ],
 )
 def test_a_bad_table_is_refused_before_anything_is_bought(run, server, text, more, message):

@@ -10,7 +10,7 @@ from harness import Options, assessing
 from harness.core.plugins import load_task
 from harness.data.manifests import manifests
 from tests.helpers import ROOT
-from tests.scripted import error, question, reply
+from tests.scripted import Scripted, error, question, reply
 
 TASKS = ["nci", "ncc", "relations", "novel-relations", "meaningfulness"]
 PRICE = ("--set", "price.input=1000", "--set", "price.output=0", "--set", "max_tokens=9")
@@ -82,6 +82,15 @@ def test_a_judge_adds_the_test_of_familiar_against_novel(assess, cli):
     assert all(novelty[key] == compared[key] for key in ("difference", "low", "high", "p_value"))
     assert "model-labelled" in novelty["sentence"] and "significantly worse at novel" in novelty["sentence"]
     assert not nci["published"] and not [each for each in found["warnings"] if "left out for" in each]
+
+
+def test_two_servers_of_one_model_name_get_a_profile_each(assess, server, cli):
+    first = assess("--quick", "--json").json["tasks"]
+    with Scripted() as other:
+        other.script = server.script
+        second = assess("--quick", "--json", "--base-url", other.url).json["tasks"]
+    found = cli("report", "--output", "site", "--json").json["sections"]["profile"]["profiles"]
+    assert [each["tasks"]["relations"]["run"] for each in found] == [own["relations"]["run"] for own in (first, second)]
 
 
 def test_a_judge_that_accepts_the_baseline_too_gives_no_conclusion(assess, server):

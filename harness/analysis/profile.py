@@ -1,6 +1,6 @@
 """A model's profile: where it stands on each test of `harness assess`, between the baseline and people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -118,11 +118,12 @@ def profiles(boards: Sequence[Board], least: int = len(TESTS)) -> list[Profile]:
 
     Of a model's runs on a test, the newest is taken of those that are complete and cover the most items.
     """
-    chosen: dict[str, dict[str, tuple[Board, BoardRow]]] = {}
+    chosen: dict[Hashable, dict[str, tuple[Board, BoardRow]]] = {}
     for board in filter(_is_a_test, boards):
         for row in sorted((*board.rows, *board.unranked), key=_preference):
             if row.is_system and row.run.spec.generated:
-                chosen.setdefault(row.run.model, {})[row.run.task] = board, row
+                model = row.run.model, *map(row.run.spec.identity.get, ("endpoint", "revision", "plugin"))
+                chosen.setdefault(model, {})[row.run.task] = board, row
     return [_profile(own) for own in chosen.values() if len(own) >= least]
 
 
@@ -196,11 +197,8 @@ def _published(task: str, name: str, score: Score) -> dict[str, float]:
 def _what_follows(test: ProfileTest, score: Score, gap: Gap | None, people: float | None) -> str:
     if not gap:
         return "The baseline has no score to test against."
-    how = (
-        "not significantly better"
-        if not gap.significant
-        else f"significantly {'better' if gap.difference > 0 else 'worse'}"
-    )
+    direction = "better" if gap.difference > 0 else "worse"
+    how = f"significantly {direction}" if gap.significant else "not significantly better"
     found = f"It is {how} than the baseline at {test.skill} ({p_text(gap.p_value)})."
     if not gap.significantly_better:
         return f"{found} So this test gives no evidence of understanding."

@@ -11,7 +11,7 @@ from typing import Any
 from harness.core.errors import HarnessError, InputError, listing
 from harness.core.options import take_as
 from harness.core.records import Item, Sample
-from harness.core.runs import Run
+from harness.core.runs import NUMBER_READER, Run
 from harness.models.budget import MaxCost
 from harness.runs.answers import answer_and_read, locate
 from harness.runs.continuing import register
@@ -89,6 +89,8 @@ def plan_run(
             raise InputError(f"--judge does not apply to the probe {first.task.name}")
         return plan_probe(first.task, first)
     judging: RunJudge | None = None
+    if judge and getattr(first.task, "reader", "") == NUMBER_READER:
+        raise InputError(f"--judge does not apply to {first.task.name}, whose answers are numbers")
     if judge:
         from harness.judges.judging import beside_model  # Judges stand above runs, and are loaded only here.
 

@@ -295,7 +295,7 @@ def details_of(seeds: Sequence[Result]) -> dict[str, Any]:
 def require_texts(result: Result, purpose: str) -> Result:
     if not result.complete:
         raise InputError(f"run {result.id} ({result.run.name}) is incomplete; finish it first")
-    if not result.outputs:
+    if not result.outputs or (purpose == "judge" and result.run.provenance.task.reader == NUMBER_READER):
         raise InputError(f"run {result.id} ({result.run.name}) has no text to {purpose}")
     return result
 

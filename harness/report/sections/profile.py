@@ -25,7 +25,8 @@ def profile_sections(material: Material) -> list[Section]:
     header = ["Model", "Test", "Score", "Baseline", "Result", "People", "Published models", "What follows"]
     rows = [[Cell(profile.model), *_cells(row)] for profile in found for row in profile.rows]
     notes = [
-        "Brackets hold 95% intervals. The baseline understands nothing. Only two of the tests have a line for people.",
+        "Under each test is the id of its run. Brackets hold 95% intervals.",
+        "The baseline understands nothing. Only two of the tests have a line for people.",
         "Each p-value is that of a single test, as in `harness compare`. The leaderboards correct theirs.",
         "There is no overall score, since the tests measure different things.",
         *dict.fromkeys(note for profile in found for note in profile.notes),
@@ -41,8 +42,9 @@ def profile_sections(material: Material) -> list[Section]:
 def _cells(row: ProfileRow) -> list[Cell]:
     places = row.score.digits if row.score else 0
     published = joined("; ", *(f"{name} {value:.{places - 1}f}" for name, value in row.published.items()))
+    items = f"{len(row.score.per_item):,} items" if row.score else ""
     return [
-        Cell(TESTS[row.task].title, note=f"{len(row.score.per_item):,} items" if row.score else ""),
+        Cell(TESTS[row.task].title, note=joined("; ", items, row.row.id if row.row else "")),
         Cell(label(row.name, row.score) if row.name else "–"),
         Cell.number(row.baseline.value if row.baseline else None, places),
         Cell.score(row.score),
