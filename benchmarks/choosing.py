@@ -20,8 +20,11 @@ def peer(name: str, path: str) -> list[str]:
     """For each question, the option that lm-eval's acc_norm picks."""
     from lm_eval.api.instance import Instance
     from lm_eval.models.huggingface import HFLM
+    from transformers import AutoModelForSeq2SeqLM
 
     model = HFLM(name, device="cpu", dtype="float32", batch_size=BATCH_SIZE)
+    if model.backend == "seq2seq":  # lm-eval 0.4.13 ties the output layer to the embeddings, which ruins flan-t5.
+        model.model.lm_head = AutoModelForSeq2SeqLM.from_pretrained(name, dtype="float32").lm_head
     questions, space = json.loads(Path(path).read_text(encoding="utf-8")), " " * (model.backend == "causal")
     pairs = [(prompt, space + option) for prompt, options in questions for option in options]
     found = iter(model.loglikelihood([Instance("loglikelihood", {}, pair, 0) for pair in pairs], disable_tqdm=True))

@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby, islice
 from statistics import fmean
@@ -30,8 +30,8 @@ _SAMPLES = (("Q: what is a wood box?\nA:", "box made of wood"), ("问：什么�
 _INSTRUCTION_TUNED = re.compile(r"flan|/m?t0|lm-adapt", re.IGNORECASE)
 """Seq2seq families that follow a few-shot prompt. The others get the bare input."""
 _WORD_TOKENS, _LINE_TOKENS, _THINKING_TOKENS = 6, 64, 2048
-_CACHED_TOKENS = 256
-"""The room that choosing by likelihood takes for each unit of the batch size. A row of text takes about as much."""
+_PROMPT_TOKENS, _CACHED_TOKENS = 128, 256
+"""For each unit of the batch size, the tokens that are read at once before writing, or held while choosing."""
 _REVISED = {"decoding_version": 2}
 """Joins the keys of the requests that version 1 answered wrongly, so that those answers are not used again."""
 _NETWORKS: WeakValueDictionary[str, Any] = WeakValueDictionary()
@@ -178,14 +178,26 @@ class Local(Model):
         def answer(positions: list[int]) -> None:
             """If memory ran out, the replies that had not ended start again from their seeds."""
             batch = {at: waiting[at] for at in positions if at in waiting}
-            if batch:
-                (self._choose if requests[positions[0]].by_likelihood else self._write)(batch, hand_over)
+            if requests[positions[0]].by_likelihood:
+                self._choose(batch, hand_over)
+            else:
+                for part in self._by_prompts(batch):
+                    self._write(part, hand_over)
 
         def decoding(at: int) -> Any:
             return requests[at].by_likelihood or {**requests[at].params, "seed": None}
 
         for _, alike in groupby(range(len(requests)), key=decoding):
             list(self._batcher.run(answer, alike))
+
+    def _by_prompts(self, batch: Mapping[int, Request]) -> Iterator[dict[int, Request]]:
+        """Reading many long prompts at once takes much memory, and on a CPU it saves little time."""
+        lengths = {repr(request.prompt): self.count_tokens(request.prompt) for request in batch.values()}
+        room = _PROMPT_TOKENS * self.batch_size if self.device == "cpu" else sys.maxsize
+        ordered, parts = sorted(lengths, key=lengths.__getitem__), math.ceil(sum(lengths.values()) / room)
+        for part in range(parts):
+            if prompts := ordered[part * len(ordered) // parts : (part + 1) * len(ordered) // parts]:
+                yield {at: request for at, request in batch.items() if repr(request.prompt) in prompts}
 
     def _write(self, batch: Mapping[int, Request], on_step: OnStep) -> None:
         """Answer requests that share their decoding. `batch` has them by their position."""
