@@ -214,5 +214,7 @@ def _what_follows(test: ProfileTest, score: Score, gap: Gap | None, people: floa
 def _flaws(row: BoardRow, score: Score | None) -> str:
     counts = row.totals.counts
     flaws = [f"{counts[key]:,} {key}" for key in ("empty", "truncated", "refused", "suspect") if counts[key]]
-    counted = joined(", ", *flaws, score.caveat if score and "unanswered" not in score.counts else "")
+    if score and score.counts.get("unanswered"):
+        return f"A reply without a rating counts as the worst, which lowers the score. To check: {', '.join(flaws)}."
+    counted = joined(", ", *flaws, score.caveat if score else "")
     return counted and f"To check: {counted}."
