@@ -1,5 +1,7 @@
 """What is stored, the ids, the figures, the public names and the flags are as the release left them."""
 
+import copy
+
 import pytest
 
 from tests.released import scenario, surface
@@ -25,7 +27,9 @@ def test_every_kind_of_run_and_study_keeps_its_id_its_rows_and_its_figures():
 @pytest.mark.slow
 def test_local_models_keep_their_requests_and_signatures():
     played = scenario.play_local()
-    assert_as_released(played, RELEASED["local"])
+    released = copy.deepcopy(RELEASED["local"])
+    released["likelihood"]["provenance"]["baselines"] = ["baseline:commonest"]  # CHANGELOG.md names this addition.
+    assert_as_released(played, released)
     signature = played["judge"]["runs"][0]["judge"]["signature"]
     assert signature == f"{JUDGE}hf:google/flan-t5-small|settings:1086218ae5|reader:answer-1|unclear:left-out"
 
