@@ -66,8 +66,10 @@ def own_likelihood(model, prompt, ending):
     else:
         inputs = {"input_ids": model.tokenizer.encode(f"{prompt} {ending}")}
         scored = inputs["input_ids"][len(given) :]
+    # As in lm-eval, the last token is not read. With longrope, one token more can change the positions of all.
+    inputs[[*inputs][-1]].pop()
     logits = model.network(**{name: torch.tensor([ids]) for name, ids in inputs.items()}, use_cache=False).logits
-    return logits[0, -len(scored) - 1 : -1].log_softmax(dim=-1)[range(len(scored)), scored].sum().item()
+    return logits[0, -len(scored) :].log_softmax(dim=-1)[range(len(scored)), scored].sum().item()
 
 
 @pytest.mark.parametrize(("kind", "auto_class", "changes"), cases(USUAL) + cases(OTHERS, pytest.mark.slow))
