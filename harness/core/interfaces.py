@@ -75,7 +75,7 @@ class Task(AnyTask):
     prompts: Mapping[str, str] = MappingProxyType({"text": "plain", "chat": "plain", "seq2seq": "bare"})
     """The default prompt for each style of model: a name in prompts/, or a path.
 
-    A text with a placeholder, such as {input}, is the prompt itself. NAME-zh is taken for Chinese data, if it exists.
+    A text with a placeholder, such as {input}, is the prompt itself. A key such as "chat-zh" is for one language.
     Local models get "likelihood" in multiple choice. With that prompt and a `scale`, they give their expected rating.
     """
     metrics: Sequence[Any] = ()
@@ -112,6 +112,8 @@ class Task(AnyTask):
     """For an option of `choices`, the other ways in which a file of predictions may write it."""
     test_sets: Sequence[str] = ()
     """The names of the data sets that share this task's training data. Augmentation is checked against them all."""
+    language: str = "en"
+    """The data's. It is set once the items are loaded, before `training_data` and `describe` are called."""
     focus: str | None = None
     """The key of the items' `meta` that holds the part of the input which a fine-tuned encoder classifies."""
 

@@ -5,14 +5,17 @@ import json
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from harness.core import languages
 from harness.core.paths import content
 from harness.core.signatures import Signature
-from harness.core.text import has_chinese
+from harness.core.text import match_key
 
+CONTEXT, REVERSES = "context", "reverses"
+"""The keys of an item's `meta` for the text in which it stands, and for the compound whose nouns it has in reverse."""
 HUMAN, JUDGE = "human", "judge"
 """The names of the scores that come from people's votes and from a model's verdicts."""
 MEANING = "meaning"
@@ -38,6 +41,8 @@ _COUNTED = {
 """What one of each of a score's counts is called."""
 LIMIT_FIELDS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 """The names under which a request's parameters hold its token limit."""
+_ITEMS_READ = 200
+"""The first items tell a data set's language."""
 _JSON = json.JSONEncoder(sort_keys=True)
 
 Prompt = str | list[dict[str, str]]
@@ -74,10 +79,27 @@ class Item:
     def id(self) -> str:
         return digest(self.input, sorted(self.references), dict(self.meta))
 
+    @property
+    def context(self) -> str:
+        return str(self.meta.get(CONTEXT) or "")
 
-def clusters_of(items: Iterable[Item], key: str | None) -> dict[str, str]:
-    """By item id, its value under a task's `cluster`."""
-    return {item.id: str(item.meta[key]) for item in items if key and key in item.meta}
+    @property
+    def original(self) -> str:
+        """The input before any reversal. Items that share it are the same question in several conditions."""
+        return str(self.meta.get(REVERSES, self.input))
+
+    @property
+    def label(self) -> str:
+        """What a person knows the item by."""
+        return f"{self.input} ({self.context})" if self.context else self.input
+
+
+def clusters_of(items: Sequence[Item], key: str | None) -> dict[str, str]:
+    """By item id, its value under a task's `cluster`. Without one, a compound in several contexts is a cluster."""
+    if key:
+        return {item.id: str(item.meta[key]) for item in items if key in item.meta}
+    compounds = {item.id: match_key(item.input) for item in items} if any(item.context for item in items) else {}
+    return compounds if len({*compounds.values()}) < len(compounds) else {}
 
 
 @dataclass(frozen=True)
@@ -90,6 +112,7 @@ class Dataset:
     files: Mapping[str, str] = field(default_factory=dict)
     note: str = ""
     warnings: Sequence[str] = ()
+    stated_language: str = ""
 
     @classmethod
     def of(
@@ -97,12 +120,25 @@ class Dataset:
     ) -> "Dataset":
         """Items that were read from `paths`. `name` is --data as typed."""
         files = {Path(path).name: file_sha256(Path(path)) for path in paths}
-        return cls(Path(name).name, split, tuple(items), files, _declared_note(name), warnings)
+        items, manifests = tuple(items), _manifests()
+        note = str(tomllib.loads(manifests.get(name, "")).get("note", ""))
+        are_ours = paths and all(
+            Path(path).is_relative_to(content("corpora")) or files[Path(path).name] in "".join(manifests.values())
+            for path in paths
+        )
+        language = languages.by_script([item.input for item in items]) if are_ours else ""
+        return cls(Path(name).name, split, items, files, note, warnings, language)
 
     @cached_property
     def language(self) -> str:
-        """The code zh if most inputs hold Chinese characters, else en. It picks prompts and metrics' settings."""
-        return "zh" if 2 * sum(map(has_chinese, (item.input for item in self.items))) > len(self.items) else "en"
+        """A code such as en, zh or de. Unless it is stated, a column `language` gives it, or else the texts do."""
+        if self.stated_language:
+            return self.stated_language
+        named = {item.columns.get("language", "") for item in self.items}
+        if len(named) == 1 and (code := languages.CODE.fullmatch(named.pop())):
+            return code[1].lower()
+        lines = tuple(" ".join([item.input, item.context, *item.references[:3]]) for item in self.items[:_ITEMS_READ])
+        return languages.detected(lines, languages.by_script([item.input for item in self.items]))
 
     @cached_property
     def hash(self) -> str:
@@ -110,12 +146,10 @@ class Dataset:
         return digest(sorted(item.id for item in self.items))
 
 
-def _declared_note(name: str) -> str:
-    """The `note` in the manifest of the data set that has this name."""
-    for path in content("corpora").glob("*.toml"):
-        if path.stem == name:
-            return str(tomllib.loads(path.read_text(encoding="utf-8")).get("note", ""))
-    return ""
+@cache
+def _manifests() -> dict[str, str]:
+    """The text of each built-in set's manifest, which has its note and its files' checksums."""
+    return {path.stem: path.read_text(encoding="utf-8") for path in content("corpora").glob("*.toml")}
 
 
 @dataclass(frozen=True)

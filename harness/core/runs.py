@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from harness.core.provenance import Provenance
-from harness.core.records import Outputs, digest
+from harness.core.records import Dataset, Item, Outputs, digest
 
 Samples = int | str
 """The number of samples for each item, "refs" for one for each reference, or "varied" in a file of predictions."""
@@ -274,6 +274,13 @@ class Run:
     @property
     def task(self) -> str:
         return self.item_set.task
+
+    def dataset(self, items: Iterable[Item]) -> Dataset:
+        """Stored items, with what the run recorded of their source. Some runs have en for any language but Chinese."""
+        data = self.provenance.data
+        is_sure = data.language != "en" or "language" in self.item_set.task_settings or data.name == self.task
+        language = data.language if is_sure else ""
+        return Dataset(data.name, self.item_set.split, tuple(items), data.files, data.note, (), language)
 
     @cached_property
     def id(self) -> str:

@@ -7,6 +7,10 @@ HAN = "\u3400-\u9fff"
 _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
+class Joined(str):
+    """The different values that the rows of one item have in a column."""
+
+
 def visible(text: str) -> str:
     """The text with its control characters spelled out, so that it cannot steer a terminal or reverse a line."""
     return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)

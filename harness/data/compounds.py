@@ -10,7 +10,7 @@ from typing import Any
 
 from harness.core.errors import InputError, listing
 from harness.core.options import Read, ReadOptions
-from harness.core.records import Dataset, Item
+from harness.core.records import CONTEXT, Dataset, Item
 from harness.core.text import counted, has_chinese, match_key, tidy
 from harness.data.manifests import manifests
 from harness.tables.files import warn
@@ -33,7 +33,7 @@ class CompoundFile:
 
 
 def load_compounds(data: str, split: str = "test", *, read: Read = None) -> Dataset:
-    """A named set's split, or all of a file. Each item's `meta` has its `modifier` and `head`.
+    """A named set's split, or all of a file. Each item's `meta` has its `modifier`, its `head` and any `context`.
 
     `read` holds the options for a file, such as {"column": "gloss"}.
     """
@@ -65,14 +65,17 @@ def compound_item(
     references: Iterable[str] = (),
     parts: tuple[str, str] = ("", ""),
     columns: Mapping[str, str] | None = None,
+    context: str = "",
 ) -> Item:
     modifier, head = _stated_parts(compound, *parts) or _guessed_parts(compound)
     kept = tuple(text for text in references if text.strip())
-    return Item(compound, kept, {"modifier": modifier, "head": head}, columns or {})
+    return Item(
+        compound, kept, {"modifier": modifier, "head": head} | ({CONTEXT: context} if context else {}), columns or {}
+    )
 
 
 def _item(entry: InputTexts, columns: Mapping[str, str] | None = None) -> Item:
-    item = compound_item(entry.input, entry.texts, entry.parts, columns)
+    item = compound_item(entry.input, entry.texts, entry.parts, columns, entry.context)
     return replace(item, frequencies=tuple(entry.frequencies)) if entry.frequencies else item
 
 

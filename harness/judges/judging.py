@@ -108,13 +108,13 @@ def _with_floor(judge: Judge, store: Workspace, result: Result, concurrency: int
 def estimate(judge: Judge, store: Workspace, results: Sequence[Result]) -> JudgeEstimate:
     by_language: dict[str, list[tuple[Item, Sequence[str]]]] = defaultdict(list)
     for result in results:
-        by_language[result.run.provenance.data.language] += outputs_with_baseline(store, require_texts(result, "judge"))
+        by_language[result.language] += outputs_with_baseline(store, require_texts(result, "judge"))
     cases = [Cases.of(outputs, language) for language, outputs in by_language.items()]
     return sum((judge.estimate(store, each) for each in cases), JudgeEstimate())
 
 
 def _judge_run(judge: Judge, store: Workspace, result: Result, concurrency: int | None) -> Judged:
-    verdicts = judge.verdicts(store, Cases.of(result.outputs, result.run.provenance.data.language), concurrency)
+    verdicts = judge.verdicts(store, Cases.of(result.outputs, result.language), concurrency)
     require_clear(verdicts, f"{result.run.name}'s outputs")
     members = {name: judge_score(each, result.outputs) for name, each in verdicts.members.items()}
     score = judge_score(verdicts, result.outputs)

@@ -15,7 +15,6 @@ from harness.data.manifests import manifests
 from harness.metrics.phrases import Phrase
 from harness.people.questions import ACCEPTABILITY
 from harness.people.tally import Tally
-from harness.runs.rescoring import RecordedDataset
 from harness.store.votes import open_study
 from harness.tables.pairs import short_text
 from harness.tables.reader import FileOptions, read_table
@@ -212,7 +211,7 @@ def _study_labels(name: str, workspace: str | Path | None) -> LabelSet:
         tally, rows, left_out = Tally(store, study), [], Counter[str]()
         for run in map(store.find_run, tally.runs):
             items = store.dataset_items(run.item_set.data_hash) or [item for item, _ in store.items(run.id)]
-            datasets[run.item_set.data_hash] = RecordedDataset.of_run(run, items)
+            datasets[run.item_set.data_hash] = run.dataset(items)
     for unit in study.items:
         if (verdict := tally.majority(unit.id)) in (0, 1):
             rows.append(Labelled(unit.input, unit.text, verdict == 1))

@@ -1,11 +1,11 @@
 """`--judge local`: a screen that needs no key. docs/judges.md explains and measures it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.core.errors import UnsupportedLanguageError
 from harness.core.extras import require
+from harness.core.languages import require_english
 from harness.core.options import Options
 from harness.core.records import digest
 from harness.core.signatures import Signature
@@ -13,7 +13,6 @@ from harness.core.stats import exact_mean
 from harness.judges.interface import Cases, Judge, JudgeEstimate, Verdicts, record
 from harness.local.measuring import MeasuringNetwork
 from harness.metrics.phrases import Phrase, WordLists, nouns_of
-from harness.metrics.scorer import require_english
 from harness.reading.verdicts import NO, UNCLEAR, YES
 from harness.store.votes import UNCLEAR_LEFT_OUT
 from harness.store.workspace import Workspace
@@ -49,18 +48,18 @@ class _Claim:
     modifier: str
     head: str
     text: str
+    compound: str
 
     @classmethod
     def of(cls, phrase: Phrase) -> "_Claim":
-        return cls(*nouns_of(phrase.item), phrase.text)
+        return cls(*nouns_of(phrase.item), phrase.text, phrase.item.input)
 
     @property
     def template(self) -> "_Claim":
-        return _Claim(self.modifier, self.head, _TEMPLATE.format(modifier=self.modifier, head=self.head))
+        return replace(self, text=_TEMPLATE.format(modifier=self.modifier, head=self.head))
 
-    def asked(self, question: str) -> tuple[str]:
-        compound = f"{self.modifier} {self.head}".strip()
-        return (question.format(compound=compound, text=self.text, modifier=self.modifier, head=self.head),)
+    def asked(self, question: str, context: str = "") -> tuple[str]:
+        return ((context and f"Context: {context}\n") + question.format_map(vars(self)),)
 
 
 class LocalJudge(Judge):
@@ -73,8 +72,7 @@ class LocalJudge(Judge):
         self._lists = WordLists(device)
 
     def signature(self, language: str) -> str:
-        if language != "en":
-            raise UnsupportedLanguageError(f"the local judge reads only English. {_ANOTHER_JUDGE}")
+        require_english("the local judge", language, _ANOTHER_JUDGE)
         settings = digest(self._network.label, self._lists.network.label, _VERSION, length=10)
         return str(Signature.of_judge(self.name, settings, "screen", UNCLEAR_LEFT_OUT))
 
@@ -84,7 +82,6 @@ class LocalJudge(Judge):
 
     def verdicts(self, store: Workspace, cases: Cases, concurrency: int | None) -> Verdicts:
         """A paraphrase that is too long for the model is unclear."""
-        require_english("the local judge", ((item, [unit.text]) for unit, item in cases.items.items()), _ANOTHER_JUDGE)
         signature = self.signature(cases.language)
         phrases = {unit.id: Phrase(item, unit.text) for unit, item in cases.items.items()}
         chances = dict(zip(phrases, self._chances([*phrases.values()]), strict=True))
@@ -103,7 +100,11 @@ class LocalJudge(Judge):
         """How likely people are to accept each phrase. None if the model could not read all of it."""
         from scipy.special import expit  # It is slow to import, and the report loads this file too.
 
-        asked = [_Claim.of(phrase).asked(question) for phrase in phrases for question in (_SENSIBLE, _RELATES)]
+        asked = [
+            _Claim.of(phrase).asked(question, phrase.item.context)
+            for phrase in phrases
+            for question in (_SENSIBLE, _RELATES)
+        ]
         found = self._network.measure(asked)
         return [
             None
@@ -129,7 +130,7 @@ class LocalJudge(Judge):
 
 def _with_foils(phrase: Phrase) -> list[_Claim]:
     """The phrase about its own compound, and then about each foil."""
-    return [_Claim.of(phrase), *(_Claim(*nouns, phrase.about(*nouns)) for nouns in _FOILS)]
+    return [_Claim.of(phrase), *(_Claim(*nouns, phrase.about(*nouns), " ".join(nouns)) for nouns in _FOILS)]
 
 
 def _log_odds_of_yes(network: Any, tokenizer: Any, batch: dict[str, Any]) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 
 from harness.core.errors import InputError
 from harness.core.extras import require
+from harness.core.languages import require_english
 from harness.core.options import Options
 from harness.core.records import MEANING, AboutScore, Item, Match, Outputs, Score, digest
 from harness.core.stats import Floats
@@ -19,7 +20,7 @@ from harness.core.text import match_key
 from harness.data.compounds import load_compounds
 from harness.local.measuring import MeasuringNetwork
 from harness.metrics.phrases import HEAD, LINK_WORD, MODIFIER, Phrase, WordLists, nouns_of
-from harness.metrics.scorer import Scorer, mean_score, require_english
+from harness.metrics.scorer import Scorer, mean_score
 
 _VERSION = 2
 """Raise it with any change here or in phrases.py that could alter a value."""
@@ -119,7 +120,7 @@ class Meaning(Scorer):
     @property
     def signature(self) -> str:
         remedy = "A judge that knows the language can score the answers, through --judge MODEL"
-        require_english(MEANING, ((item, ()) for item in self.dataset.items), remedy)
+        require_english(MEANING, self.dataset.language, remedy)
         models = f"nli:{self._nli.label}|embedder:{self._relations.network.label}|order:{self._lists.network.label}"
         return f"v{_VERSION}|{models}|foils:{digest([item.id for item in foil_items()], length=8)}"
 

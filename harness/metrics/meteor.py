@@ -19,12 +19,16 @@ from typing import Any
 import numpy as np
 
 from harness.core.interfaces import Group, Metric
+from harness.core.languages import TRANSLATED
 from harness.core.records import AboutScore
 from harness.core.stats import Floats
 from harness.core.text import HAN
 from harness.data import wordnet
+from harness.metrics.rouge_l import words
 
 ALPHA, BETA, GAMMA = 0.9, 3.0, 0.5
+EXACT = "wordnet:no|stem:no|tok:unicode"
+"""The stemmer and the synonyms are English, so in other languages only equal words match."""
 
 # The tokenizer leaves letters, digits, spaces and lone hyphens alone, except for these contractions.
 _NEEDS_TOKENIZER = re.compile(r"[^a-zA-Z0-9 -]|--|(?i:cannot|gimme|gonna|gotta|lemme|wanna)")
@@ -46,16 +50,20 @@ class Meteor(Metric):
     name = "meteor"
     about = AboutScore(
         "METEOR",
-        "The words that an answer shares with its closest reference, stems and synonyms included (0 to 100). It "
+        "The words that an answer shares with its closest reference, with English stems and synonyms (0 to 100). It "
         "rewards the references' wording, so a right answer in other words scores low.",
         _CITATION,
-        "METEOR[@banerjee2005] with WordNet[@miller1995]",
+        "METEOR[@banerjee2005]",
+        {
+            "wordnet:3.0": "METEOR took its synonyms from WordNet[@miller1995].",
+            "wordnet:no": "On data that is not English, METEOR matched only equal words.",
+        },
     )
 
     @cached_property
     def signature(self) -> str:
-        tokens = "char|lang:zh" if self.language == "zh" else "treebank"
-        return f"meteor|nltk:{version('nltk')}|wordnet:3.0|tok:{tokens}|a:{ALPHA}|b:{BETA:g}|g:{GAMMA}"
+        tokens = {"en": "wordnet:3.0|tok:treebank", "zh": "wordnet:3.0|tok:char|lang:zh"}.get(self.language, EXACT)
+        return f"meteor|nltk:{version('nltk')}|{tokens}|a:{ALPHA}|b:{BETA:g}|g:{GAMMA}"
 
     @property
     def verify_caveat(self) -> str:  # type: ignore[override]
@@ -70,11 +78,17 @@ class Meteor(Metric):
         from nltk import word_tokenize
         from nltk.translate.meteor_score import single_meteor_score
 
+        if self.language not in TRANSLATED:
+            neither = SimpleNamespace(stem=str, synsets=lambda _: ())
+            return float(single_meteor_score(words(reference), words(output), stemmer=neither, wordnet=neither))
         tokens = [word_tokenize(self._spaced(text), preserve_line=True) for text in (reference, output)]
         installed = _installed_wordnet()
         return float(single_meteor_score(*tokens, wordnet=_shipped_wordnet() if installed is None else installed))
 
     def matrices(self, groups: Sequence[Group]) -> Iterator[Floats]:
+        if self.language not in TRANSLATED:
+            yield from super().matrices(groups)
+            return
         for outputs, references in groups:
             indexed = _indexed(tuple(map(self._spaced, references)))
             yield _matrix([_words(self._spaced(text)) for text in outputs], indexed)

@@ -4,17 +4,17 @@ import math
 import random
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import chain, islice
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from harness.core.errors import HarnessError, InputError, UndefinedScoreError, UnsupportedLanguageError
+from harness.core.errors import HarnessError, InputError, UndefinedScoreError
 from harness.core.interfaces import Group, Metric
+from harness.core.languages import require_english
 from harness.core.options import Options
 from harness.core.plugins import blamed_on
 from harness.core.progress import tracked
@@ -27,9 +27,6 @@ _AGGREGATORS = ("mean", *_CORRELATIONS, "macro_f1", "weighted_f1")
 VERIFIED_PAIRS = 200
 _ROUNDING = 1e-6
 """How far outside the range from 0 to 1 a value may lie, as a cosine does in single precision."""
-_ITEMS_READ = 200
-_CLEAR_LEAD = 12
-"""In log-likelihood over English. One short English phrase can favour another language by 7."""
 
 
 class Scorer(ABC):
@@ -219,7 +216,7 @@ class MetricScorer(Scorer):
 
     def signatures(self, outputs: Outputs) -> dict[str, str]:
         if remedy := self.metric.unless_english:
-            require_english(self.name, ((item, ()) for item in self.dataset.items), remedy)
+            require_english(self.name, self.metric.language, remedy)
         return pair_signatures(self.metric)
 
     def score_run(self, outputs: Outputs) -> dict[str, Score]:
@@ -304,24 +301,3 @@ def verify(metric: Metric, outputs: Outputs) -> Verification:
 
 def _distinct(outputs: Outputs) -> list[Group]:
     return [(sorted({text for text in texts if text.strip()}), sorted(set(item.references))) for item, texts in outputs]
-
-
-def require_english(reader: str, outputs: Iterable[tuple[Item, Sequence[str]]], remedy: str) -> None:
-    """Keep a score that reads only English away from other languages.
-
-    The language is that of the compounds and their references. Outputs stand in where an item has no references.
-    """
-    lines = [" ".join([item.input, *(item.references or texts)[:3]]) for item, texts in islice(outputs, _ITEMS_READ)]
-    if (language := _language_of("\n".join(lines))) != "en":
-        raise UnsupportedLanguageError(
-            f"{reader} reads only English, and this data seems to be in another language ({language}). {remedy}"
-        )
-
-
-@lru_cache(maxsize=16)
-def _language_of(text: str) -> str:
-    import py3langid
-
-    ranked = py3langid.rank(text)
-    language, likelihood = ranked[0]
-    return str(language) if likelihood - dict(ranked)["en"] > _CLEAR_LEAD else "en"

@@ -8,12 +8,13 @@ from itertools import takewhile
 from math import fsum
 
 from harness.core.errors import InputError
+from harness.core.languages import require_english
 from harness.core.progress import log, tracked
 from harness.core.records import ISOMORPHIC, NONISOMORPHIC, AboutScore, Dataset, Item, Match, Outputs, Score, digest
 from harness.core.runs import samples_of
 from harness.core.stats import make_score
 from harness.metrics.rouge_l import words
-from harness.metrics.scorer import Scorer, mean_score, require_english
+from harness.metrics.scorer import Scorer, mean_score
 
 Phrase = tuple[str, ...]
 
@@ -43,7 +44,7 @@ class SemEvalScorer(Scorer):
         return f"{self.name}|after-the-paper|{settings}"
 
     def prepare(self, dataset: Dataset) -> None:
-        require_english(self.name, ((item, ()) for item in dataset.items), "Leave it out of --metrics")
+        require_english(self.name, dataset.language, "Leave it out of --metrics")
         self._ranks = rank_references(dataset, self.name)
         if self._ranks.source == REPEATS:
             log.warning(

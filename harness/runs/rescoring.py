@@ -12,7 +12,7 @@ from harness.core.interfaces import Task
 from harness.core.options import Options, with_defaults
 from harness.core.plugins import load_task, refuse_folder
 from harness.core.progress import log
-from harness.core.records import JUDGE, Dataset, Item, Reply, Sample, digest
+from harness.core.records import JUDGE, Dataset, Reply, Sample, digest
 from harness.core.runs import GeneratedSpec, Run
 from harness.data.manifests import manifests
 from harness.metrics.registry import LoadedScorer, MetricChoice, is_loadable, listed, own_scorers
@@ -20,6 +20,7 @@ from harness.metrics.scorer import MetricScorer
 from harness.metrics.semeval import SemEvalScorer
 from harness.models.budget import MaxCost
 from harness.reading.readers import Reader
+from harness.runs import conditions
 from harness.runs.continuing import choose_reading, reading_warnings
 from harness.runs.requests import shuffled
 from harness.runs.result import Result, Tokens, require_texts, warned, with_extras
@@ -174,9 +175,9 @@ class Rescoring:
             if needs_counts:
                 self._datasets[key] = reload_frequencies(run, self._task(run), self.data)
             elif items := self.store.dataset_items(run.item_set.data_hash):
-                self._datasets[key] = RecordedDataset.of_run(run, items)
+                self._datasets[key] = run.dataset(items)
             elif all(isinstance(loaded.scorer, MetricScorer) for loaded in scorers):
-                return RecordedDataset.of_run(run, [item for item, _ in self.store.items(run.id)])
+                return run.dataset([item for item, _ in self.store.items(run.id)])
             else:
                 self._datasets[key] = reload_data(run, self._task(run), self.data)
                 self.store.save_dataset(self._datasets[key])
@@ -282,6 +283,8 @@ def reload_task(run: Run, given: str, options: Options) -> Task:
         raise InputError(f"run {run.id} needs its task {run.task}; name it with --task. Cause: {error}") from error
     if task.name != run.task:
         raise InputError(f"{source} is the task {task.name}, but run {run.id} is on {run.task}")
+    task.language = run.provenance.data.language
+    settings = {key: value for key, value in settings.items() if key in task.settings or key not in conditions.KEYS}
     if digest(dict(task.settings)) != digest(settings):
         raise InputError(
             f"run {run.id} has the task settings {settings}, and the task now has {dict(task.settings)}. "
@@ -333,19 +336,3 @@ def reload_frequencies(run: Run, task: Task, given: str | Path | None) -> Datase
         f"the frequencies of the references are not in the workspace, so run {run.id} needs its data, {recorded.name}. "
         f"Name the file with --data, and repeat any --read options. Cause: {cause}"
     )
-
-
-@dataclass(frozen=True)
-class RecordedDataset(Dataset):
-    """Stored items, with what a run recorded of their source. The language is that of the whole split."""
-
-    recorded_language: str = "en"
-
-    @classmethod
-    def of_run(cls, run: Run, items: Sequence[Item]) -> "RecordedDataset":
-        data = run.provenance.data
-        return cls(data.name, run.item_set.split, tuple(items), data.files, data.note, recorded_language=data.language)
-
-    @property
-    def language(self) -> str:
-        return self.recorded_language

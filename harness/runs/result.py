@@ -170,6 +170,10 @@ class Result:
         """Each item that has replies, with the texts that are scored."""
         return [(item, [sample.text for sample in samples]) for item, samples in self.answered]
 
+    @property
+    def language(self) -> str:
+        return self.run.dataset(item for item, _ in self.wanted).language
+
     @cached_property
     def counts(self) -> Counts:
         outcomes = Counter(sample.outcome for sample in self.samples)

@@ -28,6 +28,7 @@ from harness.metrics.registry import (
 from harness.models.budget import Budget, MaxCost
 from harness.models.names import API, BASELINE, LOCAL
 from harness.models.registry import load_model, resolve
+from harness.runs.conditions import Conditions
 from harness.runs.settings import Settings
 from harness.store.workspace import Workspace
 
@@ -98,19 +99,25 @@ class AnySetup:
         self.settings, self.session, self.optional = settings, session or Session(), optional
         self.options = settings.fresh_options()
         with settings.files.loading():
-            key = repr((settings.task, settings.data, settings.split, settings.read))
+            key = repr((settings.task, settings.data, settings.split, settings.read, settings.options.get("language")))
             self.task = self.session.reuse("task", key, self.options, partial(load_any_task, settings.task))
         self.data = str(settings.data or self.task.data)
+        self.conditions = Conditions.of(self.options, self.task)
 
     def store(self, *, create: bool = False) -> AbstractContextManager[Workspace]:
         return self.session.store(self.settings.workspace, create=create)
 
     @property
-    def dataset(self) -> Dataset:
+    def as_loaded(self) -> Dataset:
         """It is read on first use, so that a mistyped name is refused before any download."""
         task, split = self.task, self.settings.split
         with self.settings.files.loading():
             return self.session.once(("items", id(task)), lambda: checked(task.load(self.data, split), task.cluster))
+
+    @property
+    def dataset(self) -> Dataset:
+        key = (id(self.task), self.conditions)
+        return self.session.once(key, lambda: self.conditions.applied_to(self.as_loaded))
 
     @cached_property
     def items(self) -> Sequence[Item]:
@@ -125,7 +132,7 @@ class AnySetup:
             split=self.dataset.split,
             items_hash=digest(sorted(item.id for item in items)),
             limit=len(items) if len(items) < len(self.dataset.items) else None,
-            task_settings=dict(self.task.settings),
+            task_settings={**self.task.settings, **self.conditions.settings},
         )
 
     def provenance(self) -> Provenance:
@@ -155,7 +162,9 @@ class Setup(AnySetup):
     @cached_property
     def dataset(self) -> Dataset:
         """The scorers are prepared with it, so that one which refuses the data does so before anything is bought."""
+        self.conditions.check(self.task, self.as_loaded, [*(each.scorer.name for each in self.scorers), *self.skipped])
         dataset = super().dataset
+        self.task.language = dataset.language
         for scorer in self.scorers:
             scorer.prepared_for(dataset)
         return dataset

@@ -18,7 +18,7 @@ from typing import Any, Self
 from harness.core.errors import UNREADABLE, DamagedError, HarnessError, InputError, brief, listing
 from harness.core.paths import workspace_dir
 from harness.core.progress import FILE_LOG, log
-from harness.core.records import AboutScore, Dataset, Item, Sample, Score, clusters_of, digest
+from harness.core.records import CONTEXT, AboutScore, Dataset, Item, Sample, Score, clusters_of, digest
 from harness.core.run_settings import differences
 from harness.core.runs import DEFAULT_READER, Run, seed_order
 from harness.store.database import Database
@@ -300,7 +300,9 @@ class Workspace:
 
         run = self.run(run_id)
         key = run and cluster_key(run)
-        return clusters_of((item for item, _ in self.items(run_id)), key) if key else {}
+        sql = "SELECT 1 FROM run_items JOIN items ON item = id WHERE run = ? AND instr(meta, ?) LIMIT 1"
+        has_any = key or self.db.query(sql, (run_id, f'"{CONTEXT}"'))
+        return clusters_of([item for item, _ in self.items(run_id)], key) if has_any else {}
 
     def scorer_sources(self, run: str) -> dict[str, str | None]:
         """For each score apart from coverage and parts, what --metrics takes to load its scorer, if anything does."""

@@ -11,7 +11,8 @@ from pathlib import Path
 from harness.core.errors import InputError, listing
 from harness.core.options import ReadOptions
 from harness.core.paths import content
-from harness.core.text import counted, has_chinese, match_key, tidy
+from harness.core.records import CONTEXT
+from harness.core.text import Joined, counted, has_chinese, match_key, tidy
 from harness.tables.headers import Layout, column_name
 from harness.tables.reader import read_table
 from harness.tables.rows import Row, Table, cell_reader, is_no_input
@@ -47,6 +48,7 @@ class InputTexts:
     line: int
     parts: tuple[str, str] = ("", "")
     """The modifier and the head, as far as the table gives them."""
+    context: str = ""
     texts: list[str] = field(default_factory=list)
     others: dict[str, dict[str, None]] = field(default_factory=dict)
     """The distinct values of each further column."""
@@ -57,7 +59,7 @@ class InputTexts:
 
     @property
     def columns(self) -> dict[str, str]:
-        return {name: " | ".join(values) for name, values in self.others.items()}
+        return {name: (Joined if len(own) > 1 else str)(" | ".join(own)) for name, own in self.others.items()}
 
 
 def open_pairs(path: Path, columns: tuple[str, str], options: ReadOptions, header: Sequence[str] = ()) -> Table:
@@ -73,14 +75,17 @@ def read_pairs(
 ) -> dict[str, InputTexts]:
     """The texts of each input, by the input's `match_key`. References are optional, and predictions are not.
 
-    Texts stay as they are, duplicates included. They may come one a row, one a column, or as a list.
+    Texts stay as they are, duplicates included. They may come one a row, one a column, or as a list. Among
+    references, an input has an entry for each of its contexts.
     """
     whole, parts = _input_columns(table, columns[0])
     texts = _text_reader(table, column_name(columns[1]), role)
     longest = _MOST_IN_PREDICTION if role == PREDICTIONS else MOST_CHARACTERS
     entries: dict[str, InputTexts] = {}
     left_out, has_counts = [], role == REFERENCES and _COUNT in table.spare
-    known = column_names()
+    known, has_contexts = column_names(), role == REFERENCES and CONTEXT in table.spare
+    if has_contexts:
+        table.take(CONTEXT, [CONTEXT])
     compares_rows = role == PREDICTIONS and not table.spare.keys().isdisjoint([*known.systems, *known.settings])
     for row in table.rows:
         found = [_as_number(row, role, text) for text in texts(row)] if of_numbers else texts(row)
@@ -95,8 +100,9 @@ def read_pairs(
             raise InputError(f"{row.where}: the {columns[0]} is missing{advice}")
         if any(len(text) > longest for text in found):
             raise InputError(f"{row.where}: a text is longer than the limit of {longest:,} characters")
-        if (entry := entries.get(key := match_key(name))) is None:
-            entry = entries[key] = InputTexts(name, row.line, (modifier, head))
+        context = short_text(row, CONTEXT) if has_contexts else ""
+        if (entry := entries.get(key := match_key(name) + (context and f"\n{match_key(context)}"))) is None:
+            entry = entries[key] = InputTexts(name, row.line, (modifier, head), context)
         entry.texts += found
         if has_counts:
             entry.frequencies += _frequencies(row, found)
@@ -107,12 +113,17 @@ def read_pairs(
     if not entries:
         raise InputError(f"{left_out[0].where}: the {columns[0]} is missing, and no other row has one")
     table.left_out(left_out, f"without a {columns[0]}, such as a total or a comment")
+    if both := [each.input for each in entries.values() if each.context and match_key(each.input) in entries]:
+        table.warn(
+            f"took the rows without a context as an item of their own, beside those with one ({listing(both, 3)})"
+        )
     written = [text.strip() for entry in entries.values() for text in entry.texts if text.strip()]
     _check_texts(table, role, written, of_numbers)
     if compares_rows:
         _check_one_system(table, known.systems, [row for entry in entries.values() for row, _ in entry.rows])
         for entry in entries.values():
-            _check_one_system(table, known.settings, [row for row, _ in entry.rows])
+            for context in {row.text(CONTEXT) for row, _ in entry.rows}:
+                _check_one_system(table, known.settings, [row for row, _ in entry.rows if row.text(CONTEXT) == context])
     return entries
 
 
@@ -137,7 +148,7 @@ def _input_columns(table: Table, usual: str) -> tuple[str | None, Sequence[str |
     if len(named) > 2:
         raise InputError(f"{table.options.flag('compound')}: give one column, or two for the modifier and the head")
     whole = next((found[0] for name in _input_names(usual) if (found := table.matching(name))), None)
-    if named:
+    if len(named) == 1 or whole in named:
         whole = named[0] if len(named) == 1 else None
     pairs = [named] if len(named) == 2 else [*known.parts, *(() if whole else known.words)]
     parts: Sequence[str | None] | None = next((pair for pair in pairs if set(pair) <= set(table.columns)), None)
