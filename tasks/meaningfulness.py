@@ -39,6 +39,12 @@ LIKELIHOOD_QUESTION = (
     "Compound: {input}\nRating:"
 )
 """The compound comes last, so that a local model reads the instruction once for many compounds."""
+CHINESE_QUESTION = (
+    "名词复合词“{input}”在多大程度上讲得通？请从 LOW（完全讲不通）到 HIGH（完全讲得通）打分。只回答数字。"
+)
+CHINESE_LIKELIHOOD_QUESTION = (
+    "请给名词复合词讲得通的程度打分，从 LOW（完全讲不通）到 HIGH（完全讲得通）。\n复合词：{input}\n评分："
+)
 NAMES = ("compound", "phrase", "stimulus", "stim", "item")
 BANDS = 5
 FEWEST_IN_A_PART = 5
@@ -118,6 +124,8 @@ def frequency(item: Item) -> str:
 class Rated:
     """One row of a table."""
 
+    compound: str
+    context: str
     rating: float
     frequency: float | None
     error: float | None
@@ -167,6 +175,8 @@ class Meaningfulness(Task):
         low, high = self.scale = int(ends[1]), int(ends[2])
         self.settings = {} if self.scale == SCALE else {"scale": f"{low}-{high}"}
         prompts = {"text": f"{QUESTION}\nRating:", "chat": QUESTION, "likelihood": LIKELIHOOD_QUESTION}
+        prompts |= {"text-zh": f"{CHINESE_QUESTION}\n评分：", "chat-zh": CHINESE_QUESTION}
+        prompts |= {"likelihood-zh": CHINESE_LIKELIHOOD_QUESTION}
         self.prompts = {key: text.replace("LOW", str(low)).replace("HIGH", str(high)) for key, text in prompts.items()}
 
     def load(self, data: str, split: str) -> Dataset:
@@ -176,7 +186,7 @@ class Meaningfulness(Task):
         path = str(data_file(*named[data])) if data in named else data
         rows, warnings = self._read(path, is_users=data not in named)
         if data == self.data:
-            rows = {compound: own for compound, own in rows.items() if compound not in IN_PUBLISHED_PROMPT}
+            rows = {key: own for key, own in rows.items() if own[0].compound not in IN_PUBLISHED_PROMPT}
         ratings = {compound: fmean(row.rating for row in own) for compound, own in rows.items()}
         if len(set(ratings.values())) < 2:
             raise InputError(f"{path}: a correlation needs compounds with different ratings, but these have only one")
@@ -184,20 +194,21 @@ class Meaningfulness(Task):
         ordered = sorted(ratings, key=lambda compound: (ratings[compound], compound))
         bands = {compound: 1 + BANDS * at // len(ordered) for at, compound in enumerate(ordered)}
         items = []
-        for compound, own in rows.items():
+        for key, own in rows.items():
             meta = {
-                "model_rating" if data == "starter" else "rating": ratings[compound],
+                "model_rating" if data == "starter" else "rating": ratings[key],
                 "frequency": own[0].frequency,
                 "error": error_of(own),
-                "nouns": " ".join(sorted(compound.split())),  # A phrase and its reversal count as one in intervals.
-                "band": bands[compound],
+                "nouns": " ".join(sorted(own[0].compound.lower().split())),  # A reversal counts as the same phrase.
+                "band": bands[key],
+                "context": own[0].context or None,
             }
-            items.append(Item(compound, (), {k: v for k, v in meta.items() if v is not None}, own[0].columns))
+            items.append(Item(own[0].compound, (), {k: v for k, v in meta.items() if v is not None}, own[0].columns))
         self.baselines = ("baseline:frequency",) if "frequency" in items[0].meta else ()
         return Dataset.of(data, split, items, path, warnings=warnings)
 
     def _read(self, path: str, *, is_users: bool) -> tuple[dict[str, list[Rated]], list[str]]:
-        """Each compound's rows, and the warnings about the file."""
+        """The rows of each compound in each context, and the warnings about the file."""
         table = read_table(path, [*NAMES, "modifier"], read=self.read(path))
         has_parts = {"modifier", "head"} <= {*table.columns} and "compound" not in table.columns
         compound = table.named("compound") or (
@@ -205,15 +216,25 @@ class Meaningfulness(Task):
             if has_parts
             else [table.input_column(next((n for n in NAMES if n in table.columns), "compound"))]
         )
+        compound = (
+            ["compound"]
+            if "compound" in table.columns and len(compound) == 2 and "compound" not in compound
+            else compound
+        )
         table.take("compound", compound)
-        rating = table.column("rating|mean_rating|mean|meaningfulness|humans_continuous", chosen=True)
+        rating = table.column("rating|mean_rating|mean|meaningfulness|plausibility|humans_continuous", chosen=True)
         count, spread, raters = (
             table.column(each) if table.matching(each) else None
             for each in ("frequency|freq|web_count|corpus_count|gfrqs", "sd|std|stdev", "n|raters|n_raters")
         )
+        if "context" in table.columns:
+            table.take("context", ["context"])
         (low, high), rows = self.scale, defaultdict[str, list[Rated]](list)
         for row in table.rated(rating):
-            phrase = re.sub(r"^the (.+)\.$", r"\1", " ".join(map(row.word, compound)))
+            key = " ".join(map(row.word, compound))
+            typed = " ".join(" ".join(map(row.text, compound)).split()) if is_users else key
+            phrase, context = re.sub(r"^[Tt]he (.+)\.$", r"\1", typed), " ".join(row.text("context").split())
+            key = f"{phrase}\n{context}".strip().lower()
             if not low <= (value := row.number(rating)) <= high and is_users:
                 raise InputError(
                     f"{row.where}: the rating {value:g} is not on the scale from {low} to {high}. Give the ends of "
@@ -225,8 +246,8 @@ class Meaningfulness(Task):
             with suppress(InputError):  # A compound without these figures is counted below.
                 if spread and raters and row.number(raters) > 1:
                     error = row.number(spread) ** 2 / row.number(raters)
-            rows[phrase].append(Rated(value, row.number(count) if count else None, error, row.others()))
-            if rows[phrase][-1].frequency != rows[phrase][0].frequency:
+            rows[key].append(Rated(phrase, context, value, row.number(count) if count else None, error, row.others()))
+            if rows[key][-1].frequency != rows[key][0].frequency:
                 raise InputError(f"{row.where}: {phrase!r} has another frequency in an earlier row")
         if repeated := sum(len(own) > 1 for own in rows.values()):
             table.warn(f"took the mean rating where a compound has several rows, which {repeated:,} have")

@@ -47,10 +47,10 @@ class Conceptualisation(Task):
             return load_compounds(self.examples, "train", read=self.read(self.examples))
         if data in ("starter", "starter-novel"):
             return load_compounds("starter", "train")
-        return load_compounds("starter-zh" if self.load(data, "test").language == "zh" else "nci", "train")
+        return load_compounds("starter-zh" if self.language == "zh" else "nci", "train")
 
     def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
-        return paraphrase_figures(outputs)
+        return paraphrase_figures(outputs, self.language)
 
 
 TASK = Conceptualisation

@@ -46,14 +46,13 @@ class Interpretation(Task):
     def training_data(self, data: str) -> Dataset:
         if self.examples or data == "starter":
             return self.load(self.examples or data, "train")
-        test = self.load(data, "test")
         if data == "semeval2013":  # 33 compounds stand in both of its splits
-            train, taken = self.load(data, "train"), {item.input for item in test.items}
+            train, taken = self.load(data, "train"), {item.input for item in self.load(data, "test").items}
             return replace(train, items=tuple(item for item in train.items if item.input not in taken))
-        return load_compounds("starter-zh" if test.language == "zh" else "nci", "train")
+        return load_compounds("starter-zh" if self.language == "zh" else "nci", "train")
 
     def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
-        return paraphrase_figures(outputs)
+        return paraphrase_figures(outputs, self.language)
 
 
 TASK = Interpretation

@@ -65,6 +65,7 @@ class Relations(Task):
                     dict(zip((str(each.get("label")) for each in (right, *wrong)), options, strict=True))
                 )
                 meta = {"relation": str(right["label"]), "options": sorted(set(options))}
+                meta |= {"context": context} if (context := " ".join(row.text("context").split())) else {}
             except (KeyError, TypeError, AttributeError) as error:
                 raise InputError(
                     f"{row.where}: expected `correct` and `incorrect` with a label and a paraphrase"

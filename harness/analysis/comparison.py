@@ -1,17 +1,28 @@
 """Comparing two systems, each a run or a group of seeds. The test is paired by item, unless their items differ."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.analysis.groups import SeedGroup, has_one_seed
 from harness.analysis.scores import in_task_order, is_whole, item_values, leading_score, seed_count, seed_sd
 from harness.core.errors import InputError
-from harness.core.records import GROUPS, HUMAN, ISOMORPHIC, JUDGE, OUTDATED, Score
+from harness.core.records import CONTEXT, GROUPS, HUMAN, ISOMORPHIC, JUDGE, OUTDATED, REVERSES, Item, Score
 from harness.core.run_settings import settings_of, varying
 from harness.core.runs import Run
-from harness.core.stats import Gap, difference, exact_mean, on_same_items, score_on
+from harness.core.stats import (
+    Gap,
+    difference,
+    exact_mean,
+    make_score,
+    mean_over_seeds,
+    measured,
+    on_same_items,
+    score_on,
+)
 from harness.core.text import counted, match_key
 from harness.runs.result import answered_part
 from harness.runs.stored import NamedRuns, RunName, as_list
@@ -23,6 +34,7 @@ _IN_JSON = ("a", "b", "items", "signature", "digits", "items_b", "sd_a", "sd_b",
 
 _Pairs = Mapping[str, tuple[Score, Score]]
 """By name, A's score and B's."""
+_Twins = Sequence[tuple[Item, Item]]
 
 
 class Side(NamedTuple):
@@ -147,9 +159,10 @@ def compare(
     with Workspace(named.folder) as store:
         runs = named.find_each(store)
         groups = SeedGroup.load(store, runs[: len(of_a)]), SeedGroup.load(store, runs[len(of_a) :])
-    run, paired = groups[0].first.run, _is_paired(*groups, unpaired)
+    twins = [] if unpaired else _twins(*groups)
+    run, paired = groups[0].first.run, _is_paired(*groups, unpaired, bool(twins))
     on_shared = paired and meet_on_shared_items(run, groups[1].first.run)
-    pairs, skipped = _comparable_scores(*groups, names, paired)
+    pairs, skipped = _comparable_scores(*groups, names, paired, twins)
     by_item = {name: score for name, (score, _) in pairs.items() if paired and item_values(run, score)}
     lead = leading_score(run, [by_item])
     return Comparison(
@@ -158,8 +171,8 @@ def compare(
         metrics={name: _difference(groups, pair, paired) for name, pair in pairs.items()},
         skipped=skipped,
         leading_metric=lead,
-        differ_most=_differ_most(groups, pairs[lead], top) if lead else [],
-        notes=_notes(groups, pairs, paired, on_shared),
+        differ_most=_differ_most(groups, pairs[lead], twins, top) if lead else [],
+        notes=_notes(groups, pairs, paired, on_shared) + _note_on(twins),
         warnings=_warnings(*groups, pairs, paired, on_shared),
         by_group=_by_group(groups, pairs) if on_shared else None,
     )
@@ -170,7 +183,41 @@ def _difference(groups: Sequence[SeedGroup], scores: Sequence[Score], paired: bo
     return Difference.of(difference([(a.score, b.score)], paired=paired), [(a, b)])
 
 
-def _is_paired(a: SeedGroup, b: SeedGroup, unpaired: bool) -> bool:
+def _twins(a: SeedGroup, b: SeedGroup) -> _Twins:
+    """Each of A's items with B's, if the two sets differ only in their contexts or in the order of the nouns.
+
+    A compound may stand in several contexts on one side, if it stands once on the other.
+    """
+    ours, theirs = sides = defaultdict[str, list[Item]](list), defaultdict[str, list[Item]](list)
+    for side, group in zip(sides, (a, b), strict=True):
+        for item, _ in group.first.result.wanted:
+            side[match_key(item.original)].append(item)
+    if ours.keys() != theirs.keys() or any(min(len(ours[key]), len(theirs[key])) > 1 for key in ours):
+        return []
+    twins = [pair for key in ours for pair in product(ours[key], theirs[key])]
+    differ = any(x.context != y.context or (REVERSES in x.meta) != (REVERSES in y.meta) for x, y in twins)
+    alike = all(sorted(x.references) == sorted(y.references) or REVERSES in {*x.meta, *y.meta} for x, y in twins)
+    return twins if differ and alike else []
+
+
+def _by_twin(score: Score, twins: _Twins, side: int) -> Score:
+    """One side's score with a value for each pair of twins. The pairs of one compound count as one."""
+    if score.seeds:
+        seeds = [_by_twin(seed, twins, side) for seed in score.seeds]
+        return replace(mean_over_seeds(seeds, score.draws), counts=score.counts)
+    own = {x.id + y.id: (x, y)[side] for x, y in twins}
+    values = {key: score.per_item[item.id] for key, item in own.items() if item.id in score.per_item}
+    clusters = {key: score.clusters.get(item.id, match_key(item.original)) for key, item in own.items()}
+    part = make_score(values, score.signature, score.aggregator, clusters=clusters)
+    return measured(replace(score, value=part.value, per_item=values), clusters)
+
+
+def _note_on(twins: _Twins) -> list[str]:
+    what = "the order of their nouns" if any(x.input != y.input and x.original == y.original for x, y in twins) else ""
+    return [f"The items differ in {what or 'their contexts'}, and are paired by their compound."] if twins else []
+
+
+def _is_paired(a: SeedGroup, b: SeedGroup, unpaired: bool, has_twins: bool) -> bool:
     """Sets that share some of their items are neither paired nor independent, so the user must choose."""
     for group in (a, b):
         for each in group.members:
@@ -179,7 +226,7 @@ def _is_paired(a: SeedGroup, b: SeedGroup, unpaired: bool) -> bool:
                 raise InputError(f"run {each.run.id} ({each.run.name}) is incomplete, with {part}. Finish it first")
             if each.sampling != group.first.sampling:
                 raise InputError(f"the runs {group.id} are no group, since they differ in their items or samples")
-    if a.first.run.item_set.items_hash == b.first.run.item_set.items_hash and not unpaired:
+    if has_twins or (a.first.run.item_set.items_hash == b.first.run.item_set.items_hash and not unpaired):
         return True
     ours, theirs = a.first.inputs, b.first.inputs
     can_be_unpaired = len(ours - theirs) > 1 and len(theirs - ours) > 1
@@ -196,7 +243,9 @@ def _is_paired(a: SeedGroup, b: SeedGroup, unpaired: bool) -> bool:
     raise InputError(f"the runs are on different items: {one}, against {other}{remedy}")
 
 
-def _comparable_scores(a: SeedGroup, b: SeedGroup, metrics: list[str], paired: bool) -> tuple[_Pairs, dict[str, str]]:
+def _comparable_scores(
+    a: SeedGroup, b: SeedGroup, metrics: list[str], paired: bool, twins: _Twins
+) -> tuple[_Pairs, dict[str, str]]:
     """The scores that both sides got in the same way, and why the others are skipped.
 
     Naming a metric names its coverage and its parts too.
@@ -213,7 +262,7 @@ def _comparable_scores(a: SeedGroup, b: SeedGroup, metrics: list[str], paired: b
     pairs, skipped = {}, {}
     for name, score in in_task_order(a.first.run, {**a.newest_scores, **b.newest_scores}).items():
         if not metrics or not {name, score.coverage_of, score.part_of}.isdisjoint(metrics):
-            found = _comparable(name, a, b, paired)
+            found = _comparable(name, a, b, paired, twins)
             if isinstance(found, str):
                 skipped[name] = found
             else:
@@ -226,7 +275,7 @@ def _comparable_scores(a: SeedGroup, b: SeedGroup, metrics: list[str], paired: b
     return pairs, skipped
 
 
-def _comparable(name: str, a: SeedGroup, b: SeedGroup, paired: bool) -> Sequence[Score] | str:
+def _comparable(name: str, a: SeedGroup, b: SeedGroup, paired: bool, twins: _Twins) -> Sequence[Score] | str:
     """The two scores, or why they cannot be compared."""
     if name not in a.scores or name not in b.scores:
         return f"only {(a if name in a.scores else b).name} has it"
@@ -237,7 +286,11 @@ def _comparable(name: str, a: SeedGroup, b: SeedGroup, paired: bool) -> Sequence
         return "it is a baseline that does not depend on the model"
     signatures = [signature for signature in a.scores[name] if signature in b.scores[name]]
     samples = (a.first.samples, b.first.samples)
-    alike = a.first.sampling == b.first.sampling if paired else samples[0] == samples[1] and samples[0].isdecimal()
+    alike = (
+        a.first.sampling == b.first.sampling
+        if paired and not twins
+        else samples[0] == samples[1] and samples[0].isdecimal()
+    )
     if newest[0].coverage_of and not alike:
         return f"coverage grows with the samples an item, and these have {samples[0]} and {samples[1]}"
     if name == ISOMORPHIC and samples[0] != samples[1] and not signatures:
@@ -250,6 +303,8 @@ def _comparable(name: str, a: SeedGroup, b: SeedGroup, paired: bool) -> Sequence
             f"{newest[1].signature}\nScore them alike, or leave {name} out with --metrics"
         )
     ours, theirs = a.scores[name][signatures[-1]], b.scores[name][signatures[-1]]
+    if twins:
+        ours, theirs = _by_twin(ours, twins, 0), _by_twin(theirs, twins, 1)
     if paired:
         return on_same_items([ours, theirs]) or "the two scores cover different items"
     first, second = _without_shared(ours, a, b), _without_shared(theirs, b, a)
@@ -263,15 +318,16 @@ def _without_shared(score: Score, owner: SeedGroup, other: SeedGroup) -> Score |
     return score_on(score, score.per_item.keys() - shared) if shared else score
 
 
-def _differ_most(groups: Sequence[SeedGroup], scores: Sequence[Score], top: int) -> list[dict[str, Any]]:
+def _differ_most(groups: Sequence[SeedGroup], scores: Sequence[Score], twins: _Twins, top: int) -> list[dict[str, Any]]:
     """Of texts that people judged, those that explain the gap come first: the winner's best and the loser's worst."""
     a, b = (item_values(group.first.run, score) for group, score in zip(groups, scores, strict=True))
-    items = [item for item, _ in groups[0].first.result.wanted if item.id in a and a[item.id] != b[item.id]]
-    items = sorted(items, key=lambda item: -abs(a[item.id] - b[item.id]))[:top]
-    rows: list[dict[str, Any]] = [{"input": item.input, "difference": a[item.id] - b[item.id]} for item in items]
-    for side, sign, group, score in zip("ab", (-1, 1), groups, scores, strict=True):
+    pairs = {x.id + y.id: (x, y) for x, y in twins} or {x.id: (x, x) for x, _ in groups[0].first.result.wanted}
+    keys = sorted((key for key in pairs if key in a and a[key] != b[key]), key=lambda key: -abs(a[key] - b[key]))[:top]
+    rows: list[dict[str, Any]] = [{"input": pairs[key][0].input, "difference": a[key] - b[key]} for key in keys]
+    for at, (side, sign, group, score) in enumerate(zip("ab", (-1, 1), groups, scores, strict=True)):
         study, texts = group.study_behind(score), {item.id: own for item, own in group.first.result.outputs}
-        for item, row in zip(items, rows, strict=True):
+        for item, row in zip((pairs[key][at] for key in keys), rows, strict=True):
+            row |= {CONTEXT: item.context} if item.context else {}
             row[side] = texts.get(item.id, [])
             if study:
                 judged = [(sample.text, votes.count("yes"), len(votes)) for sample, votes in study.judged[item.id]]

@@ -1,6 +1,7 @@
 """Stored runs as pandas frames and as files, and tidying a workspace."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -11,7 +12,7 @@ from harness.analysis.groups import ScoredRun, columns_of, load_scored_runs
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Task
 from harness.core.progress import log
-from harness.core.records import JUDGE, file_sha256
+from harness.core.records import CONTEXT, JUDGE, Item, file_sha256
 from harness.core.run_settings import settings_of
 from harness.core.runs import Run
 from harness.judges.interface import CREDIT
@@ -28,6 +29,8 @@ from harness.tables.writing import csv_text, write_files
 if TYPE_CHECKING:
     import pandas as pd
 
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+|,(\d\d?|\d{4,}))?([eE][-+]?\d\d?)?")
+_NO_VALUE = ("NA", "NaN", "nan")
 Record = dict[str, Any]
 Runs = RunName | Iterable[RunName]
 
@@ -46,8 +49,19 @@ def samples_frame(runs: Runs | None = None, *, workspace: str | Path | None = No
     named = NamedRuns.of(() if runs is None else runs, workspace)
     with Workspace(named.folder) as store:
         found = load_scored_runs(store, store.visible_runs() if runs is None else _once(named.find(store)))
-        records = list(_sample_records(store, [each.result for each in found]))
-    return _frame(records, ["run", "input", "raw", "text"], floats=("votes_yes", "votes_no", "human", "judge"))
+        records = list(_sample_records(store, [each.result for each in found], typed=True))
+    floats = ("votes_yes", "votes_no", "human", "judge", "tokens_prompt", "tokens_completion")
+    return _frame(records, ["run", "input", "raw", "text"], floats)
+
+
+def _make_numbers(rows: Sequence[Record]) -> None:
+    """A column becomes one of numbers if it holds nothing else. A text such as 007 stays a text."""
+    for name in {name for row in rows for name in row}:
+        filled = [row for row in rows if name in row and row[name] not in _NO_VALUE]
+        if filled and all(_NUMBER.fullmatch(str(row[name])) for row in filled):
+            numbers = {id(row): json.loads(str(row[name]).replace(",", ".")) for row in filled}
+            for row in rows:
+                row[name] = numbers.get(id(row))
 
 
 def _frame(records: list[Record], columns_if_empty: list[str], floats: Sequence[str]) -> "pd.DataFrame":
@@ -72,13 +86,17 @@ def _run_record(scored: ScoredRun) -> Record:
     return _with_parts(record, {"setting": _settings(result.run), "score": scores, "detail": details})
 
 
-def _sample_records(store: Workspace, results: Sequence[Result]) -> Iterator[Record]:
+def _sample_records(store: Workspace, results: Sequence[Result], *, typed: bool = False) -> Iterator[Record]:
     """Failed samples have a row too, with their error and no text. A blank counts as no, and a tie as half."""
     reserved = frozenset(name for result in results for name in (*_settings(result.run), *result.scores))
     votes = _latest_votes(store)
+    columns = {(result.id, item.id): _columns(item) for result in results for item, _ in result.wanted}
+    if typed:
+        _make_numbers(list(columns.values()))
     for result in results:
         place, settings, scores = _place(result.run), _settings(result.run), _sample_scores(result)
         verdicts = Ballots(store).model_verdicts(result.scores[JUDGE].signature) if JUDGE in result.scores else {}
+        is_list = "answers" in settings
         items = {item.id: (position, item) for position, (item, _) in enumerate(result.wanted)}
         for sample in sorted(result.samples, key=lambda sample: items[sample.item][0]):
             _, item = items[sample.item]
@@ -86,13 +104,20 @@ def _sample_records(store: Workspace, results: Sequence[Result]) -> Iterator[Rec
             own = {**place, "input": item.input, "sample": sample.index, "raw": raw, "text": text}
             own |= {"outcome": sample.outcome, "suspect": sample.suspect, "error": sample.error}
             own["references"] = list(item.references)
+            # The entries of a list share one reply, whose tokens stand with the first.
+            reply = None if sample.index and is_list else result.replies.get(sample.request or "")
+            own |= {f"tokens_{kind}": getattr(reply, f"{kind}_tokens", None) for kind in ("prompt", "completion")}
             answers, majority = votes.get((result.id, item.id, sample.index), ([], None))
             own |= {f"votes_{answer}": answers.count(answer) if answers else None for answer in ("yes", "no")}
             verdict = verdicts.get(unit_of(item, sample.text).id)
             credit = 100 * CREDIT.get(verdict or "", 0.0) if JUDGE in result.scores and verdict != UNCLEAR else None
             own |= {"human": majority, "judge": credit, "judge_verdict": verdict}
-            parts = {"setting": settings, "score": scores[item.id, sample.index], "column": columns_of(item)}
+            parts = {"setting": settings, "score": scores[item.id, sample.index], "column": columns[result.id, item.id]}
             yield _with_parts(own, parts, reserved)
+
+
+def _columns(item: Item) -> Record:
+    return {**{key: value for key, value in item.meta.items() if isinstance(value, int | float)}, **columns_of(item)}
 
 
 def _latest_votes(store: Workspace) -> dict[tuple[str, str, int], tuple[list[str], float]]:
@@ -169,6 +194,7 @@ def _exported(store: Workspace, results: list[Result], *, as_csv: bool) -> tuple
     header = [name for name in dict.fromkeys(name for record in records for name in record) if name != "references"]
     if is_alone:
         header = list(records[0] if first.spec.is_probe and records else first.provenance.task.columns or ())
+        header[1:1] = [CONTEXT] if any(item.context for item, _ in results[0].wanted) else []
     rows = [[record.get(name) for name in header] for record in records]
     return csv_text(header, rows if is_alone else [list(map(_flat, row)) for row in rows]), len(records)
 
@@ -184,6 +210,7 @@ def _full_records(store: Workspace, result: Result) -> Iterator[Record]:
             record: Record = {input_name: item.input, output_name: sample.text, "index": sample.index}
             record |= {"raw": sample.raw, "outcome": sample.outcome, "suspect": sample.suspect}
             record |= {"run": result.id, "model": result.run.model}
+            record |= {CONTEXT: item.context} if item.context else {}
             if item.columns:
                 record["columns"] = dict(item.columns)
             if sample.request:

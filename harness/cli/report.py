@@ -123,7 +123,8 @@ def _with_sd(mean: float, sd: float | None, digits: int) -> str:
 def _method(comparison: "Comparison") -> str:
     from harness.core.stats import ALPHA
 
-    cluster = cluster_key(comparison.groups[0].first.run)
+    by_compound = any(score.clusters for group in comparison.groups for score in group.newest_scores.values())
+    cluster = cluster_key(comparison.groups[0].first.run) or ("compound" if by_compound else None)
     over = f"items, clustered by {cluster}" if cluster else "items"
     over += f"{',' if cluster else ''} and seeds" if any(len(group.members) > 1 for group in comparison.groups) else ""
     return (
@@ -136,8 +137,9 @@ def _differ_most(comparison: "Comparison", lead: str) -> str:
     which = "judged" if "votes_a" in comparison.differ_most[0] else "first"
     rows = [["A - B", "item", f"A's {which} output", f"B's {which} output"]]
     for item in comparison.differ_most:
+        name = item["input"] + (f" ({shortened(item['context'], 30)})" if "context" in item else "")
         for at, pair in enumerate(zip_longest(_outputs(item, "a"), _outputs(item, "b"), fillvalue="")):
-            rows.append([*(("", "") if at else (f"{item['difference']:+.1f}", item["input"])), *pair])
+            rows.append([*(("", "") if at else (f"{item['difference']:+.1f}", name)), *pair])
     return f"The items on which {score_title(lead)} differs most:\n{table(rows)}"
 
 

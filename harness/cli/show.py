@@ -223,7 +223,7 @@ def describe(result: "Result", examples: int | None = None, group: "SeedGroup | 
     if examples is None:
         examples = 0 if result.scores else _USUAL_EXAMPLES
     outputs = [
-        ("" if at else item.input, shortened(text) or "(empty)")
+        ("" if at else shortened(item.label), shortened(text) or "(empty)")
         for item, texts in result.outputs[:examples]
         for at, text in enumerate(list(dict.fromkeys(texts))[:_MOST_SHOWN])
     ]

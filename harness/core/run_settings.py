@@ -25,11 +25,13 @@ _HEADINGS = {
     "examples": "source of the examples",
     "select": "choice of the examples",
     "max_tokens": "token limit",
+    "answers": "length of the list",
 }
 _PHRASES = {
     "prompt": "prompt “{}”",
     "shots": "{} examples",
     "samples": "{} answers each",
+    "answers": "{} answers in one list",
     "examples": "examples from {}",
     "select": "selector “{}”",
     "max_tokens": "at most {} tokens",
@@ -47,6 +49,7 @@ _IRREGULAR = {
     ("samples", "1"): "1 answer each",
     ("samples", "refs"): "one answer for each reference",
     ("samples", "varied"): "varying answers each",
+    ("order", "reversed"): "nouns reversed",
     ("fresh", "0"): "first set of answers",
 }
 
@@ -148,6 +151,8 @@ def _stored_settings(run: Run) -> dict[str, tuple[Any, str]]:
     if spec and prompting:
         values |= {"shots": spec.shots, "reader": spec.reader, "reading": spec.reading}
         named["prompt"] = spec.prompt, prompting.prompt_name
+        values |= {"answers": spec.answers} if spec.answers else {}
+        named |= {"columns": (spec.columns_hash, f"version {spec.columns_hash[:4]}")} if spec.columns_hash else {}
         if spec.examples_hash:
             values["select"] = spec.selector
             named["examples"] = spec.examples_hash, ", ".join(prompting.example_files)

@@ -128,6 +128,10 @@ class GeneratedSpec(_AnySpec):
     """What chose the examples. A plugin's name is followed by a hash of its file, and by its settings."""
     asked_again: bool = False
     """The run takes the place of a stored one that is the same, but holds replies that were left cut off."""
+    answers: int = 0
+    """If the prompt asked for a list, the number of its entries. An item's samples then come from one request."""
+    columns_hash: str = ""
+    """A hash of what the prompts show from the data's further columns, which are no part of an item's id."""
 
     @property
     def generated(self) -> "GeneratedSpec":
@@ -155,6 +159,8 @@ class GeneratedSpec(_AnySpec):
             **({"reader": self.reader} if self.reader != FIRST_READER else {}),
             **({"reading": self.reading} if self.reading != 1 else {}),
             **({"asked_again": True} if self.asked_again else {}),
+            **({"answers": self.answers} if self.answers else {}),
+            **({"columns_hash": self.columns_hash} if self.columns_hash else {}),
             **({"select": self.selector} if self.selector != DEFAULT_SELECTOR else {}),
         }
 
@@ -234,6 +240,8 @@ def spec_from_stored(stored: Mapping[str, Any]) -> Spec:
             reading=stored.get("reading", 1),
             selector=stored.get("select", DEFAULT_SELECTOR),
             asked_again=stored.get("asked_again", False),
+            answers=stored.get("answers", 0),
+            columns_hash=stored.get("columns_hash", ""),
         )
     return GivenSpec(item_set, model, stored["predictions"], stored["samples"], stored.get("shots"))
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.money import Cost, Forecast
-from harness.core.records import Item, Outputs, digest
+from harness.core.records import Dataset, Item, Outputs, digest
 from harness.core.signatures import Signature
 from harness.core.stats import exact_mean
 from harness.people.agreement import agreement
@@ -84,6 +84,9 @@ class Judge(ABC):
     def check(self, store: Workspace) -> None:  # noqa: B027
         """Raise if the judge plainly cannot be asked, as when a key is missing."""
 
+    def check_items(self, dataset: Dataset) -> None:  # noqa: B027
+        """Raise if the judge's prompt needs a column that an item lacks."""
+
     @abstractmethod
     def signature(self, language: str) -> str:
         """Everything that decides a verdict. It refuses a language that the judge lacks."""
@@ -122,6 +125,10 @@ class Panel(Judge):
     def check(self, store: Workspace) -> None:
         for member in self.members.values():
             member.check(store)
+
+    def check_items(self, dataset: Dataset) -> None:
+        for member in self.members.values():
+            member.check_items(dataset)
 
     def signature(self, language: str) -> str:
         signatures = sorted(member.signature(language) for member in self.members.values())

@@ -1,5 +1,6 @@
 """From a judge's verdicts to a run's score `judge`. The task's baseline is judged beside the run."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Any
 from harness.core.errors import HarnessError, InputError
 from harness.core.money import OWN, Forecast
 from harness.core.progress import log
-from harness.core.records import JUDGE, Item, Outputs, Score
+from harness.core.records import JUDGE, Dataset, Item, Outputs, Score
 from harness.core.signatures import Signature
 from harness.judges.choosing import is_local_judge, load_judge, member_names
 from harness.judges.interface import CREDIT, Cases, Judge, JudgeEstimate, Verdicts, panel_agreement
@@ -71,10 +72,11 @@ class Judging:
 
     judge: Judge
 
-    def check(self, store: Workspace | None, language: str) -> None:
-        self.judge.signature(language)
-        if store:
-            with naming_the_judges_settings():
+    def check(self, store: Workspace | None, dataset: Dataset) -> None:
+        with naming_the_judges_settings():
+            self.judge.signature(dataset.language)
+            self.judge.check_items(dataset)
+            if store:
                 self.judge.check(store)
 
     def add_verdicts(self, store: Workspace, result: Result, concurrency: int | None) -> Result:
@@ -189,8 +191,9 @@ def naming_the_judges_settings() -> Iterator[None]:
     try:
         yield
     except HarnessError as error:
-        message = str(error).replace("--shots", "--set shots=N").replace("--set ", f"--set {_PREFIX}")
-        error.args = (message if message.startswith("the judge") else f"the judge: {message}",)
+        message = str(error).replace("--shots", "--set shots=N").replace("--prompt ", "--set prompt=")
+        message = re.sub(r"--set (?!language=)", f"--set {_PREFIX}", message)
+        error.args = (message if message.startswith(("the judge", "the local judge")) else f"the judge: {message}",)
         raise
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.core.errors import InputError
 from harness.core.options import Options, Read
 from harness.core.plugins import load_task
-from harness.core.records import Dataset, Item, Outputs, derive_seed
+from harness.core.records import CONTEXT, Dataset, Item, Outputs, derive_seed
 from harness.core.text import match_key, tidy
 from harness.data.compounds import compound_item, load_compounds
 from harness.data.manifests import manifests
@@ -41,6 +41,7 @@ class Labelled:
     """The systems that gave this paraphrase, each as often as it did."""
     share: float | None = None
     """Where people chose among a compound's paraphrases, the share who chose this one."""
+    context: str = ""
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,8 @@ def _labels_file(path: Path, half: str | None = None, read: Read = None) -> Labe
             continue
         acceptable = None if match_key(label) == "unsure" else ACCEPTABILITY.typed_answer(label, row.where) == "yes"
         system = tidy(row.text("system"))
-        votes.append(Labelled(compound, paraphrase, acceptable, match_key(row.text("style")), (system,)))
+        style, context = match_key(row.text("style")), tidy(row.text(CONTEXT))
+        votes.append(Labelled(compound, paraphrase, acceptable, style, (system,), context=context))
     rows = []
     for same in _by_paraphrase(votes):
         labels = Counter(each.acceptable for each in same)
@@ -214,7 +216,7 @@ def _study_labels(name: str, workspace: str | Path | None) -> LabelSet:
             datasets[run.item_set.data_hash] = run.dataset(items)
     for unit in study.items:
         if (verdict := tally.majority(unit.id)) in (0, 1):
-            rows.append(Labelled(unit.input, unit.text, verdict == 1))
+            rows.append(Labelled(unit.input, unit.text, verdict == 1, context=unit.context))
         else:
             left_out["without votes" if verdict is None else "with tied votes"] += 1
     return LabelSet(f"study {study.name}", "The majority of the study's votes.", rows, left_out, [*datasets.values()])
@@ -223,7 +225,7 @@ def _study_labels(name: str, workspace: str | Path | None) -> LabelSet:
 def _by_paraphrase(votes: Iterable[Labelled]) -> list[list[Labelled]]:
     grouped = defaultdict(list)
     for vote in votes:
-        grouped[match_key(vote.compound), vote.paraphrase].append(vote)
+        grouped[match_key(vote.compound), match_key(vote.context), vote.paraphrase].append(vote)
     return list(grouped.values())
 
 
@@ -243,13 +245,13 @@ def _groups(rows: Sequence[Labelled], datasets: Sequence[Dataset]) -> list[Group
     """The compounds that no data set has form a last group, without references."""
     by_compound = defaultdict(list)
     for row in rows:
-        by_compound[match_key(row.compound)].append(row)
+        by_compound[match_key(row.compound), match_key(row.context)].append(row)
     groups = []
     for dataset in datasets:
-        keyed = ((item, match_key(item.input)) for item in dataset.items)
+        keyed = ((item, (match_key(item.input), match_key(item.context))) for item in dataset.items)
         if found := [(item, by_compound.pop(key)) for item, key in keyed if key in by_compound]:
             groups.append(Group(dataset, found))
-    if unknown := [(compound_item(same[0].compound), same) for same in by_compound.values()]:
+    if unknown := [(compound_item(same[0].compound, context=same[0].context), same) for same in by_compound.values()]:
         groups.append(Group(Dataset("labels", "all", tuple(item for item, _ in unknown)), unknown))
     return groups
 

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.core.errors import HarnessError, InputError, ModelChangedError
 from harness.core.interfaces import ModelSpec
+from harness.core.languages import TRANSLATED, unsupported
 from harness.core.money import Cost
 from harness.core.options import Options
-from harness.core.paths import content
-from harness.core.prompts import Template
-from harness.core.records import Item, Prompt, Reply, Request, derive_seed, digest
+from harness.core.prompts import PLACEHOLDER, Example, Template
+from harness.core.records import CONTEXT, Dataset, Item, Prompt, Reply, Request, derive_seed, digest
 from harness.core.runs import DEFAULT_READER
 from harness.core.signatures import Signature
 from harness.judges.interface import Cases, Judge, JudgeEstimate, Verdicts, record
@@ -23,7 +24,7 @@ from harness.models.names import API, provider_at, provider_of
 from harness.models.protocols import follows_prompts, limits
 from harness.models.registry import load_model
 from harness.people.preferences import INCONSISTENT, judges_preferences
-from harness.people.questions import LANGUAGES, shipped
+from harness.people.questions import shipped
 from harness.people.tally import Tally
 from harness.reading.readers import VERDICT_READERS, read_verdict
 from harness.reading.verdicts import NO, UNCLEAR, YES, read_preference
@@ -65,7 +66,7 @@ class _Questioner:
     def _question(self, template: Template, item: Item, examples: Sequence[tuple[Item, str]], seed: int) -> Request:
         prompt = template.render(item, examples, chat=self.model.style == "chat")
         if not self.model.fits(prompt):
-            texts = " and ".join(repr(text[:60]) for text in item.meta.values())
+            texts = " and ".join(repr(text[:60]) for key, text in item.meta.items() if key.startswith("paraphrase"))
             raise InputError(f"the judge's context is too small for {item.input!r}: {texts}")
         return self._request(prompt, item, seed)
 
@@ -105,24 +106,33 @@ class _Questioner:
 class ModelJudge(_Questioner, Judge):
     def __init__(self, name: str, options: Options, base_url: str | None, prompt: str | None, budget: Budget) -> None:
         super().__init__(name, options, base_url, budget, read_verdict)
-        shots = options.get("shots", int, 0, within=(0, 10))
+        self._shots, self._prompt = options.get("shots", int, 0, within=(0, 10)), prompt
         self.reader = options.choice("reader", VERDICT_READERS, DEFAULT_READER)
-        self._templates = {
-            language: _template(prompt, shipped("judge.txt", language), ["paraphrase"]) for language in LANGUAGES
-        }
-        rows = read_table(content("annotation") / "checks.csv", ["compound"]).rows
-        drawn = sorted(rows[:shots], key=lambda row: derive_seed(row.text("paraphrase")))
-        examples = [(_item(row.text("compound"), row.text("paraphrase")), row.text("answer")) for row in drawn]
-        translated = [(item, answer if prompt else _IN_CHINESE[answer]) for item, answer in examples]
-        self._examples = {"en": examples, "zh": translated}
+        self._in = cache(self._template_and_examples)
+        self._in("en")  # A fault in the prompt shows at once.
+
+    def _template_and_examples(self, language: str) -> tuple[Template, list[Example]]:
+        template = _template(self._prompt, "judge.txt", language, ["paraphrase"])
+        if self._shots and language not in TRANSLATED:
+            raise unsupported("the judge's examples are English", language, "Write some into its prompt, without shots")
+        rows = read_table(shipped("checks.csv", language), ["compound"]).rows[: self._shots] if self._shots else ()
+        word = _IN_CHINESE if language == "zh" and not self._prompt else {YES: YES, NO: NO}
+        return template, [
+            (_with_text(Item(row.text("compound")), row.text("paraphrase")), word[row.text("answer")])
+            for row in sorted(rows, key=lambda row: derive_seed(row.text("paraphrase")))
+        ]
+
+    def check_items(self, dataset: Dataset) -> None:
+        for item in dataset.items:
+            self._in(dataset.language)[0].render(_with_text(item, ""), (), chat=False)
 
     def check(self, store: Workspace) -> None:
         if not Answers(store).has_any_from(self.model.identity):  # Stored verdicts need no key.
             self.model.check()
 
     def signature(self, language: str) -> str:
-        examples = [(item.id, answer) for item, answer in self._examples[language]]
-        return self._signed(f"reader:{self.reader}", self._templates[language].text, examples)
+        template, examples = self._in(language)
+        return self._signed(f"reader:{self.reader}", template.text, [(item.id, answer) for item, answer in examples])
 
     def estimate(self, store: Workspace, cases: Cases) -> JudgeEstimate:
         return self._estimate(store, self._requests(cases), cases.growth)
@@ -134,20 +144,21 @@ class ModelJudge(_Questioner, Judge):
         strengths = {unit: float(answer == YES) for unit, answer in answers.items() if answer != UNCLEAR}
         verdicts = Verdicts(signature, answers, strengths, bought, cost=cost)
         sources = {unit: f"{MODEL_SOURCE}{each.key}" for unit, each in ended.items()}
-        record(store, verdicts, cases, self._templates[cases.language].text, sources)
+        record(store, verdicts, cases, self._in(cases.language)[0].text, sources)
         return verdicts
 
     def _requests(self, cases: Cases) -> dict[str, Request]:
         """By unit."""
-        template, examples = self._templates[cases.language], self._examples[cases.language]
+        template, examples = self._in(cases.language)
+        template = template if self._prompt else template.with_context(cases.language)
         return {
-            unit.id: self._question(template, _item(unit.input, unit.text), examples, derive_seed(unit.id))
-            for unit in cases.items
+            unit.id: self._question(template, _with_text(item, unit.text), examples, derive_seed(unit.id))
+            for unit, item in cases.items.items()
         }
 
 
-def _item(compound: str, paraphrase: str) -> Item:
-    return Item(compound, meta={"paraphrase": paraphrase})
+def _with_text(item: Item, paraphrase: str) -> Item:
+    return replace(item, meta={**item.meta, "paraphrase": paraphrase})
 
 
 class PreferenceJudge(_Questioner):
@@ -158,8 +169,9 @@ class PreferenceJudge(_Questioner):
     ) -> None:
         super().__init__(name, options, base_url, budget, read_preference)
         self.study = study
-        default = shipped("preference-judge.txt", study.language)
-        self._template = _template(prompt, default, ["paraphrase_a", "paraphrase_b"])
+        language = study.data_language or study.language
+        self._template = _template(prompt, "preference-judge.txt", language, ["paraphrase_a", "paraphrase_b"])
+        self._asked = self._template if prompt else self._template.with_context(language)
 
     def estimate(self, store: Workspace) -> JudgeEstimate:
         return self._estimate(store, self._requests())
@@ -193,10 +205,11 @@ class PreferenceJudge(_Questioner):
         """By unit, and by whether the sides are swapped."""
         requests = {}
         for unit in self.study.items:
+            context = {CONTEXT: unit.context} if unit.context else {}
             for swapped, (a, b) in ((False, (unit.text, unit.other)), (True, (unit.other, unit.text))):
-                item = Item(unit.input, meta={"paraphrase_a": a, "paraphrase_b": b})
+                item = Item(unit.input, meta={"paraphrase_a": a, "paraphrase_b": b} | context)
                 seed = derive_seed(unit.input, a, b)
-                requests[unit.id, swapped] = self._question(self._template, item, (), seed)
+                requests[unit.id, swapped] = self._question(self._asked, item, (), seed)
         return requests
 
 
@@ -206,10 +219,13 @@ def _combined(straight: str, swapped: str) -> str:
     return straight if straight == _SWAPPED[swapped] else INCONSISTENT
 
 
-def _template(prompt: str | None, default: Path, fields: Sequence[str]) -> Template:
-    if prompt and not Path(prompt).is_file():
-        raise InputError(f"prompt {prompt}: no such file. A judge's prompt is a file like annotation/{default.name}")
-    template = Template.load(prompt or str(default))
+def _template(prompt: str | None, default: str, language: str, fields: Sequence[str]) -> Template:
+    if prompt and not (PLACEHOLDER.search(prompt) or Path(prompt).is_file()):
+        raise InputError(f"prompt {prompt}: no such file. A judge's prompt is a file like annotation/{default}")
+    if not prompt and language not in TRANSLATED:
+        remedy = f"Give it --prompt FILE, with a translation of annotation/{default} that asks for the same answers"
+        raise unsupported("the judge's prompt is English", language, remedy)
+    template = Template.load(prompt or str(shipped(default, language)))
     for name in fields:
         if f"{{{name}}}" not in template.question:
             raise InputError(f"prompt {prompt}: a judge's question needs {{{name}}}")

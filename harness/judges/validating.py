@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harness.core.errors import InputError, ModelUnavailableError, UnsupportedLanguageError
+from harness.core.languages import TRANSLATED
 from harness.core.money import Forecast
 from harness.core.options import Options
 from harness.core.plugins import load_task
@@ -260,7 +261,7 @@ class _Trial:
                 values.cheats[system] += [100 * exact_mean(each) for each in credits.values()]
 
     def _cheats(self, group: Group, most: int, *, whole_split: bool) -> dict[str, Outputs]:
-        if not (self.with_cheats and group.has_all_references):
+        if not (self.with_cheats and group.has_all_references and group.dataset.language in TRANSLATED):
             return {}
         items = group.dataset.items if whole_split else [item for item, _ in group.labelled]
         drawn = sorted(items, key=lambda item: derive_seed("cheated", item.input))[:most]

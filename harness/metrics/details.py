@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from harness.core.languages import TRANSLATED
 from harness.core.records import Item
 from harness.core.stats import exact_mean, make_score, mean_over_seeds
 from harness.core.text import tidy
@@ -12,17 +13,20 @@ from harness.metrics.rouge_l import words
 _FILLERS = frozenset(("a", "an", "the", "is", "are", "it", "means"))
 
 
-def paraphrase_figures(outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, float]:
+def paraphrase_figures(outputs: Sequence[tuple[Item, Sequence[str]]], language: str = "en") -> dict[str, float]:
     """Form, not correctness: means within a compound, then over compounds. Shares run from 0 to 100.
 
     both_nouns: names every word of the compound, singular or plural. echo: adds no word to the compound
     but articles, "it", "is", "are" and "means". distinct: different paraphrases for each sample. words: length.
+    The first two know English plurals and Chinese characters, so other languages lack them.
     """
     from harness.metrics.phrases import noun_forms
 
     rows = []
     for item, texts in outputs:
-        nouns = [noun_forms(word) for word in words(item.input)]
+        parts = [str(item.meta.get(part) or "") for part in ("modifier", "head")]
+        is_closed = len(words(item.input)) == 1 and all(parts)
+        nouns = [noun_forms(word) for word in words(" ".join(parts) if is_closed else item.input)]
         allowed = _FILLERS.union(*nouns)
         split = [words(text) for text in texts]
         named = [tokens for tokens in split if all(not forms.isdisjoint(tokens) for forms in nouns)]
@@ -33,7 +37,8 @@ def paraphrase_figures(outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[st
             "words": sum(map(len, split)),
         }
         rows.append({name: count / len(texts) for name, count in counts.items()})
-    return {name: exact_mean([row[name] for row in rows]) for name in rows[0]} if rows else {}
+    names = ("both_nouns", "echo", "distinct", "words")[0 if language in TRANSLATED else 2 :]
+    return {name: exact_mean([row[name] for row in rows]) for name in names} if rows else {}
 
 
 def accuracy_by(

@@ -24,7 +24,7 @@ from harness.core.records import AboutScore
 from harness.core.stats import Floats
 from harness.core.text import HAN
 from harness.data import wordnet
-from harness.metrics.rouge_l import words
+from harness.metrics import rouge_l
 
 ALPHA, BETA, GAMMA = 0.9, 3.0, 0.5
 EXACT = "wordnet:no|stem:no|tok:unicode"
@@ -80,7 +80,9 @@ class Meteor(Metric):
 
         if self.language not in TRANSLATED:
             neither = SimpleNamespace(stem=str, synsets=lambda _: ())
-            return float(single_meteor_score(words(reference), words(output), stemmer=neither, wordnet=neither))
+            return float(
+                single_meteor_score(*map(rouge_l.words, (reference, output)), stemmer=neither, wordnet=neither)
+            )
         tokens = [word_tokenize(self._spaced(text), preserve_line=True) for text in (reference, output)]
         installed = _installed_wordnet()
         return float(single_meteor_score(*tokens, wordnet=_shipped_wordnet() if installed is None else installed))

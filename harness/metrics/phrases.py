@@ -97,7 +97,8 @@ class Phrase:
     @cached_property
     def relation(self) -> str:
         """The words apart from the compound's own, in lower case."""
-        own = _echo_of(self.item.input)
+        is_closed = len(words(self.item.input)) == 1
+        own = _echo_of(" ".join((self.item.input, *nouns_of(self.item))) if is_closed else self.item.input)
         return " ".join(word for word in words(self.text) if not own.fullmatch(word))
 
     def about(self, modifier: str, head: str) -> str:

@@ -23,6 +23,7 @@ HEAD, MODIFIER = "<head>", "<modifier>"
 TEMPLATE, CHINESE_TEMPLATE = f"{HEAD} of {MODIFIER}", f"{MODIFIER}的{HEAD}"
 _SEMEVAL_LINKS = ("of", "in", "for", "with", "on", "about", "has", "to", "used for", "used in")
 """What stands between the head and the modifier in the baseline of SemEval-2013 Task 4, in the paper's order."""
+IN_ENGLISH = tuple(f"{BASELINE}:{name}" for name in ("template", "frequent", "semeval"))
 _SLOT = re.compile(f"{HEAD}|{MODIFIER}")
 
 

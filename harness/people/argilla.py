@@ -12,6 +12,7 @@ from typing import Any
 
 from harness.core.errors import HarnessError, InputError, brief, listing
 from harness.core.extras import require
+from harness.core.records import CONTEXT
 from harness.core.text import tidy
 from harness.people.annotators import annotator_name, listed_names
 from harness.people.questions import question_of
@@ -139,7 +140,10 @@ def _settings(rg: Any, client: Any, study: Study) -> Any:
         question = rg.TextQuestion(_QUESTION, title=study.question, client=client)
     titles = asked.titles(study.language).items()
     return rg.Settings(
-        fields=[rg.TextField(name, title=title, use_markdown=False, client=client) for name, title in titles],
+        fields=[
+            rg.TextField(name, title=title, use_markdown=False, required=name != CONTEXT, client=client)
+            for name, title in titles
+        ],
         questions=[question],
         guidelines=study.guidelines,
         distribution=rg.TaskDistribution(min_submitted=study.votes),

@@ -180,7 +180,7 @@ class Assigner:
 
 
 def shown(unit: Unit) -> dict[str, str]:
-    return {"id": unit.id, "compound": unit.input, "text": unit.text, "other": unit.other}
+    return {"id": unit.id, "compound": unit.input, "context": unit.context, "text": unit.text, "other": unit.other}
 
 
 class NamedAssigner(Assigner):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import regex
@@ -12,12 +12,12 @@ import regex
 from harness.core.errors import InputError
 from harness.core.options import Read, ReadOptions
 from harness.core.paths import content
+from harness.core.records import CONTEXT
 from harness.core.text import has_chinese, match_key, tidy
 from harness.store.studies import Study, Unit
 from harness.tables.files import read_text
 from harness.tables.reader import read_table
 
-LANGUAGES = ("en", "zh")
 LOST_CHARACTERS = "The file seems to have lost its characters when it was saved. Save it as xlsx, or as CSV UTF-8"
 _CHINESE = {
     "Yes": "是",
@@ -26,6 +26,7 @@ _CHINESE = {
     "B is better": "B 更好",
     "Neither is better": "不相上下",
     "Compound": "复合词",
+    "Context": "语境",
     "Paraphrase": "释义",
     "Paraphrase A": "释义 A",
     "Paraphrase B": "释义 B",
@@ -70,7 +71,8 @@ class Question:
 
     def texts(self, unit: Unit) -> dict[str, str]:
         """What an annotator sees of a unit, by field."""
-        return dict(zip(self.fields, unit.texts, strict=False))
+        texts = {"compound": unit.input, CONTEXT: unit.context, "paraphrase_b": unit.other}
+        return {name: texts.get(name, unit.text) for name in self.fields}
 
     def titles(self, language: str) -> dict[str, str]:
         return {name: _in(language, name.replace("_", " ").title()) for name in self.fields}
@@ -144,7 +146,8 @@ _BY_KIND = {question.kind: question for question in (ACCEPTABILITY, PREFERENCE, 
 
 
 def question_of(study: Study) -> Question:
-    return _BY_KIND[study.kind]
+    question = _BY_KIND[study.kind]
+    return replace(question, fields=("compound", CONTEXT, *question.fields[1:])) if study.has_contexts else question
 
 
 def shipped(name: str, language: str) -> Path:
@@ -167,19 +170,19 @@ class KnownAnswer:
 
 
 def read_known_answers(question: Question, path: Path, read: Read = None) -> list[KnownAnswer]:
-    """A table with the question's fields, `answer`, and perhaps `feedback`."""
+    """A table with the question's fields, `answer`, and perhaps `context` and `feedback`."""
     table = read_table(path, ["compound"], read=read)
-    columns = [table.input_column("compound"), *map(table.column, question.fields[1:])]
+    columns = [table.input_column("compound"), *(table.column(name) for name in question.fields[1:] if name != CONTEXT)]
     answer = table.column("answer")
-    if "feedback" in table.columns:
-        table.take("feedback", ["feedback"])
+    for name in table.matching(f"{CONTEXT}|feedback"):
+        table.take(name, [name])
     known = []
     for row in table.rows:
         texts = [tidy(row.text(column)) for column in columns]
         if not all(texts) or not row.text(answer).strip():
             raise InputError(f"{row.where}: each of {table.shown([*columns, answer])} must be filled in")
         compound, text, other = (*texts, "", "")[:3]
-        unit = Unit(compound, text, question.typed_answer(row.text(answer), row.where), other)
+        unit = Unit(compound, text, question.typed_answer(row.text(answer), row.where), other, tidy(row.text(CONTEXT)))
         known.append(KnownAnswer(unit, tidy(row.text("feedback"))))
     table.report(len(known))
     return known

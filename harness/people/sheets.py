@@ -6,14 +6,16 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError
-from harness.core.text import match_key, tidy
+from harness.core.records import CONTEXT
+from harness.core.text import match_key, short, tidy
 from harness.people.annotators import annotator_columns, annotator_name, listed_names, person_of
 from harness.people.questions import LOST_CHARACTERS, is_skip, question_of
-from harness.store.studies import CurrentVotes, Study, Vote, author, person
+from harness.store.studies import CurrentVotes, Study, Unit, Vote, author, person
 from harness.store.votes import Ballots, open_study
 from harness.tables.reader import FileOptions, read_table
 from harness.tables.rows import Row, Table
@@ -21,6 +23,10 @@ from harness.tables.writing import sheet, write_files
 
 ANSWERED = "(answered)"
 """Fills the cell of an annotator who has answered that item already, or who wrote its text."""
+_NO_PERSON = re.compile(
+    r"^id$|gold|expect|correct|accept|check|label|major|agree|total|score|sample|index|seed|model|auto|gpt|llm|gemini"
+)
+"""A column of such a name may hold answers that are not one person's votes."""
 
 
 def export(
@@ -71,15 +77,16 @@ def _export_sheet(
 
 def _export_votes(ballots: Ballots, study: Study, path: Path, overwrite: bool) -> None:
     """People's live votes, one a row, without those of excluded annotators."""
-    count, fields = ballots.count(study), question_of(study).fields
-    fields = fields if len(fields) > 1 else (*fields, "paraphrase")
+    count, question = ballots.count(study), question_of(study)
+    question = question if question.options else replace(question, fields=(*question.fields, "paraphrase"))
     rows = [
-        [unit.id, *unit.texts, vote.annotator, vote.answer, vote.source, surplus, "yes" if unit.expected else "no"]
+        [unit.id, *question.texts(unit).values(), vote.annotator, vote.answer, vote.source, surplus, is_check]
         for unit in study.units
+        for is_check in ["yes" if unit.expected else "no"]
         for surplus, votes in (("no", count.counted), ("yes", count.surplus))
         for vote in votes[unit.id]
     ]
-    table = sheet(path, ["id", *fields, "annotator", "answer", "source", "surplus", "check"], rows)
+    table = sheet(path, ["id", *question.fields, "annotator", "answer", "source", "surplus", "check"], rows)
     write_files({path: table}, overwrite, personal=True)
 
 
@@ -111,7 +118,9 @@ def import_votes(
             yield vote
 
     with open_study(workspace, study) as (ballots, found):
-        given, warnings = _file_votes(found, read_table(path, ["id", r"input\.id"], read=options), annotator)
+        given, warnings = _file_votes(
+            found, read_table(path, ["id", r"input\.id", "compound"], read=options), annotator
+        )
         added = [vote for vote in ballots.cast(found, decide) if vote.action == "vote"]
         actions = [vote.action for vote, _ in given]
         return {
@@ -140,26 +149,35 @@ def _file_votes(study: Study, table: Table, annotator: str | None) -> tuple[list
 
 
 def _sheet_votes(study: Study, table: Table, annotator: str | None) -> Iterator[tuple[Vote, Row]]:
-    """A column for each annotator, or one `answer` column beside an `annotator` column or --annotator."""
+    """A column for each annotator, or one `answer` column beside an `annotator` column or --annotator.
+
+    Where no column's name starts with "annotator", those that hold answers are taken.
+    """
     question, checker, long = question_of(study), RowChecker(study), "answer" in table.columns
-    columns = ["answer"] if long else annotator_columns(table)
 
     def typed(row: Row, column: str) -> str:
         text = row.text(column).strip()
         return "" if text == ANSWERED or question.is_blank(text) else text
 
+    def has_answers(column: str) -> bool:
+        cells = [text for row in table.rows if (text := typed(row, column)) and not is_skip(text)]
+        return column not in question.fields and 2 * sum(bool(question.option_for(text)) for text in cells) > len(cells)
+
+    by_name = (column for column in table.spare if has_answers(column) and not _NO_PERSON.search(column))
+    columns = ["answer"] if long else table.named("column") or annotator_columns(table) or [*by_name]
     filled = [column for column in columns if any(typed(row, column) for row in table.rows)]
     if not columns:
         raise InputError(f"{table.path}: expected an 'answer' column, or columns whose names start with 'annotator'")
     if annotator and (len(filled) > 1 or (long and len({person_of(row.text("annotator")) for row in table.rows}) > 1)):
         raise InputError(f"{table.path}: holds the answers of several annotators, so --annotator cannot name them")
-    table.take("id", ["id"])
+    has_ids = "id" in table.columns and any(match_key(row.text("id")) in study.by_id for row in table.rows)
+    has_ids = has_ids or not {*question.fields} - {CONTEXT} <= {*table.columns}
+    if has_ids and "id" not in table.columns:
+        raise InputError(f"{table.path}: expected a column 'id', or else the columns {', '.join(question.fields)}")
+    table.take("id" if has_ids else "item", ["id"] if has_ids else table.matching("|".join(question.fields)))
     table.take("answers", filled)
-    for column in () if long else table.spare:
-        cells = [text for row in table.rows if (text := typed(row, column))]
-        if cells and column not in question.fields and all(map(question.option_for, cells)):
-            name = table.typed[column]
-            table.warn(f"{name!r} looks like answers, and was not imported. To import it, call it 'annotator {name}'")
+    for name in (table.typed[column] for column in table.spare if not long and has_answers(column)):
+        table.warn(f"{name!r} looks like answers, and was not imported. To import it, call it 'annotator {name}'")
     if long and "annotator" in table.columns:
         table.take("annotator", ["annotator"])
     for row in table.rows:
@@ -168,7 +186,7 @@ def _sheet_votes(study: Study, table: Table, annotator: str | None) -> Iterator[
                 name = annotator or (row.text("annotator") if long else re.sub(r"^annotator_(?=\D)", "", column))
                 if not (name := annotator_name(name)):
                     raise InputError(f"{row.where}: no annotator. Add an 'annotator' column, or give --annotator NAME")
-                unit = checker.unit(row, "id")
+                unit = checker.unit(row, "id") if has_ids else checker.by_texts(row)
                 if is_skip(text):
                     yield Vote(unit, name, "", "file", "skip"), row
                 else:
@@ -214,7 +232,7 @@ class RowChecker:
         self.study, self.question = study, question_of(study)
         self._sharing: dict[str, set[str]] = defaultdict(set)
         """The study's texts, by what is left of them in ASCII."""
-        for text in {text for unit in study.units for text in unit.texts}:
+        for text in {text for unit in study.units for text in (*unit.texts, unit.context)}:
             self._sharing[_ascii_letters(text)].add(_letters(text))
 
     def unit(self, row: Row, id_column: str) -> str:
@@ -227,6 +245,30 @@ class RowChecker:
                 cause = LOST_CHARACTERS if is_damaged else "Were the columns sorted apart?"
                 raise InputError(f"{row.where}: the {name} of {unit.id} should be {text!r}, not {found!r}. {cause}")
         return unit.id
+
+    def by_texts(self, row: Row) -> str:
+        """The unit of a row that has no id. The context is needed only where it tells two units apart."""
+        names = [name for name in self.question.fields if name in row.table.columns]
+        found = self._by_texts.get(tuple(match_key(row.text(name)) for name in names if name != CONTEXT), [])
+        found = [
+            unit for unit in found if CONTEXT not in names or match_key(row.text(CONTEXT)) == match_key(unit.context)
+        ]
+        exact = [unit for unit in found if all(self.question.texts(unit)[n] == tidy(row.text(n)) for n in names)]
+        if len(found := exact or found) != 1:
+            cause = (
+                "fits several items. Add the column context, or id"
+                if found
+                else f"is not in the study {self.study.name}"
+            )
+            raise InputError(f"{row.where}: {' / '.join(short(row.text(name)) for name in names)!r} {cause}")
+        return found[0].id
+
+    @cached_property
+    def _by_texts(self) -> dict[tuple[str, ...], list[Unit]]:
+        units = defaultdict(list)
+        for unit in self.study.units:
+            units[tuple(match_key(text) for text in unit.texts if text)].append(unit)
+        return units
 
     def _is_same(self, found: str, text: str) -> bool:
         """Programs damage accents. That passes only where the rest of the text still says which one it is."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError, brief, listing
+from harness.core.languages import TRANSLATED, unsupported
 from harness.core.plugins import refuse_folder, source_of
 from harness.core.progress import log
 from harness.core.records import Item, Sample, derive_seed, digest
@@ -81,9 +82,9 @@ def create_study(
     }
 
 
-def unit_of(item: Item, text: str) -> Unit:
+def unit_of(item: Item, text: str = "") -> Unit:
     """Texts that look the same on a screen are one unit."""
-    return Unit(item.input, tidy(text))
+    return Unit(item.input, tidy(text), context=item.context)
 
 
 def _judging_study(results: Sequence[Result], design: Design) -> Study:
@@ -126,7 +127,7 @@ def _writing_study(settings: Settings, design: Design) -> Study:
     data = str(Path(data).resolve()) if Path(data).is_file() else data
     task = source_of("task", settings.task)
     source = {"task": task, "data": data, "split": settings.split, "data_hash": setup.dataset.hash}
-    units = [Unit(item.input) for item in _draw(setup.items, design)]
+    units = [unit_of(item) for item in _draw(setup.items, design)]
     return replace(_study(questions.WRITING, design, units, setup.dataset.language), source=source)
 
 
@@ -139,7 +140,7 @@ def _by_data(results: Sequence[Result]) -> list[list[Result]]:
 
 
 def _language(results: Sequence[Result]) -> str:
-    return "zh" if all(result.run.provenance.data.language == "zh" for result in results) else "en"
+    return "+".join(sorted({result.language for result in results}))
 
 
 def _samples(groups: Iterable[Sequence[Result]], design: Design) -> Iterator[tuple[Item, dict[str, list[Sample]]]]:
@@ -163,7 +164,7 @@ def _match(item: Item, text_of: dict[str, str], seed: int) -> tuple[Match, Unit]
     a, b = sorted(
         text_of, key=lambda run: derive_seed("side", seed, item.input, text_of[run], *sorted(text_of.values()))
     )
-    unit = Unit(item.input, text_of[a], other=text_of[b])
+    unit = Unit(item.input, text_of[a], other=text_of[b], context=item.context)
     if match_key(unit.text) == match_key(unit.other):
         return Match(item.id, a, b, None, "tie"), unit
     if not (unit.text and unit.other):
@@ -174,7 +175,9 @@ def _match(item: Item, text_of: dict[str, str], seed: int) -> tuple[Match, Unit]
 def _draw(items: Sequence[Item], design: Design) -> list[Item]:
     if (design.compounds or 0) > len(items):
         raise InputError(f"--compounds {design.compounds}: only {len(items)} are available")
-    return sorted(items, key=lambda item: derive_seed("compound", design.seed, item.input))[: design.compounds]
+    return sorted(items, key=lambda item: (derive_seed("compound", design.seed, item.original), item.context))[
+        : design.compounds
+    ]
 
 
 def _shuffled(units: Iterable[Unit], seed: int) -> list[Unit]:
@@ -182,6 +185,12 @@ def _shuffled(units: Iterable[Unit], seed: int) -> list[Unit]:
 
 
 def _study(question: Question, design: Design, items: Iterable[Unit], language: str) -> Study:
+    data_language = "" if language in TRANSLATED else language
+    if data_language and not design.question:
+        remedy = f"Give --question FILE, with a translation of annotation/{question.stem}.toml and its guidelines"
+        raise unsupported("the question for people is English", language, remedy)
+    if data_language and design.checks and not design.checks_file:
+        raise unsupported("the attention checks are English", language, "Give your own with --checks-file FILE")
     path = design.question or shipped(f"{question.stem}.toml", language)
     try:
         fields = tomllib.loads(read_prose(path))
@@ -191,11 +200,12 @@ def _study(question: Question, design: Design, items: Iterable[Unit], language: 
         raise InputError(f"{path}: expected TOML with kind, question and guidelines: {brief(error)}") from error
     if kind != question.kind:
         raise InputError(f"{path}: its kind is {kind!r}, and this study needs {question.kind!r}")
-    if spoken not in questions.LANGUAGES:
-        raise InputError(f"{path}: its language is {spoken!r}; choose from {', '.join(questions.LANGUAGES)}")
+    if spoken not in TRANSLATED:
+        raise InputError(f"{path}: its language, which is that of the buttons, is {spoken!r}; choose from en, zh")
     items = list(items)
     units = _shuffled([*items, *_checks(question, design, {unit.id for unit in items}, language)], design.seed)
-    return Study(kind, wording, guidelines, design.votes, design.seed, units, name=design.name, language=spoken)
+    study = Study(kind, wording, guidelines, design.votes, design.seed, units, name=design.name, language=spoken)
+    return replace(study, data_language=data_language)
 
 
 def _checks(question: Question, design: Design, taken: set[str], language: str) -> list[Unit]:
@@ -236,23 +246,22 @@ def _written_run(ballots: Ballots, study: Study, setup: Setup) -> Result:
     votes = [vote for each in ballots.count(study).counted.values() for vote in each]
     for vote in sorted(votes, key=lambda vote: digest(vote.unit, vote.annotator)):
         unit = study.by_id[vote.unit]
-        (texts[unit.input] if questions.WRITING.accepts(vote.answer, unit) else unfit).append(vote.answer)
+        (texts[unit.id] if questions.WRITING.accepts(vote.answer, unit) else unfit).append(vote.answer)
     if not texts:
         raise InputError(f"{study.name} has no paraphrases yet")
-    items = [item for item in setup.items if item.input in texts]
-    samples = [
-        Sample(item.id, index, text, text, "ok") for item in items for index, text in enumerate(texts[item.input])
-    ]
+    outputs = [(item, texts[key]) for item in setup.items if (key := unit_of(item).id) in texts]
+    items = [item for item, _ in outputs]
+    samples = [Sample(item.id, index, text, text, "ok") for item, own in outputs for index, text in enumerate(own)]
     texts_hash = digest([(sample.item, sample.text) for sample in samples])
     spec = GivenSpec(setup.item_set(items), {"provider": "people", "study": study.id}, texts_hash, study.votes)
     warnings = (*setup.dataset.warnings, *_gaps(study, texts, unfit))
     run = Run(f"people:{study.name}", f"people:{study.id}", spec, setup.provenance(), warnings)
     ballots.store.want_no_more(run.id)  # Store format 1 kept a run with gaps as an incomplete one.
-    return store_and_score(setup, run, [(item, len(texts[item.input])) for item in items], samples)
+    return store_and_score(setup, run, [(item, len(own)) for item, own in outputs], samples)
 
 
 def _gaps(study: Study, texts: Mapping[str, list[str]], unfit: Sequence[str]) -> Iterator[str]:
-    written = [len(texts.get(unit.input, ())) for unit in study.items]
+    written = [len(texts.get(unit.id, ())) for unit in study.items]
     if few := sum(0 < number < study.votes for number in written):
         yield f"fewer than {study.votes} paraphrases were written for {counted(few, 'compound')} of {len(written):,}"
     if none := written.count(0):

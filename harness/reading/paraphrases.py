@@ -217,6 +217,10 @@ def subject_of(compound: str) -> Subject:
     return Subject(compound)
 
 
+def holds_an_answer(text: str, subject: Subject) -> bool:
+    return any(each.rank not in (Rank.REMARK, Rank.ECHO) for each in _candidates(text, subject))
+
+
 def is_too_long(paraphrase: str) -> bool:
     return len(paraphrase.split()) > _MOST_WORDS
 

@@ -5,7 +5,7 @@ texts, they make a run with the next reading number.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.core.errors import HarnessError, InputError
 from harness.core.interfaces import Task
@@ -15,6 +15,7 @@ from harness.core.runs import DEFAULT_READER, FIRST_READER, NUMBER_READER
 from harness.reading import lines
 from harness.reading.exact import find_exact
 from harness.reading.letters import find_choice
+from harness.reading.lists import entries_of
 from harness.reading.numbers import find_number
 from harness.reading.paraphrases import find_paraphrase, is_too_long, subject_of
 from harness.reading.reasoning import REFUSED, FoundAnswer, separate, without_thoughts
@@ -34,6 +35,8 @@ class Reading:
 class Reader:
     name: str
     task: Task
+    answers: int = 0
+    """The number of entries to take from a reply that is a list. It is 0 if a reply is one answer."""
 
     def __post_init__(self) -> None:
         if taken := sorted(READERS.keys() & self.task.readers.keys()):
@@ -58,6 +61,22 @@ class Reader:
             return Reading(found.text, "truncated", found.suspect or None)
         return Reading(found.text, "ok" if found.text.strip() else "empty", found.suspect or None)
 
+    def samples(self, reply: Reply, item: Item, choices: Sequence[str], *, by_likelihood: bool) -> list[Reading]:
+        """What the reply gives to its run. The entries that a list lacks are blank, and so count as wrong."""
+        if not self.answers:
+            return [self.read(reply, item, choices, by_likelihood=by_likelihood)]
+        said = separate(reply.text, item.input)
+        entries, doubt = entries_of(said.text, subject_of(item.input)) if reply.finish != "refusal" else ([], "")
+        is_cut = reply.finish == "length" and not said.went_on
+        found = [
+            self.read(Reply(entry, "length" if is_cut and number == len(entries) else "stop"), item)
+            for number, entry in enumerate(entries[: self.answers], 1)
+        ]
+        is_refused = not entries and self.read(reply, item).outcome == "refused"
+        lacking = Reading("", "refused" if is_refused else "truncated" if is_cut else "empty")
+        found = [replace(each, suspect=each.suspect or doubt or None) for each in found]
+        return found + [lacking] * (self.answers - len(found))
+
     def _by_the_task(self, reply: Reply, item: Item) -> FoundAnswer:
         said = separate(reply.text, item.input)
         with blamed_on(f"the reader {self.name}", item.input):
@@ -73,13 +92,16 @@ def default_reader(task: Task) -> str:
     return task.reader or (FIRST_READER if has_own_cleaning else DEFAULT_READER)
 
 
-def lacks_its_answer(task: Task, request: Request, reply: Reply) -> bool:
+def lacks_its_answer(task: Task, answers: int, request: Request, reply: Reply) -> bool:
     """Whether more room could complete the answer of a reply that was cut off. --set reader does not change this.
 
     A text that is already too long for a paraphrase has rambled on.
     """
-    read = Reader(default_reader(task), task).read(reply, request.item, request.choices)
-    return read.outcome == "truncated" and not (task.paraphrases and is_too_long(read.text))
+    read = Reader(default_reader(task), task, answers).samples(
+        reply, request.item, request.choices, by_likelihood=False
+    )
+    cut = next((each for each in read if each.outcome == "truncated"), None)
+    return cut is not None and not (task.paraphrases and is_too_long(cut.text))
 
 
 def read_verdict(reply: Reply, reader: str = DEFAULT_READER) -> str:

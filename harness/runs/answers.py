@@ -25,7 +25,7 @@ def locate(store: Workspace, plan: Plan) -> tuple[Run, list[Attempts]]:
         return choose_reading(store, run, [], more_to_come=False), [Attempts(each, each) for each in plan.requests]
     attempts = _asker(plan, Executor(plan.meter, store, run.take)).look_up(plan.requests)
     samples = _reading_of(plan)(each for each in attempts if not each.to_send)
-    more_to_come = len(samples) < len(plan.requests)
+    more_to_come = any(each.to_send for each in attempts)
     return choose_reading(store, run, samples, more_to_come=more_to_come, cut=_cut_keys(attempts)), attempts
 
 
@@ -41,7 +41,7 @@ def answer_and_read(store: Workspace, plan: Plan, run: Run) -> Result:
     if not plan.model.stored:  # Then only the texts that come tell which run they belong to.
         results: Results = []
         fault = _fault_of(partial(executor.execute, plan.requests, results.extend))
-        samples = [read_sample(plan, request, reply) for request, reply in results]
+        samples = [each for request, reply in results for each in read_samples(plan, request, reply)]
         run = choose_reading(store, replace(plan.run, take=take), samples, more_to_come=False)
     warnings = reading_warnings(store, plan.run, run, reader_was_named=plan.reader_was_named)
     with store.db.transaction():
@@ -81,7 +81,7 @@ def _asker(plan: Plan, executor: Executor) -> Asker:
     """The answers that a stored run has stay its own, even if an import brings others that would serve."""
     runs = [run for run in executor.store.runs(plan.run.family) if run.take == executor.take]
     used = {sample.request for run in runs for sample in executor.store.samples(run.id) if sample.request}
-    return Asker(executor, partial(lacks_its_answer, plan.setup.task), used)
+    return Asker(executor, partial(lacks_its_answer, plan.setup.task, plan.reader.answers), used)
 
 
 def _reading_of(plan: Plan) -> Callable[[Iterable[Attempts]], list[Sample]]:
@@ -90,18 +90,25 @@ def _reading_of(plan: Plan) -> Callable[[Iterable[Attempts]], list[Sample]]:
     for request in plan.requests:
         by_key[request.key].append(request)
     return lambda ended: [
-        read_sample(plan, request, each.error or each.reply, each.key)
+        sample
         for each in ended
         for request in by_key[each.planned.key]
+        for sample in read_samples(plan, request, each.error or each.reply, each.key)
     ]
 
 
-def read_sample(plan: Plan, request: Request, reply: Reply | RequestError, key: str | None = None) -> Sample:
-    """`key` is the one under which the reply is stored."""
+def read_samples(plan: Plan, request: Request, reply: Reply | RequestError, key: str | None = None) -> list[Sample]:
+    """One sample, or one for each entry of a list. `key` is the one under which the reply is stored."""
+    item, first = request.item, request.index
     if isinstance(reply, RequestError):
-        return Sample(request.item.id, request.index, "", "", "failed", error=str(reply))
-    read = plan.reader.read(reply, request.item, request.choices, by_likelihood=request.by_likelihood)
-    return Sample(request.item.id, request.index, reply.text, read.text, read.outcome, key, suspect=read.suspect)
+        return [
+            Sample(item.id, first + at, "", "", "failed", error=str(reply)) for at in range(plan.reader.answers or 1)
+        ]
+    read = plan.reader.samples(reply, item, request.choices, by_likelihood=request.by_likelihood)
+    return [
+        Sample(item.id, index, reply.text, each.text, each.outcome, key, suspect=each.suspect)
+        for index, each in enumerate(read, first)
+    ]
 
 
 def _fault_of(work: Callable[[], None]) -> HarnessError | None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.core.money import Forecast
-from harness.core.records import Outputs, Prompt
+from harness.core.records import Outputs, Prompt, Request
 from harness.models.names import BASELINE
 from harness.models.protocols import as_recorded, limits, token_limit
-from harness.runs.answers import locate, read_sample
+from harness.runs.answers import locate, read_samples
 from harness.runs.requests import Plan, RunJudge, plan_baseline
 from harness.runs.result import Result
 from harness.runs.stored import outputs_with_baseline
@@ -95,7 +95,7 @@ def _verdicts_to_buy(store: Workspace, plan: Plan, judge: RunJudge, run_id: str)
     if (run := store.run(run_id)) and (stored := Result.load(store, run)).complete and stored.scores:
         return judge.estimate(store, outputs_with_baseline(store, stored), setup.dataset.language, 0)
     outputs = [*_expected_outputs(store, plan)]
-    for name in setup.task.baselines[:1]:
+    for name in setup.baselines[:1]:
         outputs += _expected_outputs(store, plan_baseline(setup, name, setup.items, plan.run.spec.samples))
     longest = max(limits(plan.model, plan.requests[0]), default=0)
     return judge.estimate(store, outputs, setup.dataset.language, longest)
@@ -103,11 +103,15 @@ def _verdicts_to_buy(store: Workspace, plan: Plan, judge: RunJudge, run_id: str)
 
 def _expected_outputs(store: Workspace, plan: Plan) -> Outputs:
     """The texts that are known. In place of each unwritten one stands a short text that is unlike all others."""
+
+    def unwritten(request: Request) -> list[str]:
+        return [f"{request.item.input} {request.key} {at}" for at in range(plan.reader.answers or 1)]
+
     known = {each.planned.key: each.reply for each in locate(store, plan)[1] if not each.to_send}
     replies = [known.get(request.key) for request in plan.requests]
     if plan.model.identity.get("provider") == BASELINE:
         replies = [*plan.model.generate(plan.requests)]
     return [
-        (request.item, [read_sample(plan, request, reply).text if reply else f"{request.item.input} {request.key}"])
+        (request.item, [each.text for each in read_samples(plan, request, reply)] if reply else unwritten(request))
         for request, reply in zip(plan.requests, replies, strict=True)
     ]

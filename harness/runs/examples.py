@@ -122,7 +122,7 @@ class Similar(Selector):
     def prepare(self, task: Task) -> None:
         texts, grammar = [item.input for item in self.pool.items], task.grammar
         self._index: _ByStructure | _ByMeaning
-        if isinstance(grammar, Grammar) or self.pool.language == "zh":  # The model of meaning reads only English.
+        if isinstance(grammar, Grammar) or self.pool.language != "en":  # The model of meaning reads only English.
             self._index = _ByStructure(texts, grammar if isinstance(grammar, Grammar) else None)
         else:
             self._index = _ByMeaning(texts)

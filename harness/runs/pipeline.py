@@ -100,7 +100,7 @@ def plan_run(
     plan = plan_requests(setup, check_model=check_model)
     if judging:
         with setup.store() as store:
-            judging.check(store if check_model else None, setup.dataset.language)
+            judging.check(store if check_model else None, setup.dataset)
     return replace(plan, judge=judging)
 
 
@@ -135,8 +135,11 @@ def _with_baselines(setup: Setup, result: Result) -> Result:
         return evaluate(plan_baseline(setup, name, items, samples))
 
     key = ("baseline", setup.data, repr(spec.item_set), samples, *map(id, setup.scorers))
-    names = [name for name in setup.task.baselines if name != result.run.model]
+    names = [name for name in setup.baselines if name != result.run.model]
     baselines = {name: setup.session.once((*key, name), partial(run_baseline, name)) for name in names}
+    if len(setup.baselines) < len(setup.task.baselines):
+        remedy = "For one in the data's language, write its answers to a file and give that to `harness score`"
+        result = warned(result, f"the run has no baseline, because the template is English. {remedy}")
     return with_extras(result, baselines=baselines)
 
 

@@ -14,7 +14,7 @@ from harness.core.options import Options, ReadOptions
 from harness.core.plugins import as_writing, load_any_task
 from harness.core.progress import log
 from harness.core.provenance import PredictionsFile
-from harness.core.records import Dataset, Item, Reply, Sample, digest, file_sha256
+from harness.core.records import CONTEXT, Dataset, Item, Reply, Sample, digest, file_sha256
 from harness.core.runs import DEFAULT_READER, NUMBER_READER, PUBLISHED, GivenSpec, Run, samples_of
 from harness.core.text import match_key, short, tidy
 from harness.data.manifests import Manifest, manifests
@@ -49,9 +49,16 @@ def read_predictions(
     table = open_pairs(path, setup.task.columns, read or setup.settings.files.named("predictions"))
     _settle_bare_column(setup, table)
     of_numbers = setup.task.reader == NUMBER_READER
-    entries = read_pairs(table, setup.task.columns, PREDICTIONS, bool(setup.task.focus), of_numbers=of_numbers)
-    of_file = table.report(len(entries))
     dataset, noun = setup.dataset, setup.task.columns[0]
+    focus = setup.task.focus or (CONTEXT if any(item.context for item in dataset.items) else None)
+    entries = read_pairs(table, setup.task.columns, PREDICTIONS, bool(focus), of_numbers=of_numbers)
+    if focus == CONTEXT and CONTEXT in table.columns:
+        table.take(CONTEXT, [CONTEXT])
+        asked = {(match_key(item.input), match_key(item.context)) for item in dataset.items}
+        rows = ((key, row) for key, entry in entries.items() for row, _ in entry.rows)
+        others = [row for key, row in rows if (key, match_key(row.text(CONTEXT))) not in asked]
+        table.left_out(others, f"whose {noun} does not stand in the data with that context")
+    of_file = table.report(len(entries))
     keys = Counter(match_key(written.format(item.input)) for item in dataset.items)
     unknown = [entry for key, entry in entries.items() if key not in keys]
     if len(unknown) == len(entries):
@@ -62,7 +69,7 @@ def read_predictions(
     typed = []
     for item in setup.items:
         entry = entries.get(key := match_key(written.format(item.input)))
-        if entry and isinstance(focus := setup.task.focus, str) and keys[key] > 1:
+        if entry and isinstance(focus, str) and (keys[key] > 1 or CONTEXT in table.roles):
             entry = _rows_about(item, focus, entry, table)
         if entry and entry.others and table.options.file:  # A user's further columns are kept.
             item = replace(item, columns={**entry.columns, **item.columns})
@@ -70,7 +77,7 @@ def read_predictions(
         if entry and of_numbers:
             _require_the_scale(setup.task, entry, table)
     texts = [(item, [_as_answer(setup.task, item, text) for text in given]) for item, given in typed]
-    missing = [item.input for item, given in texts if not given]
+    missing = [item.label for item, given in texts if not given]
     warnings = list(dict.fromkeys([*dataset.warnings, *of_file]))
     if unknown and table.options.file:
         named = listing((f"{short(entry.input)!r} ({table.grid.unit} {entry.line})" for entry in unknown), 20)
@@ -104,13 +111,13 @@ def read_predictions(
 
 
 def _rows_about(item: Item, focus: str, entry: InputTexts, table: Table) -> InputTexts:
-    """Where one sentence is asked about for several expressions, a column must say which one a row answers."""
+    """Where one input is asked about several times, a column must say which one a row answers."""
     if focus not in table.columns:
         raise InputError(
             f"{entry.rows[0][0].where}: the data asks about this text more than once. Add a column `{focus}`, which "
             "says what each prediction is about"
         )
-    own = (texts for row, texts in entry.rows if match_key(row.text(focus)) == match_key(item.meta[focus]))
+    own = (texts for row, texts in entry.rows if match_key(row.text(focus)) == match_key(item.meta.get(focus, "")))
     return replace(entry, texts=[text for texts in own for text in texts], others={})
 
 

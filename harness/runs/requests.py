@@ -10,11 +10,13 @@ from typing import Any, Protocol
 
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Model, Task
+from harness.core.languages import unsupported
 from harness.core.money import FREE, OWN, Forecast, Price
-from harness.core.options import Options
-from harness.core.prompts import PLACEHOLDER, Example, Template
+from harness.core.options import Options, is_taken
+from harness.core.plugins import shipped_tasks
+from harness.core.prompts import WORDLESS, Example, Template
 from harness.core.provenance import Prompting
-from harness.core.records import Dataset, Item, Outputs, Prompt, Request, derive_seed
+from harness.core.records import CONTEXT, Dataset, Item, Outputs, Prompt, Request, derive_seed, digest
 from harness.core.runs import (
     DEFAULT_SELECTOR,
     FIRST_READER,
@@ -39,14 +41,14 @@ from harness.store.answers import Answers
 from harness.store.workspace import Workspace
 from harness.tables.files import file_log
 
-_MOST_POINTS = 101
+_MOST_POINTS, _MOST_ANSWERS = 101, 99
 
 
 class RunJudge(Protocol):
     """All that a run needs of a judge. judges/judging.py has the one that --judge names."""
 
-    def check(self, store: Workspace | None, language: str) -> None:
-        """Raise if the judge cannot read the language. With a store, also raise if it plainly cannot be asked."""
+    def check(self, store: Workspace | None, dataset: Dataset) -> None:
+        """Raise if the judge cannot read the data. With a store, also raise if it plainly cannot be asked."""
 
     def add_verdicts(self, store: Workspace, result: Result, concurrency: int | None) -> Result:
         """The result with the stored score `judge`. The task's baseline is judged too."""
@@ -99,7 +101,8 @@ def _plan(
     setup: Setup, settings: Settings, options: Options, items: Sequence[Item] | None, *, check_model: bool
 ) -> Plan:
     """Settle the defaults, and make a request for each sample of each item. Without `items`, they are the setup's."""
-    task, model = setup.task, setup.model(settings.model, options, settings.base_url)
+    task, (with_context, answers) = setup.task, _form_of_prompt(setup.task, options, settings)
+    model = setup.model(settings.model, options, settings.base_url, answers)
     named, select = options.get("reader", str), options.get("select", str, DEFAULT_SELECTOR)
     reader, price = Reader(named or default_reader(task), task), own_price(options)
     picker = setup.session.reuse(
@@ -111,11 +114,12 @@ def _plan(
             model.check()
 
     items = setup.items if items is None else items  # The data is read only once the names have been checked.
-    samples = settings.samples or _default_samples(task, model)
+    samples = answers or settings.samples or _default_samples(task, model)
+    answers = answers if follows_prompts(model) else 0  # A baseline has no prompt, and gives that many samples.
     wanted = _sample_counts(items, samples)
     has_choices = bool(task.choices(items[0]))
     by_likelihood = model.by_likelihood and (has_choices or bool(_points_of_scale(task)))
-    template = _template(setup, model, settings, "likelihood" if by_likelihood else model.style)
+    template = _template(setup, model, settings, "likelihood" if by_likelihood else model.style, with_context, answers)
     shots = (task.shots if settings.shots is None else settings.shots) if template.takes_examples else 0
     if settings.shots and not shots and (follows_prompts(model) or model.stored):
         raise InputError(f"--shots {settings.shots}: the prompt {template.name} has no {{output}} for examples")
@@ -127,6 +131,7 @@ def _plan(
     is_plain = not task.reader and (by_likelihood or model.identity.get("provider") == BASELINE)
     if not named and (is_plain or setup.has_baseline(model.name)):
         reader = Reader(FIRST_READER, task)  # A baseline's text and a likeliest option need no reading.
+    shown = {item.id: own for item in (*items, *(pool.items if pool else ())) if (own := template.columns_shown(item))}
     spec = GeneratedSpec(
         item_set=setup.item_set(items),
         model=request_identity(model, by_likelihood),
@@ -138,6 +143,8 @@ def _plan(
         samples=samples,
         reader=reader.name,
         selector=picker.label if pool else DEFAULT_SELECTOR,
+        answers=answers,
+        columns_hash=digest(shown) if shown else "",
     )
     requests, dropped = _requests(task, model, spec, template, picker, wanted)
     seen = set(map(match_key, model.seen))
@@ -150,7 +157,18 @@ def _plan(
     meter = Meter(model, price or _earlier_price(setup, run), setup.session.budget)
     if meter.price != FREE:
         run = replace(run, provenance=replace(provenance, price=meter.price))
-    return Plan(setup, settings, run, wanted, requests, meter, reader, bool(named))
+    return Plan(setup, settings, run, wanted, requests, meter, replace(reader, answers=answers), bool(named))
+
+
+def _form_of_prompt(task: Task, options: Options, settings: Settings) -> tuple[bool, int]:
+    """Whether it shows the context, and how long a list it asks for. A key that the task has read is its own."""
+    with_context = is_taken(options, "context") or options.get("context", bool, True)
+    answers = 0 if is_taken(options, "answers") else options.get("answers", int, 0, within=(1, _MOST_ANSWERS))
+    if answers and not task.paraphrases:
+        raise InputError(f"--set answers asks for a list of paraphrases, and {task.name} has one answer for an item")
+    if answers and settings.samples not in (None, 1, answers):
+        raise InputError(f"--set answers={answers} gives each item that many samples, so leave out --samples")
+    return with_context, answers
 
 
 def _requests(
@@ -170,10 +188,12 @@ def _requests(
         presented, options = _present(task, item, seed)
         if options and not by_likelihood:
             examples = [_with_letter(task, example, seed) for example in examples]
+        if spec.answers:
+            examples = [_as_list(example, spec.answers, seed) for example in examples]
         prompt, used = _fitting_prompt(template, model, presented, examples, chat=as_chat, best_last=picker.best_last)
         if used < spec.shots:
             dropped[item.input] = spec.shots - used
-        for index in range(count):
+        for index in range(1 if spec.answers else count):
             if by_likelihood and not options:
                 params: dict[str, Any] = {"choices": sorted(points), "expected": True}
             elif by_likelihood:
@@ -228,22 +248,40 @@ def _example_pool(setup: Setup, settings: Settings, picker: ExamplePicker) -> Da
         if not settings.shots:
             raise
         raise InputError(f"--shots {settings.shots} needs a train split for its examples. Cause: {error}") from error
+    is_ours = "examples" not in settings.options and pool.stated_language and pool.name != setup.as_loaded.name
+    if is_ours and pool.language == "en" != (language := setup.dataset.language):
+        remedy = "Give examples in its language with --set examples=FILE, or none with --shots 0"
+        raise unsupported(f"the examples from {pool.name} are English", language, remedy)
     picker.prepare(pool, setup.task)
     if Path(setup.data).is_file() and "examples" not in settings.options and pool.name != setup.dataset.name:
         file_log.info("The examples in the prompts come from the data set %s.", pool.name)
     return pool
 
 
-def _template(setup: Setup, model: Model, settings: Settings, style: str) -> Template:
+def _template(setup: Setup, model: Model, settings: Settings, style: str, with_context: bool, answers: int) -> Template:
     if settings.prompt and model.stored and not follows_prompts(model):
         raise InputError(f"--prompt has no effect on {model.name}, which reads its input in one fixed form")
     if model.template and not (settings.prompt and follows_prompts(model)):
+        if answers:
+            raise InputError(f"--set answers: {model.name} was trained to write one answer. Use --samples instead")
         return Template.parse("model's own", model.template)
-    prompts = setup.task.prompts
-    chosen = str(settings.prompt or prompts.get(style) or prompts["text"])
-    if not settings.prompt and PLACEHOLDER.search(chosen):
-        return Template.parse("task's own", chosen)
-    return Template.load(chosen, setup.dataset.language)
+    prompts, dataset, language = setup.task.prompts, setup.dataset, setup.dataset.language
+    style = style if style in prompts else "text"
+    fitting = settings.prompt or prompts.get(f"{style}-{language}")
+    name, owner = str(fitting or prompts[style]), "your own" if settings.prompt else "task's own"
+    template = Template.load(name, language, as_list=bool(answers), owner=owner)
+    is_in_our_task = template.name == "task's own" and settings.task in shipped_tasks()
+    if (template.language == "en" or is_in_our_task) and language != "en" and not fitting and follows_prompts(model):
+        remedy = 'Give a prompt in its language with --prompt, as a file or as a text such as "Was ist {input}?"'
+        raise unsupported("the task's prompt is English", language, remedy)
+    is_ours = template.language or template.name in WORDLESS or is_in_our_task
+    if not with_context:
+        template = template.without_context()
+    elif is_ours and any(item.context for item in dataset.items):
+        template = template.with_context(template.language or language)
+    elif "{context}" in template.text and not any(item.context or CONTEXT in item.columns for item in dataset.items):
+        raise InputError(f"prompt {template.name}: has {{context}}, but {dataset.name} has no column `context`")
+    return Template.parse(template.name, template.text.replace("{answers}", str(answers))) if answers else template
 
 
 def shuffled(item: Item, choices: Sequence[str], seed: int) -> tuple[str, ...]:
@@ -263,6 +301,13 @@ def _present(task: Task, item: Item, seed: int) -> tuple[Item, tuple[str, ...]]:
 def _with_letter(task: Task, example: Example, seed: int) -> Example:
     presented, options = _present(task, example[0], seed)
     return presented, ascii_uppercase[[tidy(option) for option in options].index(example[1])]
+
+
+def _as_list(example: Example, length: int, seed: int) -> Example:
+    """The chosen reference, and then as many others as there are."""
+    item, first = example
+    others = sorted({*map(tidy, item.references)} - {first}, key=lambda text: derive_seed("entry", seed, text))
+    return item, "\n".join(f"{number}. {text}" for number, text in enumerate([first, *others][:length], 1))
 
 
 def _fitting_prompt(

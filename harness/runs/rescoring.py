@@ -211,7 +211,7 @@ def reread(store: Workspace, source: Result, reader: Reader) -> Result:
     """The run that has the texts which this reader finds. It is a new run, unless a stored one has these texts."""
     spec = source.run.spec.generated
     assert spec
-    samples = _read_again(source, spec, reader)
+    samples = _read_again(source, spec, replace(reader, answers=spec.answers))
     asked = replace(source.run, spec=replace(spec, reader=reader.name, reading=1), created="")
     run = choose_reading(store, asked, samples, more_to_come=False)
     warnings = reading_warnings(store, asked, run)
@@ -241,7 +241,8 @@ def _read_again(source: Result, spec: GeneratedSpec, reader: Reader) -> list[Sam
             samples.append(sample)
         else:
             reply = source.replies[sample.request] if sample.request else _reply_of(sample)
-            read = reader.read(reply, items[sample.item], options[sample.item], by_likelihood=spec.by_likelihood)
+            found = reader.samples(reply, items[sample.item], options[sample.item], by_likelihood=spec.by_likelihood)
+            read = found[sample.index if spec.answers else 0]
             samples.append(replace(sample, text=read.text, outcome=read.outcome, suspect=read.suspect))
     return samples
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from harness.core.errors import InputError, MissingExtraError
 from harness.core.interfaces import Model, ModelSpec, Task
+from harness.core.languages import TRANSLATED
 from harness.core.options import Options, agree_on_taken, take_as, untouched
 from harness.core.plugins import about_to_store, as_writing, load_any_task, source_of
 from harness.core.provenance import DataSource, Provenance, TaskNotes
@@ -27,12 +28,13 @@ from harness.metrics.registry import (
 )
 from harness.models.budget import Budget, MaxCost
 from harness.models.names import API, BASELINE, LOCAL
-from harness.models.registry import load_model, resolve
+from harness.models.registry import IN_ENGLISH, load_model, resolve
 from harness.runs.conditions import Conditions
 from harness.runs.settings import Settings
 from harness.store.workspace import Workspace
 
 Part = TypeVar("Part")
+_TOKENS_FOR_AN_ENTRY = 24
 _DECLARED = ("baselines", "columns", "beside", "detail_labels", "reader")
 """The attributes of a task that a run with texts keeps in its notes."""
 
@@ -173,20 +175,27 @@ class Setup(AnySetup):
         with self.settings.files.loading():
             return self.session.once(("training data", id(self.task)), partial(self.task.training_data, self.data))
 
+    @property
+    def baselines(self) -> list[str]:
+        """The task's, apart from templates that are not in the data's language."""
+        has_templates = self.dataset.language in TRANSLATED
+        return [name for name in self.task.baselines if has_templates or name not in IN_ENGLISH]
+
     def has_baseline(self, name: str) -> bool:
         """Whether this model is one of the task's own baselines."""
         return name in (f"{BASELINE}:{own}" for own in self.task.own_baselines)
 
-    def model(self, name: str, options: Options, base_url: str | None = None) -> Model:
+    def model(self, name: str, options: Options, base_url: str | None = None, answers: int = 0) -> Model:
         """A baseline or a plugin may learn from the training data, so each data set gets its own."""
-        task = self.task
+        task, one_line = self.task, self.task.one_line and not answers
+        decoding = {**task.decoding, "max_tokens": _TOKENS_FOR_AN_ENTRY * (answers + 1)} if answers else task.decoding
         needs_data = resolve(name, base_url).provider not in (API, LOCAL)
         source = (self.settings.task, self.data, task.settings, self.settings.read) if needs_data else None
         owner = id(task) if self.has_baseline(name) else None
-        key = repr((name, base_url, task.one_line, task.decoding, source, owner))
+        key = repr((name, base_url, one_line, decoding, source, owner))
 
         def make(own: Options) -> Model:
-            spec = ModelSpec(name, own, base_url, task.one_line, self.training_data, task.decoding)
+            spec = ModelSpec(name, own, base_url, one_line, self.training_data, decoding)
             return load_model(replace(spec, own_baselines=task.own_baselines))
 
         return self.session.reuse("model", key, options, make)

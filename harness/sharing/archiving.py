@@ -10,9 +10,9 @@ from typing import Any
 
 from harness.core.errors import DamagedError, InputError, listing
 from harness.core.paths import STORE_FILE
-from harness.core.records import Dataset
+from harness.core.records import Dataset, Item
 from harness.core.runs import Run
-from harness.core.text import tidy
+from harness.people.studies import unit_of
 from harness.runs.stored import NamedRuns, RunName
 from harness.sharing.publishing import show_only_public
 from harness.sharing.snapshots import require_sound, snapshot
@@ -135,8 +135,9 @@ def _keep_only(copy: Workspace, chosen: Sequence[Run]) -> list[Run]:
 
 
 def _units(db: Database, runs: Iterable[str]) -> set[str]:
-    sql = "SELECT DISTINCT input, text FROM samples JOIN items ON item = id WHERE run = ?"
-    return {Unit(compound, tidy(text)).id for run in runs for compound, text in db.query(sql, (run,))}
+    sql = "SELECT DISTINCT input, meta, text FROM samples JOIN items ON item = id WHERE run = ?"
+    rows = (row for run in runs for row in db.query(sql, (run,)))
+    return {unit_of(Item(compound, (), json.loads(meta)), text).id for compound, meta, text in rows}
 
 
 def _keep_datasets(copy: Workspace, kept: Sequence[Run]) -> None:

@@ -55,12 +55,12 @@ _TABLES = {
 }
 """The large tables, as SQL. Runs, studies and their people are rebuilt row by row. Damage must stay visible."""
 _SPEC = "task task_version data_hash split items limit prompt shots examples_hash seed samples reader reading \
-asked_again predictions corpora fitted_on"
+asked_again answers columns_hash predictions corpora fitted_on"
 _NOTES = "language data_note baselines columns beside about cluster examples_dropped seen_in_training missing probe \
 limit_seed citation generated_by_others beside_ours cut_replies versions later_versions reader"
 _SCRUBBED_NOTES = "data data_files metrics prompt_name example_files training predictions_file unknown corpora price \
 judge_costs warnings details shown"
-_DESIGN = "kind votes seed units drawn matches language panel stored_version"
+_DESIGN = "kind votes seed units drawn matches language panel stored_version data_language"
 _USAGE = "cache_write_tokens tier charge reasoning_bytes"
 _IDENTITY = "provider model api revision dtype plugin frames study source"
 _DECODING = f"seed random_seed {' '.join(LIMIT_FIELDS)} stop logit_bias choose choices reasoning_effort reasoning \

@@ -12,7 +12,7 @@ from harness.core.records import digest
 Action = Literal["vote", "skip", "undo", "reject"]
 _ANSWERS = {"judge": ("yes", "no"), "prefer": ("a", "b", "tie")}
 """By the kind of question, the answers that a vote can hold. In any other kind, people write their own."""
-_LATER_FIELDS = {"matches": [], "language": "en", "panel": 1, "stored_version": ""}
+_LATER_FIELDS = {"matches": [], "language": "en", "panel": 1, "stored_version": "", "data_language": ""}
 """Store format 1 lacks these. They are stored only where they differ from these values, so that no id changes."""
 
 
@@ -25,6 +25,7 @@ class Unit:
     expected: str = ""
     other: str = ""
     """Where two paraphrases are compared, `text` is shown as A and this one as B."""
+    context: str = ""
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -33,7 +34,7 @@ class Unit:
     @cached_property
     def id(self) -> str:
         """From the content alone, so it names no model. The letter keeps spreadsheets from reading a number."""
-        return "u" + digest(*self.texts, length=15)
+        return "u" + digest(*self.texts, *([[self.context]] if self.context else []), length=15)
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ class Study:
     stored_version: str = ""
     """The question's version, if private details were taken out of it or of the guidelines."""
     terms: Terms = Terms()
+    data_language: str = ""
+    """The language of the compounds, if the harness has no wording in it."""
 
     @classmethod
     def from_design(cls, design: str, name: str, stored_id: str, terms: str | None) -> "Study":
@@ -109,8 +112,9 @@ class Study:
             if values[key] == usual:
                 del values[key]
         for unit in values["units"]:
-            if not unit["other"]:
-                del unit["other"]
+            for key in ("other", "context"):
+                if not unit[key]:
+                    del unit[key]
         return json.dumps(values, sort_keys=True)
 
     @cached_property
@@ -120,6 +124,10 @@ class Study:
     @cached_property
     def question_version(self) -> str:
         return self.stored_version or digest(self.question, self.guidelines, length=8)
+
+    @cached_property
+    def has_contexts(self) -> bool:
+        return any(unit.context for unit in self.units)
 
     def can_hold(self, vote: "Vote") -> bool:
         if vote.unit not in self.by_id:

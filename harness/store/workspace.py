@@ -299,7 +299,7 @@ class Workspace:
         from harness.core.plugins import cluster_key
 
         run = self.run(run_id)
-        key = run and cluster_key(run)
+        key = cluster_key(run) if run else None
         sql = "SELECT 1 FROM run_items JOIN items ON item = id WHERE run = ? AND instr(meta, ?) LIMIT 1"
         has_any = key or self.db.query(sql, (run_id, f'"{CONTEXT}"'))
         return clusters_of([item for item, _ in self.items(run_id)], key) if has_any else {}

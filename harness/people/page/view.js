@@ -37,7 +37,7 @@ export function draw(state, screen) {
 
   $("item").hidden = !unit;
   $("prompt").className = unit?.other ? "pair" : unit?.text ? "single" : "bare";
-  for (const part of ["compound", "text", "other"]) $(part).textContent = unit?.[part] ?? "";
+  for (const part of ["compound", "context", "text", "other"]) $(part).textContent = unit?.[part] ?? "";
   $("question").textContent = state.question ?? "";
   $("options").hidden = writes || Boolean(feedback);
   $("write").hidden = !writes;

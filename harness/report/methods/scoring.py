@@ -166,7 +166,8 @@ def statistics_sentences(boards: Sequence[Board], draft: Draft, *, has_effects: 
             "from the jackknife variance over items."
         )
     for board in boards:
-        if key := cluster_key(board.all_rows[-1].run):
+        by_compound = any(column.score.clusters for column in board.columns.values())
+        if key := cluster_key(board.all_rows[-1].run) or ("compound" if by_compound else None):
             task = task_name(board, draft)
             sentences.append(f"On {task}, the items that share their {draft.name(key)} count as one cluster.")
     systems = [row for board in boards for row in board.rows + board.unranked if row.scores]

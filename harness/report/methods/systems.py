@@ -248,7 +248,9 @@ def _of_prompting(run: Run, spec: GeneratedSpec, prompt: str, draft: Draft) -> d
         found |= {f"decoding {key}": phrase for key, phrase in _of_decoding(spec, run.model, draft).items()}
     if run.provenance.cut_replies:
         found["room"] = _Phrase("a higher limit for replies that were cut off")
-    if isinstance(spec.samples, int) and spec.samples > 1:
+    if spec.answers:
+        found["samples"] = _Phrase(f"one request per item for a list of {spec.answers}, whose entries are its samples")
+    elif isinstance(spec.samples, int) and spec.samples > 1:
         found["samples"] = _Phrase("", str(spec.samples), " samples per item", spec.samples)
     else:
         found["samples"] = _Phrase("one sample per reference" if spec.samples == "refs" else "one sample per item")

@@ -18,6 +18,7 @@ from harness.overlap.scan import Scope
 from harness.people.studies import unit_of
 from harness.people.tally import Tally
 from harness.report.parts import Material
+from harness.store.studies import Unit
 from harness.store.votes import Ballots
 
 MOST_ANSWERS = 200_000
@@ -54,7 +55,7 @@ def explorer_data(material: Material, board: Board) -> dict[str, Any] | None:
     index = {
         "title": visible(board.title),
         "noun": board.about.items,
-        "inputs": [visible(item.input) for item in items],
+        "inputs": [visible(item.label) for item in items],
         "left_out": len(known) - len(items),
         "distinct": [len({each.text for own in systems for each in own.get(item.id, ())}) for item in items],
         "scores": [_difficulty(board, key, own, items) for key, own in values.items()],
@@ -155,7 +156,7 @@ class _Evidence:
 
     def of_item(self, item: Item) -> list[str]:
         facts = [f"{label}: {_in_words(item.meta[key])}." for key, label in self._facts.items() if key in item.meta]
-        return [*facts, *self.of_input[item.input]]
+        return [*facts, *self.of_input[unit_of(item).id], *self.of_input[item.input]]
 
     def of_answer(self, item: Item, text: str) -> list[str]:
         verdicts = self._of_unit.get(unit_of(item, text).id, []) if self._of_unit else []
@@ -172,7 +173,8 @@ class _Evidence:
             if votes and unit.id in compared:
                 sides = f"{votes['a']} preferred “{unit.text}”, {votes['b']} preferred “{unit.other}”"
                 ties = votes.total() - votes["a"] - votes["b"]
-                self.of_input[unit.input].append(f"{people}: {sides}, and {ties} neither.{early}")
+                about = Unit(unit.input, context=unit.context).id
+                self.of_input[about].append(f"{people}: {sides}, and {ties} neither.{early}")
             elif votes and not unit.other:
                 self._of_unit[unit.id].append(f"{people}: {votes['yes']} yes, {votes['no']} no.{early}")
 
