@@ -1,14 +1,19 @@
 """Errors that reach the user as a message, without a traceback."""
 
+import logging
+import os
 import zlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
+
+from harness.core.progress import FILE_LOG, log
 
 if TYPE_CHECKING:
     from harness.core.records import Reply
 
 UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, zlib.error)
 """What reading a damaged record of the store may raise."""
+_HIDDEN: set[str] = set()
 
 
 class HarnessError(Exception):
@@ -19,6 +24,9 @@ class HarnessError(Exception):
     """A server may have done the work and charged for it, although no answer came of it."""
     _usage: "Reply | None" = None
     """What it reported of that work."""
+
+    def __str__(self) -> str:
+        return without_hidden(super().__str__())
 
 
 class InputError(HarnessError):
@@ -98,6 +106,24 @@ class TimedOutError(RequestError):
 def perhaps_billed(error: RequestError) -> RequestError:
     error.may_be_billed = True
     return error
+
+
+def hide_folder(folder: os.PathLike[str]) -> None:
+    """From now on, errors and logged messages call a file in this folder by its name alone."""
+    _HIDDEN.add(f"{folder}{os.sep}")
+    for logger in (log, logging.getLogger(FILE_LOG)):
+        logger.addFilter(_hide_in_log)
+
+
+def without_hidden(text: str) -> str:
+    for folder in tuple(_HIDDEN):
+        text = text.replace(folder, "")
+    return text
+
+
+def _hide_in_log(record: logging.LogRecord) -> bool:
+    record.msg, record.args = without_hidden(record.getMessage()), ()
+    return True
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:

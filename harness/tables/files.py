@@ -189,3 +189,7 @@ def too_many_rows(path: Path) -> InputError:
 
 def too_long(where: str | Path) -> InputError:
     return InputError(f"{where}: a row is longer than the limit of {MOST_ROW_BYTES >> 20} MB")
+
+
+def too_deep(where: str | Path) -> InputError:
+    return InputError(f"{where}: nested too deeply; the limit is {MOST_DEPTH} levels")

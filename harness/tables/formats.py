@@ -145,7 +145,7 @@ def _json(path: Path, content: str, first_line: int) -> Any:
     except ValueError as error:
         raise InputError(f"{path}, line {first_line}: holds a number with too many digits") from error
     except RecursionError as error:
-        raise _too_deep(f"{path}, line {first_line}") from error
+        raise files.too_deep(f"{path}, line {first_line}") from error
 
 
 def _record_grid(path: Path, records: list[tuple[int, Any]], unit: str) -> Grid:
@@ -153,7 +153,7 @@ def _record_grid(path: Path, records: list[tuple[int, Any]], unit: str) -> Grid:
         if not isinstance(record, dict):
             raise InputError(f"{path}, {unit} {number}: expected an object with named fields")
         if _is_too_deep(record):
-            raise _too_deep(f"{path}, {unit} {number}")
+            raise files.too_deep(f"{path}, {unit} {number}")
     keys = {key: key for _, record in records for key in record}
     return Grid(chain([(0, keys)], records), unit)
 
@@ -165,10 +165,6 @@ def _is_too_deep(record: Any) -> bool:
         if not (level := [value for value in inner if isinstance(value, dict | list)]):
             return False
     return True
-
-
-def _too_deep(where: str) -> InputError:
-    return InputError(f"{where}: nested too deeply; the limit is {files.MOST_DEPTH} levels")
 
 
 def sheet_grids(path: Path, data: bytes, named: str | None) -> list[Grid]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -59,8 +59,7 @@ def find_header(
     path: Path, grids: Sequence[Grid], expect: Sequence[str], layouts: Sequence[Layout], options: ReadOptions
 ) -> Header:
     starts = [_start(grid) for grid in grids]
-    chosen = [options.compound, *options.compound.split(",")] if options.compound else []
-    wanted = re.compile("|".join(f"(?:{name})" for name in [*expect, *(re.escape(column_name(n)) for n in chosen)]))
+    wanted = wanted_names(expect, options)
     found = [(start, at) for start in starts if (at := _header_position(start, wanted)) is not None]
 
     if options.header and not grids[0].has_keys and not (found and "header" in options.bare):
@@ -83,6 +82,13 @@ def find_header(
 
     start, at = max(found, key=lambda each: merit(*each))
     return Header(start.grid, start.rows[at][1], chain(start.rows[at + 1 :], start.rest))
+
+
+def wanted_names(expect: Sequence[str], options: ReadOptions) -> Callable[[Any], bool]:
+    """What tells whether a name is one of those that mark a header."""
+    chosen = [options.compound, *options.compound.split(",")] if options.compound else []
+    pattern = re.compile("|".join(f"(?:{name})" for name in [*expect, *(re.escape(column_name(n)) for n in chosen)]))
+    return lambda name: bool(pattern.fullmatch(column_name(name)))
 
 
 def given_header(grid: Grid, names: Sequence[str]) -> Header:
@@ -131,12 +137,12 @@ def _filled(cells: Cells) -> list[Any]:
     return [cell for cell in cells.values() if is_filled(cell)]
 
 
-def _header_position(start: _Start, wanted: re.Pattern[str]) -> int | None:
+def _header_position(start: _Start, wanted: Callable[[Any], bool]) -> int | None:
     """The first row that names a wanted column, unless a later one names more columns, as under a title."""
     best = None
     for at, (_, cells) in enumerate(start.rows):
         filled = _filled(cells)
-        if any(wanted.fullmatch(column_name(cell)) for cell in filled):
+        if any(map(wanted, filled)):
             all_names = not any(_NUMBER.fullmatch(str(cell)) for cell in filled)
             if best is None or (all_names and len(filled) > len(_filled(start.rows[best][1]))):
                 best = at

@@ -21,7 +21,17 @@ from harness.core.text import counted, match_key, tidy
 from harness.tables import files, formats
 from harness.tables.files import Text, decode, file_log, read_bytes, read_text, warn
 from harness.tables.formats import Grid, is_filled
-from harness.tables.headers import HEADER_WITHIN, Header, Layout, column_name, find_header, given_header, unique_names
+from harness.tables.headers import (
+    HEADER_WITHIN,
+    Header,
+    Layout,
+    column_name,
+    find_header,
+    given_header,
+    unique_names,
+    wanted_names,
+)
+from harness.tables.memory import MARKER, Data, as_file, memory_grid
 from harness.tables.rows import Row, RowCells, Table
 
 _LOADING: ContextVar["FileOptions | None"] = ContextVar("loading", default=None)
@@ -37,7 +47,7 @@ _TEST = re.compile(r"(?<![a-z])test(?![a-z])", re.IGNORECASE)
 
 
 def read_table(
-    path: str | Path,
+    path: Data,
     expect: Sequence[str],
     *,
     headerless: bool = False,
@@ -52,12 +62,18 @@ def read_table(
     expressions. With `headerless`, the file is tab-separated, has no header, and `expect` names its columns. It may
     instead be a table of any format whose header has every column in `or_header`.
     """
-    path, options = Path(path), options_for(path, read)
+    path = Path(as_file(path, "data"))
+    options, data, warnings = options_for(path, read), read_bytes(path), list[str]()
     expect = [expect] if isinstance(expect, str) else expect
-    if headerless and or_header and (path.suffix.lower() in _ALWAYS_NAMED or _names_all(path, options, or_header)):
+    has_names = path.suffix.lower() in _ALWAYS_NAMED or data.startswith(MARKER)
+    if headerless and or_header and (has_names or _names_all(path, data, options, or_header)):
         expect, headerless = or_header, False
-    warnings: list[str] = []
-    found = _grids(path, options, warnings, headerless)
+    if data.startswith(MARKER):
+        grid, options = memory_grid(path, data, expect[0], wanted_names(expect, options), options)
+        found, headerless = [grid], False
+    else:
+        found = _grids(path, data, options, warnings, headerless)
+    del data
     header = given_header(found[0], expect) if headerless else find_header(path, found, expect, layouts, options)
     columns = unique_names(header.names)
     typed = {name: tidy(str(header.names[position]).replace("\ufeff", "")) for position, name in columns.items()}
@@ -71,9 +87,8 @@ def read_table(
     return table
 
 
-def _grids(path: Path, options: ReadOptions, warnings: list[str], tabs_only: bool) -> list[Grid]:
+def _grids(path: Path, data: bytes, options: ReadOptions, warnings: list[str], tabs_only: bool) -> list[Grid]:
     """Each way to see the file as rows."""
-    data = read_bytes(path)
     if data.startswith(formats.XLSX_START) and not tabs_only:
         return formats.sheet_grids(path, data, options.sheet)
     if data.startswith(formats.PARQUET_START) and not tabs_only:
@@ -126,10 +141,10 @@ def _rows(table: Table, header: Header, columns: dict[Any, str]) -> tuple[Row, .
     return tuple(rows)
 
 
-def _names_all(path: Path, options: ReadOptions, columns: Sequence[str]) -> bool:
+def _names_all(path: Path, data: bytes, options: ReadOptions, columns: Sequence[str]) -> bool:
     """Whether the file has a header with all these columns. Faults in its rows are left for the reading itself."""
     try:
-        names = unique_names(find_header(path, _grids(path, options, [], False), columns, (), options).names)
+        names = unique_names(find_header(path, _grids(path, data, options, [], False), columns, (), options).names)
     except InputError:
         return False
     return all(any(re.fullmatch(column, name) for name in names.values()) for column in columns)
@@ -148,9 +163,10 @@ def _keep_only(table: Table, column: str, value: str) -> None:
     table.passed_over, table.rows = len(table.rows) - len(kept), kept
 
 
-def read_words(path: str | Path, *, read: Read = None) -> list[str]:
+def read_words(path: Data, *, read: Read = None) -> list[str]:
     """The distinct words of a table's `word` column, or of a .txt file of one a line, in lower case."""
-    path, options = Path(path), options_for(path, read)
+    path = Path(as_file(path, "words"))
+    options = options_for(path, read)
     if found := list_lines(path, options, "words?"):
         words = list(dict.fromkeys(tidy(line).lower() for _, line in found[0] if not line.startswith("# ")))
         report_list(path, options, len(found[0]), len(words), "word")
@@ -193,9 +209,10 @@ class SplitTable:
 
 
 def read_split(
-    data: str | Path, split: str, expect: Sequence[str], *, layouts: Sequence[Layout] = (), read: Read = None
+    data: Data, split: str, expect: Sequence[str], *, layouts: Sequence[Layout] = (), read: Read = None
 ) -> SplitTable:
     """`data` is a file with a column `split`, a test file with a train file beside it, or a folder with both."""
+    data = as_file(data, "data")
     if split not in _SPLITS:
         raise MissingSplitError(f"{data} has no split {split!r}: choose from {', '.join(_SPLITS)}")
     path = Path(data)

@@ -258,7 +258,7 @@ def _holds_lists(table: Table, column: str, usual: str) -> bool:
         return True
     is_plural = column.endswith("s") and not column.endswith(("is", "ss"))
     parsed = [(row, texts) for row in rows if (texts := _parse(row.cells[column])) is not None]
-    opened = {row.line for row in rows if _opens(row.cells[column])} | {row.line for row, _ in parsed}
+    opened = {id(row) for row in rows if _opens(row.cells[column])} | {id(row) for row, _ in parsed}
     if any(_PANDAS_ARRAY.fullmatch(row.cells[column].strip()) for row in rows if type(row.cells[column]) is str):
         return True
     if opened and (is_plural or (parsed and len(opened) == len(rows))):
