@@ -22,7 +22,7 @@ class ReadOptions:
     """What --read says about one file, to settle what the file leaves open."""
 
     column: str | None = None
-    """The column that holds the texts or the ratings."""
+    """The column that holds the texts or the ratings. As in `compound` and `where`, a path such as a.0.b works too."""
     compound: str | None = None
     """The column that holds the compound, or the two that hold its words."""
     header: str | None = None

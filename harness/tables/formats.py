@@ -7,7 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,8 @@ class Grid:
     """What the numbers of the rows count, for messages."""
     delimiter: str | None = None
     sheet: str | None = None
+    is_one_object: bool = False
+    """Whether the file is one JSON object, which may hold the records in a list."""
 
     @property
     def has_keys(self) -> bool:
@@ -48,7 +50,7 @@ class Grid:
 
 
 class Protected(str):
-    """A cell that `protect` marked as plain text."""
+    """A cell that is plain text, even if it looks like a list."""
 
 
 class Total(float):
@@ -122,18 +124,14 @@ def is_filled(cell: Any) -> bool:
 
 
 def json_grid(path: Path, text: Text) -> Grid:
-    """A JSON array of objects, or JSON lines."""
+    """A JSON array of objects, one object, or JSON lines."""
     one_value = text.content.lstrip().startswith("[") or (
         path.suffix.lower() == ".json" and not re.match(r"\s*\{.*\}[ \t\r]*\n\s*\{", text.content)
     )
     if one_value:
         whole = _json(path, text.content, 1)
-        if isinstance(whole, dict) and whole and all(isinstance(value, dict | list) for value in whole.values()):
-            raise InputError(
-                f"{path}: holds one object, and a table is a list with an object for each row. "
-                "In pandas, save it with orient='records'"
-            )
-        return _record_grid(path, list(enumerate(whole if isinstance(whole, list) else [whole], 1)), "record")
+        grid = _record_grid(path, list(enumerate(whole if isinstance(whole, list) else [whole], 1)), "record")
+        return replace(grid, is_one_object=isinstance(whole, dict))
     return _record_grid(path, [(number, _json(path, line, number)) for number, line in text.numbered_lines()], "line")
 
 
@@ -168,6 +166,8 @@ def _is_too_deep(record: Any) -> bool:
 
 
 def sheet_grids(path: Path, data: bytes, named: str | None) -> list[Grid]:
+    if b"_journal/" in data[:100] or path.suffix.lower() == ".eval":
+        raise InputError(f"{path}: convert this log first, with: inspect log convert FILE --to json --output-dir logs")
     import openpyxl
 
     try:

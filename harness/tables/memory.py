@@ -1,9 +1,11 @@
 """Frames, lists and dicts as files, so that whatever reads a path can read them."""
 
+import atexit
 import hashlib
 import io
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -39,10 +41,10 @@ def as_file(value: Data, argument: str) -> str:
         data = MARKER + json.dumps({"frame": _of_frame, "dict": _of_dict, "list": _of_list}[kind](table, name)).encode()
     except RecursionError as error:
         raise files.too_deep(name) from error
-    path = Path(_folder().name).resolve() / hashlib.sha256(data).hexdigest()[:16] / name
+    path = _folder() / hashlib.sha256(data).hexdigest()[:16] / name
     hide_folder(path.parent)
     if not path.exists():
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
             file.write(data)
         Path(file.name).replace(path)
@@ -50,8 +52,9 @@ def as_file(value: Data, argument: str) -> str:
 
 
 @cache
-def _folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="nc-harness-")
+def _folder() -> Path:
+    atexit.register(shutil.rmtree, folder := tempfile.mkdtemp(prefix="nc-harness-"), ignore_errors=True)
+    return Path(folder).resolve()
 
 
 def _of_frame(table: Any, name: Path) -> _Content:
@@ -69,7 +72,7 @@ def _of_frame(table: Any, name: Path) -> _Content:
         c.astype(str).where(c.notna()) if c.dtype.kind in "mM" or "float32" in str(c.dtype).lower() else c
         for c in columns
     )
-    names, cells = _cell([column.name for column in columns]), [_cell(column.tolist()) for column in spelt]
+    names, cells = [str(c.name) if c.name is not None else "" for c in columns], [_cell(c.tolist()) for c in spelt]
     return _UNNAMED if is_series else _NAMED, names, cells, index.tolist() if is_numbered else None
 
 
@@ -93,7 +96,7 @@ def _of_list(table: Iterable[Any], name: Path) -> _Content:
         names = list(dict.fromkeys(chain.from_iterable(rows)))
         return _NAMED, names, [[row.get(key) for row in rows] for key in names], None
     columns = [rows] if isinstance(rows[0], str) else list(zip(*rows, strict=True))
-    return _UNNAMED, [None] * len(columns), columns, None
+    return _UNNAMED, [""] * len(columns), columns, None
 
 
 def _check_size(rows: Any, name: Path) -> None:
@@ -126,7 +129,8 @@ def memory_grid(
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"{path}: the file is damaged: {brief(error)}") from error
     if form == _DICT and not _holds_columns(path, names, columns, is_wanted, options):
-        form, names, columns = _UNNAMED, [None, None], [names, columns]
+        form, names, columns = _UNNAMED, ["", ""], [names, columns]
+    names = list(map(str, names))
     if form == _UNNAMED and options.header and ("header" not in options.bare or len(names) > 2):
         if len(names := options.header.split(",")) != len(columns):
             raise InputError(f"{path}: has {len(columns)} columns, and {options.flag('header')} names {len(names)}")
@@ -136,10 +140,11 @@ def memory_grid(
                 raise InputError(f"{path}: its {len(names)} columns have no names. Give a dict for each row")
             names[0] = first
         if len(names) > 1 and not is_wanted(names[-1]) and (not options.column or "column" in options.bare):
-            names[-1] = "value" if names[-1] is None else str(names[-1])
+            names[-1] = names[-1] or "value"
             options = replace(options, column=names[-1], bare=options.bare - {"column"})
-    rows = zip(numbers or count(), (dict(enumerate(row)) for row in zip(*columns, strict=True)), strict=False)
-    return Grid(chain([(0, dict(enumerate(names)))], rows), "row"), options
+    keys = names if len(set(names)) == len(names) else range(len(names))
+    rows = [dict(zip(keys, row, strict=True)) for row in chain([names], zip(*columns, strict=True))]
+    return Grid(zip(chain([0], numbers or count()), rows, strict=False), "row"), options
 
 
 def _holds_columns(

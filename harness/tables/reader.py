@@ -1,7 +1,7 @@
 """The one reader of users' tables, word lists and splits, and the rule for which --read option goes to which file.
 
-`read_table` takes a file from bytes (files.py) to rows of cells (formats.py), finds the names of the columns
-(headers.py), and gives a `Table` (rows.py).
+`read_table` takes a file from bytes (files.py) to rows of cells (formats.py, memory.py), follows paths into nested
+records (nested.py), finds the names of the columns (headers.py), and gives a `Table` (rows.py).
 """
 
 import os
@@ -32,6 +32,7 @@ from harness.tables.headers import (
     wanted_names,
 )
 from harness.tables.memory import MARKER, Data, as_file, memory_grid
+from harness.tables.nested import flattened
 from harness.tables.rows import Row, RowCells, Table
 
 _LOADING: ContextVar["FileOptions | None"] = ContextVar("loading", default=None)
@@ -55,7 +56,7 @@ def read_table(
     read: Read = None,
     or_header: Sequence[str] = (),
 ) -> Table:
-    """Read CSV, TSV, xlsx, JSON, JSONL or Parquet. `read` holds this file's options, such as {"encoding": "gbk"}.
+    """Read CSV, TSV, xlsx, JSON, JSONL, Parquet or a table in memory. `read` holds options, such as {"sheet": "A"}.
 
     The header is the first row that names a column in `expect`, a list of names or regular expressions. A file
     without a header is read if its rows fit one of `layouts`, each of which maps the columns' names to regular
@@ -68,12 +69,16 @@ def read_table(
     has_names = path.suffix.lower() in _ALWAYS_NAMED or data.startswith(MARKER)
     if headerless and or_header and (has_names or _names_all(path, data, options, or_header)):
         expect, headerless = or_header, False
+    is_wanted = wanted_names(expect, options)
     if data.startswith(MARKER):
-        grid, options = memory_grid(path, data, expect[0], wanted_names(expect, options), options)
+        first = re.split(r"[|?]", expect[0])[0].replace("\\", "")
+        grid, options = memory_grid(path, data, first, is_wanted, options)
         found, headerless = [grid], False
     else:
         found = _grids(path, data, options, warnings, headerless)
     del data
+    if found[0].has_keys:
+        found = [flattened(path, found[0], is_wanted, options, warnings)]
     header = given_header(found[0], expect) if headerless else find_header(path, found, expect, layouts, options)
     columns = unique_names(header.names)
     typed = {name: tidy(str(header.names[position]).replace("\ufeff", "")) for position, name in columns.items()}
