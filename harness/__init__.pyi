@@ -1,3 +1,4 @@
+from . import annotate as annotate
 from .analysis.comparison import compare as compare
 from .analysis.frames import (
     export as export,

@@ -8,6 +8,8 @@ from typing import Any
 from harness.analysis.groups import load_scored_runs
 from harness.analysis.profile import FAMILIAR, NOVEL, Profile, profiles
 from harness.analysis.ranking import make_boards
+from harness.core.arguments import ModelChoice, as_name, public
+from harness.core.display import Shown
 from harness.core.errors import HarnessError, InputError
 from harness.core.extras import is_installed
 from harness.core.money import Cost
@@ -27,7 +29,9 @@ QUICK_ITEMS = 100
 
 
 @dataclass(frozen=True)
-class Assessment:
+class Assessment(Shown):
+    _shown = ("tasks", "complete", "error", "report", "warnings")
+
     profile: Profile
     report: Path
     """The page to open."""
@@ -54,10 +58,11 @@ class _ShippedGrid(SweepFile):
         return InputError(cause)
 
 
+@public
 def assess(
-    model: str,
+    model: ModelChoice,
     *,
-    judge: str | None = None,
+    judge: ModelChoice | None = None,
     quick: bool = False,
     dry_run: bool = False,
     max_cost: MaxCost = None,
@@ -72,12 +77,13 @@ def assess(
 
     If the model fails or the cap is reached, the result is not `complete`.
     """
-    if str(model).startswith(f"{BASELINE}:"):
+    model, judge = as_name(model), as_name(judge or "")
+    if model.startswith(f"{BASELINE}:"):
         raise InputError(f"--model {model}: each test has its own baseline, which is shown beside any model")
     folder = Path(output) if output else workspace_dir(workspace) / "assessment"
     check_folder(folder, overwrite)
     grid = _ShippedGrid(content("sweeps") / "assess.toml")
-    flags = {"model": str(model), "base_url": base_url, "concurrency": concurrency}
+    flags = {"model": model, "base_url": base_url, "concurrency": concurrency}
     grid.configurations = [_filled_in(each, flags, judge, options or {}, quick) for each in grid.configurations]
     swept = run_grid(grid, dry_run, max_cost, workspace)
     if isinstance(swept, SweepEstimate):

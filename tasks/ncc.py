@@ -47,7 +47,7 @@ class Conceptualisation(Task):
             return load_compounds(self.examples, "train", read=self.read(self.examples))
         if data in ("starter", "starter-novel"):
             return load_compounds("starter", "train")
-        return load_compounds("starter-zh" if self.language == "zh" else "nci", "train")
+        return load_compounds("starter-zh" if self.language == "zh" or data == "starter-zh" else "nci", "train")
 
     def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
         return paraphrase_figures(outputs, self.language)

@@ -49,7 +49,7 @@ class Interpretation(Task):
         if data == "semeval2013":  # 33 compounds stand in both of its splits
             train, taken = self.load(data, "train"), {item.input for item in self.load(data, "test").items}
             return replace(train, items=tuple(item for item in train.items if item.input not in taken))
-        return load_compounds("starter-zh" if self.language == "zh" else "nci", "train")
+        return load_compounds("starter-zh" if self.language == "zh" or data == "starter-zh" else "nci", "train")
 
     def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:
         return paraphrase_figures(outputs, self.language)

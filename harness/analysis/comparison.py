@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from harness.analysis.groups import SeedGroup, has_one_seed
 from harness.analysis.scores import in_task_order, is_whole, item_values, leading_score, seed_count, seed_sd
+from harness.core.arguments import public
+from harness.core.display import Shown
 from harness.core.errors import InputError
 from harness.core.records import CONTEXT, GROUPS, HUMAN, ISOMORPHIC, JUDGE, OUTDATED, REVERSES, Item, Score
 from harness.core.run_settings import settings_of, varying
@@ -102,7 +104,9 @@ class Difference(Gap):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Shown):
+    _shown = ("paired", "metrics", "skipped", "notes", "warnings")
+
     groups: tuple[SeedGroup, SeedGroup]
     paired: bool
     metrics: Mapping[str, Difference]
@@ -143,6 +147,7 @@ class Comparison:
         return found
 
 
+@public
 def compare(
     a: RunName | Iterable[RunName],
     b: RunName | Iterable[RunName],

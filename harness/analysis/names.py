@@ -80,7 +80,7 @@ def model_name(run: Run) -> str:
         return f"{'SemEval' if name == 'semeval' else name.capitalize()} baseline"
     if provider == LOCAL or not name or run.spec.is_static:
         return PurePath(name or provider).name or run.model
-    return name if provider in (*PROVIDERS, "file", "published") else run.model
+    return name if provider in (*PROVIDERS, "file", "published", "python") else run.model
 
 
 class RunNames:

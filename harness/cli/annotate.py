@@ -33,6 +33,7 @@ def create(
     task: str = "ncc",
     data: str | None = None,
     split: str = "test",
+    options: Pairs = NO_PAIRS,
     seed: int = 0,
     workspace: Path | None = None,
     read: Pairs = NO_PAIRS,
@@ -62,14 +63,9 @@ def create(
       --hourly-pay AMOUNT: The pay for an hour, in your currency, from which the cost of a crowd is estimated. The
         default is 9.
       --task TASK: With --write, the task whose compounds people paraphrase. The default is ncc.
+      --set KEY=VALUE: With --write, state the data's language, as in language=de, or give order=reversed.
     """
-    from harness.people.studies import Design, create_study
-    from harness.runs.settings import Settings
-    from harness.store.studies import Terms
-
-    design = Design(compounds, samples, votes, seed, checks, checks_file, question, name, read, prefer, new_panel)
-    source = Settings(task=task, data=data, split=split) if write else None
-    made = create_study(runs, source, design, Terms(quota, hourly_pay), workspace)
+    made = harness.annotate.create(**locals())
     origin = "".join(f" from {made[key]:,} {key}" for key in ("samples", "pairs") if made[key])
     text = (
         "Study {name}: {units:,} items{origin}, {checks} checks, {votes_wanted:,} answers wanted.\n"
@@ -183,9 +179,7 @@ def pull(
     Example:
       harness annotate pull pilot
     """
-    from harness.people import argilla
-
-    pulled = argilla.pull(study, url, argilla_workspace, workspace)
+    pulled = harness.annotate.pull(**locals())
     text = "Added {added:,} votes; {known:,} were known; {withdrawn:,} were withdrawn.".format(**pulled)
     return Output(pulled, text + _surplus_note(pulled))
 
@@ -245,12 +239,12 @@ def import_(
       --annotator NAME: The name of the person who filled in the file, if it holds only one person's answers.
       --replace: Let the file's answers replace different ones that the same people gave earlier.
     """
-    from harness.people.sheets import import_votes
-
     if len(words) > 2:
         raise InputError("import takes one file at a time")
     study = words[0] if len(words) == 2 else None
-    counts = import_votes(Path(words[-1]), study, annotator, replace, workspace, read)
+    counts = harness.annotate.import_votes(
+        words[-1], study, annotator=annotator, replace=replace, workspace=workspace, read=read
+    )
     text = "Added {added:,} votes. Not added: {known:,} already stored, {skipped:,} skipped, {rejected:,} rejected."
     text += " Earlier answers that a new answer or a skip replaced: {replaced:,}." if counts["replaced"] else ""
     return Output(counts, text.format(**counts) + _surplus_note(counts))
@@ -370,9 +364,7 @@ def collect(
     Example:
       harness annotate collect written --name people
     """
-    from harness.people.studies import collect
-
-    return summarise(collect(study, name, metrics, workspace, read))
+    return summarise(harness.annotate.collect(**locals()))
 
 
 def judge(
@@ -478,10 +470,7 @@ def agreement(
       --missing A,B: The marks that stand for a missing vote, with commas between them. The default is the usual marks,
         such as NA and a dash.
     """
-    from harness.people.label_tables import file_agreement
-
-    marks = None if missing is None else _listed(missing)
-    data = file_agreement(file, _listed(columns), read, long=_listed(long), level=level, missing=marks)
+    data = harness.annotate.agreement(file, columns=columns, long=long, level=level, missing=missing, read=read)
     taken = "; ".join(f"{role} from {', '.join(map(repr, names))}" for role, names in data["columns"].items())
     left_out = ", ".join(f"{mark!r} ({count:,})" for mark, count in data["missing"].items())
     lines = [
@@ -495,10 +484,6 @@ def agreement(
     ]
     rows = [[name, each["votes"], figure_text(each["agreement"])] for name, each in data["annotators"].items()]
     return Output(data, "\n".join([*lines, "", table([["annotator", "votes", "agreement with the rest"], *rows])]))
-
-
-def _listed(typed: str) -> list[str]:
-    return [name for name in typed.split(",") if name.strip()]
 
 
 app = group(

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
+from harness.core.arguments import PYTHON, given
 from harness.core.errors import HarnessError, InputError, brief
 from harness.core.interfaces import About, AnyTask, Task
 from harness.core.options import Options, take_as, taken, untouched
@@ -26,6 +27,8 @@ def find_plugin(kind: str, name: str, *bases: type) -> Any:
     Returns None if no plugin has that name.
     """
     name = _file_of_folder(kind, name)
+    if name.startswith(f"{PYTHON}:"):
+        return _usable(kind, name, given(name).value, bases)
     if name.endswith(".py"):
         if not Path(name).is_file():
             raise InputError(f"{name}: no such {kind} file")
@@ -35,11 +38,14 @@ def find_plugin(kind: str, name: str, *bases: type) -> Any:
         found = _import_file(Path(name)) if name.endswith(".py") else installed(kind)[name].load()
     except Exception as error:
         raise InputError(f"{kind} plugin {name} is broken: {type(error).__name__}: {brief(error)}") from error
-    if isinstance(found, ModuleType):
-        found = getattr(found, kind.upper(), None)
+    return _usable(kind, name, getattr(found, kind.upper(), None) if isinstance(found, ModuleType) else found, bases)
+
+
+def _usable(kind: str, name: str, found: Any, bases: tuple[type, ...]) -> Any:
     if not (isinstance(found, type) and issubclass(found, bases)):
         expected = "harness.Metric or harness.Scorer" if kind == "metric" else f"harness.{kind.title()}"
-        raise InputError(f"{name}: expected `{kind.upper()} = ` a subclass of {expected}")
+        assigned = "" if name.startswith(f"{PYTHON}:") else f"`{kind.upper()} = ` "
+        raise InputError(f"{name}: expected {assigned}a subclass of {expected}")
     if missing := sorted(getattr(found, "__abstractmethods__", ())):
         raise InputError(f"{kind} plugin {name} is broken: it does not define {', '.join(missing)}")
     return found
@@ -158,6 +164,7 @@ def load_any_task(name: str, options: Options) -> AnyTask:
         known = ", ".join([*shipped_tasks(), *installed("task")])
         raise InputError(f"unknown task {name!r}: choose from {known}, or give a .py file or a task's folder")
     task: AnyTask = found(options)
+    task.name = getattr(task, "name", found.__name__)
     return task
 
 

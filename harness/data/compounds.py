@@ -15,6 +15,7 @@ from harness.core.text import counted, has_chinese, match_key, tidy
 from harness.data.manifests import manifests
 from harness.tables.files import warn
 from harness.tables.headers import column_name
+from harness.tables.memory import Data, as_file
 from harness.tables.pairs import MOST_CHARACTERS, REFERENCES, InputTexts, column_names, open_pairs, read_pairs
 from harness.tables.reader import list_lines, options_for, report_list
 from harness.tables.rows import is_no_input
@@ -32,11 +33,12 @@ class CompoundFile:
     """The lines of a plain list that repeat a compound. A table's entries hold all their rows instead."""
 
 
-def load_compounds(data: str, split: str = "test", *, read: Read = None) -> Dataset:
+def load_compounds(data: Data, split: str = "test", *, read: Read = None) -> Dataset:
     """A named set's split, or all of a file. Each item's `meta` has its `modifier`, its `head` and any `context`.
 
     `read` holds the options for a file, such as {"column": "gloss"}.
     """
+    data = as_file(data, "data")
     known = {name: manifest for name, manifest in manifests().items() if manifest.kind == "compounds"}
     if data in known:
         path = known[data].fetch(split)

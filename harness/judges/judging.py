@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from harness.core.arguments import ModelChoice, as_name, public
 from harness.core.errors import HarnessError, InputError
 from harness.core.money import OWN, Forecast
 from harness.core.progress import log
@@ -37,9 +38,10 @@ class MostlyUnclearError(HarnessError):
     """A judge gave too few verdicts for a score."""
 
 
+@public
 def judge(
     runs: RunName | Iterable[RunName],
-    model: str,
+    model: ModelChoice,
     *,
     prompt: str | Path | None = None,
     base_url: str | None = None,
@@ -53,7 +55,7 @@ def judge(
     `model` may be "local", or several judges between commas.
     """
     budget = Budget(max_cost)
-    chosen = load_judge(model, options or {}, base_url, str(prompt) if prompt else None, budget)
+    chosen = load_judge(as_name(model), options or {}, base_url, str(prompt) if prompt else None, budget)
     named = NamedRuns.of(runs, workspace)
     with Workspace(named.folder) as store:
         results = [require_texts(Result.load(store, run), "judge") for run in named.find(store)]

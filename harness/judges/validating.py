@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from harness.core.arguments import ModelChoice, as_name, public
+from harness.core.display import Shown
 from harness.core.errors import InputError, ModelUnavailableError, UnsupportedLanguageError
 from harness.core.languages import TRANSLATED
 from harness.core.money import Forecast
@@ -29,6 +31,7 @@ from harness.reading.verdicts import UNCLEAR
 from harness.runs.result import Tokens
 from harness.runs.session import Session
 from harness.store.workspace import Workspace
+from harness.tables.memory import Data, as_file
 
 _FRAMES = {
     "template": {"en": "{head} of {modifier}", "zh": "{modifier}的{head}"},
@@ -98,7 +101,7 @@ class Validated:
 
 
 @dataclass(frozen=True)
-class Validation:
+class Validation(Shown):
     labels: LabelSet
     scorers: Mapping[str, Validated]
     """By name. The last is the length baseline, by which shorter is better."""
@@ -117,13 +120,14 @@ class Validation:
         }
 
 
+@public
 def validate(
     *,
     metrics: Iterable[MetricChoice] | MetricChoice | None = None,
-    judge: str | None = None,
-    labels: str | Path | None = None,
+    judge: ModelChoice | None = None,
+    labels: Data | None = None,
     study: str | None = None,
-    data: str | Path | None = None,
+    data: Data | None = None,
     split: str | None = None,
     limit: int | None = None,
     cheats: bool = True,
@@ -139,7 +143,7 @@ def validate(
     The keywords are the flags of `harness validate`. Only a judge sends requests, and its answers are stored.
     """
     session = Session(max_cost)
-    others, named = judging.optional_judge(judge, options or {}, base_url, session)
+    others, named = judging.optional_judge(as_name(judge or ""), options or {}, base_url, session)
     settings, model_judge, are_defaults = Options(others), named.judge if named else None, metrics is None
     if metrics is None:
         metrics = () if model_judge else load_task("nci", Options()).metrics
@@ -148,8 +152,16 @@ def validate(
     settings.refuse_unknown()
     if not scorers and not model_judge:
         raise InputError("there is nothing to validate: give --metrics or --judge")
+    labels = None if labels is None else labels if isinstance(labels, Path) else as_file(labels, "labels")
     found, groups = load_labels(
-        labels, study, data, split, workspace, read, needs_references=bool(scorers), limit=limit
+        labels,
+        study,
+        None if data is None else as_file(data, "data"),
+        split,
+        workspace,
+        read,
+        needs_references=bool(scorers),
+        limit=limit,
     )
     trial = _Trial(found, groups, warnings, with_cheats=cheats)
     for loaded in scorers:

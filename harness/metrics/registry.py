@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from harness.core.errors import InputError
+from harness.core.fingerprints import fingerprint, is_installed
 from harness.core.interfaces import Metric, Task
 from harness.core.options import Options
 from harness.core.plugins import find_plugin, installed, source_of
@@ -45,6 +46,9 @@ class LoadedScorer:
         """It has the name and the kind of them all."""
         self.source = self.scorer.name if isinstance(choice, type) else None
         """What --metrics takes to load it again. None for an object that was given in Python."""
+        is_live = isinstance(choice, type) and not choice.__module__.startswith("harness_plugin")
+        self._code = [f"code:{fingerprint(choice)[:8]}"] if is_live and not is_installed(choice.__module__) else []
+        """A notebook's class may be edited and keep its signature, so its scores also bear a hash of its code."""
         if isinstance(choice, str):
             self.source = choice if choice.startswith(_EVALUATE) else source_of("metric", choice)
 
@@ -60,6 +64,7 @@ class LoadedScorer:
     def described(self, name: str, score: Score) -> Score:
         """The score as it is stored: with what a plugin says of it, since the report must work without the plugin."""
         about = self.scorer.about
+        score = replace(score, signature=str(score.signed.plus(*self._code))) if self._code else score
         if self.source in _BUILT_IN or not isinstance(about, AboutScore) or score.coverage_of:
             return score
         return replace(score, about=_of_part(about, name) if name != self.scorer.name else about)

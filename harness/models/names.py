@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from harness.core.arguments import PYTHON
 from harness.core.errors import InputError
 from harness.core.options import Options
 from harness.core.plugins import installed
@@ -124,7 +125,7 @@ class ModelName:
         prefix, colon, rest = typed.partition(":")
         if not (rest if colon else prefix):
             raise InputError(f"--model {typed!r} names no model")
-        if colon and (prefix in (API, LOCAL, BASELINE) or prefix in installed("model")):
+        if colon and (prefix in (API, LOCAL, BASELINE, PYTHON) or prefix in installed("model")):
             return cls(prefix, rest)
         if colon and prefix in PROVIDERS and not _ON_OLLAMA.match(typed):
             return cls(API, rest, prefix=prefix)

@@ -6,11 +6,14 @@ The baselines are here too. They understand nothing, so a model has to beat them
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
-from harness.core.errors import InputError
+from harness.core.arguments import PYTHON, given
+from harness.core.errors import HarnessError, InputError
 from harness.core.extras import require
 from harness.core.interfaces import Model, ModelSpec
 from harness.core.plugins import blamed_on, find_plugin
@@ -42,6 +45,8 @@ def load_model(spec: ModelSpec) -> Model:
         from harness.local.model import load_local
 
         return load_local(own)
+    if parsed.provider == PYTHON:
+        return _given_in_python(spec)
     model: Model = find_plugin("model", parsed.provider, Model)(own)
     # An edited plugin file is another model.
     source = file_sha256(Path(parsed.provider)) if parsed.provider.endswith(".py") else parsed.provider
@@ -49,6 +54,34 @@ def load_model(spec: ModelSpec) -> Model:
     if model.name == parsed.name != parsed.provider:
         model.name = spec.name
     return model
+
+
+def _given_in_python(spec: ModelSpec) -> Model:
+    """Its identity is a hash of its code and of all that it refers to, so that an edit makes another model."""
+    value, identity = given(spec.name).value, given(spec.name).identity
+    if isinstance(value, type):
+        value = find_plugin("model", spec.name, Model)(spec)
+    model = value if isinstance(value, Model) else FunctionModel(spec, value)
+    own = {key: each for key, each in getattr(model, "identity", {}).items() if key != "model"}
+    model.name, model.params = spec.name, getattr(model, "params", {})
+    model.identity = {**own, "model": spec.name, "plugin": identity}
+    return model
+
+
+class FunctionModel(Model):
+    """A function from the text of a prompt to that of a reply."""
+
+    def __init__(self, spec: ModelSpec, function: Callable[[str], Any]) -> None:
+        super().__init__(spec)
+        self._function = function
+
+    def generate(self, requests: Sequence[Request]) -> list[Reply]:
+        [request] = requests
+        with blamed_on(self.name, request.item.input):
+            reply = self._function(str(request.prompt))
+        if not isinstance(reply, str | Real | Reply):
+            raise HarnessError(f"{self.name} must return a text, but gave {reply!r:.80} for {request.item.input!r}")
+        return [reply if isinstance(reply, Reply) else Reply(str(reply))]
 
 
 def resolve(typed: str, base_url: str | None) -> ModelName:

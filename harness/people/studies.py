@@ -1,5 +1,6 @@
 """Create a study from runs or from compounds, and make a run of the paraphrases that people wrote."""
 
+import shutil
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,16 +9,19 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import InputError, brief, listing
+from harness.core.errors import InputError, brief, listing, without_hidden
 from harness.core.languages import TRANSLATED, unsupported
+from harness.core.paths import workspace_dir
 from harness.core.plugins import refuse_folder, source_of
 from harness.core.progress import log
 from harness.core.records import Item, Sample, derive_seed, digest
 from harness.core.runs import GivenSpec, Run
 from harness.core.text import counted, match_key, short, tidy
+from harness.metrics.registry import MetricChoice
 from harness.people import questions
 from harness.people.prolific import effort
 from harness.people.questions import Question, read_prose, shipped
+from harness.runs import conditions
 from harness.runs.pipeline import store_and_score
 from harness.runs.result import Result, require_texts
 from harness.runs.session import Setup
@@ -55,7 +59,7 @@ def create_study(
     if design.new_panel and not design.name:
         raise InputError("--new-panel needs a --name for the new study")
     if write:
-        study = _writing_study(write, design)
+        study = _writing_study(write, design, workspace)
     else:
         with Workspace(workspace) as store:
             results = [Result.load(store, run) for run in NamedRuns.of(runs, workspace).find(store)]
@@ -119,14 +123,20 @@ def _preference_study(results: Sequence[Result], design: Design) -> Study:
     return replace(_study(questions.PREFERENCE, design, units.values(), _language(results)), matches=matches)
 
 
-def _writing_study(settings: Settings, design: Design) -> Study:
+def _writing_study(settings: Settings, design: Design, workspace: str | Path | None) -> Study:
     if design.checks or design.checks_file:
         raise InputError("check items need a known answer, which a writing study does not have")
     setup = Setup(replace(settings, metrics=(), read=design.read))
+    if others := sorted(settings.options.keys() - set(conditions.KEYS)):
+        raise InputError(f"--set {others[0]}: a study takes only {' and '.join(conditions.KEYS)}")
     data = str(settings.data or setup.task.data)
+    if without_hidden(data) != data:  # A table in memory must still be there when the paraphrases are collected.
+        (folder := workspace_dir(workspace) / "tables" / setup.dataset.hash).mkdir(parents=True, exist_ok=True)
+        data = str(shutil.copy(data, folder))
     data = str(Path(data).resolve()) if Path(data).is_file() else data
     task = source_of("task", settings.task)
     source = {"task": task, "data": data, "split": settings.split, "data_hash": setup.dataset.hash}
+    source |= setup.conditions.settings
     units = [unit_of(item) for item in _draw(setup.items, design)]
     return replace(_study(questions.WRITING, design, units, setup.dataset.language), source=source)
 
@@ -221,13 +231,18 @@ def _checks(question: Question, design: Design, taken: set[str], language: str) 
 
 
 def collect(
-    study: str | None, name: str | None, metrics: str | None, workspace: str | Path | None, read: Mapping[str, str]
+    study: str | None,
+    name: str | None,
+    metrics: Iterable[MetricChoice] | MetricChoice | None,
+    workspace: str | Path | None,
+    read: Mapping[str, str] | None,
 ) -> Result:
     """A writing study's paraphrases as a run, to be scored and judged like any model's."""
     with open_study(workspace, study) as (ballots, found):
         if not found.source:
             raise InputError(f"{found.name} collects verdicts, not paraphrases: see `harness annotate status`")
         source: dict[str, Any] = {key: found.source[key] for key in ("task", "data", "split")}
+        source["options"] = {key: found.source[key] for key in conditions.KEYS if key in found.source}
         refuse_folder(source["task"])
         setup = Setup(Settings(**source, name=name, metrics=metrics, read=read, workspace=workspace))
         result = _written_run(ballots, found, setup)

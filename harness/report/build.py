@@ -10,6 +10,7 @@ from typing import Any
 from harness.analysis.groups import load_scored_runs
 from harness.analysis.names import RunNames
 from harness.analysis.ranking import Board, make_boards
+from harness.core.arguments import public
 from harness.core.errors import InputError
 from harness.core.records import digest, file_sha256
 from harness.core.runs import Run
@@ -61,6 +62,7 @@ class Report:
         return {"tables": self.tables, "sections": self.sections, "files": self.files}
 
 
+@public
 def write_report(
     output: str | Path,
     runs: RunName | Iterable[RunName] = (),

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from harness.core.display import Shown
 from harness.core.money import Forecast
 from harness.core.records import Outputs, Prompt, Request
 from harness.models.names import BASELINE
@@ -16,7 +17,7 @@ from harness.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class DryRun:
+class DryRun(Shown):
     id: str
     """The id that the run has or will have."""
     task: str

@@ -6,8 +6,9 @@ settings -> requests -> model -> ANSWERS -> reader -> TEXTS -> scorers, judge ->
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Unpack
 
+from harness.core.arguments import ModelChoice, TaskChoice, as_name, public
 from harness.core.errors import HarnessError, InputError, listing
 from harness.core.options import take_as
 from harness.core.records import Item, Sample
@@ -21,19 +22,27 @@ from harness.runs.requests import Plan, RunJudge, plan_baseline, plan_requests
 from harness.runs.result import Result, RunStoppedError, refreshed, warned, with_extras
 from harness.runs.scoring import score_texts
 from harness.runs.session import AnySetup, Session, Setup
-from harness.runs.settings import Settings
+from harness.runs.settings import RunKeywords, Settings
 from harness.store.answers import Answers, Rescue
 from harness.store.workspace import Workspace
 
 
-def run(task: str, model: str, *, judge: str | None = None, max_cost: MaxCost = None, **settings: Any) -> Result:
+@public
+def run(
+    task: TaskChoice,
+    model: ModelChoice,
+    *,
+    judge: ModelChoice | None = None,
+    max_cost: MaxCost = None,
+    **settings: Unpack[RunKeywords],
+) -> Result:
     """Run a model on a task, store the answers and score them. Repeating the call resumes it.
 
     The keywords are the flags of `harness run`, with `options={...}` for --set and `read={...}` for --read.
     Raises HarnessError if the run had to stop; if only some requests failed, the result is not `complete`.
     """
     session = Session(max_cost)
-    plan = plan_run(Settings(task=task, model=model, **settings), judge, session)
+    plan = plan_run(Settings.of(task, model, **settings), as_name(judge or ""), session)
     if isinstance(plan, Plan):
         session.budget.forecast = lambda: estimate(plan).cost
     try:
@@ -104,10 +113,18 @@ def plan_run(
     return replace(plan, judge=judging)
 
 
-def dry_run(task: str, model: str, *, judge: str | None = None, max_cost: MaxCost = None, **settings: Any) -> DryRun:
+@public
+def dry_run(
+    task: TaskChoice,
+    model: ModelChoice,
+    *,
+    judge: ModelChoice | None = None,
+    max_cost: MaxCost = None,
+    **settings: Unpack[RunKeywords],
+) -> DryRun:
     """What `run` would buy with the same arguments, and what that would cost. Nothing is sent or stored."""
     session = Session(max_cost)
-    plan = plan_run(Settings(task=task, model=model, **settings), judge, session, check_model=False)
+    plan = plan_run(Settings.of(task, model, **settings), as_name(judge or ""), session, check_model=False)
     if isinstance(plan, ProbePlan):
         raise InputError(f"{plan.probe.name} is a probe with this model, so it buys nothing. Leave out --dry-run")
     found = estimate(plan)

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from harness.core.arguments import TaskChoice, public
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Task
 from harness.core.options import Options, ReadOptions
@@ -24,7 +25,8 @@ from harness.reading.readers import Reader
 from harness.runs.pipeline import store_and_score
 from harness.runs.result import Result
 from harness.runs.session import Setup
-from harness.runs.settings import Settings
+from harness.runs.settings import ScoreKeywords, Settings
+from harness.tables.memory import Data
 from harness.tables.pairs import PREDICTIONS, REFERENCES, InputTexts, open_pairs, read_pairs, text_columns
 from harness.tables.reader import FileOptions
 from harness.tables.rows import Table
@@ -32,11 +34,12 @@ from harness.tables.rows import Table
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
 
 
-def score(task: str, predictions: str | Path, **settings: Any) -> Result:
-    """Store and score a file of predictions. The keywords are the flags of `harness score`."""
-    setup = Setup(Settings(task=task, predictions=predictions, **settings))
+@public
+def score(task: TaskChoice, predictions: Data, **settings: Unpack[ScoreKeywords]) -> Result:
+    """Store and score a file or a table of predictions. The keywords are the flags of `harness score`."""
+    setup = Setup(Settings.of(task, predictions=predictions, **settings))
     setup.options.refuse_unknown()
-    return store_and_score(setup, *read_predictions(setup, Path(predictions)))
+    return store_and_score(setup, *read_predictions(setup, Path(str(setup.settings.predictions))))
 
 
 def read_predictions(

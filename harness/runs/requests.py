@@ -249,9 +249,11 @@ def _example_pool(setup: Setup, settings: Settings, picker: ExamplePicker) -> Da
             raise
         raise InputError(f"--shots {settings.shots} needs a train split for its examples. Cause: {error}") from error
     is_ours = "examples" not in settings.options and pool.stated_language and pool.name != setup.as_loaded.name
-    if is_ours and pool.language == "en" != (language := setup.dataset.language):
+    if is_ours and pool.language != (language := setup.dataset.language):
         remedy = "Give examples in its language with --set examples=FILE, or none with --shots 0"
-        raise unsupported(f"the examples from {pool.name} are English", language, remedy)
+        raise unsupported(
+            f"the examples from {pool.name} are {'Chinese' if pool.language == 'zh' else 'English'}", language, remedy
+        )
     picker.prepare(pool, setup.task)
     if Path(setup.data).is_file() and "examples" not in settings.options and pool.name != setup.dataset.name:
         file_log.info("The examples in the prompts come from the data set %s.", pool.name)

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from harness.core.arguments import PYTHON, ModelChoice, TaskChoice, as_name, public
 from harness.core.errors import HarnessError, InputError
 from harness.core.interfaces import Task
 from harness.core.options import Options, with_defaults
@@ -26,8 +27,10 @@ from harness.runs.requests import shuffled
 from harness.runs.result import Result, Tokens, require_texts, warned, with_extras
 from harness.runs.scoring import changed_signatures, describe_run, score_run
 from harness.runs.session import Session
+from harness.runs.settings import with_files
 from harness.runs.stored import NamedRuns, RunName, stored_baselines
 from harness.store.workspace import Workspace
+from harness.tables.memory import Data, as_file
 from harness.tables.reader import FileOptions
 
 NOT_IMPORTED = ""
@@ -35,16 +38,17 @@ NOT_IMPORTED = ""
 _FOREIGN = "the run was imported, and this metric is a co-author's code, which is never run unasked"
 
 
+@public
 def rescore(
     runs: RunName | Iterable[RunName],
     *,
     metrics: Iterable[MetricChoice] | MetricChoice | None = None,
-    judge: str | None = None,
+    judge: ModelChoice | None = None,
     options: Mapping[str, Any] | None = None,
     base_url: str | None = None,
     concurrency: int | None = None,
-    task: str | Path | None = None,
-    data: str | Path | None = None,
+    task: TaskChoice | None = None,
+    data: Data | None = None,
     verify: bool = False,
     max_cost: MaxCost = None,
     read: Mapping[str, str] | None = None,
@@ -58,13 +62,14 @@ def rescore(
     from harness.judges.judging import estimate, optional_judge  # Judges stand above runs, and are loaded only here.
 
     session = Session(max_cost)
-    options, judging = optional_judge(judge, options or {}, base_url, session)
+    options, judging = optional_judge(as_name(judge or ""), with_files(options), base_url, session)
     if judging and metrics is None and "reader" not in options:
         metrics = ()  # The user asked for verdicts alone.
     named = NamedRuns.of(runs, workspace)
     with Workspace(named.folder) as store:
         found = named.find(store)
-        rescoring = Rescoring(store, found, metrics, options, task, data, read)
+        file = None if data is None else as_file(data, "data")
+        rescoring = Rescoring(store, found, metrics, options, as_name(task or ""), file, read)
         if judging:
             stored = [require_texts(Result.load(store, each), "judge") for each in found]
             session.budget.forecast = lambda: estimate(judging.judge, store, stored).cost
@@ -261,7 +266,7 @@ def is_code(source: str) -> bool:
     """Whether loading this task or metric runs code that is neither shipped, installed, nor the evaluate library's."""
     if source.startswith("evaluate:"):
         return not re.fullmatch(r"evaluate:\w+", source) or Path(source.removeprefix("evaluate:")).is_dir()
-    return source.endswith(".py")
+    return source.endswith(".py") or source.startswith(f"{PYTHON}:")
 
 
 def reload_task(run: Run, given: str, options: Options) -> Task:

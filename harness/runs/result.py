@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
 
+from harness.core.display import Shown
 from harness.core.errors import HarnessError, InputError, listing
 from harness.core.money import Cost, Price
 from harness.core.records import JUDGE, LEFT_OUT, MEANING, OUTDATED, Item, Reply, Sample, Score, digest
@@ -80,7 +81,7 @@ class PanelAgreement:
 
 
 @dataclass(frozen=True)
-class Judged:
+class Judged(Shown):
     """What a model judge, or a panel of them, made of one run."""
 
     run: str
@@ -124,8 +125,10 @@ class Extras:
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Shown):
     """Public: `id`, `complete`, `counts`, `scores`, `outputs`, `details`, `warnings` and `to_json`."""
+
+    _shown = ("run", "name", "task", "data", "complete", "scores", "details", "counts", "warnings", "hint")
 
     run: Run
     wanted: Sequence[tuple[Item, int]] = field(repr=False)

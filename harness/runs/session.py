@@ -172,6 +172,7 @@ class Setup(AnySetup):
         return dataset
 
     def training_data(self) -> Dataset:
+        self.task.language = self.dataset.language
         with self.settings.files.loading():
             return self.session.once(("training data", id(self.task)), partial(self.task.training_data, self.data))
 

@@ -5,17 +5,50 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
+from harness.core.arguments import ModelChoice, TaskChoice, as_name
 from harness.core.errors import InputError
 from harness.core.options import Options
-from harness.core.progress import log
 from harness.metrics.registry import MetricChoice
+from harness.tables.memory import Data, as_file
 from harness.tables.reader import FileOptions
 
 MOST_SAMPLES = 10_000
 MOST_REQUESTS = 1_000_000
 """A run's requests are all held in memory, which takes about 650 MB at this limit."""
+
+
+class ScoreKeywords(TypedDict, total=False):
+    data: Data | None
+    split: str
+    limit: int | None
+    limit_seed: int | None
+    metrics: Iterable[MetricChoice] | MetricChoice | None
+    options: Mapping[str, Any]
+    read: Mapping[str, str] | None
+    name: str | None
+    verify: bool
+    workspace: str | Path | None
+
+
+class RunKeywords(ScoreKeywords, total=False):
+    seed: int
+    samples: int | str | None
+    shots: int | None
+    prompt: str | Path | None
+    base_url: str | None
+    concurrency: int | None
+    corpus: Sequence[str | Path] | str | Path | None
+    fresh: bool
+
+
+def with_files(options: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The --set options, with a file in the place of each table. A key such as extra.stop takes any value."""
+    return {
+        key: value if "." in key or isinstance(value, str) or not isinstance(value, Iterable) else as_file(value, key)
+        for key, value in (options or {}).items()
+    }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +78,13 @@ class Settings:
     predictions: str | Path | None = None
     """The file that `harness score` stores."""
 
+    @classmethod
+    def of(cls, task: TaskChoice, model: ModelChoice = "", **given: Any) -> "Settings":
+        """From a public function's arguments. Objects become names, and tables become files."""
+        files = {key: as_file(given[key], key) for key in ("data", "predictions") if given.get(key) is not None}
+        given |= files | {"options": with_files(given.get("options"))}
+        return cls(task=as_name(task), model=as_name(model), **given)
+
     @cached_property
     def files(self) -> FileOptions:
         """The user's files with their --read options. A file that --set names goes by that setting's key."""
@@ -56,14 +96,9 @@ class Settings:
         return Options(self.options, self.files.for_path)
 
     def __post_init__(self) -> None:
-        for name in ("task", "model"):
-            if isinstance(value := getattr(self, name), Path):
-                object.__setattr__(self, name, str(value))
         for name in ("limit", "limit_seed", "seed", "samples", "shots", "concurrency"):
             if isinstance(value := getattr(self, name), Integral) and not isinstance(value, int):  # as numpy's are
                 object.__setattr__(self, name, int(value))
-        if not isinstance(self.seed, int):  # It is not converted, since answers may be stored under it.
-            log.warning("seed=%r is not an int, so it shares no answers with a run whose seed is one", self.seed)
         if isinstance(self.samples, str) and self.samples != "refs":
             if not self.samples.isdecimal():
                 raise InputError(f"--samples {self.samples}: expected a whole number or 'refs'")

@@ -11,10 +11,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from harness.core.arguments import as_name
 from harness.core.errors import InputError
+from harness.core.interfaces import Model
 from harness.core.options import ReadOptions
 from harness.core.secrets import masked
 from harness.tables.files import read_text
+from harness.tables.memory import as_file
 
 MOST_RUNS = 2000
 _TEXTS = ("task", "model", "split", "data", "prompt", "metrics", "base_url", "corpus", "judge", "name")
@@ -49,10 +52,11 @@ class Configuration:
 
 
 class SweepFile:
-    def __init__(self, path: Path) -> None:
-        self.path, self._text = path, read_text(path, ReadOptions()).content
+    def __init__(self, source: Path | Mapping[str, Any]) -> None:
+        self.path = path = source if isinstance(source, Path) else "the sweep"
+        self._text = read_text(source, ReadOptions()).content if isinstance(source, Path) else ""
         try:
-            top = self._with_underscores(tomllib.loads(self._text))
+            top = self._with_underscores(tomllib.loads(self._text) if isinstance(source, Path) else _as_toml(source))
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{path}: not valid TOML: {error}") from error
         own = {key: self._checked(key, top.pop(key), kinds) for key, kinds in _OF_THE_COMMAND.items() if key in top}
@@ -159,6 +163,21 @@ class SweepFile:
         close = difflib.get_close_matches(key, [*_KINDS, *_TABLES, *_OF_THE_COMMAND, "api_key_env"], 1, 0.75)
         hint = f"Did you mean `{close[0]}`?" if close else "A setting of --set belongs in the table `set`"
         return self.error(_REFUSED.get(key, f"`{key}` is not a flag of `harness run`. {hint}"), key)
+
+
+def _as_toml(value: Any, key: str = "") -> Any:
+    """A dict's values as a file would have them. Under `data`, anything but names or frames is one table."""
+    is_axis = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+    is_table = key in ("data", "examples") and not isinstance(value, str)
+    if is_table and not (is_axis and all(isinstance(each, str | Path) or hasattr(each, "iloc") for each in value)):
+        return as_file(value, key)
+    if is_axis:
+        return [_as_toml(each, key) for each in value]
+    if isinstance(value, Mapping):
+        return {str(name): _as_toml(each, name) for name, each in value.items() if each is not None}
+    if callable(value) or isinstance(value, Path | Model):
+        return as_name(value)
+    return value.item() if hasattr(value, "item") else value
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -11,6 +11,8 @@ from typing import Any, Literal, overload
 
 from harness.analysis.effects import Effect, System, effects
 from harness.analysis.groups import SeedGroup, Totals, group_score_json, scored_run
+from harness.core.arguments import public
+from harness.core.display import Shown
 from harness.core.errors import HarnessError, brief
 from harness.core.money import Cost
 from harness.core.progress import log, one_display
@@ -29,6 +31,8 @@ from harness.sweeps.plan import PlannedGroup, SweepEstimate, SweepPlan, estimate
 
 _MOST_FAILURES = 3
 """A model that fails with this many groups in a row is asked no more."""
+
+SweepSource = str | Path | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,9 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Sweep(Shown):
+    _shown = ("complete", "error", "groups", "effects", "warnings")
+
     groups: Sequence[Group]
     effects: Sequence[Effect]
     cost: Cost
@@ -109,21 +115,22 @@ class Sweep:
 
 @overload
 def sweep(
-    file: str | Path, *, dry_run: Literal[False] = ..., max_cost: MaxCost = ..., workspace: str | Path | None = ...
+    file: SweepSource, *, dry_run: Literal[False] = ..., max_cost: MaxCost = ..., workspace: str | Path | None = ...
 ) -> Sweep: ...
 @overload
 def sweep(
-    file: str | Path, *, dry_run: Literal[True], max_cost: MaxCost = ..., workspace: str | Path | None = ...
+    file: SweepSource, *, dry_run: Literal[True], max_cost: MaxCost = ..., workspace: str | Path | None = ...
 ) -> SweepEstimate: ...
+@public
 def sweep(
-    file: str | Path, *, dry_run: bool = False, max_cost: MaxCost = None, workspace: str | Path | None = None
+    file: SweepSource, *, dry_run: bool = False, max_cost: MaxCost = None, workspace: str | Path | None = None
 ) -> Sweep | SweepEstimate:
-    """Make every run of a sweep file, as `harness sweep` does. Repeating the call resumes it.
+    """Make every run of a sweep file or a dict, as `harness sweep` does. Repeating the call resumes it.
 
     A mistake in the file raises InputError before anything is bought. A model that fails, or a cap that is reached,
     gives a result that is not `complete`.
     """
-    return run_grid(SweepFile(Path(file)), dry_run, max_cost, workspace)
+    return run_grid(SweepFile(file if isinstance(file, Mapping) else Path(file)), dry_run, max_cost, workspace)
 
 
 def run_grid(grid: SweepFile, dry_run: bool, max_cost: MaxCost, workspace: str | Path | None) -> Sweep | SweepEstimate:

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
+from harness.core.arguments import TaskChoice, as_name, public
 from harness.core.errors import HarnessError, InputError, MissingSplitError
 from harness.core.interfaces import Pair, Task
 from harness.core.options import Options
@@ -18,6 +19,8 @@ from harness.core.progress import tracked
 from harness.core.records import Dataset, Item, derive_seed
 from harness.core.text import match_key, tidy
 from harness.runs.session import checked
+from harness.runs.settings import with_files
+from harness.tables.memory import Data, as_file
 from harness.tables.reader import FileOptions, read_table
 from harness.tables.writing import check_outputs, sheet, write_files
 from harness.training.augmenters import Augmenter, LexSym, SpanSub
@@ -90,13 +93,14 @@ class NewPairs:
         return {"output": output, **asdict(self.summary), "details": dict(self.details), "warnings": [*self.warnings]}
 
 
+@public
 def augment(
-    task: str | Path,
+    task: TaskChoice,
     method: str | Path,
     output: str | Path | None = None,
     *,
-    data: str | Path | None = None,
-    test: str | Path | None = None,
+    data: Data | None = None,
+    test: Data | None = None,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
     read: Mapping[str, str] | None = None,
@@ -108,10 +112,11 @@ def augment(
         raise InputError(f"--output {target}: the name must end in .csv or .xlsx")
     if target:
         check_outputs([target], overwrite)
-    files = FileOptions(read, {"data": data, "test": test, **(options or {})})
+    data, test = (None if each is None else as_file(each, key) for key, each in (("data", data), ("test", test)))
+    files = FileOptions(read, {"data": data, "test": test, **(options := with_files(options))})
     given = Options(options, files.for_path)
     with files.loading():
-        loaded, maker = load_task(str(task), given), PairMaker(str(method), given)
+        loaded, maker = load_task(as_name(task), given), PairMaker(str(method), given)
         given.refuse_unknown()
         name = str(data or loaded.data)
         train = checked(loaded.load(name, "train") if Path(name).is_file() else loaded.training_data(name))
