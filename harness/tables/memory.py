@@ -10,11 +10,11 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from itertools import chain, count, islice
+from itertools import chain, count, islice, repeat
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from harness.core.errors import InputError, brief, hide_folder
+from harness.core.errors import InputError, brief, hide_folder, listing
 from harness.core.options import ReadOptions
 from harness.tables import files
 from harness.tables.formats import Grid
@@ -33,7 +33,7 @@ def as_file(value: Data, argument: str) -> str:
     if isinstance(value, str | os.PathLike):
         return os.fspath(value)
     table: Any = value.to_pandas() if hasattr(value, "to_pandas") else value
-    if not isinstance(table, Iterable) or isinstance(table, bytes | io.IOBase) or getattr(table, "ndim", 1) == 0:
+    if not isinstance(table, Iterable) or isinstance(table, bytes | io.IOBase) or getattr(table, "ndim", None) == 0:
         raise InputError(f"{argument}: expected a path, a frame, a list or a dict, found {type(value).__name__}")
     kind = "frame" if hasattr(table, "iloc") else "dict" if isinstance(table, Mapping) else "list"
     name = Path(f"{argument}.{kind}")
@@ -114,7 +114,7 @@ def _cell(value: Any) -> Any:
         }
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    if isinstance(value, Iterable) and getattr(value, "ndim", 1):
+    if isinstance(value, Iterable) and getattr(value, "ndim", None) != 0:
         ordered = sorted(value, key=str) if type(value) in (set, frozenset) else value
         return [each if type(each) is str else _cell(each) for each in ordered]
     return None if str(value) in ("<NA>", "NaT", "nan", "NaN") else str(value)
@@ -143,7 +143,7 @@ def memory_grid(
             names[-1] = names[-1] or "value"
             options = replace(options, column=names[-1], bare=options.bare - {"column"})
     keys = names if len(set(names)) == len(names) else range(len(names))
-    rows = [dict(zip(keys, row, strict=True)) for row in chain([names], zip(*columns, strict=True))]
+    rows = map(dict, map(zip, repeat(keys), chain([names], zip(*columns, strict=True))))
     return Grid(zip(chain([0], numbers or count()), rows, strict=False), "row"), options
 
 
@@ -152,9 +152,8 @@ def _holds_columns(
 ) -> bool:
     """Whether a dict's keys are the names of columns, and not inputs. A key such as "compound" decides it."""
     sizes = [len(value) if isinstance(value, list) else None for value in values]
-    named = (at for at, key in enumerate(keys) if isinstance(values[at], str | list | dict) and is_wanted(key))
     advice = "If the keys are the inputs, give list(table.items())"
-    if (at := next(named, None)) is None:
+    if not any(isinstance(each, str | list | dict) and is_wanted(key) for key, each in zip(keys, values, strict=True)):
         # Predictions are matched to the data, which shows whether their keys are inputs.
         look_like_names = all(str(key).isascii() and str(key).isidentifier() for key in keys)
         if options.file != "predictions" and sizes[0] and len(set(sizes)) == 1 and look_like_names:
@@ -162,12 +161,9 @@ def _holds_columns(
                 f"{path}: none of its columns holds the inputs. Name one with {options.flag('compound')}=NAME. {advice}"
             )
         return False
-    for key, size in zip(keys, sizes, strict=True):
-        if size is None:
-            raise InputError(f"{path}: the column {key!r} must be a list with a value for each row. {advice}")
-    for key, size in zip(keys, sizes, strict=True):
-        if size != (rows := len(values[at])):
-            raise InputError(
-                f"{path}, row {min(size or 0, rows)}: the columns differ in length, since {keys[at]!r} has {rows} and {key!r} has {size}"
-            )
+    if None in sizes:
+        raise InputError(f"{path}: the column {keys[sizes.index(None)]!r} is no list of values. {advice}")
+    if len(set(sizes)) > 1:
+        lengths = listing(f"{key!r} has {size}" for key, size in zip(keys, sizes, strict=True))
+        raise InputError(f"{path}, row {min(map(len, values))}: the columns differ in length ({lengths})")
     return True

@@ -5,6 +5,7 @@ import shlex
 import tomllib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,25 +22,29 @@ def flattened(
     path: Path, grid: Grid, is_wanted: Callable[[Any], bool], options: ReadOptions, warnings: list[str]
 ) -> Grid:
     """The grid with a column for each path. A record without texts at their path is left out, with a warning."""
-    (_, names), *rows = grid.rows
-    given = {key: _paths(getattr(options, key), names) for key in ("compound", "column")}
+    _, names = next(body := iter(grid.rows))
+    known, given = _known(), {key: _paths(getattr(options, key), names) for key in ("compound", "column")}
     given["where"] = [options.where.split("=")[0]] if options.where else []
-    prefix = ""
-    if grid.is_one_object and not any(map(is_wanted, names)) and not _log_of(rows):
-        prefix, rows = _inner_records(path, rows[0][1], [each for paths in given.values() for each in paths])
+    hints = [*known["holders"], *(log["marks"][0] for log in known["logs"])]
+    if not (grid.is_one_object or any(given.values()) or any(hint in names for hint in hints)):
+        return Grid(chain([(0, names)], body), grid.unit)
+    prefix, rows = "", list(body)
+    whole = rows[0][1] if grid.is_one_object and not _log_of(rows) else {}
+    if whole and not any(is_wanted(key) and not isinstance(cell, dict | list) for key, cell in whole.items()):
+        prefix, rows = _inner_records(path, whole, [each for paths in given.values() for each in paths])
         names = {key: key for _, record in rows for key in record}
-    records, log, known = [record for _, record in rows], _log_of(rows), _known()
+    records, log = [record for _, record in rows], _log_of(rows)
     plain = set() if log else set(map(column_name, names))
     added: dict[str, list[Any]] = {}
     answers: dict[str, list[str]] = {}
     holders = ["", *known["holders"]] if log else [name for name in known["holders"] if name in names]
-    for key, typed in ((key, each) for key in given for each in given[key] if column_name(each) not in plain):
+    for key, typed in ((k, each) for k, paths in given.items() for each in paths if column_name(each) not in plain):
         route = re.sub(rf"^{re.escape(prefix)}\.(\*\.)?", "", typed) if prefix else typed
         # An option that names no file may be meant for another one.
         is_optional = key in options.bare and (options.file != "predictions" or "." not in typed)
-        if not _reached(records, route.split(".")[0]) and not _reached(records, route):
-            if is_optional or not (log or any(isinstance(cell, dict | list) for cell in records[0].values())):
-                continue
+        is_flat = not any(isinstance(cell, dict | list) for record in records for cell in record.values())
+        if (is_optional or is_flat) and not (_reached(records, route.split(".")[0]) or _reached(records, route)):
+            continue
         _require(f"{path}: {options.flag(key)}={typed}", records, route)
         if key == "column":
             answers[typed] = [route]
@@ -93,16 +98,15 @@ def _log_of(rows: Sequence[tuple[int, Cells]]) -> dict[str, Any]:
 
 
 def _check_log(path: Path, log: dict[str, Any], records: list[Cells], options: ReadOptions, has_column: bool) -> None:
-    if "refused" in log and not has_column:
-        route, pattern, reason = log["refused"]
-        if all(re.fullmatch(pattern, str(_follow(record, route)[0])) for record in records):
-            raise InputError(f"{path}: {reason}")
-    if not has_column and not any(_reached(records, route) for route in log["answers"]):
+    route, pattern, reason = log.get("refused", ("", "", ""))
+    if route and any(re.fullmatch(pattern, str(each)) for each in _reached(records, route)):
+        raise InputError(f"{path}: {reason}")
+    if not has_column and not any(_reached(records, each) for each in log["answers"]):
         _require(f"{path}: give {options.flag('column')}=PATH", records, log["answers"][0])
-    if (key := log.get("repeats")) and column_name((options.where or "").split("=")[0]) != key:
-        if len(values := list(dict.fromkeys(map(str, _reached(records, key))))) > 1:
-            choice = f"{options.flag('where')}={shlex.quote(f'{key}={values[0]}')}"
-            raise InputError(f"{path}: repeats its records for each {key} ({listing(values)}). Choose, as in {choice}")
+    values = list(dict.fromkeys(map(str, _reached(records, key)))) if (key := log.get("repeats")) else []
+    if len(values) > 1 and column_name((options.where or "").split("=")[0]) != key:
+        choice = f"{options.flag('where')}={shlex.quote(f'{key}={values[0]}')}"
+        raise InputError(f"{path}: repeats its records for each {key} ({listing(values)}). Choose, as in {choice}")
 
 
 def _paths(given: str | None, names: Iterable[Any]) -> list[str]:
@@ -118,7 +122,7 @@ def _inner_records(path: Path, whole: Cells, routes: Sequence[str]) -> tuple[str
     lists = {key: found for key in (*starts, *declared, *whole) if _are_records(found := _follow(whole, key)[0])}
     if len(lists) > 1 and next(iter(lists)) not in (*starts, *declared):
         raise InputError(f"{path}: holds several lists ({listing(lists)}). Start a path of --read with one of them")
-    if not lists and whole and all(isinstance(value, dict | list) for value in whole.values()) and not starts:
+    if not lists and all(isinstance(value, dict | list) for value in whole.values()) and not starts:
         raise InputError(
             f"{path}: holds one object, and a table is a list with an object for each row. "
             "In pandas, save it with orient='records'"
@@ -156,11 +160,12 @@ def _reached(records: Sequence[Cells], route: str) -> list[Any]:
 
 
 def _values(record: Cells, route: str) -> list[Any]:
-    """As `_follow`, with the elements in the place of each list."""
-    found = _follow(record, route)
+    """As `_follow`, with the elements in the place of each list. An element is one text, however it looks."""
+    found, are_elements = _follow(record, route), "*" in route
     while any(isinstance(each, list) for each in found):
         found = [inner for each in found for inner in ((each or [None]) if isinstance(each, list) else [each])]
-    return found
+        are_elements = True
+    return [Protected(each) if are_elements and isinstance(each, str) else each for each in found]
 
 
 def _answers(record: Cells, routes: Sequence[str], log: dict[str, Any]) -> list[Any]:
@@ -174,8 +179,7 @@ def _answers(record: Cells, routes: Sequence[str], log: dict[str, Any]) -> list[
 
 
 def _cell(values: list[Any]) -> Any:
-    """One value stands alone. A text is protected, since a model's reply may look like a list."""
-    found = [Protected(each) if isinstance(each, str) else each for each in values if each is not None]
+    found = [each for each in values if each is not None]
     return list(map(str, found)) if len(found) > 1 else next(iter(found), None)
 
 

@@ -116,10 +116,11 @@ def _rows(table: Table, header: Header, columns: dict[Any, str]) -> tuple[Row, .
     names = set(map(column_name, header.names.values())) - {""}
     longest = 20 + max(map(len, names), default=0)
     unnamed: list[int] = []
+    may_repeat = not header.grid.has_keys or (header.grid.unit == "row" and len(names) > 1)
     for number, found in header.body:
         first = next(filter(is_filled, found.values()))
-        could_be_name = isinstance(first, str) and len(first) < longest and column_name(first) in names
-        if could_be_name and not header.grid.has_keys and set(map(column_name, found.values())) - {""} == names:
+        could_be_name = may_repeat and isinstance(first, str) and len(first) < longest and column_name(first) in names
+        if could_be_name and set(map(column_name, found.values())) - {""} == names:
             columns = unique_names(found)  # Files that were joined end to end repeat their header, in any order.
             continue
         cells = RowCells()
