@@ -7,7 +7,7 @@ figures, and people judge the paraphrases. The metrics apply only to a user's fi
 from collections.abc import Sequence
 from typing import Any
 
-from harness import About, Dataset, Item, Options, Task, load_compounds, paraphrase_figures
+from harness import About, Dataset, InputError, Item, Options, Task, load_compounds, paraphrase_figures
 
 
 class Conceptualisation(Task):
@@ -47,6 +47,11 @@ class Conceptualisation(Task):
             return load_compounds(self.examples, "train", read=self.read(self.examples))
         if data in ("starter", "starter-novel"):
             return load_compounds("starter", "train")
+        if self.language not in ("en", "zh"):
+            raise InputError(
+                f"the built-in examples are English, and this data seems to be in another language ({self.language}). "
+                "Give examples in its language with --set examples=FILE, or none with --shots 0"
+            )
         return load_compounds("starter-zh" if self.language == "zh" or data == "starter-zh" else "nci", "train")
 
     def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:

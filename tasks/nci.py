@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from harness import About, Dataset, Item, Options, Task, load_compounds, paraphrase_figures
+from harness import About, Dataset, InputError, Item, Options, Task, load_compounds, paraphrase_figures
 
 
 class Interpretation(Task):
@@ -49,6 +49,11 @@ class Interpretation(Task):
         if data == "semeval2013":  # 33 compounds stand in both of its splits
             train, taken = self.load(data, "train"), {item.input for item in self.load(data, "test").items}
             return replace(train, items=tuple(item for item in train.items if item.input not in taken))
+        if self.language not in ("en", "zh"):
+            raise InputError(
+                f"the built-in examples are English, and this data seems to be in another language ({self.language}). "
+                "Give examples in its language with --set examples=FILE, or none with --shots 0"
+            )
         return load_compounds("starter-zh" if self.language == "zh" or data == "starter-zh" else "nci", "train")
 
     def describe(self, outputs: Sequence[tuple[Item, Sequence[str]]]) -> dict[str, Any]:

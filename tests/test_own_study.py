@@ -43,7 +43,9 @@ def run(server):
         return reply(server.answer(body["messages"][-1]["content"]))
 
     server.script, server.answer = script, lambda _: "a thing"
-    return lambda data, task="ncc", **more: harness.run(task, "openai:m", data=data, base_url=server.url, **PLAIN | more)
+    return lambda data, task="ncc", **more: harness.run(
+        task, "openai:m", data=data, base_url=server.url, **PLAIN | more
+    )
 
 
 # Contexts and columns
@@ -63,7 +65,7 @@ def test_the_default_prompt_shows_each_items_context(run, server):
 
 def test_examples_without_a_context_lack_that_line():
     examples = [{"compound": "fig jam", "paraphrase": "jam from figs"}]
-    plan = harness.dry_run("ncc", "gpt-3.5-turbo-instruct", data=NOVEL[:1], shots=1, options={"examples": examples})
+    plan = harness.dry_run("ncc", str.lower, data=NOVEL[:1], shots=1, options={"examples": examples})
     assert plan.prompt == (
         f"Q: what is the meaning of fig jam?\nA: jam from figs\n\nContext: {ZOO}\n"
         "Q: what is the meaning of otter helmet?\nA:"
@@ -84,7 +86,9 @@ def test_a_run_with_the_context_and_one_without_are_paired(run, server):
     tests = [harness.compare(seen, run(rows, options={"context": False})), harness.compare(seen, run(without_column))]
     assert [(each.paired, each.metrics["rouge_l"].difference) for each in tests] == [(True, pytest.approx(30))] * 2
     assert tests[0].metrics["rouge_l"].p_value == pytest.approx(tests[1].metrics["rouge_l"].p_value)
-    assert tests[1].metrics["rouge_l"].p_value == pytest.approx(ttest_rel([100] * 3 + [40] * 3, [40] * 6).pvalue, abs=0.03)
+    assert tests[1].metrics["rouge_l"].p_value == pytest.approx(
+        ttest_rel([100] * 3 + [40] * 3, [40] * 6).pvalue, abs=0.03
+    )
     assert (tests[1].differ_most[0]["a"], tests[1].differ_most[0]["b"]) == (["box for tea"], ["a box"])
     other_references = [{**row, "paraphrase": "a box"} for row in without_column]
     with pytest.raises(InputError, match="different items"):
@@ -247,7 +251,9 @@ def test_a_list_takes_one_request_and_scores_like_the_same_samples(run, server):
 
 
 def test_a_list_that_was_cut_off_gets_more_room(server):
-    server.script = lambda body: reply(f"1. {A}\n2. {B}") if len(server.requests) > 1 else reply(f"1. {A}\n2. b", "length")
+    server.script = lambda body: (
+        reply(f"1. {A}\n2. {B}") if len(server.requests) > 1 else reply(f"1. {A}\n2. b", "length")
+    )
     result = harness.run("ncc", "openai:m", data=["paper boat"], base_url=server.url, shots=0, options={"answers": 2})
     assert result.outputs[0][1] == [A, B]
 
@@ -266,7 +272,7 @@ def test_a_closed_compound_keeps_its_spelling(run, server):
 def test_nothing_english_is_applied_to_german_unasked(run, server):
     with pytest.raises(InputError, match=r"prompt is English.*\(de\).*--prompt"):
         run(GERMAN)
-    with pytest.raises(InputError, match=r"examples from nci are English|examples=FILE"):
+    with pytest.raises(InputError, match=r"examples are English.*examples=FILE"):
         run(GERMAN, prompt="Was ist {input}? {output}", shots=2, options={"language": "de"}, task="ncc")
     with pytest.raises(InputError, match=r"judge's prompt is English.*judge\.prompt"):
         run(GERMAN, prompt="Was ist {input}?", judge="openai:j")
@@ -293,6 +299,8 @@ def test_a_chinese_judge_gets_chinese_examples():
         ([Item("dawn patrol", ("blicket made of wug",))], "en"),
         ([Item("dawn patrol", ("kinase phosphorylating tyrosine",))], "en"),
         ([Item("jump twice", ("I_JUMP I_JUMP",)), Item("dax wug")], "en"),
+        ([Item(f"{noun} box", (f"box for {noun}",)) for noun in ("tea", "salt", "soap", "wool", "ink", "rice")], "en"),
+        ([Item("salsa verde"), Item("pizza margherita"), Item("taco salad"), Item("sushi bar")], "en"),
         ([Item("pomme de terre"), Item("moulin à vent")], "fr"),
         ([Item("苹果汁")], "zh"),
         ([Item("林檎酒", ("林檎から作った酒",))], "ja"),

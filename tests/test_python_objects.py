@@ -155,7 +155,10 @@ def test_a_frame_of_samples_has_numbers_and_tokens(server):
     result = harness.run("nci", "openai:m", base_url=server.url, **PLAIN)
     frame = harness.samples_frame(result)
     assert (frame.age.sum(), frame.age.dtype, list(frame.code)) == (3, float, ["007", "008"])
-    assert (frame.tokens_prompt.sum(), frame.tokens_completion.sum()) == (result.tokens.prompt, result.tokens.completion)
+    assert (frame.tokens_prompt.sum(), frame.tokens_completion.sum()) == (
+        result.tokens.prompt,
+        result.tokens.completion,
+    )
 
 
 def test_results_show_as_tables_in_which_text_stays_text():

@@ -11,7 +11,9 @@ TRANSLATED = ("en", "zh")
 """The languages in which prompts, examples and the questions for judges and people ship with the harness."""
 CODE = re.compile(r"([a-z]{2,3})(?:[-_]\w+)?", re.IGNORECASE)
 _KANA = re.compile("[\u3041-\u30ff]")
-_PLAINLY_ENGLISH = re.compile(r"\b(?:the|of|that|which|from|with|made)\b")
+_WORD = re.compile(r"\b(?!(?:the|and|for|that|which|from|with)\b)[^\W\d_]{3,}")
+"""WordNet lacks the words that this leaves out."""
+_WORDS_READ = 2000
 _CLEAR_LEAD = 12
 """In log-likelihood over English. One short English phrase can favour another language by 7."""
 
@@ -26,11 +28,14 @@ def detected(lines: tuple[str, ...], script: str) -> str:
     """Each line has the texts of one item. A few words tell that they are not English, but may mislead on the rest."""
     if script == "zh":
         return "ja" if 5 * sum(bool(_KANA.search(line)) for line in lines) > len(lines) else script
-    if 2 * sum(bool(_PLAINLY_ENGLISH.search(line)) for line in lines) > len(lines):
-        return "en"  # This spares most commands the second that the library takes to load.
+    from harness.data.wordnet import synonyms
+
+    words = set(_WORD.findall(" ".join(lines).lower())[:_WORDS_READ])
+    if 4 * sum(bool(synonyms(word)) for word in words) >= 3 * len(words):
+        return "en"  # The library can mistake a bare list of English nouns, and takes a second to load.
     import py3langid
 
-    ranked = py3langid.rank("\n".join(lines))
+    ranked = [each for each in py3langid.rank("\n".join(lines)) if each[0] != "pcm"]  # Pidgin has English words.
     language, likelihood = ranked[0]
     return str(language) if likelihood - dict(ranked)["en"] > _CLEAR_LEAD else "en"
 

@@ -258,8 +258,8 @@ def _vote_rows(table: Table, votes: Sequence[str], others: Sequence[str]) -> Seq
 
 def _refuse_counts(table: Table, votes: Sequence[tuple[Row, str]]) -> None:
     """Refuse last rows that hold numbers and may be a tally: the labels above are words, or they have no item."""
-    rows = list({row.line: row for row, _ in votes}.values())
-    numbers = list({row.line: row for row, label in votes if _COUNT.fullmatch(label)}.values())
+    rows = list({id(row): row for row, _ in votes}.values())
+    numbers = list({id(row): row for row, label in votes if _COUNT.fullmatch(label)}.values())
     names = [name for name in table.columns if name not in table.roles.get("votes", ())][:1]
     nameless = [row for row in numbers if not _cells(row, names)]
     for odd in (numbers, nameless):
