@@ -145,7 +145,7 @@ def test_semeval_and_tratz_need_no_option():
 @pytest.mark.parametrize(
     "content",
     [
-        "left\tright\tlabel\ndog\tbed\tPURPOSE\n",
+        "first\tsecond\tlabel\ndog\tbed\tPURPOSE\n",
         "olive oil\toil of olives\tSOURCE\n",
         "cup\tmug\t8.1\n",
         "Mod,Noun,Human gloss\nplum,cake,cake with plums\n",

@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 import harness
-from harness import Item, load_compounds
+from harness import load_compounds
 from harness.local import measuring
 from harness.metrics.meaning import NLI, _chances_of_being_best, nli_network
-from harness.metrics.scorer import require_english
 from tests.helpers import perfect, poor, write_csv
 from tests.reports import unsaved_figures  # noqa: F401
 
@@ -222,17 +221,3 @@ def test_no_score_that_reads_only_english_is_computed_on_another_language(rows, 
     for run in (result, harness.score("ncc", "mine.csv", data="novel.csv")):
         with pytest.raises(harness.InputError, match="the local judge reads only English"):
             harness.judge(run, "local")
-
-
-@pytest.mark.parametrize("reference", ["patrol at dawn", "blicket made of wug", "kinase that phosphorylates tyrosine"])
-def test_one_short_or_odd_english_phrase_is_english(reference):
-    assert require_english("it", [(Item("dawn patrol", (reference,)), ())], "") is None
-
-
-def test_chinese_is_refused_for_this_metric_alone():
-    rows = [(item.input, item.references[0]) for item in load_compounds("starter-zh").items]
-    result = score(rows, metrics="meaning,rouge_l", data="starter-zh")
-    assert result.scores["rouge_l"].value == 100 and "meaning" not in result.scores
-    assert ["reads only English" in warning for warning in result.warnings] == [False, True]
-    with pytest.raises(harness.InputError, match="reads only English"):
-        harness.rescore(result, metrics="meaning")

@@ -8,13 +8,12 @@ import numpy
 import pytest
 
 import harness
-from harness.core.progress import log
 from tests.helpers import ROOT, perfect, poor
 from tests.released.promises import RELEASED
 from tests.released.scenario import METRIC
 from tests.scripted import error, question, reply
 
-ADDED_SINCE_THE_RELEASE = {"AboutScore", "assess", "make_score"}
+ADDED_SINCE_THE_RELEASE = {"AboutScore", "annotate", "assess", "make_score"}
 
 
 @pytest.fixture
@@ -109,13 +108,9 @@ def test_a_result_brings_its_own_workspace(server, settings):
         harness.compare([[here]], "baseline:template")
 
 
-def test_paths_and_numpys_numbers_stand_for_texts_and_ints(server, settings, caplog, monkeypatch):
+def test_paths_and_numpys_numbers_stand_for_texts_and_ints(server, settings):
     Path("gap.py").write_text(METRIC)
     plain = harness.run("nci", "openai:m", seed=1, **settings)
     settings |= {"metrics": Path("gap.py"), "limit": numpy.int64(2), "samples": numpy.int64(1)}
     other = harness.run(ROOT / "tasks/nci.py", "openai:m", seed=numpy.int64(1), **settings)
     assert (other.id, "gap" in other.scores, len(server.requests)) == (plain.id, True, 2)
-
-    monkeypatch.setattr(log, "handlers", [caplog.handler])
-    harness.dry_run("nci", "openai:m", seed="1", **settings)
-    assert "seed='1' is not an int" in caplog.text

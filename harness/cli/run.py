@@ -88,8 +88,8 @@ def run(
       --concurrency N: How many requests go to an API at once. The default is 8.
       --corpus NAME|PATH: The corpus from which a probe takes its sentences. A probe is a task that examines a model's
         vectors. The default is wikitext-103, and none means no corpus. You may repeat this option.
-      --set KEY=VALUE: Change a setting of the model, the task or a metric, as in temperature=0. You may repeat this
-        option.
+      --set KEY=VALUE: Change a setting of the model, the task or a metric, as in temperature=0. For a study of your
+        own, there are context=false, order=reversed, answers=N and language=CODE. You may repeat this option.
       --fresh: Ask the model again although its answers are stored. This makes a new run, and the old one is kept.
       --dry-run: Show one prompt, the number of requests and their likely cost, without sending anything.
     """

@@ -82,16 +82,16 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     """An argument of the wrong type or name raises InputError. None stands for a keyword's default."""
     signature, kind = inspect.signature(function), inspect.Parameter
     own = [each for each in signature.parameters.values() if each.kind is not kind.VAR_KEYWORD]
-    for more in list(signature.parameters.values())[len(own) :]:
+    for more in (rest := list(signature.parameters.values())[len(own) :]):
         hints = get_args(more.annotation)[0].__annotations__
         own += [kind(name, kind.KEYWORD_ONLY, default=None, annotation=hint) for name, hint in hints.items()]
-    signature = signature.replace(parameters=own)
+    known_names = {each.name: each for each in own}
 
     @wraps(function)
     def checked(*args: P.args, **keywords: P.kwargs) -> R:
-        for name, value in [*zip(signature.parameters, args, strict=False), *keywords.items()]:
-            if (parameter := signature.parameters.get(name)) is None:
-                close = difflib.get_close_matches(name, signature.parameters, 1)
+        for name, value in [*zip(known_names, args, strict=False), *keywords.items()]:
+            if (parameter := known_names.get(name)) is None:
+                close = difflib.get_close_matches(name, known_names, 1)
                 hint = (
                     f"Did you mean {close[0]}?" if close else f"A setting of --set goes into options={{{name!r}: ...}}"
                 )
@@ -99,7 +99,8 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
             if value is None and parameter.default is not kind.empty:
                 keywords.pop(name, None)
             elif expected := _unless_it_fits(value, parameter.annotation):
-                raise InputError(f"{name}={value!r:.60}: expected {expected}, not a {type(value).__name__}")
+                panel = ". Name a panel's judges in one text, with commas between them" * (name == "judge")
+                raise InputError(f"{name}={value!r:.60}: expected {expected}, not a {type(value).__name__}{panel}")
         if _GIVEN.get(None) is not None:
             return function(*args, **keywords)
         token = _GIVEN.set(known := dict[str, Given]())
@@ -110,7 +111,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
             for each in known.values():
                 each.note_changes()
 
-    checked.__signature__ = signature  # type: ignore[attr-defined]
+    checked.__signature__ = signature.replace(parameters=[*own, *rest])  # type: ignore[attr-defined]
     return checked
 
 

@@ -1,6 +1,7 @@
 """A data set's language. Nothing English is applied to another language, unless the user asks for it."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -30,8 +31,9 @@ def detected(lines: tuple[str, ...], script: str) -> str:
         return "ja" if 5 * sum(bool(_KANA.search(line)) for line in lines) > len(lines) else script
     from harness.data.wordnet import synonyms
 
-    words = set(_WORD.findall(" ".join(lines).lower())[:_WORDS_READ])
-    if 4 * sum(bool(synonyms(word)) for word in words) >= 3 * len(words):
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", " ".join(lines).lower()))
+    words = set(_WORD.findall(unaccented)[:_WORDS_READ])
+    if (unknown := sum(not synonyms(word) for word in words)) <= len(words) / 4 or unknown == 1 < len(words):
         return "en"  # The library can mistake a bare list of English nouns, and takes a second to load.
     import py3langid
 

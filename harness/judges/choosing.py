@@ -68,8 +68,6 @@ def load_preference_judge(
 
 def member_names(typed: str) -> list[str]:
     """The judges between commas. A folder or a file keeps the commas in its name."""
-    if isinstance(typed, list | tuple):
-        raise InputError('name the judges of a panel in one text, with commas between them, as in "local,gpt-6-luna"')
     return [typed] if Path(typed).exists() else [name.strip() for name in typed.split(",")]
 
 

@@ -52,16 +52,16 @@ def read_predictions(
     table = open_pairs(path, setup.task.columns, read or setup.settings.files.named("predictions"))
     _settle_bare_column(setup, table)
     of_numbers = setup.task.reader == NUMBER_READER
+    keep_rows = bool(setup.task.focus) or CONTEXT in table.columns
+    entries = read_pairs(table, setup.task.columns, PREDICTIONS, keep_rows, of_numbers=of_numbers)
+    table.report(len(entries))
     dataset, noun = setup.dataset, setup.task.columns[0]
     focus = setup.task.focus or (CONTEXT if any(item.context for item in dataset.items) else None)
-    entries = read_pairs(table, setup.task.columns, PREDICTIONS, bool(focus), of_numbers=of_numbers)
-    if focus == CONTEXT and CONTEXT in table.columns:
-        table.take(CONTEXT, [CONTEXT])
+    if by_context := focus == CONTEXT and CONTEXT in table.columns:
         asked = {(match_key(item.input), match_key(item.context)) for item in dataset.items}
         rows = ((key, row) for key, entry in entries.items() for row, _ in entry.rows)
         others = [row for key, row in rows if (key, match_key(row.text(CONTEXT))) not in asked]
         table.left_out(others, f"whose {noun} does not stand in the data with that context")
-    of_file = table.report(len(entries))
     keys = Counter(match_key(written.format(item.input)) for item in dataset.items)
     unknown = [entry for key, entry in entries.items() if key not in keys]
     if len(unknown) == len(entries):
@@ -72,7 +72,7 @@ def read_predictions(
     typed = []
     for item in setup.items:
         entry = entries.get(key := match_key(written.format(item.input)))
-        if entry and isinstance(focus, str) and (keys[key] > 1 or CONTEXT in table.roles):
+        if entry and isinstance(focus, str) and (keys[key] > 1 or by_context):
             entry = _rows_about(item, focus, entry, table)
         if entry and entry.others and table.options.file:  # A user's further columns are kept.
             item = replace(item, columns={**entry.columns, **item.columns})
@@ -81,7 +81,7 @@ def read_predictions(
             _require_the_scale(setup.task, entry, table)
     texts = [(item, [_as_answer(setup.task, item, text) for text in given]) for item, given in typed]
     missing = [item.label for item, given in texts if not given]
-    warnings = list(dict.fromkeys([*dataset.warnings, *of_file]))
+    warnings = list(dict.fromkeys([*dataset.warnings, *table.warnings]))
     if unknown and table.options.file:
         named = listing((f"{short(entry.input)!r} ({table.grid.unit} {entry.line})" for entry in unknown), 20)
         warnings.append(f"{path.name}: left out {len(unknown)} unknown {noun}s: {named}")
@@ -117,8 +117,8 @@ def _rows_about(item: Item, focus: str, entry: InputTexts, table: Table) -> Inpu
     """Where one input is asked about several times, a column must say which one a row answers."""
     if focus not in table.columns:
         raise InputError(
-            f"{entry.rows[0][0].where}: the data asks about this text more than once. Add a column `{focus}`, which "
-            "says what each prediction is about"
+            f"{table.path}, {table.grid.unit} {entry.line}: the data asks about this text more than once. "
+            f"Add a column `{focus}`, which says what each prediction is about"
         )
     own = (texts for row, texts in entry.rows if match_key(row.text(focus)) == match_key(item.meta.get(focus, "")))
     return replace(entry, texts=[text for texts in own for text in texts], others={})

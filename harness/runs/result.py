@@ -173,9 +173,12 @@ class Result(Shown):
         """Each item that has replies, with the texts that are scored."""
         return [(item, [sample.text for sample in samples]) for item, samples in self.answered]
 
-    @property
+    @cached_property
     def language(self) -> str:
-        return self.run.dataset(item for item, _ in self.wanted).language
+        """Texts that were written elsewhere show it too, where the items have no references."""
+        given = {} if self.run.spec.generated else {item.id: tuple(texts) for item, texts in self.outputs}
+        items = (replace(item, references=item.references or given.get(item.id, ())) for item, _ in self.wanted)
+        return self.run.dataset(items).language
 
     @cached_property
     def counts(self) -> Counts:

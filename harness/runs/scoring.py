@@ -60,10 +60,7 @@ def score_run(
         if check and isinstance(scorer, MetricScorer):
             verified[scorer.name] = verify(scorer.metric, outputs)
         try:
-            is_object = loaded.source is None  # It may have been edited, and have kept its signature.
-            found = (
-                scorer.score_run(outputs) if is_object else _stored_or_measured(store, result, scorer, outputs, check)
-            ).items()
+            found = _stored_or_measured(store, result, scorer, outputs, check).items()
             store.save_scores(result.id, {name: loaded.described(name, score) for name, score in found}, loaded.source)
         except UndefinedScoreError as error:
             absent.append(f"{error}. See the answers with `harness show {result.id}`")
