@@ -5,7 +5,7 @@ from html import escape
 from typing import Any, ClassVar
 
 _MOST_ROWS = 60
-_LEFT_OUT = ("signature", "digits")
+_LEFT_OUT = ("signature", "digits", "significant", "significantly_better", "items_b")
 
 
 class Shown:
@@ -29,7 +29,8 @@ def _html(value: Any) -> str:
     if not all(isinstance(each, Mapping) for _, each in rows):
         body = "".join(_row(name, [each]) for name, each in rows)
     else:
-        keys = [key for key in dict.fromkeys(key for _, each in rows for key in each) if key not in _LEFT_OUT]
+        filled = (key for _, each in rows for key in each if each[key] is not None and key not in _LEFT_OUT)
+        keys = list(dict.fromkeys(filled))
         body = "".join(_row(name, [each.get(key) for key in keys]) for name, each in rows)
         body = _row("" if isinstance(value, Mapping) else None, keys, "th") + body
     return f"<table>{body}</table>{more}" if rows else ""
