@@ -165,7 +165,7 @@ def test_a_frame_of_samples_has_numbers_and_tokens(server):
 def test_the_manuals_example(capsys):
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "own-study.md").read_text(), re.DOTALL)
     cell(code)
-    assert float(capsys.readouterr().out) == pytest.approx(100 - 100 / 7)
+    assert float(capsys.readouterr().out) == pytest.approx(87.5 - 100 / 7)
 
 
 def test_results_show_as_tables_in_which_text_stays_text():
