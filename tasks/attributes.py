@@ -5,10 +5,12 @@ encoder, a classifier learns the same from the vectors of the statement's three 
 """
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -32,39 +34,68 @@ from harness import (
 )
 
 WORDS = ("adjective", "attribute", "noun")
-STATEMENT = re.compile(r"(?P<adjective>.+?) refers to the (?P<attribute>.+) of (?P<noun>.+?)\.?")
+ENGLISH = "{adjective} refers to the {attribute} of {noun}"
+SLOT = re.compile(r"\{(adjective|attribute|noun)\}")
+SHAPES = {"adjective": ".+?", "attribute": ".+", "noun": ".+?"}
 LABELS = {"yes": ("yes", "y", "true", "1", "1.0"), "no": ("no", "n", "false", "0", "0.0")}
 HEADERS = ("paraphrase", "statement", "adjective", "adj")
 
 
-def items_of(table: Any) -> list[Item]:
+def items_of(table: Any, statement: str, case: Callable[[str], str] = str.lower) -> list[Item]:
     """The distinct items. A row has the three words in three columns, or a statement as in the published files."""
     names = ["adjective|adj", "attribute", "noun"] if table.matching("adjective|adj") else ["paraphrase|statement"]
     columns, label = [table.column(name) for name in names], table.column("label|answer", chosen=True)
-    items = []
+    items, forms = [], [shape_of(statement), shape_of(ENGLISH)]
     for row in table.above_footer():
-        words = [row.word(column) for column in columns]
-        if len(words) == 1:
-            if not (found := STATEMENT.fullmatch(words[0])):
-                raise InputError(f"{row.where}: {words[0][:60]!r} is not “ADJECTIVE refers to the ATTRIBUTE of NOUN”")
-            words = list(found.groups())
+        cells = [row.word(column) and case(cell(row, column)) for column in columns]
+        words = dict(zip(WORDS, cells, strict=False))
+        if len(cells) == 1:
+            if not (found := forms[0].fullmatch(cells[0]) or forms[1].fullmatch(cells[0])):
+                wanted = SLOT.sub(lambda slot: slot[1].upper(), statement)
+                raise InputError(
+                    f"{row.where}: {cells[0][:60]!r} is not “{wanted}”. --set statement gives another form"
+                )
+            words = {word: found[word] for word in WORDS}
         if not (answer := next((each for each in LABELS if row.word(label) in LABELS[each]), None)):
             raise InputError(f"{row.where}: expected true, false, yes, no, 1 or 0, found {row.text(label)[:60]!r}")
-        meta = {**dict(zip(WORDS, words, strict=True)), "answer": answer}
-        items.append(Item("{} refers to the {} of {}".format(*words), (answer,), meta, row.others()))
+        context = cell(row, "context") if "context" in table.spare else ""
+        meta = {**words, "answer": answer} | ({"context": context} if context else {})
+        items.append(Item("".join(pieces(statement, words)), (answer,), meta, row.others()))
     return list({item.id: item for item in items}.values())
 
 
-def features(embedder: Embedder, items: Sequence[Item], layers: Sequence[int]) -> Any:
+def cell(row: Any, column: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", row.text(column)).split())
+
+
+def pieces(statement: str, words: Mapping[str, str]) -> list[str]:
+    """The statement with its words filled in. These are every second piece."""
+    return [words[piece] if at % 2 else piece for at, piece in enumerate(SLOT.split(statement))]
+
+
+def shape_of(statement: str) -> re.Pattern[str]:
+    """Matches a filled statement, with or without a full stop."""
+    split = enumerate(SLOT.split(statement.removesuffix(".")))
+    body = "".join(f"(?P<{piece}>{SHAPES[piece]})" if at % 2 else re.escape(piece) for at, piece in split)
+    return re.compile(rf"{body}\.?", re.IGNORECASE)
+
+
+def language_of(items: Sequence[Item]) -> str:
+    """The words alone tell it, since the rest of a statement may be English."""
+    words = (Item(" ".join([*(i.meta[word] for word in WORDS), i.context]), columns=i.columns) for i in items)
+    return Dataset("", "", tuple(words)).language
+
+
+def features(embedder: Embedder, statement: str, items: Sequence[Item], layers: Sequence[int]) -> Any:
     """The three words' vectors in the statement, and the attribute's product with each of the others.
 
-    Without the products, a linear classifier could not tell whether two words go together.
+    Without the products, a linear classifier could not tell whether two words go together. Any context comes first.
     """
-    spans = []
+    spans, slots = [], SLOT.findall(statement)
     for item in items:
-        adjective, attribute, noun = (len(item.meta[word]) for word in WORDS)
-        middle, end = adjective + len(" refers to the "), len(item.input)
-        spans += [Span(item.input, *ends) for ends in ((0, adjective), (middle, middle + attribute), (end - noun, end))]
+        before = f"{item.context} ".lstrip()
+        ends = list(accumulate(map(len, pieces(statement, item.meta)), initial=len(before)))
+        spans += [Span(before + item.input, ends[2 * at + 1], ends[2 * at + 2]) for at in map(slots.index, WORDS)]
     vectors = embedder.vectors(spans, layers, or_zeros=True)
     first, second, third = (vectors[at::3] for at in range(3))
     return np.concatenate([first, second, third, first * second, third * second], axis=-1)
@@ -123,23 +154,35 @@ class Attributes(Task, Probe):
     needs_extra = "local"
 
     def __init__(self, options: Options) -> None:
-        self.read = options.read
+        self.read, given = options.read, options.get("statement", str)
+        self.statement, self.settings = given or ENGLISH, {"statement": given} if given else {}
+        if sorted(SLOT.findall(self.statement)) != sorted(WORDS):
+            raise InputError(f"--set statement={given}: expected each of the three words once, as in “{ENGLISH}”")
 
     def load(self, data: str, split: str) -> Dataset:
         if data == self.data:
             path = data_file(data, split)
-            return Dataset.of(data, split, items_of(read_table(path, HEADERS, read={})), path)
+            return Dataset.of(data, split, items_of(read_table(path, HEADERS, read={}), self.statement), path)
         source = data_file("starter-probes", "attributes") if data == "starter" else data
         found = read_split(source, split, HEADERS, read=self.read(source))
         if not found.is_stated and split != "test":
+            if self.language != "en":
+                raise InputError(
+                    "the published training items are English, and this data seems to be in another language "
+                    f"({self.language}). Add a column split with train and test, or give --shots 0 to a model that "
+                    "writes. If the data is English, give --set language=en"
+                )
             note = f"the data has no column split, so all of it is tested, and {self.data} gives the training items"
             return replace(self.load(self.data, split), warnings=[note])
         if not (table := found.table):
             return Dataset.of(data, split, [])
-        items = items_of(table)
+        items = items_of(table, self.statement)
+        if (language := "en" if data == "starter" else language_of(items)) not in ("en", "zh"):
+            items = items_of(table, self.statement, str)
         if repeats := len(table.above_footer()) - len(items):
             table.warn(f"left out {repeats:,} of the rows, which repeat a statement and its label")
-        return Dataset.of(data, split, items, table.path, warnings=table.report(len(items)))
+        dataset = Dataset.of(data, split, items, table.path, warnings=table.report(len(items)))
+        return replace(dataset, stated_language=dataset.stated_language or language)
 
     def choices(self, item: Item) -> Sequence[str]:
         return list(LABELS)
@@ -154,7 +197,13 @@ class Attributes(Task, Probe):
 
     def measure(self, dataset: Dataset, embedder: Embedder, findings: Findings) -> None:
         train, dev, test = self.fitting_data["train"], self.fitting_data["dev"], dataset.items
-        classifier = TunedClassifier.fit(partial(features, embedder), embedder.layers, train, dev, "accuracy")
+        if embedder.contextual and dataset.language != "en" and not self.settings:
+            raise InputError(
+                f"the statement “{ENGLISH}” is English, and this data seems to be in another language "
+                f"({dataset.language}). Translate it in --set statement. If the data is English, give --set language=en"
+            )
+        read = partial(features, embedder, self.statement)
+        classifier = TunedClassifier.fit(read, embedder.layers, train, dev, "accuracy")
         predicted, usual = classifier.predict(test), by_attribute(train, test)
         findings.answers = {item.id: answer for item, answer in zip(test, predicted, strict=True)}
         right = {item.id: 100.0 * (answer in item.references) for item, answer in zip(test, usual, strict=True)}

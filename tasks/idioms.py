@@ -17,20 +17,28 @@ LABELS = {
 HEADERS = ("sentence", "sentence1", "compound", "expression", "mwe")
 
 
-def items_of(table: Any) -> list[Item]:
-    """The distinct items. The published files call the sentence `sentence1` and the compound `sentence2`."""
+def items_of(table: Any, keeps_case: bool = False) -> list[Item]:
+    """The distinct items. The published files call the sentence `sentence1` and the compound `sentence2`.
+
+    A closed compound always keeps its case.
+    """
     sentence = table.column("sentence|sentence1|text|target")
     compound = table.input_column("compound|expression|idiom|mwe|sentence2")
     label = table.column("label|usage", chosen=True)
-    items: dict[tuple[str, str], Item] = {}
+    items: dict[tuple[str, str, str], Item] = {}
+    spellings: dict[str, str] = {}  # A compound's first spelling serves all its rows, so that they stay one cluster.
     for row in table.above_footer():
         text, expression = " ".join(row.text(sentence).split()), row.word(compound)
+        if keeps_case or " " not in expression:
+            expression = " ".join(row.text(compound).split())
+        context = " ".join(row.text("context").split()) if "context" in table.spare else ""
         if len(text) < len(expression):
             raise InputError(f"{row.where}: expected a sentence that holds the compound {expression[:60]!r}")
         if not (answer := next((each for each in LABELS if row.word(label) in LABELS[each]), None)):
             raise InputError(f"{row.where}: expected literal (1) or idiomatic (0), found {row.text(label)[:60]!r}")
-        item = Item(text, (answer,), {"compound": expression, "usage": answer}, row.others())
-        if items.setdefault((text, expression), item) != item:
+        meta = {"compound": spellings.setdefault(row.word(compound), expression), "usage": answer}
+        item = Item(text, (answer,), meta | ({"context": context} if context else {}), row.others())
+        if items.setdefault((text, meta["compound"], context), item) != item:
             raise InputError(f"{row.where}: an earlier row gives this sentence and compound the other label")
     if repeats := len(table.above_footer()) - len(items):
         table.warn(f"left out {repeats:,} of the rows, which repeat an earlier one")
@@ -75,6 +83,8 @@ class Idioms(Task):
         if not (table := read_split(source, split, HEADERS, read=self.read(source)).table):
             return Dataset.of(data, split, [])
         items = items_of(table)
+        if data != "starter" and Dataset("", "", tuple(items)).language not in ("en", "zh"):
+            items = items_of(table, keeps_case=True)
         return Dataset.of(data, split, items, table.path, warnings=table.report(len(items)))
 
     def training_data(self, data: str) -> Dataset:
@@ -82,7 +92,15 @@ class Idioms(Task):
         if self.examples:
             return self.load(self.examples, "train")
         own = self.load(data, "train")
-        return own if own.items and own.hash != self.load(data, "test").hash else self.load(self.data, "train")
+        if own.items and own.hash != self.load(data, "test").hash:
+            return own
+        if self.language != "en":
+            raise InputError(
+                f"the published examples are English, and this data seems to be in another language ({self.language}). "
+                "Give --set examples=FILE or --shots 0, or add a column split with train and test. "
+                "If the data is English, give --set language=en"
+            )
+        return self.load(self.data, "train")
 
     def choices(self, item: Item) -> Sequence[str]:
         return list(LABELS)

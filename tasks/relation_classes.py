@@ -5,8 +5,10 @@ with a training compound, so a classifier cannot succeed by memorising words.
 """
 
 import hashlib
+import re
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,6 +26,7 @@ from harness import (
     Probe,
     Span,
     TunedClassifier,
+    compound_parts,
     data_file,
     read_split,
     read_table,
@@ -31,39 +34,91 @@ from harness import (
 
 SETS = ("fine-lexical", "coarse-lexical", "fine-random", "coarse-random")
 NAMES = {"modifier": "modifier|w1|word1", "head": "head|w2|word2", "label": "label|relation"}
+OTHER_PARTS = (("left", "right"), ("c1", "c2"))
+"""These columns hold the two nouns in a table that has none of the usual names for them."""
 ANSWERS, MOST_DRAWN = ("predicted", "head_baseline"), 12
 LAYOUTS = ({"modifier": ".+", "head": ".+", "label": ".+"},)
 
 
 def items_of(table: Any) -> list[Item]:
-    """A row gives its two nouns in two columns, or in one column with the head as the last word."""
-    in_two = len(table.named("compound")) == 2 or table.matching(NAMES["modifier"])
-    nouns = [table.input_column(name, at) for at, name in enumerate([*NAMES.values()][:2] if in_two else ["compound"])]
-    label, items = table.column(NAMES["label"], chosen=True), []
-    for row in table.above_footer():
-        *modifier, head = map(row.word, nouns) if in_two else row.word(nouns[0]).replace("_", " ").split()
-        if not modifier:
-            raise InputError(f"{row.where}: {head!r} has no modifier and head. Give them in two columns of those names")
-        meta = {"modifier": " ".join(modifier), "head": head, "relation": row.word(label)}
-        space = "" if "\u3400" <= head[0] <= "\u9fff" else " "
-        items.append(Item(meta["modifier"] + space + head, (meta["relation"],), meta, row.others()))
-    return items
+    """A row has the compound, its two nouns, or both. Without the nouns, the head is the compound's last word.
+
+    Capitals are kept in a table of closed compounds, and in a language that may tell words apart by them.
+    """
+    named = table.named("compound")
+    nouns = named if len(named) == 2 else next((p for p in OTHER_PARTS if set(p) <= set(table.columns)), ())
+    if len(named) != 2 and table.matching(NAMES["modifier"]):
+        nouns = [table.column(NAMES[part]) for part in ("modifier", "head")]
+    whole = named[0] if len(named) == 1 else None
+    if not whole and (not nouns or "compound" in set(table.columns) - set(nouns)):
+        whole = table.input_column("compound") if not nouns else "compound"
+    for role, column in zip(("compound", "modifier", "head"), (whole, *nouns), strict=False):
+        if column:
+            table.take(role, [column])
+    label, rows = table.column(NAMES["label"], chosen=True), table.above_footer()
+    if "context" in table.spare:
+        table.take("context", ["context"])
+    typed, lower = ([item_of(row, whole, nouns, label, case) for row in rows] for case in (str, str.lower))
+    cased = [item.input for item in typed if item.input != item.input.lower()]
+    has_closed = any(compound.isalpha() and not is_chinese(compound) for compound in cased)
+    return typed if has_closed or (cased and language_of(lower) not in ("en", "zh")) else lower
+
+
+def item_of(row: Any, whole: str | None, nouns: Sequence[str], label: str, case: Callable[[str], str]) -> Item:
+    def cell(column: str) -> str:
+        return " ".join(unicodedata.normalize("NFC", row.text(column)).split())
+
+    compound = " ".join(case(cell(whole)).replace("_", " ").split()) if whole else ""
+    if nouns:
+        modifier, head = (row.word(noun) and case(cell(noun)) for noun in nouns)
+    else:
+        modifier, _, head = (row.word(whole) and compound).rpartition(" ")
+    if not modifier:
+        raise InputError(f"{row.where}: {head!r} has no modifier and head. Add the columns modifier and head")
+    meta = {"modifier": modifier, "head": head, "relation": row.word(label)}
+    if not compound or not nouns:
+        compound = modifier + ("" if is_chinese(head) else " ") + head
+    elif not all(compound_parts(Item(compound, meta=meta), written=True)):
+        raise InputError(f"{row.where}: {compound!r} is not its modifier followed by its head, nor the reverse")
+    if "context" in row.table.roles and cell("context"):
+        meta["context"] = cell("context")
+    return Item(compound, (meta["relation"],), meta, row.others())
+
+
+def language_of(items: Sequence[Item]) -> str:
+    return Dataset("", "", tuple(replace(item, references=()) for item in items)).language
+
+
+def is_chinese(word: str) -> bool:
+    return "\u3400" <= word[0] <= "\u9fff"
 
 
 def divided_by_head(items: list[Item], split: str) -> list[Item]:
     """A fifth of the heads are for test and a fifth for dev, whatever the order of the rows."""
-    heads = sorted({item.meta["head"] for item in items}, key=lambda head: hashlib.sha256(head.encode()).digest())
+    heads = sorted({item.meta["head"].lower() for item in items}, key=lambda h: hashlib.sha256(h.encode()).digest())
     splits = {head: {0: "test", 1: "dev"}.get(at % 5, "train") for at, head in enumerate(heads)}
-    return [item for item in items if splits[item.meta["head"]] == split]
+    return [item for item in items if splits[item.meta["head"].lower()] == split]
 
 
-def features(embedder: Embedder, items: Sequence[Item], layers: Sequence[int]) -> Any:
-    """The modifier's vector and then the head's, from a neutral sentence."""
-    spans = []
+def occurrence(embedder: Embedder, item: Item) -> Span:
+    """The compound in its context. If that does not hold it, it stands in a neutral sentence after the context."""
+    if found := re.search(rf"(?<![a-z]){re.escape(item.input)}", item.context, re.IGNORECASE):
+        return Span(item.context, *found.span())
+    span, before = embedder.neutral(item.input), f"{item.context} ".lstrip()
+    return Span(before + span.sentence, len(before) + span.start, len(before) + span.end)
+
+
+def features(embedder: Embedder, uncut: set[str], items: Sequence[Item], layers: Sequence[int]) -> Any:
+    """The modifier's vector and then the head's. `uncut` gains the compounds whose tokens do not part the two."""
+    spans: list[Span] = []
     for item in items:
-        whole = Span.neutral(item.input)
-        spans.append(replace(whole, end=whole.start + len(item.meta["modifier"])))
-        spans.append(replace(whole, start=whole.end - len(item.meta["head"])))
+        if not embedder.contextual:
+            spans += [Span(word, 0, len(word)) for word in compound_parts(item)]
+        elif parts := embedder.parts(whole := occurrence(embedder, item), item):
+            spans += parts
+        else:
+            spans += [whole, whole]
+            uncut.add(item.input)
     vectors = embedder.vectors(spans, layers, or_zeros=True)
     return np.concatenate([vectors[::2], vectors[1::2]], axis=-1)
 
@@ -72,8 +127,8 @@ def by_head(train: Sequence[Item], test: Sequence[Item]) -> list[str]:
     """The commonest label of each compound's head in `train`, or for an unseen head the commonest of all."""
     overall, of_head = Counter(item.references[0] for item in train), defaultdict[str, Counter[str]](Counter)
     for item in train:
-        of_head[item.meta["head"]][item.references[0]] += 1
-    counts = [of_head.get(item.meta["head"], overall) for item in test]
+        of_head[item.meta["head"].lower()][item.references[0]] += 1
+    counts = [of_head.get(item.meta["head"].lower(), overall) for item in test]
     return [max(sorted(own), key=lambda label: (own[label], overall[label])) for own in counts]
 
 
@@ -122,14 +177,18 @@ class RelationClasses(Probe):
         if not (table := found.table):
             return Dataset.of(data, split, [])
         items = items_of(table)
+        # The labels are often English, and a fifth of a small table may be too little to tell its language.
+        language = "" if data == "starter" else language_of(items)
         if not found.is_stated:
             items = divided_by_head(items, split)
             table.warn("has no column split, so a fifth of its heads are tested, a fifth tune, and the rest train")
-        return Dataset.of(data, split, items, table.path, warnings=table.report(len(items)))
+        dataset = Dataset.of(data, split, items, table.path, warnings=table.report(len(items)))
+        return replace(dataset, stated_language=dataset.stated_language or language)
 
     def measure(self, dataset: Dataset, embedder: Embedder, findings: Findings) -> None:
         train, dev, test = self.fitting_data["train"], self.fitting_data["dev"], dataset.items
-        classifier = TunedClassifier.fit(partial(features, embedder), embedder.layers, train, dev, "weighted_f1")
+        uncut: set[str] = set()
+        classifier = TunedClassifier.fit(partial(features, embedder, uncut), embedder.layers, train, dev, "weighted_f1")
         answers = {"weighted_f1": classifier.predict(test), "head_baseline_f1": by_head(train, test)}
         number = {label: at for at, label in enumerate(sorted({item.references[0] for item in (*train, *test)}))}
         for name, labels in answers.items():
@@ -142,6 +201,11 @@ class RelationClasses(Probe):
             findings.warnings.append(
                 f"{len(new):,} of the test compounds have a relation that no training compound has, such as "
                 f"{new[0].references[0]!r}, so they cannot be got right"
+            )
+        if uncut:
+            findings.warnings.append(
+                f"the model's tokens do not part the modifier from the head in {len(uncut):,} of the compounds, such "
+                f"as {min(uncut)!r}, so the whole word's vector stands for both"
             )
         findings.details = {
             "classifier": classifier.details(),

@@ -20,7 +20,6 @@ from harness import (
     Item,
     Options,
     Probe,
-    Span,
     compound_parts,
     load_ratings,
 )
@@ -89,7 +88,10 @@ class TreeReconstruction(Probe):
         self.read = options.read
 
     def load(self, data: str, split: str) -> Dataset:
-        return load_ratings(data, split, read=self.read(data), whole=True)
+        dataset = load_ratings(data, split, read=self.read(data), whole=True)
+        if dataset.language not in ("en", "zh"):  # It decides which forms of a compound are looked for.
+            self.settings = {**self.settings, "language": dataset.language}
+        return dataset
 
     def corpus(self, dataset: Dataset) -> Sequence[str]:
         return [] if dataset.language == "zh" else super().corpus(dataset)
@@ -139,18 +141,21 @@ class TreeReconstruction(Probe):
         count, neutral = self.settings["contexts"], "neutral" in self.settings or not embedder.corpora
         found = embedder.contexts([item.input for item in items], count, plural=True, min_words=3, neutral=neutral)
         compounds, bound = dict[str, list[str]](), list[str]()
-        for parts in map(compound_parts, items):
-            for word in parts:
-                compounds.setdefault(word, []).append(r"[\s-]*".join(map(re.escape, parts)))
+        has_neutral = bool(embedder.sentence) or embedder.language in ("en", "zh")
+        for item in items:
+            spellings = (compound_parts(item), re.split(r"[\s-]+", item.input))
+            for word in compound_parts(item):
+                compounds.setdefault(word, []).extend(r"[\s-]*".join(map(re.escape, each)) for each in spellings)
         for word, spans in embedder.contexts(compounds, count, neutral=neutral).items():
             alone = [span for span in spans if not re.search("|".join(compounds[word]), span.sentence, re.IGNORECASE)]
             if spans and not alone:
-                alone, bound = [Span.neutral(word)], [*bound, word]
+                alone, bound = [embedder.neutral(word)] if has_neutral else [], [*bound, word]
             found.setdefault(word, alone)
         if bound:
+            outcome = "read in a neutral sentence" if has_neutral else "left out for lack of --set sentence"
             findings.warnings.append(
                 f"{len(bound):,} of the words, such as {bound[0]!r}, were found only inside their compounds, so they "
-                "were read in a neutral sentence"
+                f"were {outcome}"
             )
         return found
 

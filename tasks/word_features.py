@@ -8,6 +8,7 @@ import json
 import math
 import re
 import zipfile
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ from harness import (
 )
 
 RELEASED = ("fashion-gaming", "sea-land", "gender-fr", "gender-it")
+LANGUAGES = {"french_gender_probing.json": "fr", "italian_gender_probing.json": "it"}
 SENTIMENT_TARGETS = 150
 Words = list[tuple[str, str, str]]
 
@@ -173,7 +175,8 @@ class WordFeatures(Probe):
             Item(word, meta={"label": label, "role": role}, columns=columns.get((word, label, role), {}))
             for word, label, role in kept
         ]
-        return Dataset.of(data, split, items, path, warnings=warnings)
+        dataset = Dataset.of(data, split, items, path, warnings=warnings)
+        return replace(dataset, stated_language=LANGUAGES.get(path.name, dataset.stated_language))
 
     def vectors(self, dataset: Dataset, embedder: Embedder, role: str, count: int) -> list[tuple[Item, Any]]:
         items = [item for item in dataset.items if item.meta["role"] == role]

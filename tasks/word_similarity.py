@@ -115,8 +115,13 @@ class WordSimilarity(Probe):
         first, second = table.input_column("word1|word_1|w1"), table.input_column("word2|word_2|w2", 1)
         rating = table.column(r"score|rating|similarity|simlex999|human_\(mean\)", chosen=True)
         items, seen = [], Counter[tuple[str, str]]()
-        for row in table.rated(rating):
-            seen[pair := (row.word(first), row.word(second))] += 1
+        rows = table.rated(rating)
+        pairs = [(row.word(first), row.word(second)) for row in rows]
+        lower = (Item(" / ".join(pair), columns=row.others()) for pair, row in zip(pairs, rows, strict=True))
+        if Dataset.of(data, split, lower, path).language not in ("en", "zh"):  # German has both Essen and essen.
+            pairs = [(" ".join(row.text(first).split()), " ".join(row.text(second).split())) for row in rows]
+        for pair, row in zip(pairs, rows, strict=True):
+            seen[pair] += 1
             meta = {"words": pair, "rating": row.number(rating), "copy": seen[pair]}
             items.append(Item(" / ".join(pair), meta=meta, columns=row.others()))
         twice = [

@@ -1,16 +1,19 @@
 """Compounds with ratings of how literal they are: the built-in sets, and a user's file."""
 
 import re
+import unicodedata
 from collections import Counter
 from itertools import islice
 from pathlib import Path
 
 from harness.core.errors import InputError, listing
+from harness.core.languages import TRANSLATED, by_script, detected
 from harness.core.options import Read, ReadOptions
 from harness.core.records import Dataset, Item
 from harness.core.text import counted, has_chinese, tidy
 from harness.data.manifests import data_file
 from harness.tables.files import Text, decode, read_bytes, warn
+from harness.tables.pairs import column_names, short_text
 from harness.tables.reader import options_for, read_table
 from harness.tables.rows import Row, Table
 
@@ -47,62 +50,95 @@ def load_ratings(data: str | Path, split: str = "test", *, read: Read = None, wh
     items, warnings = [item for items, _ in found for item in items], [each for _, own in found for each in own]
     if twice := [compound for compound, count in Counter(item.input for item in items).items() if count > 1]:
         warn(warnings, f"{paths[0].name}: each rating is kept for the compounds that have several: {listing(twice)}")
-    guessed = [i.input for i in items if _is_unspaced(i.input) and len(i.input) > 2 and "parts" not in i.meta]
+    guessed = [i.input for i in items if _is_closed(i.input) and len(i.input) > 2 and "parts" not in i.meta]
     if guessed:
         guess = f"took the last character as the head of {counted(len(guessed), 'compound')} ({listing(guessed, 3)})"
         warn(warnings, f"{paths[0].name}: {guess}. If that is wrong, add a column named head")
     return Dataset.of(name, split, items, *paths, warnings=warnings if name not in _SETS else ())
 
 
-def compound_parts(item: Item) -> tuple[str, str]:
-    """A rated compound's modifier and head. Unless the data says otherwise, the head is the last word or character."""
-    if "parts" in item.meta:
-        return item.meta["parts"][0], item.meta["parts"][1]
+def compound_parts(item: Item, *, written: bool = False) -> tuple[str, str]:
+    """A compound's modifier and head. Unless the data says otherwise, the head is the last word or character.
+
+    With `written`, they are cut from the compound, so Hund and Kuchen become Hunde and kuchen. Both are then blank if
+    the compound does not hold them.
+    """
+    modifier, head = item.meta.get("parts") or (item.meta.get("modifier"), item.meta.get("head"))
+    if isinstance(modifier, str) and isinstance(head, str):  # A rated compound has numbers under these keys.
+        return _written(item.input, modifier, head) if written else (modifier, head)
     found = re.fullmatch(r"(.*[^\s-])[\s-]+([^\s-]+)[\s-]*", item.input)
     return (found[1], found[2]) if found else (item.input[:-1], item.input[-1])
 
 
-def _is_unspaced(compound: str) -> bool:
-    return has_chinese(compound) and not re.search(r"[\s-]", compound)
+def _written(compound: str, modifier: str, head: str) -> tuple[str, str]:
+    """One part must stand unchanged, and the other must keep its initial. A linking element goes with the first."""
+    for order in (1, -1):  # The head comes first in "pomme de terre".
+        first, last = (modifier, head)[::order]
+        by_last = last and rf"(.*[^\s-])[\s-]*({re.escape(last)}{'.*' if first else ''})"
+        by_first = first and rf"({re.escape(first)}(?:[^\s-]*(?=[\s-]))?)[\s-]*(.+)"
+        for found in filter(None, (re.fullmatch(each, compound, re.IGNORECASE) for each in (by_last, by_first))):
+            if _initial(found[1]).startswith(_initial(first)) and _initial(found[2]).startswith(_initial(last)):
+                return (found[1], found[2]) if order == 1 else (found[2], found[1])
+    return "", ""
+
+
+def _initial(word: str) -> str:
+    return unicodedata.normalize("NFD", word.lower())[:1]
+
+
+def _is_closed(compound: str) -> bool:
+    return not re.search(r"[^\s-][\s-]+[^\s-]", compound)
 
 
 def _read(path: Path, options: ReadOptions, whole: bool) -> tuple[list[Item], list[str]]:
     """The compounds of a file, and the reader's warnings."""
     if path.suffix.lower() == ".txt" and _has_sememes(text := decode(path, read_bytes(path), options.encoding)):
         return _sememe_items(path, text), list(text.warnings)
-    table = read_table(path, ["compound", "compound_surface", "nc", "#word"], read=options)
+    table = read_table(path, ["compound", "compound_surface", "nc", "#word", "modifier"], read=options)
     items = _reddy_items(table) if table.columns[0] == "#word" else _table_items(table, whole)
     return items, table.report(len(items))
 
 
 def _table_items(table: Table, whole: bool) -> list[Item]:
     """Any one of the three ratings is enough."""
-    names = table.named("compound") or [table.input_column("compound|compound_surface|nc")]
-    table.take("compound", names)
+    named, wholes = table.named("compound"), "compound|compound_surface|nc"
+    pairs = [pair for pair in (named, *column_names().parts) if len(pair) == 2 and set(pair) <= set(table.columns)]
+    parts = pairs[0] if pairs else column_names().parts[0]
+    if pairs and len(named) != 1 and not set(table.matching(wholes)) - set(parts):
+        named = list(parts)
+    elif len(named) in (0, 2):
+        named = [table.column(wholes, f"{table.options.flag('compound')}=NAME")]
+    table.take("compound", named)
     known = _COLUMNS if any(map(table.matching, _COLUMNS.values())) else _OTHER_NAMES
     present = [target for target in known if table.matching(known[target]) and not whole]
     if table.named("column") or not present:  # --read column names the rating of the whole compound.
         present = list(dict.fromkeys(["compound", *present]))
     columns = {target: table.column(known[target], chosen=target == "compound") for target in present}
-    items = []
-    for row in table.rated(*columns.values()):
-        compound = " ".join(map(row.word, names)).replace("_", " ")
-        if not re.search(r"\w[ -]\w|[\u3400-\u9fff]{2}", compound):
-            raise InputError(f"{row.where}: {compound!r} has no modifier and head")
+    rows, items = table.rated(*columns.values()), []
+    typed = [" ".join(row.word(name) and short_text(row, name) for name in named).replace("_", " ") for row in rows]
+    cased = [compound for compound in typed if compound != compound.lower()]
+    is_foreign = cased and detected(tuple(map(str.lower, typed[:200])), by_script(typed)) not in TRANSLATED
+    case = str if is_foreign or any(_is_closed(each) and not has_chinese(each) for each in cased) else str.lower
+    for row, compound in zip(rows, map(case, typed), strict=True):
+        stated = _stated_parts(row, compound, *(case(short_text(row, name)) for name in parts))
         ratings = {target: row.number(column) for target, column in columns.items()}
-        items.append(Item(compound, meta=ratings | _stated_parts(row, compound), columns=row.others()))
+        items.append(Item(compound, meta=ratings | stated, columns=row.others()))
     return items
 
 
-def _stated_parts(row: Row, compound: str) -> dict[str, list[str]]:
-    """Chinese has no space to cut at, so a column `head` or `modifier` may say where the parts meet."""
-    modifier, head = (row.others().get(name, "").lower() for name in ("modifier", "head"))
-    if not _is_unspaced(compound) or not (modifier or head):
-        return {}
-    parts = [modifier or compound.removesuffix(head), head or compound.removeprefix(modifier)]
-    if "".join(parts) != compound or not all(parts):
-        raise InputError(f"{row.where}: {compound!r} is not its modifier followed by its head")
-    return {"parts": parts}
+def _stated_parts(row: Row, compound: str, modifier: str, head: str) -> dict[str, list[str]]:
+    """Parts that the spaces already show are not kept, so that stating them does not change an item's id."""
+    written, is_closed = _written(compound, modifier, head), _is_closed(compound)
+    if all(written):
+        parts = [modifier or written[0], head or written[1]]
+        return {"parts": parts} if is_closed or tuple(parts) != compound_parts(Item(compound)) else {}
+    if is_closed and (modifier or head):
+        raise InputError(f"{row.where}: {compound!r} is not its modifier followed by its head, nor the reverse")
+    if is_closed and not re.search(r"[\u3400-\u9fff]{2}", compound):
+        raise InputError(f"{row.where}: {compound!r} has no modifier and head. Add the columns modifier and head")
+    if modifier or head:
+        row.table.warn("cut a compound before its last word wherever its stated modifier and head do not fit it")
+    return {}
 
 
 def _reddy_items(table: Table) -> list[Item]:

@@ -5,7 +5,7 @@ occurrence gives one small matrix of those, and every span of layers is a sum ov
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, product
 from typing import Any
@@ -29,8 +29,9 @@ class CompositionGrid:
     """`values` is [grid point, compound]; `axes` names the grid's dimensions, the last of which runs fastest.
 
     A compound with no sentence of 20 words uses all that it has, so that every point covers every compound.
-    Those compounds are in `no_long_sentence`. `heads` says where to cut compounds that have no spaces; the default is
-    before the last character. With `one_sentence`, the grid leaves out the choices that need several sentences.
+    Those compounds are in `no_long_sentence`. `parts` has each occurrence's modifier and head, from `Embedder.parts`.
+    Without it, the head is the last word, or else as long as in `heads`, or else the last character. With
+    `one_sentence`, the grid leaves out the choices that need several sentences.
     """
 
     def __init__(
@@ -40,9 +41,12 @@ class CompositionGrid:
         *,
         heads: Sequence[str] = (),
         one_sentence: bool = False,
+        parts: Sequence[Mapping[Span, tuple[Span, Span]]] = (),
     ) -> None:
         self._embedder, self._one_sentence = embedder, one_sentence
-        self._head_lengths = [len(head) for head in heads] or [1] * len(contexts)
+        self._parts = parts or [
+            {s: _cut(s, len(heads[at]) if heads else 1) for s in c} for at, c in enumerate(contexts)
+        ]
         self.layer_spans = [(first, last) for first in embedder.layers for last in embedder.layers[first:]]
         self.axes: dict[str, Sequence[Any]] = {
             "min_words": (3, 20),
@@ -63,7 +67,9 @@ class CompositionGrid:
             self.values[:, at] = np.ravel(list(self._of_compound(at, spans)))
 
     def _all_parts(self, position: int, spans: Sequence[Span]) -> list[Span]:
-        return [part for span in spans for part in _parts(span, self._head_lengths[position])]
+        """For each occurrence: the modifier, the head, the context and [CLS]."""
+        cuts = self._parts[position]
+        return [each for s in spans for each in (*cuts[s], replace(s, part="outside"), replace(s, part="summary"))]
 
     def _of_compound(self, position: int, spans: Sequence[Span]) -> Iterator[Any]:
         flat, sizes = self._embedder.sized_vectors(self._all_parts(position, spans))
@@ -137,11 +143,9 @@ class CompositionGrid:
         }
 
 
-def _parts(span: Span, head_length: int) -> list[Span]:
-    """The modifier, the head, the context and [CLS]. The head is the last word, if there are spaces to tell it by."""
+def _cut(span: Span, head_length: int) -> tuple[Span, Span]:
     gaps = [gap.span() for gap in re.finditer(r"[\s-]+", span.text)] or [(len(span.text) - head_length,) * 2]
-    modifier, head = replace(span, end=span.start + gaps[-1][0]), replace(span, start=span.start + gaps[-1][1])
-    return [modifier, head, replace(span, part="outside"), replace(span, part="summary")]
+    return replace(span, end=span.start + gaps[-1][0]), replace(span, start=span.start + gaps[-1][1])
 
 
 def _ranks(values: Any) -> Any:

@@ -26,6 +26,7 @@ from harness.store.cache import BlobCache
 
 VERSION = 1
 MOST_CHARACTERS = 400
+NEUTRAL_ZH = "这是{}。"
 _VOWEL_SOUND = re.compile(r"(?!uni[^dmn]|us[eu]|ut[ei]|eu|one\b)[aeiou]|hour|hon(est|ou?r)|heir", re.IGNORECASE)
 _TOKEN = re.compile(rf"[^\W{HAN}]+|[{HAN}]")
 _ASCII_TOKEN = re.compile(r"\w+", re.ASCII)
@@ -54,10 +55,10 @@ class Span:
         return self.sentence[self.start : self.end]
 
     @classmethod
-    def neutral(cls, phrase: str) -> "Span":
+    def neutral(cls, phrase: str, sentence: str | None = None) -> "Span":
         """The phrase in a sentence that says nothing about it, such as "This is an olive oil." (Garcia et al. 2021)."""
         article = "an" if _VOWEL_SOUND.match(phrase) else "a"
-        before, after = ("这是", "。") if has_chinese(phrase) else (f"This is {article} ", ".")
+        before, after = (sentence or (NEUTRAL_ZH if has_chinese(phrase) else f"This is {article} {{}}.")).split("{}")
         return cls(before + phrase + after, len(before), len(before) + len(phrase))
 
 
@@ -140,23 +141,26 @@ def _dated(shard: Shard, search: Search) -> Iterator[tuple[str, int | None]]:
         yield from ((sentence, period) for sentence in sentences(document))
 
 
-def frequencies(corpora: Sequence[Corpus], phrases: Sequence[str]) -> dict[str, int]:
-    """Each phrase's occurrences in all the corpora, in any case, with a hyphen, or in a regular plural."""
+def frequencies(corpora: Sequence[Corpus], phrases: Sequence[str], plural: bool) -> dict[str, int]:
+    """Each phrase's occurrences in all the corpora, in any case, with a hyphen, and with `plural` in that too."""
 
     def count(corpus: Corpus, missing: Sequence[str]) -> list[int]:
-        counts = sum(each_shard(corpus, _count_in_shard, missing), Counter[str]())
+        counts = sum(
+            each_shard(corpus, _count_in_shard, Search(0, plural=plural, words=tuple(missing))), Counter[str]()
+        )
         return [counts[phrase] for phrase in missing]
 
-    found = [_cached("frequencies", digest(VERSION, each.hash), phrases, partial(count, each)) for each in corpora]
+    kind = "frequencies" if plural else "frequencies-as-typed"
+    found = [_cached(kind, digest(VERSION, each.hash), phrases, partial(count, each)) for each in corpora]
     return {phrase: sum(counts[phrase] for counts in found) for phrase in phrases}
 
 
-def _count_in_shard(shard: Shard, phrases: Sequence[str]) -> Counter[str]:
-    index, counts = PhraseIndex(phrases, plural=True), Counter[str]()
+def _count_in_shard(shard: Shard, search: Search) -> Counter[str]:
+    index, counts = PhraseIndex(search.words, search.plural), Counter[str]()
     for document, _ in shard.documents():
         for sentence in sentences(document):
             for phrase in index.candidates(tokens(sentence)):
-                counts[phrase] += len(pattern(phrase, True).findall(tidy(sentence)))
+                counts[phrase] += len(pattern(phrase, search.plural).findall(tidy(sentence)))
     return counts
 
 

@@ -1,7 +1,9 @@
 """The engine under every probe: sentences for words, and vectors for spans."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,11 +12,13 @@ import numpy as np
 
 from harness.core.errors import InputError, listing
 from harness.core.extras import require
-from harness.core.records import digest
+from harness.core.languages import TRANSLATED, unsupported
+from harness.core.records import Item, digest
 from harness.data.corpus import Corpus, open_corpus
+from harness.data.ratings import compound_parts
 from harness.local.checkpoints import Checkpoint, lossy
 from harness.models.names import LOCAL, checkpoint_name, static_file
-from harness.probes.contexts import Search, Span, find_contexts, frequencies
+from harness.probes.contexts import NEUTRAL_ZH, Search, Span, find_contexts, fold, frequencies
 from harness.probes.interface import DEFAULT_CORPUS, Probe
 from harness.probes.static import StaticEncoder
 from harness.store.cache import BlobCache
@@ -31,6 +35,7 @@ class Embedder:
     `corpus` is one name or path, or several: later ones fill in for words that earlier ones lack.
     Layer 0 is the embedding layer; negative layers count from the last. `bos` puts a beginning-of-text token
     first where the tokenizer adds none. Nothing is loaded until something is missing from the cache.
+    `sentence` is the neutral sentence, with {} for the phrase. A `language` other than en and zh has none of its own.
     """
 
     def __init__(
@@ -44,7 +49,11 @@ class Embedder:
         device: str | None = None,
         field: str = "text",
         revision: str | None = None,
+        language: str = "en",
+        sentence: str | None = None,
     ) -> None:
+        if sentence is not None and (sentence.count("{}") != 1 or not sentence.replace("{}", "").strip()):
+            raise InputError(f"--set sentence={sentence}: expected a sentence with one {{}} for the phrase")
         self._encoder: StaticEncoder | ContextualEncoder
         if path := static_file(model):
             self._encoder = StaticEncoder(path)
@@ -52,7 +61,7 @@ class Embedder:
             checkpoint = Checkpoint.find(_transformers_name(model), revision)
             self._encoder = ContextualEncoder(checkpoint, special_tokens, bos, device)
         self._names, self._field = [corpus] if isinstance(corpus, str | Path) else list(corpus), field
-        self.seed = seed
+        self.seed, self.language, self.sentence = seed, language, sentence
         self.name, self.identity = self._encoder.name, self._encoder.identity
         self.contextual = path is None
         """False for static vectors, which do not depend on the sentence."""
@@ -62,6 +71,8 @@ class Embedder:
         """Each word for which `contexts` had only a neutral sentence, with that sentence."""
         self.without_vectors: set[str] = set()
         """The words that were asked for, and that the static vectors lack."""
+        self.cut_inexactly: set[str] = set()
+        """The compounds in which `parts` found a token that straddles the two parts."""
 
     @cached_property
     def corpora(self) -> list[Corpus]:
@@ -84,20 +95,48 @@ class Embedder:
     ) -> dict[str, list[Span]]:
         """A seeded sample of up to `count` sentences for each word or phrase, in any case.
 
-        `plural` lets the last word be a regular plural. With `date_field`, it is `count` for each period. With
-        `neutral`, a word that the corpus lacks gets `Span.neutral`. Static vectors need no sentence: a word or phrase
-        gets one span if it has a vector of its own, and none otherwise.
+        `plural` lets an English phrase end in a regular plural. With `date_field`, it is `count` for each period. With
+        `neutral`, a word that the corpus lacks gets a neutral sentence. Static vectors need no sentence: a word or
+        phrase gets one span if it has a vector of its own, and none otherwise.
         """
         if isinstance(self._encoder, StaticEncoder):
             entries = {word: self._encoder.entry(word) for word in words}
             self.without_vectors.update(word for word, entry in entries.items() if not entry)
             return {word: [Span(entry, 0, len(entry))] if entry else [] for word, entry in entries.items()}
+        plural = plural and self.language == "en"
         search = Search(count, self.seed, plural, min_words, date_field, years, tuple(dict.fromkeys(words)))
         found = find_contexts(self.corpora, search)
-        made = {word: Span.neutral(word) for word, spans in found.items() if neutral and not spans}
+        made = {word: self.neutral(word) for word, spans in found.items() if neutral and not spans}
         self.short |= {word: len(spans) for word, spans in found.items() if len(spans) < count and word not in made}
         self.in_neutral_sentences |= {word: span.sentence for word, span in made.items()}
         return found | {word: [span] for word, span in made.items()}
+
+    def neutral(self, phrase: str) -> Span:
+        """The phrase in a neutral sentence of the data's language."""
+        if not self.sentence and self.language not in TRANSLATED:
+            remedy = 'Give one with {} for the phrase, as in --set sentence="Das Wort ist {}."'
+            raise unsupported("the neutral sentence exists only in English and Chinese", self.language, remedy)
+        return Span.neutral(phrase, self.sentence or (NEUTRAL_ZH if self.language == "zh" else None))
+
+    def parts(self, span: Span, item: Item) -> tuple[Span, Span] | None:
+        """The modifier and the head in an occurrence of the item's compound, with no token in common.
+
+        Where a token straddles them, the cut moves to the nearest edge of a token. If a part would lose half of its
+        letters by that, as where the whole word is one token, the result is None.
+        """
+        modifier, head = compound_parts(item, written=True)
+        order = 1 if item.input.startswith(modifier) and item.input.endswith(head) else -1
+        first, last = map(_letters, (modifier, head)[::order])
+        end = cut = next(at for at in range(span.start, span.end) if _letters(span.sentence[span.start : at]) >= first)
+        start = span.end - len(span.sentence[cut : span.end].lstrip(" -"))
+        if start == cut and isinstance(self._encoder, ContextualEncoder):
+            near = set(range(cut - (first - 1) // 2, cut + (last + 1) // 2)) - self._encoder.within_tokens(span)
+            if not near:
+                return None
+            start = end = min(sorted(near), key=lambda at: abs(at - cut))
+            self.cut_inexactly.update([item.input] if end != cut else [])
+        one, other = replace(span, end=end), replace(span, start=start)
+        return (one, other) if order == 1 else (other, one)
 
     def knows(self, text: str) -> bool:
         """Whether a span of this text has a vector. Only static vectors can lack a word."""
@@ -107,8 +146,8 @@ class Embedder:
         return True
 
     def frequencies(self, phrases: Iterable[str]) -> dict[str, int]:
-        """How often each word or phrase occurs in the corpus, in any case and in a regular plural."""
-        return frequencies(self.corpora, list(phrases))
+        """How often each word or phrase occurs in the corpus, in any case, and in English in a regular plural."""
+        return frequencies(self.corpora, list(phrases), self.language == "en")
 
     def prepare(self, spans: Iterable[Span], layers: Iterable[int] | None = None) -> None:
         """Fill the cache, batch by batch, without holding the vectors in memory."""
@@ -140,6 +179,11 @@ class Embedder:
         return [self.layers[layer] for layer in layers]
 
 
+def _letters(text: str) -> int:
+    """It is equal for the spellings that a search takes for one phrase."""
+    return len(re.sub(r"[\s-]", "", fold(text)))
+
+
 def require_extras(probe: Probe, model: str) -> None:
     """Refuse a model without layers, and an install that lacks what the model or the probe needs."""
     if not static_file(model):
@@ -169,6 +213,11 @@ def embedder_warnings(embedder: Embedder) -> list[str]:
         example = next(iter(made.values()))
         warnings.append(
             f"{len(made):,} words or phrases were read in a neutral sentence, such as “{example}”, because {cause}"
+        )
+    if inexact := sorted(embedder.cut_inexactly):
+        warnings.append(
+            f"a token straddles the modifier and the head in {len(inexact):,} of the compounds, so they were cut at "
+            f"the nearest edge of a token: {listing(inexact, 5)}"
         )
     if lacking := sorted(embedder.without_vectors):
         warnings.append(f"the file has no vector for {len(lacking):,} of the words and phrases: {listing(lacking)}")
@@ -231,8 +280,17 @@ class ContextualEncoder:
                 sizes[at] = np.frombuffer(blob, np.int32, 1)[0]
         return vectors, sizes
 
+    def within_tokens(self, span: Span) -> set[int]:
+        """The places in the span's sentence at which a cut would go through a token."""
+        found = self._tokenizer(span.sentence, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        return {at for start, end in found["offset_mapping"] for at in range(start + 1, end)}
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return self._checkpoint.load("AutoTokenizer")
+
     def warnings(self) -> list[str]:
-        if not (unknown := self._foreign and lossy(self._checkpoint.load("AutoTokenizer"), sorted(self._foreign))):
+        if not (unknown := self._foreign and lossy(self._tokenizer, sorted(self._foreign))):
             return []
         return [
             f"the model has no token for some characters in {len(unknown):,} of the words and phrases, and read them "

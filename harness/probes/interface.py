@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.core.errors import HarnessError
 from harness.core.interfaces import AnyTask
+from harness.core.languages import unsupported
 from harness.core.records import GROUPS, PROBE_LEFT_OUT, Dataset, Item, Score
 from harness.core.stats import difference, make_score
 from harness.data.manifests import manifests
@@ -36,10 +37,14 @@ class Probe(AnyTask):
     """The splits that the probe learns from, such as ("train", "dev"). They are part of what identifies a run."""
     fitting_data: Mapping[str, Sequence[Item]] = MappingProxyType({})
     """Those splits' items, without any whose input is also tested. The engine sets this before `measure`."""
+    language: str = "en"
+    """The tested data's. The engine sets this before it loads the `fitting_splits`."""
 
     def corpus(self, dataset: Dataset) -> Sequence[str]:
         """The corpora used without --corpus. Empty if the items carry their own sentences."""
         manifest = manifests().get(dataset.name)
+        if dataset.language != "en" and not (manifest and manifest.corpus):
+            raise unsupported("the default corpus is English", dataset.language, "Name a corpus with --corpus")
         return [manifest.corpus if manifest and manifest.corpus else DEFAULT_CORPUS]
 
     @abstractmethod

@@ -77,12 +77,13 @@ def plan_probe(probe: Probe, setup: AnySetup) -> ProbePlan:
     dataset, fitting = _load_splits(probe, setup)
     corpus = probe.corpus(dataset) if corpus is None else corpus
     make_embedder = partial(Embedder, settings.model, corpus, seed=settings.seed, field=field, **of_model)
-    return ProbePlan(probe, setup, dataset, fitting, make_embedder)
+    return ProbePlan(probe, setup, dataset, fitting, partial(make_embedder, language=dataset.language))
 
 
 def _load_splits(probe: Probe, setup: AnySetup) -> tuple[Dataset, dict[str, list[Item]]]:
     """What is tested, and what is learnt from. No input is in both."""
-    tested, fitting = replace(setup.dataset, items=tuple(setup.items)), {}
+    probe.language = setup.dataset.language  # The items that --limit leaves may be too few to tell it.
+    tested, fitting = replace(setup.dataset, items=tuple(setup.items), stated_language=probe.language), {}
     inputs = {match_key(item.input) for item in setup.dataset.items}
     for split in probe.fitting_splits:
         with setup.settings.files.loading():
@@ -113,6 +114,7 @@ def _model_options(probe: Probe, options: Options) -> dict[str, Any]:
         "bos": options.get("bos", bool, False),
         "device": options.get("device", str),
         "revision": options.get("revision", str),
+        "sentence": options.get("sentence", str),
     }
 
 
@@ -123,6 +125,8 @@ def run_probe(plan: ProbePlan) -> Result:
     if not embedder.contextual:
         kept = {key: value for key, value in item_set.task_settings.items() if key not in probe.context_settings}
         item_set = replace(item_set, task_settings=kept)
+    elif embedder.sentence:
+        item_set = replace(item_set, task_settings={**item_set.task_settings, "sentence": embedder.sentence})
     fitted_on = digest({split: [item.id for item in items] for split, items in fitting.items()}) if fitting else None
     spec = ProbeSpec(item_set, embedder.identity, settings.seed, [corpus.hash for corpus in corpora], fitted_on)
     source = replace(common.data, files=dict(dataset.files))
@@ -179,6 +183,7 @@ def _shortfalls(embedder: Embedder) -> dict[str, Any]:
     lists = {
         "in_neutral_sentences": sorted(embedder.in_neutral_sentences),
         "without_vectors": sorted(embedder.without_vectors),
+        "cut_inexactly": sorted(embedder.cut_inexactly),
     }
     return {"short_of_contexts": embedder.short, **{key: words for key, words in lists.items() if words}}
 

@@ -65,8 +65,11 @@ class Animacy(Probe):
             paths = [data_file("starter-probes", "classes") if data == "starter" else Path(data)]
             table = read_table(paths[0], ["word"], read=self.read(paths[0]))
             word, label = table.input_column("word"), table.column("class|label")
-            rows = {(row.word(word), row.word(label)): row.others() for row in table.above_footer()}
-            items = [Item(word, meta={"class": name}, columns=others) for (word, name), others in rows.items()]
+            rows = {(row.word(word), row.word(label)): row for row in table.above_footer()}
+            items = [Item(text, meta={"class": name}, columns=row.others()) for (text, name), row in rows.items()]
+            if Dataset.of(data, split, items, *paths).language not in ("en", "zh"):  # German has Fliege and fliege.
+                typed = (" ".join(row.text(word).split()) for row in rows.values())
+                items = [replace(item, input=text) for item, text in zip(items, typed, strict=True)]
             warnings += table.report(len(items))
         for pole, path in self.lists.items():
             items += [Item(word, meta={"class": pole}) for word in read_words(path, read=self.read(path))]

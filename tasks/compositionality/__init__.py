@@ -42,7 +42,10 @@ class Compositionality(Probe):
         self.read = options.read
 
     def load(self, data: str, split: str) -> Dataset:
-        return load_ratings(data, split, read=self.read(data))
+        dataset = load_ratings(data, split, read=self.read(data))
+        if dataset.language not in ("en", "zh"):  # It decides which forms of a compound are looked for.
+            self.settings = {**self.settings, "language": dataset.language}
+        return dataset
 
     def corpus(self, dataset: Dataset) -> Sequence[str]:
         return [] if dataset.language == "zh" else super().corpus(dataset)
@@ -55,7 +58,19 @@ class Compositionality(Probe):
         contexts = embedder.contexts(compounds, self.settings["contexts"], plural=True, min_words=3, neutral=neutral)
         items = [item for item in dataset.items if contexts[item.input]]
         if embedder.contextual:
-            measure_grid(dataset, items, [contexts[item.input] for item in items], embedder, findings)
+            parts = {i.id: {s: cut for s in contexts[i.input] if (cut := embedder.parts(s, i))} for i in items}
+            uncut = [item.input for item in items if not parts[item.id]]
+            items = [item for item in items if parts[item.id]]
+            if uncut:
+                problem = (
+                    f"{len(uncut):,} of the compounds, such as {uncut[0]!r}, are left out because the model's tokens "
+                    "do not part the modifier from the head"
+                )
+                if len(items) < 5:
+                    raise InputError(f"{problem}, and a correlation needs 5 others. The probe tre needs no such tokens")
+                findings.warnings.append(problem)
+            measure_grid(dataset, items, [parts[item.id] for item in items], embedder, findings)
+            findings.details |= {"not_cut": uncut} if uncut else {}
         else:
             items = [item for item in items if all(map(embedder.knows, compound_parts(item)))]
             measure_static(dataset, items, [contexts[item.input][0] for item in items], embedder, findings)
@@ -67,16 +82,17 @@ class Compositionality(Probe):
 
 
 def measure_grid(
-    dataset: Dataset, items: list[Item], contexts: list[list[Span]], embedder: Embedder, findings: Findings
+    dataset: Dataset, items: list[Item], parts: list[dict[Span, Any]], embedder: Embedder, findings: Findings
 ) -> None:
+    """`parts` has each compound's occurrences, each with its modifier and head."""
     if len(items) < 5:
         raise InputError(
             f"only {len(items)} of the compounds occur in the corpus; a correlation needs 5. "
             "--set neutral=true reads the others in a neutral sentence"
         )
     names, targets = [item.input for item in items], [target for target in RATED if target in items[0].meta]
-    heads = [compound_parts(item)[1] for item in items]
-    grid = CompositionGrid(embedder, contexts, heads=heads, one_sentence=not embedder.corpora)
+    heads = [compound_parts(item)[1].lower() for item in items]
+    grid = CompositionGrid(embedder, [list(own) for own in parts], parts=parts, one_sentence=not embedder.corpora)
     ratings = np.array([[item.meta[target] for item in items] for target in targets])
     rho, held_out = grid.correlations(ratings), grid.cross_validated(ratings, names, embedder.seed)
     best = rho.argmax(axis=0)

@@ -79,9 +79,12 @@ def present(dataset: Dataset, findings: Findings) -> Findings:
 def show_grid(shown: Findings, dataset: Dataset, details: dict[str, Any]) -> None:
     targets = [target for target in RATED if target in details["best"]]
     neutral, total = len(details.get("in_neutral_sentences", ())), len(dataset.items)
+    uncut = len(details.get("not_cut", ()))
+    in_corpus = details["covered"] + uncut - neutral
     shown.text += [
-        (f"The corpus has {details['covered'] - neutral:,} of the {total:,} compounds. " if neutral < total else "")
+        (f"The corpus has {in_corpus:,} of the {total:,} compounds. " if neutral < total else "")
         + (f"The model read {neutral:,} of the compounds in a neutral sentence. " if neutral else "")
+        + (f"The scores leave out {uncut:,} whose modifier and head have no tokens of their own. " if uncut else "")
         + f"The probe tried {details['grid_points']:,} ways of estimating how literal they are.",
         "Quote the cross-validated scores, which pick the way on some compounds and test it on the others.",
         "Each other score is a maximum picked on the test data, as in the paper. It is too optimistic, and its "

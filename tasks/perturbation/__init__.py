@@ -28,7 +28,7 @@ from harness import (
 from . import wording
 from .wording import EDITS
 
-INSERTED = {"en": ("new", "small"), "zh": ("新", "小")}
+INSERTED: dict[str, Sequence[str]] = {"en": ("new", "small"), "zh": ("新", "小")}
 PUBLISHED = ("compositionality", "reddy")
 """The sets for which Garcia et al. give synonyms."""
 SYNONYM_COLUMNS = ("modifier_synonym", "head_synonym")
@@ -44,26 +44,37 @@ class Perturbation(Probe):
 
     def __init__(self, options: Options) -> None:
         self.read = options.read
+        self.inserted = [word.strip() for word in options.get("inserted", str, "").split(",") if word.strip()]
+        self.settings = {"inserted": ",".join(self.inserted)} if self.inserted else {}
 
     def load(self, data: str, split: str) -> Dataset:
         dataset = load_ratings(data, split, read=self.read(data), whole=True)
         known, items = published_synonyms() if data in PUBLISHED else {}, []
         for item in dataset.items:
-            given = [item.columns.get(column, "").lower() for column in SYNONYM_COLUMNS]
-            synonyms = given if NO_WORD.isdisjoint(given) else known.get(item.input, [])
-            items.append(replace(item, meta={**item.meta, "synonyms": synonyms}))
+            case = str.lower if item.input == item.input.lower() else str
+            given = [case(item.columns.get(column, "")) for column in SYNONYM_COLUMNS]
+            synonyms = given if NO_WORD.isdisjoint(map(str.lower, given)) else known.get(item.input, [])
+            joint = Pair.of(item).joint  # A hyphen changes the edits, so it is a part of what identifies the item.
+            meta = {**item.meta, "synonyms": synonyms} | ({"joint": joint} if joint.strip() else {})
+            items.append(replace(item, meta=meta))
         return replace(dataset, items=tuple(items))
 
     def measure(self, dataset: Dataset, embedder: Embedder, findings: Findings) -> None:
         items = sorted(dataset.items, key=lambda item: item.input)
         if len(items) < 5:
             raise InputError(f"a correlation needs 5 compounds, and the data has {len(items)}")
-        pairs = [Pair(compound_parts(item), tuple(item.meta["synonyms"])) for item in items]
-        real = shifts([[pair] for pair in pairs], dataset.language, embedder)
-        control = shifts(controls(pairs, embedder.seed), dataset.language, embedder)
+        pairs, inserted = list(map(Pair.of, items)), self.inserted or INSERTED.get(dataset.language, ())
+        real = shifts([[pair] for pair in pairs], inserted, embedder)
+        control = shifts(controls(pairs, embedder.seed), inserted, embedder)
         findings.details = {"edits": {}}
         for edit in EDITS:
             kept = np.flatnonzero(~np.isnan(real[edit][:, 0]))
+            if edit == "insert" and not inserted:
+                findings.warnings.append(
+                    "the edit “insert” is left out, because there are no adjectives for this language "
+                    f"({dataset.language}). Give some, as in --set inserted=neu,klein"
+                )
+                continue
             if len(kept) < 5:
                 findings.warnings.append(
                     f"the edit “{edit}” is left out, because it needs 5 compounds with synonyms and has {len(kept)}. "
@@ -92,24 +103,51 @@ class Perturbation(Probe):
 @dataclass(frozen=True)
 class Pair:
     words: tuple[str, str]
+    """The two parts, in the order in which they are written."""
     synonyms: tuple[str, ...]
     """One for each word. It is empty if the data has none."""
+    written: tuple[str, str] | None = None
+    """The same parts as they stand in the compound, such as Hunde and kuchen for Hund and Kuchen."""
+    joint: str = " "
+    """What stands between them. Every edit joins its words with it, so that no shift comes from a new spelling."""
 
-    def edited(self, edit: str, language: str) -> list[Sequence[str]]:
+    @classmethod
+    def of(cls, item: Item) -> "Pair":
+        written = compound_parts(item, written=True)
+        order = 1 if item.input.startswith(written[0]) and item.input.endswith(written[1]) else -1
+        (first, second), (start, end) = compound_parts(item)[::order], written[::order]
+        joint = item.input[len(start) : item.input.rindex(end)]
+        return cls((first, second), tuple(item.meta.get("synonyms", ())[::order]), (start, end), joint)
+
+    @property
+    def text(self) -> str:
+        return self.joint.join(self.written or self.words)
+
+    def edited(self, edit: str, inserted: Sequence[str]) -> list[str]:
         """The phrases that the edit makes. A pair's shift is the mean over them."""
-        first, second = self.words
+        (first, second), (start, end) = self.words, self.written or self.words
         phrases: dict[str, list[Sequence[str]]] = {
             "replace": [self.synonyms] if self.synonyms else [],
-            "insert": [(first, word, second) for word in INSERTED[language]],
-            "repeat": [(first, first, second), (first, second, second)],
+            "insert": [(start, word, end) for word in inserted],
+            "repeat": [(start, start, end), (start, end, end)],
             "delete": [(first,), (second,)],
             "swap": [(second, first)],
         }
-        return phrases[edit]
+        return [self.joined(words) for words in phrases[edit]]
+
+    def joined(self, words: Sequence[str]) -> str:
+        """A closed compound has a capital only at its start, and only if this pair has one there."""
+        if self.joint or len(words) == 1 or self.text.isupper():
+            return self.joint.join(words)
+        text = "".join(word[:1].lower() + word[1:] for word in words)
+        return text[0].upper() + text[1:] if self.text[0].isupper() else text
 
     def with_head_of(self, other: "Pair") -> "Pair":
         synonyms = (self.synonyms[0], other.synonyms[1]) if self.synonyms and other.synonyms else ()
-        return Pair((self.words[0], other.words[1]), synonyms)
+        start, end = (self.written or self.words)[0], (other.written or other.words)[1]
+        if bool(self.joint) != bool(other.joint):
+            end = other.words[1] if self.joint else self.joined((start, end))[len(start) :]
+        return Pair((self.words[0], other.words[1]), synonyms, (start, end), self.joint)
 
 
 def controls(pairs: Sequence[Pair], seed: int) -> list[list[Pair]]:
@@ -126,12 +164,12 @@ def controls(pairs: Sequence[Pair], seed: int) -> list[list[Pair]]:
     return found
 
 
-def shifts(groups: Sequence[Sequence[Pair]], language: str, embedder: Embedder) -> dict[str, Any]:
+def shifts(groups: Sequence[Sequence[Pair]], inserted: Sequence[str], embedder: Embedder) -> dict[str, Any]:
     """For each edit, an array [group, layer] of the mean shift of the group's pairs. It is NaN where there is none."""
 
     def before_and_after(group: Sequence[Pair], edit: str) -> list[Span]:
-        phrases = [each for pair in group for after in pair.edited(edit, language) for each in (pair.words, after)]
-        return [Span.neutral(("" if language == "zh" else " ").join(words)) for words in phrases]
+        phrases = [each for pair in group for after in pair.edited(edit, inserted) for each in (pair.text, after)]
+        return list(map(embedder.neutral, phrases))
 
     embedder.prepare(span for group in groups for edit in EDITS for span in before_and_after(group, edit))
     found = {edit: np.full((len(groups), len(embedder.layers)), np.nan) for edit in EDITS}
