@@ -10,9 +10,10 @@ from typing import Any
 import regex
 
 from harness.core.errors import HarnessError, InputError, listing
-from harness.core.options import ReadOptions
+from harness.core.languages import TRANSLATED, unsupported
+from harness.core.options import Options, ReadOptions
 from harness.core.paths import workspace_dir
-from harness.core.records import Item, digest
+from harness.core.records import CONTEXT, Dataset, Item, digest
 from harness.core.text import counted
 from harness.data import wordnet
 from harness.data.compounds import COLUMNS, compound_item, load_compounds, read_compounds
@@ -21,9 +22,10 @@ from harness.data.manifests import data_file, manifests
 from harness.overlap import scan
 from harness.overlap.queries import UNSPACED, CompoundCount, folded_spellings, query_for, readings
 from harness.overlap.scan import ScanSettings, Scope
+from harness.runs.conditions import Conditions
 from harness.store.workspace import Workspace
 from harness.tables.files import warn
-from harness.tables.pairs import REFERENCES, column_names
+from harness.tables.pairs import REFERENCES, column_names, short_text
 from harness.tables.reader import FileOptions
 from harness.tables.rows import Row
 from harness.tables.writing import check_outputs, sheet, write_files
@@ -112,20 +114,23 @@ def find_novel(
     overwrite: bool = False,
 ) -> Novel:
     """Keep the candidates that a corpus lacks in every spelling, as `harness novel` does. Repeating it resumes it."""
-    settings = ScanSettings(str(corpus), shards, seed, workers, cluster, options)
+    stated = Conditions.of(Options(options), None).language  # type: ignore[arg-type]
+    of_corpus = {key: value for key, value in (options or {}).items() if key != "language"}
+    settings = ScanSettings(str(corpus), shards, seed, workers, cluster, of_corpus)
     given, target = (None if name is None else Path(name) for name in (candidates, output))
     _check_files(given, target, settings.corpus, overwrite)
     if count is not None and count < 1:
         raise InputError(f"--count {count}: must be at least 1")
     how = FileOptions(read, {"candidates": given}).named("candidates")
     path = None if given and manifests()[POOL].has_file(given) else given
-    listed, left_out, warnings = _read_candidates(path, how) if path else _read_pool()
+    if not path and stated not in ("", "en"):
+        raise unsupported("the pool of candidates is English", stated, "Give your own with --candidates")
+    listed, left_out, warnings, language = _read_candidates(path, how, stated) if path else (*_read_pool(), "en")
     # The order is random, and depends neither on the order in the file nor on how each compound is spelled.
-    order = sorted(
-        (each.item for each in listed), key=lambda item: (digest("novel", seed, min(folded_spellings(item))), item.id)
-    )
+    items = (each.item for each in listed)
+    order = sorted(items, key=lambda item: (digest("novel", seed, min(folded_spellings(item, language))), item.id))
     with Workspace(workspace_dir(workspace), create=True) as store:
-        result = _look_up(store, settings, order, count)
+        result = _look_up(store, settings, [(item, language) for item in order], count)
     scope, counts = result.scope, {each.compound: each.count for each in result.compounds}
     if scope.shards and not scope.bytes:
         raise HarnessError(f"{corpus}: holds no text, so it cannot show that a compound is absent")
@@ -135,7 +140,7 @@ def find_novel(
     by_name = {each.item.input: each for each in listed}
     shown, all_absent, picked = list(by_name) if path else absent, set(absent), set(absent[:count])
     chosen = [by_name[name] for name in shown if name in picked]
-    warnings += [*scope.failures, *_doubts(chosen, count)]
+    warnings += [*scope.failures, *_doubts(chosen, count, language)]
     if target and chosen:
         warnings += _write_candidates(target, chosen, overwrite)
     return Novel(
@@ -166,8 +171,9 @@ def _check_files(candidates: Path | None, output: Path | None, corpus: str, over
         check_outputs([output], overwrite)
 
 
-def _read_candidates(path: Path, options: ReadOptions) -> tuple[list[Candidate], LeftOut, list[str]]:
+def _read_candidates(path: Path, options: ReadOptions, stated: str) -> tuple[list[Candidate], LeftOut, list[str], str]:
     file = read_compounds(path, options, keep_rows=True)
+    language = stated or Dataset("", "", tuple(file.items)).language
     kept, unfit, repeats = [], [], file.repeats
     for entry, item in zip(file.entries, file.items, strict=True):
         if _is_plain(item.input):
@@ -185,7 +191,7 @@ def _read_candidates(path: Path, options: ReadOptions) -> tuple[list[Candidate],
     if unfit:
         size = counted(len(unfit), "candidate")
         warn(file.warnings, f"{path.name}: left out {size} with no plain compound: {listing(unfit, 5)}. {advice}")
-    return *_distinct(kept, repeats, len(unfit)), file.warnings
+    return *_distinct(kept, repeats, len(unfit), language), file.warnings, language
 
 
 def _is_plain(text: str) -> bool:
@@ -203,38 +209,41 @@ def _read_pool() -> tuple[list[Candidate], LeftOut, list[str]]:
         if modifier != head and all(wordnet.is_mainly_noun(w) and wordnet.is_common_word(w) for w in (modifier, head))
         if not any(wordnet.senses(modifier + joint + head, "n") for joint in ("_", "-", ""))
     ]
-    distinct, left_out = _distinct(kept, 0, len(pairs) - len(kept))
-    ncc = _Known()
+    distinct, left_out = _distinct(kept, 0, len(pairs) - len(kept), "en")
+    ncc = _Known("en")
     for at, item in enumerate(load_compounds("ncc").items):
         ncc.place(item, at)
     fresh = [each for each in distinct if ncc.place(each.item, None) is None]
     return fresh, replace(left_out, in_ncc=len(distinct) - len(fresh)), []
 
 
-def _distinct(candidates: Iterable[Candidate], duplicates: int, unfit: int) -> tuple[list[Candidate], LeftOut]:
+def _distinct(
+    listed: Iterable[Candidate], duplicates: int, unfit: int, language: str
+) -> tuple[list[Candidate], LeftOut]:
     """One for each compound. The first spelling stays, and takes over the rows of the others."""
-    known, distinct = _Known(), dict[int | None, Candidate]()
-    for at, candidate in enumerate(candidates):
-        if not folded_spellings(candidate.item):
+    known, distinct = _Known(language), dict[int | None, Candidate]()
+    for at, candidate in enumerate(listed):
+        if not folded_spellings(candidate.item, language):
             unfit += 1
         elif (place := known.place(candidate.item, at)) == at:
             distinct[place] = candidate
         else:
             distinct[place] = replace(distinct[place], rows=distinct[place].rows + candidate.rows)
-            duplicates += 1
+            duplicates += candidate.item.context == distinct[place].item.context
     return list(distinct.values()), LeftOut(duplicates, unfit)
 
 
 class _Known:
     """Compounds by their place in a list. Two are the same if one, as typed, is a spelling of the other."""
 
-    def __init__(self) -> None:
+    def __init__(self, language: str) -> None:
+        self.language = language
         self.typed: dict[str, int] = {}
         self.spelled: dict[str, int] = {}
 
     def place(self, item: Item, new: int | None) -> int | None:
         """The place of the same compound. If there is none, it is `new`, and the item takes it."""
-        typed, spellings = query_for(item.input), folded_spellings(item)
+        typed, spellings = query_for(item.input), folded_spellings(item, self.language)
         places = [self.spelled.get(typed), *map(self.typed.get, spellings)]
         if (known := min((at for at in places if at is not None), default=None)) is not None or new is None:
             return known
@@ -244,7 +253,9 @@ class _Known:
         return new
 
 
-def _look_up(store: Workspace, settings: ScanSettings, items: Sequence[Item], count: int | None) -> scan.Counted:
+def _look_up(
+    store: Workspace, settings: ScanSettings, items: list[tuple[Item, str]], count: int | None
+) -> scan.Counted:
     """A compound costs a service dozens of requests, so it is asked only until `count` are absent.
 
     Its answers are stored, and a longer list repeats none of them.
@@ -258,11 +269,16 @@ def _look_up(store: Workspace, settings: ScanSettings, items: Sequence[Item], co
         size = min(len(items), size + lacking)
 
 
-def _doubts(chosen: Sequence[Candidate], count: int | None) -> list[str]:
+def _doubts(chosen: Sequence[Candidate], count: int | None, language: str) -> list[str]:
     doubts = []
     if count and 0 < len(chosen) < count:
         doubts.append(f"--count asks for {count:,} compounds, and the corpus lacks only {len(chosen):,}")
-    if strange := [each.item.input for each in chosen if not _has_known_words(each)]:
+    if chosen and language not in TRANSLATED:
+        doubts.append(
+            f"only English plurals are known, and the candidates seem to be in another language ({language}). The "
+            "corpus may have them in another form, so look those forms up too, or give --set language=en"
+        )
+    elif strange := [each.item.input for each in chosen if not _has_known_words(each)]:
         doubts.append(
             f"WordNet lacks a word of {counted(len(strange), 'absent compound')} ({listing(strange, 5)}). "
             "Check the spelling, and note that only English plurals were looked up"
@@ -282,11 +298,12 @@ def _write_candidates(path: Path, chosen: Sequence[Candidate], overwrite: bool) 
     """Write a file that --data reads without options, with a row for each reference. Returns the warnings."""
     rows = [row for each in chosen for row, _ in each.rows]
     others = {name: rows[0].table.typed[name] for name in rows[0].table.spare} if rows else {}
+    others |= {CONTEXT: CONTEXT} if rows and CONTEXT in rows[0].table.roles else {}
     parts = _PARTS if any(each.states_parts for each in chosen) else ()
     has_references = any(text.strip() for each in chosen for _, texts in each.rows for text in texts)
     if path.suffix.lower() == ".txt":
         write_files({path: "".join(f"{each.item.input}\n" for each in chosen)}, overwrite)
-        loses_parts = any(each.item.meta != compound_item(each.item.input).meta for each in chosen)
+        loses_parts = any(compound_item(each.item.input).meta.items() - each.item.meta.items() for each in chosen)
         lost = ["the references"] if has_references else []
         lost += ["the modifiers and heads"] if loses_parts else []
         lost += [f"the column {name!r}" for name in others.values()]
@@ -294,7 +311,8 @@ def _write_candidates(path: Path, chosen: Sequence[Candidate], overwrite: bool) 
     lines = [
         (each.item.input, *(each.item.meta[part] for part in parts), *([text] if has_references else []), *cells)
         for each in chosen
-        for text, cells in _lines(each, list(others))
+        for context in dict.fromkeys(_cell(row, CONTEXT) for row, _ in each.rows) or [""]
+        for text, cells in _lines(each, list(others), context)
     ]
     own = [f"original_{typed}" if _has_a_role(name) else typed for name, typed in others.items()]
     header = [COLUMNS[0], *parts, *(COLUMNS[1:] if has_references else ()), *own]
@@ -302,9 +320,10 @@ def _write_candidates(path: Path, chosen: Sequence[Candidate], overwrite: bool) 
     return []
 
 
-def _lines(candidate: Candidate, columns: Sequence[str]) -> list[tuple[str, list[str]]]:
-    """Each reference with its row's further cells. Without references it is one line, as --data would read them."""
-    rows = [([_cell(row, column) for column in columns], texts) for row, texts in candidate.rows]
+def _lines(candidate: Candidate, columns: Sequence[str], context: str) -> list[tuple[str, list[str]]]:
+    """Each reference in this context, with its row's further cells. Without any it is one line, as --data reads it."""
+    own = [(row, texts) for row, texts in candidate.rows if _cell(row, CONTEXT) == context]
+    rows = [([_cell(row, column) for column in columns], texts) for row, texts in own]
     if lines := [(text, cells) for cells, texts in rows for text in texts if text.strip()]:
         return lines
     values = (dict.fromkeys(cells[at] for cells, _ in rows if cells[at]) for at in range(len(columns)))
@@ -314,7 +333,7 @@ def _lines(candidate: Candidate, columns: Sequence[str]) -> list[tuple[str, list
 def _cell(row: Row, column: str) -> str:
     if isinstance(value := row.cells.get(column), list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
-    return row.others().get(column, "")
+    return short_text(row, column) if column == CONTEXT else row.others().get(column, "")
 
 
 def _has_a_role(column: str) -> bool:

@@ -21,6 +21,7 @@ from harness.core.errors import InputError
 from harness.core.options import ReadOptions
 from harness.core.records import Item
 from harness.data import wordnet
+from harness.data.ratings import compound_parts
 from harness.tables.files import read_text
 from harness.tables.reader import report_list
 
@@ -137,45 +138,48 @@ class CompoundCount:
         return cls(compound, sum(found.values()) if is_known else None, ranked)
 
 
-def folded_spellings(item: Item) -> Spellings:
+def folded_spellings(item: Item, language: str = "en") -> Spellings:
     """For a scan, in whose text case and hyphens are folded away."""
     spellings: dict[str, str] = {}
-    for spelling in _written(item, (" ", "")):
+    for spelling in _written(item, (" ", ""), language):
         if query := query_for(spelling):
             spellings.setdefault(query, spelling)
     return spellings
 
 
-def surface_spellings(item: Item) -> Spellings:
+def surface_spellings(item: Item, language: str = "en") -> Spellings:
     """For a service that matches text as it stands: in lower case, with a first capital, and with one on each word."""
-    lower = list(_written(item, (" ", "-", "")))
+    lower = list(_written(item, (" ", "-", ""), language))
     titles = (regex.sub(r"(?<![^ -])\w", lambda first: first[0].upper(), spelling) for spelling in lower)
     spellings = [*lower, *map(str.capitalize, lower), *titles]
     typed = [" ".join(item.input.split())] if " ".join(item.input.lower().split()) in lower else []
     return {spelling: spelling for spelling in (*spellings, *typed)}
 
 
-def _written(item: Item, joints: Sequence[str]) -> Iterator[str]:
-    """Each word in each number, with each of `joints` in each gap."""
-    for words in readings(item):
+def _written(item: Item, joints: Sequence[str], language: str) -> Iterator[str]:
+    """Each word in each number, with each of `joints` in each gap. Only English words have another number."""
+    for words in readings(item, is_english := language == "en"):
         start = "".join(f"{word} " for word in words[:-MOST_VARIED])
-        first, *rest = map(_forms, words[-MOST_VARIED:])
+        first, *rest = (_forms(word, is_english) for word in words[-MOST_VARIED:])
         for pieces in product(first, *(choices for forms in rest for choices in (joints, forms))):
             yield start + "".join(pieces)
 
 
-def readings(item: Item) -> list[list[str]]:
+def readings(item: Item, is_english: bool = True) -> list[list[str]]:
     """The compound as words. One that is written solid, without its parts, may have several readings."""
     words = _written_words(item.input)
-    if 1 < len(words) < MOST_VARIED:  # One of the words may itself be solid, as in "raincoat hook".
+    if is_english and 1 < len(words) < MOST_VARIED:  # One of the words may itself be solid, as in "raincoat hook".
         return [words, *([*words[:at], *cut, *words[at + 1 :]] for at, w in enumerate(words) for cut in _two_nouns(w))]
     if len(words) != 1 or UNSPACED.search(word := words[0]):
         return [words] if words else []
-    parts = _written_words(f"{item.meta.get('modifier', '')} {item.meta.get('head', '')}")
-    if len(parts) > 1 and "".join(parts) == word:
-        return [parts]
+    stated, written = (
+        compound_parts(item, written=each) if item.meta.get("modifier") else () for each in (False, True)
+    )
+    for parts in (_written_words(" ".join(each)) for each in (stated, written, written[::-1])):
+        if len(parts) > 1 and "".join(parts) == word:
+            return [parts]
     cuts = [[word[:at], word[at:]] for at in range(1, len(word))] if word.isalpha() and len(word) < 60 else []
-    nouns = [cut for cut in cuts if all(len(part) > 1 and wordnet.senses(part, "n") for part in cut)]
+    nouns = [cut for cut in cuts if is_english and all(len(part) > 1 and wordnet.senses(part, "n") for part in cut)]
     long = [cut for cut in cuts if min(map(len, cut)) >= _SHORTEST_PART]
     return [words, *(nouns if any(cut in long for cut in nouns) else nouns + long)]
 
@@ -185,11 +189,11 @@ def _two_nouns(word: str) -> list[list[str]]:
     return [cut for cut in cuts if word.isalpha() and all(wordnet.senses(part, "n") for part in cut)]
 
 
-def _forms(word: str) -> Sequence[str]:
-    if _TAKES_A_PLURAL.fullmatch(word):
+def _forms(word: str, is_english: bool) -> Sequence[str]:
+    if is_english and _TAKES_A_PLURAL.fullmatch(word):
         return wordnet.number_forms(word)
     forms = [word, _OFTEN_LEFT_OUT.sub("", word) or word]
-    if owner := _POSSESSIVE.fullmatch(word):
+    if is_english and (owner := _POSSESSIVE.fullmatch(word)):
         forms += [
             f"{each}'" if each.endswith("s") else f"{each}'s" for each in wordnet.number_forms(owner[1] or owner[2])
         ]

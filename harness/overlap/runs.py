@@ -113,22 +113,23 @@ def count_overlap(
     queries = {run: _queries(result.outputs, normalize, not settings.is_service) for run, result in results.items()}
     from_runs = sorted(set().union(*queries.values()))
     wanted = {*from_runs, *(ngram for _, ngram in listed)}
-    items = {_compound_key(item): item for result in results.values() for item, _ in result.outputs}
+    languages = {run: result.language for run, result in results.items()}
+    items = {(run, _compound_key(i)): (i, languages[run]) for run in results for i, _ in results[run].outputs}
 
     with Workspace(named.folder, create=True) as store:
         found = scan.count(store, settings, [*items.values()], wanted, normalize)
-        scope = found.scope
-        counts = {**found.ngrams, **{key: total.count for key, total in zip(items, found.compounds, strict=True)}}
-        for run, own in queries.items():
-            keys = [*own, *(_compound_key(item) for item, _ in results[run].outputs)]
-            NgramCounts(store).save_overlap(run, scope.key, asdict(scope), {key: counts[key] for key in keys})
+        scope, counts = found.scope, {run: {key: found.ngrams[key] for key in own} for run, own in queries.items()}
+        for (run, key), total in zip(items, found.compounds, strict=True):
+            counts[run][key] = total.count
+        for run, own in counts.items():
+            NgramCounts(store).save_overlap(run, scope.key, asdict(scope), own)
         verdicts = human_verdicts(store) if results else {}
-    rows = [(typed, counts[ngram]) for typed, ngram in listed]
+    rows = [(typed, found.ngrams[ngram]) for typed, ngram in listed]
     if output:
         typed = {text for text, _ in listed}
-        every = rows + [(ngram, counts[ngram]) for ngram in from_runs if ngram not in typed]
+        every = rows + [(ngram, found.ngrams[ngram]) for ngram in from_runs if ngram not in typed]
         write_files({Path(output): _as_csv(every, scope)}, overwrite)
-    overlaps = [run_overlap(result, counts, scope, verdicts) for result in results.values()]
+    overlaps = [run_overlap(result, counts[run], scope, verdicts) for run, result in results.items()]
     return Overlap(scope, overlaps, rows, RunNames([result.run for result in results.values()]))
 
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -111,12 +112,12 @@ class Counted:
 def count(
     store: Workspace,
     settings: ScanSettings,
-    compounds: Sequence[Item],
+    compounds: Sequence[tuple[Item, str]],
     ngrams: Collection[str] = (),
     normalize: bool = False,
 ) -> Counted:
-    """N-grams are counted as they stand, and compounds in any spelling."""
-    spellings = list(map(surface_spellings if settings.is_service else folded_spellings, compounds))
+    """N-grams are counted as they stand, and compounds in any spelling. Each compound comes with its language."""
+    spellings = list(starmap(surface_spellings if settings.is_service else folded_spellings, compounds))
     spelled, options = {query for own in spellings for query in own}, Options(settings.options)
     if settings.is_service:
         from harness.overlap.infinigram import count_remotely
@@ -133,7 +134,7 @@ def count(
         if not lists:
             raise InputError("there are no words to look up")
         found, scope = _scan_corpus(store, open_corpus(settings.corpus, field), lists, settings)
-    totals = [CompoundCount.of(item.input, own, found[-1]) for item, own in zip(compounds, spellings, strict=True)]
+    totals = [CompoundCount.of(item.input, own, found[-1]) for (item, _), own in zip(compounds, spellings, strict=True)]
     return Counted(scope, found[0] if ngrams else {}, totals)
 
 

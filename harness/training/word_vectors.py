@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,14 @@ from harness.core.extras import require
 from harness.core.options import Options
 from harness.core.paths import scratch
 from harness.core.progress import progress
+from harness.core.records import Dataset
 from harness.data.compounds import read_compounds
 from harness.data.corpus import Corpus, each_shard, open_corpus, would_read
 from harness.data.manifests import manifests
-from harness.data.ratings import RATED_SETS, load_ratings
+from harness.data.ratings import RATED_SETS, compound_parts, load_ratings
 from harness.data.shards import Shard
 from harness.probes.contexts import PhraseIndex, fold, pattern, sentences, tokens
+from harness.runs.conditions import Conditions
 from harness.tables.reader import FileOptions
 from harness.tables.writing import check_outputs, new_files
 
@@ -75,7 +77,7 @@ def train_vectors(
         min_count=given.get("min_count", int, 5, within=(1, math.inf)),
         epochs=given.get("epochs", int, 5, within=(1, 1000)),
     )
-    field = given.get("field", str, "text")
+    field, conditions = given.get("field", str, "text"), Conditions.of(given, None)  # type: ignore[arg-type]
     given.refuse_unknown()
     if target.suffix.lower() not in (".bin", ".txt", ".vec"):
         raise InputError(
@@ -86,10 +88,12 @@ def train_vectors(
     check_outputs([target], overwrite)
     if workers < 1:
         raise InputError(f"--workers {workers}: must be at least 1")
-    phrases, warnings = _compounds(str(compounds), read)
+    dataset = conditions.applied_to(_compounds(str(compounds), read))
+    items = {_joined(item.input): item for item in dataset.items}
+    phrases, warnings = list(dict.fromkeys(i.input.replace("_", " ") for i in dataset.items)), list(dataset.warnings)
     corpora = [open_corpus(name, field) for name in names]
     with new_files([target], overwrite) as [partial], scratch(partial.parent) as folder:
-        model = _fit(_write_text(corpora, phrases, folder), phrases, recipe, seed, workers)
+        model = _fit(_write_text(corpora, phrases, dataset.language == "en", folder), phrases, recipe, seed, workers)
         model.wv.save_word2vec_format(str(partial), binary=target.suffix.lower() == ".bin")
     counts = {each: int(model.wv.get_vecattr(_joined(each), "count")) for each in phrases if _joined(each) in model.wv}
     if absent := [phrase for phrase in phrases if phrase not in counts]:
@@ -97,7 +101,8 @@ def train_vectors(
             f"no vector for {len(absent):,} of the compounds, which the corpus lacks or has only as a part of another: "
             f"{listing(absent)}"
         )
-    if rare := sorted({word for each in counts for word in _joined(each).split("_") if word not in model.wv}):
+    parts = (part for each in counts for part in compound_parts(items[_joined(each)]))
+    if rare := sorted({word for part in parts for word in _joined(part).split("_") if word and word not in model.wv}):
         warnings.append(
             f"no vector for {len(rare):,} of the compounds' words, which are too rare on their own: {listing(rare)}. "
             f"Give more text{', or lower --set min_count' if recipe.min_count > 1 else ''}"
@@ -108,17 +113,15 @@ def train_vectors(
     return TrainedVectors(target, recipe, seed, model.corpus_total_words, len(model.wv), counts, warnings)
 
 
-def _compounds(name: str, read: Mapping[str, str] | None) -> tuple[list[str], list[str]]:
-    """The distinct compounds of a rated set or of a file, and the reader's warnings."""
+def _compounds(name: str, read: Mapping[str, str] | None) -> Dataset:
+    """The compounds of a rated set or of a file."""
     how = FileOptions(read, {"compounds": name}).named("compounds")
     if name in RATED_SETS or any(manifests()[each].has_file(Path(name)) for each in _PUBLISHED):
-        items, warnings = load_ratings(name).items, []
-    else:
-        file = read_compounds(Path(name), how)
-        items, warnings = tuple(file.items), list(file.warnings)
-    if wordless := [item.input for item in items if not _joined(item.input)]:
+        return replace(load_ratings(name), warnings=())
+    file = read_compounds(Path(name), how)
+    if wordless := [item.input for item in file.items if not _joined(item.input)]:
         raise InputError(f"{name}: {wordless[0]!r} has no letter or digit to look for")
-    return list(dict.fromkeys(item.input.replace("_", " ") for item in items)), warnings
+    return Dataset(name, "", tuple(file.items), warnings=file.warnings)
 
 
 def _joined(compound: str) -> str:
@@ -126,25 +129,25 @@ def _joined(compound: str) -> str:
     return "_".join(_WORD.findall(fold(compound)))
 
 
-def _write_shard(shard: Shard, shared: tuple[Sequence[str], dict[Shard, Path]]) -> None:
+def _write_shard(shard: Shard, shared: tuple[Sequence[str], bool, dict[Shard, Path]]) -> None:
     """One sentence a line, in lower case and without punctuation. Of two compounds that overlap, the longer wins."""
-    compounds, targets = shared
-    index = PhraseIndex(compounds, plural=True)
+    compounds, plural, targets = shared
+    index = PhraseIndex(compounds, plural)
     with targets[shard].open("w", encoding="utf-8") as file:
         for document, _ in shard.documents():
             for sentence in map(fold, sentences(document)):
                 for compound in sorted(index.candidates(tokens(sentence)), key=lambda each: (-len(each), each)):
-                    sentence = pattern(compound, True).sub(f" {_joined(compound)} ", sentence)
+                    sentence = pattern(compound, plural).sub(f" {_joined(compound)} ", sentence)
                 if words := _WORD.findall(sentence):
                     file.write(" ".join(words) + "\n")
 
 
-def _write_text(corpora: Sequence[Corpus], compounds: Sequence[str], folder: Path) -> Path:
+def _write_text(corpora: Sequence[Corpus], compounds: Sequence[str], plural: bool, folder: Path) -> Path:
     """The training text. The shards stand in the order of their content, so the files' names do not matter."""
     shards = sorted({shard for corpus in corpora for shard in corpus.shards}, key=lambda shard: shard.fingerprint)
     targets = {shard: folder / f"{at}.txt" for at, shard in enumerate(shards)}
     for corpus in corpora:
-        list(each_shard(corpus, _write_shard, (compounds, targets)))
+        list(each_shard(corpus, _write_shard, (compounds, plural, targets)))
     with (text := folder / "text.txt").open("wb") as file:
         for part in targets.values():
             file.write(part.read_bytes())
