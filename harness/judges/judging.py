@@ -1,5 +1,6 @@
 """From a judge's verdicts to a run's score `judge`. The task's baseline is judged beside the run."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,10 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from harness.core.arguments import ModelChoice, as_name, public
 from harness.core.errors import HarnessError, InputError
 from harness.core.money import OWN, Forecast
 from harness.core.progress import log
-from harness.core.records import JUDGE, Item, Outputs, Score
+from harness.core.records import JUDGE, Dataset, Item, Outputs, Score
 from harness.core.signatures import Signature
 from harness.judges.choosing import is_local_judge, load_judge, member_names
 from harness.judges.interface import CREDIT, Cases, Judge, JudgeEstimate, Verdicts, panel_agreement
@@ -36,9 +38,10 @@ class MostlyUnclearError(HarnessError):
     """A judge gave too few verdicts for a score."""
 
 
+@public
 def judge(
     runs: RunName | Iterable[RunName],
-    model: str,
+    model: ModelChoice,
     *,
     prompt: str | Path | None = None,
     base_url: str | None = None,
@@ -52,7 +55,7 @@ def judge(
     `model` may be "local", or several judges between commas.
     """
     budget = Budget(max_cost)
-    chosen = load_judge(model, options or {}, base_url, str(prompt) if prompt else None, budget)
+    chosen = load_judge(as_name(model), options or {}, base_url, str(prompt) if prompt else None, budget)
     named = NamedRuns.of(runs, workspace)
     with Workspace(named.folder) as store:
         results = [require_texts(Result.load(store, run), "judge") for run in named.find(store)]
@@ -71,10 +74,11 @@ class Judging:
 
     judge: Judge
 
-    def check(self, store: Workspace | None, language: str) -> None:
-        self.judge.signature(language)
-        if store:
-            with naming_the_judges_settings():
+    def check(self, store: Workspace | None, dataset: Dataset) -> None:
+        with naming_the_judges_settings():
+            self.judge.signature(dataset.language)
+            self.judge.check_items(dataset)
+            if store:
                 self.judge.check(store)
 
     def add_verdicts(self, store: Workspace, result: Result, concurrency: int | None) -> Result:
@@ -189,8 +193,9 @@ def naming_the_judges_settings() -> Iterator[None]:
     try:
         yield
     except HarnessError as error:
-        message = str(error).replace("--shots", "--set shots=N").replace("--set ", f"--set {_PREFIX}")
-        error.args = (message if message.startswith("the judge") else f"the judge: {message}",)
+        message = str(error).replace("--shots", "--set shots=N").replace("--prompt ", "--set prompt=")
+        message = re.sub(r"--set (?!language=)", f"--set {_PREFIX}", message)
+        error.args = (message if message.startswith(("the judge", "the local judge")) else f"the judge: {message}",)
         raise
 
 
