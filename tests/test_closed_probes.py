@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import harness
@@ -146,6 +147,16 @@ def test_novel_looks_up_a_compound_once_and_keeps_its_contexts():
     assert (novel.searched, novel.left_out.duplicates) == (3, 0)
     assert [tuple(row.values()) for row in read_csv("out.csv")] == rows[:2]
     assert "only English plurals are known" in novel.warnings[-1]
+
+
+def test_tables_in_memory_are_read_as_files_are():
+    assert (
+        load_ratings(pd.DataFrame(GERMAN, columns=RATED)).hash == load_ratings(write_csv("d.csv", GERMAN, RATED)).hash
+    )
+    Path("text.txt").write_text("The moon soup was cold.\n")
+    for ngrams in (["moon soup"], pd.DataFrame({"ngram": ["moon soup"]})):
+        assert harness.count_overlap(corpus="text.txt", ngrams=ngrams, workers=1).counts == [("moon soup", 1)]
+    assert harness.find_novel(["moon soup", "velvet anchor"], corpus="text.txt", workers=1).absent == ["velvet anchor"]
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
+from harness.core.arguments import public
 from harness.core.errors import InputError, listing
 from harness.core.languages import TRANSLATED, by_script, detected
 from harness.core.options import Read, ReadOptions
@@ -13,6 +14,7 @@ from harness.core.records import Dataset, Item
 from harness.core.text import counted, has_chinese, tidy
 from harness.data.manifests import data_file
 from harness.tables.files import Text, decode, read_bytes, warn
+from harness.tables.memory import Data, as_file
 from harness.tables.pairs import column_names, short_text
 from harness.tables.reader import options_for, read_table
 from harness.tables.rows import Row, Table
@@ -39,12 +41,13 @@ _RECORD = 7
 """The lines of a record in the file of Qi et al.: two parts and the whole, each with its sememes, and the rating."""
 
 
-def load_ratings(data: str | Path, split: str = "test", *, read: Read = None, whole: bool = False) -> Dataset:
+@public
+def load_ratings(data: Data, split: str = "test", *, read: Read = None, whole: bool = False) -> Dataset:
     """A built-in set or a file. An item's `meta` holds its ratings, under "compound", "head" and "modifier".
 
     With `whole`, only the rating of the whole compound is read from a table, which must have one.
     """
-    name = "compositionality-zh" if data == "zh" else str(data)
+    name = "compositionality-zh" if (name := as_file(data, "data")) == "zh" else name
     paths = [data_file(_SETS[name][0], part) for part in _SETS[name][1]] if name in _SETS else [Path(name)]
     found = [_read(path, ReadOptions() if name in _SETS else options_for(path, read), whole) for path in paths]
     items, warnings = [item for items, _ in found for item in items], [each for _, own in found for each in own]
@@ -114,6 +117,9 @@ def _table_items(table: Table, whole: bool) -> list[Item]:
     if table.named("column") or not present:  # --read column names the rating of the whole compound.
         present = list(dict.fromkeys(["compound", *present]))
     columns = {target: table.column(known[target], chosen=target == "compound") for target in present}
+    for role, name in zip(("modifier", "head"), parts, strict=True):
+        if name in table.spare:
+            table.take(role, [name])
     rows, items = table.rated(*columns.values()), []
     typed = [" ".join(row.word(name) and short_text(row, name) for name in named).replace("_", " ") for row in rows]
     cased = [compound for compound in typed if compound != compound.lower()]

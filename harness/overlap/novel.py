@@ -9,6 +9,7 @@ from typing import Any
 
 import regex
 
+from harness.core.arguments import public
 from harness.core.errors import HarnessError, InputError, listing
 from harness.core.languages import TRANSLATED, unsupported
 from harness.core.options import Options, ReadOptions
@@ -25,6 +26,7 @@ from harness.overlap.scan import ScanSettings, Scope
 from harness.runs.conditions import Conditions
 from harness.store.workspace import Workspace
 from harness.tables.files import warn
+from harness.tables.memory import Data, as_file
 from harness.tables.pairs import REFERENCES, column_names, short_text
 from harness.tables.reader import FileOptions
 from harness.tables.rows import Row
@@ -98,8 +100,9 @@ class Novel:
         return {"complete": self.complete, **asdict(self), **shown}
 
 
+@public
 def find_novel(
-    candidates: str | Path | None = None,
+    candidates: Data | None = None,
     *,
     corpus: str | Path,
     output: str | Path | None = None,
@@ -117,7 +120,8 @@ def find_novel(
     stated = Conditions.of(Options(options), None).language  # type: ignore[arg-type]
     of_corpus = {key: value for key, value in (options or {}).items() if key != "language"}
     settings = ScanSettings(str(corpus), shards, seed, workers, cluster, of_corpus)
-    given, target = (None if name is None else Path(name) for name in (candidates, output))
+    given = None if candidates is None else Path(as_file(candidates, "candidates"))
+    target = None if output is None else Path(output)
     _check_files(given, target, settings.corpus, overwrite)
     if count is not None and count < 1:
         raise InputError(f"--count {count}: must be at least 1")
@@ -145,7 +149,7 @@ def find_novel(
         warnings += _write_candidates(target, chosen, overwrite)
     return Novel(
         scope=scope,
-        candidates=str(path or POOL),
+        candidates=POOL if not path else str(path) if isinstance(candidates, str | Path) else path.name,
         searched=len(counts),
         left_out=replace(left_out, not_needed=len(order) - len(counts)),
         hits=sorted((c for c in result.compounds if c.count), key=lambda hit: (-(hit.count or 0), hit.compound)),

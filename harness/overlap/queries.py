@@ -23,7 +23,7 @@ from harness.core.records import Item
 from harness.data import wordnet
 from harness.data.ratings import compound_parts
 from harness.tables.files import read_text
-from harness.tables.reader import report_list
+from harness.tables.reader import read_table, report_list
 
 MOST_QUERIES = 1_000_000
 MOST_WORDS = 13
@@ -83,8 +83,13 @@ class Queries:
 
 
 def read_ngrams(path: Path, normalize: bool, options: ReadOptions) -> list[tuple[str, str]]:
-    """Each line as typed, with the n-gram that it is counted as."""
-    lines = list(islice(read_text(path, options).numbered_lines(), MOST_QUERIES + 1))
+    """Each line as typed, with the n-gram that it is counted as. A table in memory has them in the column ngram."""
+    if path.suffix in (".frame", ".list", ".dict"):
+        table = read_table(path, ["ngram", "ngrams"], read=options)
+        column = table.column("ngram|ngrams")
+        lines = [(row.line, row.text(column)) for row in table.rows]
+    else:
+        lines = list(islice(read_text(path, options).numbered_lines(), MOST_QUERIES + 1))
     if not 0 < len(lines) <= MOST_QUERIES:
         raise InputError(f"{path}: give from 1 n-gram up to the limit of {MOST_QUERIES:,}, one on each line")
     found = []

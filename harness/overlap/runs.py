@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.analysis.names import RunNames
+from harness.core.arguments import public
 from harness.core.errors import InputError
 from harness.core.records import Item, Outputs
 from harness.overlap import scan
@@ -18,6 +19,7 @@ from harness.runs.result import Result, require_texts
 from harness.runs.stored import NamedRuns, RunName
 from harness.store.counts import NgramCounts
 from harness.store.workspace import Workspace
+from harness.tables.memory import Data, as_file
 from harness.tables.reader import FileOptions
 from harness.tables.writing import check_outputs, csv_text, write_files
 
@@ -79,11 +81,12 @@ class Overlap:
         }
 
 
+@public
 def count_overlap(
     runs: RunName | Iterable[RunName] = (),
     *,
     corpus: str | Path,
-    ngrams: str | Path | None = None,
+    ngrams: Data | None = None,
     output: str | Path | None = None,
     normalize: bool = False,
     shards: int | None = None,
@@ -101,6 +104,7 @@ def count_overlap(
         raise InputError(f"--output {output}: the name must end in .csv")
     if output:
         check_outputs([Path(output)], overwrite)
+    ngrams = None if ngrams is None else as_file(ngrams, "ngrams")
     named = NamedRuns.of(runs, workspace)
     with Workspace(named.folder) as store:
         results = {run.id: Result.load(store, run) for run in named.find(store)}

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from harness.core.arguments import public
 from harness.core.errors import InputError, listing
 from harness.core.extras import require
 from harness.core.options import Options
@@ -20,6 +21,7 @@ from harness.data.ratings import RATED_SETS, compound_parts, load_ratings
 from harness.data.shards import Shard
 from harness.probes.contexts import PhraseIndex, fold, pattern, sentences, tokens
 from harness.runs.conditions import Conditions
+from harness.tables.memory import Data, as_file
 from harness.tables.reader import FileOptions
 from harness.tables.writing import check_outputs, new_files
 
@@ -56,11 +58,12 @@ class TrainedVectors:
         return {**asdict(self), "output": str(self.output)}
 
 
+@public
 def train_vectors(
     corpus: str | Path | Sequence[str | Path],
     output: str | Path,
     *,
-    compounds: str | Path = "compositionality",
+    compounds: Data = "compositionality",
     seed: int = 0,
     workers: int = 1,
     options: Mapping[str, Any] | None = None,
@@ -88,7 +91,7 @@ def train_vectors(
     check_outputs([target], overwrite)
     if workers < 1:
         raise InputError(f"--workers {workers}: must be at least 1")
-    dataset = conditions.applied_to(_compounds(str(compounds), read))
+    dataset = conditions.applied_to(_compounds(as_file(compounds, "compounds"), read))
     items = {_joined(item.input): item for item in dataset.items}
     phrases, warnings = list(dict.fromkeys(i.input.replace("_", " ") for i in dataset.items)), list(dataset.warnings)
     corpora = [open_corpus(name, field) for name in names]
