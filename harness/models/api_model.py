@@ -160,7 +160,7 @@ class Endpoint(Model):
         names = {"seed": self.provider.seed_field, "max_completion_tokens": self._sent_limit}
         params = dict(request.params)
         if (api or self._api) == "responses":  # It takes no seed, and by default the provider would keep the reply.
-            names = {"seed": None, **dict.fromkeys(LIMIT_FIELDS, "max_output_tokens")}
+            names = {"seed": "", **dict.fromkeys(LIMIT_FIELDS, "max_output_tokens")}
             params = {"store": False, **params}
             if effort := params.pop("reasoning_effort", None):
                 others = params.get("reasoning")

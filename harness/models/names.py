@@ -1,11 +1,12 @@
 """What --model names: the provider, its address, and the key that may go there.
 
-Runs, judges, probes and training share this one parser. docs/models.md gives the sources for the table of providers.
+Runs, judges, probes and training share this one parser. The table of providers is in providers.toml.
 """
 
 import os
 import re
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,6 @@ SERVER_SETTINGS = ("base_url", "api_key_env", "provider")
 SAME_MACHINE = "on the same machine"
 """What a published run says of a server on this computer, in place of its address."""
 
-_OPENAI_KEY = "OPENAI_API_KEY"
-_PENALTIES = ("presence_penalty", "frequency_penalty")
 _GEMINI_WITHOUT_SAMPLING = re.compile(r"gemini-(3\.[6-9]|3\.\d\d|[4-9]|3\.5-flash-lite|flash-(lite-)?latest)")
 _ALWAYS_THINKS = re.compile(r"gemini-([3-9]|2\.5-pro)|gpt-oss")
 
@@ -43,13 +42,13 @@ class Provider:
     url: str
     """The address that its prefix brings. Azure has none, because each user has their own."""
     key_variable: str
-    hosts: tuple[str, ...] = ()
+    hosts: Sequence[str] = ()
     """The domains, or the ports, by which a base URL is known to be this provider's."""
     limit_field: str = "max_tokens"
     """The name under which its chat API applies a token limit."""
-    seed_field: str | None = "seed"
-    """None if it rejects or ignores a seed."""
-    ignores: tuple[str, ...] = ()
+    seed_field: str = "seed"
+    """Empty if it rejects or ignores a seed."""
+    ignores: Sequence[str] = ()
     """The fields that it accepts and does not apply."""
     sells: str | None = None
     """A pattern for the models that come from nobody else, whose price is also taken for a gateway's."""
@@ -58,50 +57,9 @@ class Provider:
     """It shortens a prompt that exceeds its context, and does not say so."""
 
 
-PROVIDERS = {
-    OPENAI: Provider(
-        "https://api.openai.com/v1",
-        _OPENAI_KEY,
-        ("api.openai.com",),
-        "max_completion_tokens",
-        sells=r"gpt-\d|o\d(-|$)|ft:",
-    ),
-    "anthropic": Provider(
-        "https://api.anthropic.com/v1",
-        "ANTHROPIC_API_KEY",
-        ("api.anthropic.com",),
-        seed_field=None,
-        ignores=("reasoning_effort", "logprobs", "top_logprobs", "logit_bias", "service_tier", *_PENALTIES),
-        sells=r"claude-[\w.-]+$",
-    ),
-    "azure": Provider(
-        "",
-        "AZURE_OPENAI_API_KEY",
-        ("openai.azure.com", "services.ai.azure.com", "cognitiveservices.azure.com"),
-        "max_completion_tokens",
-    ),
-    "deepseek": Provider("https://api.deepseek.com", "DEEPSEEK_API_KEY", ("api.deepseek.com",), ignores=_PENALTIES),
-    "gemini": Provider(
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        "GEMINI_API_KEY",
-        ("generativelanguage.googleapis.com",),
-        seed_field=None,
-        sells=r"gemini-[\w.-]+$",
-    ),
-    "mistral": Provider("https://api.mistral.ai/v1", "MISTRAL_API_KEY", ("api.mistral.ai",), seed_field="random_seed"),
-    "ollama": Provider(
-        "http://127.0.0.1:11434/v1",
-        "OLLAMA_API_KEY",
-        ("ollama.com", "11434"),
-        ignores=("logit_bias", "num_ctx", "options"),
-        drops_messages=True,
-    ),
-    "openrouter": Provider(
-        "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", ("openrouter.ai",), states_charge=True
-    ),
-    "together": Provider("https://api.together.ai/v1", "TOGETHER_API_KEY", ("api.together.ai", "api.together.xyz")),
-    "vllm": Provider("http://127.0.0.1:8000/v1", "VLLM_API_KEY", limit_field="max_completion_tokens"),
-}
+_TABLE = tomllib.loads(Path(__file__).with_name("providers.toml").read_text(encoding="utf-8"))
+PROVIDERS = {name: Provider(**row) for name, row in _TABLE.items()}
+_OPENAI_KEY = PROVIDERS[OPENAI].key_variable
 
 
 @dataclass(frozen=True)
