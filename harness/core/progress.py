@@ -44,10 +44,7 @@ def progress(label: str, total: float | None, unit: str, done: float = 0, **more
 
 def tracked(label: str, items: Collection[T], unit: str) -> Iterator[T]:
     """The items, with a bar that counts them."""
-    with progress(label, len(items), unit) as bar:
-        for item in items:
-            yield item
-            bar.update()
+    yield from progress(label, len(items), unit, iterable=items)
 
 
 @contextmanager

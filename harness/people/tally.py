@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,17 +24,13 @@ class Tally:
         self.study = study
         counted = (count or Ballots(store).count(study)).counted
         self.labels = {unit: {vote.annotator: vote.answer for vote in votes} for unit, votes in counted.items()}
+        self.runs: dict[str, list[Drawn]] = defaultdict(list)
+        for sample in study.drawn:
+            self.runs[sample.run].append(sample)
         self._clusters: dict[str, dict[str, str]] = defaultdict(dict)
         for run in self.runs:
             with store.sparing("run", run):
                 self._clusters[run] = store.clusters(run)
-
-    @cached_property
-    def runs(self) -> dict[str, list[Drawn]]:
-        runs = defaultdict(list)
-        for sample in self.study.drawn:
-            runs[sample.run].append(sample)
-        return runs
 
     @property
     def signature(self) -> str:
