@@ -63,9 +63,8 @@ class Training:
         """`card` is a model's harness.json."""
         if not {"base", "recipe"} <= card.keys():
             return None
-        return cls(
-            card["base"]["name"], card.get("steps"), card["recipe"].get("augment"), card["recipe"].get("objective")
-        )
+        recipe = card["recipe"]
+        return cls(card["base"]["name"], card.get("steps"), recipe.get("augment"), recipe.get("objective"))
 
 
 @dataclass(frozen=True)

@@ -140,13 +140,12 @@ def _dataset(name: str, path: str = "", config: str = "", split: str = "", *, fi
         raise HarnessError(
             f"corpus {name} could not be opened: {brief(error)}. --corpus PATH reads local files"
         ) from error
-    shards = tuple(
-        DatasetShard(
-            f"{name} shard {at}", digest(identity, source[1:3], field, at, count, length=32), field, source, at
-        )
-        for at in range(count)
-    )
-    return Corpus(f"datasets:{Path(path).name}" if local else name, shards, "" if local else "an unknown amount")
+    shards = []
+    for at in range(count):
+        fingerprint = digest(identity, source[1:3], field, at, count, length=32)
+        shards.append(DatasetShard(f"{name} shard {at}", fingerprint, field, source, at))
+    label = f"datasets:{Path(path).name}" if local else name
+    return Corpus(label, tuple(shards), "" if local else "an unknown amount")
 
 
 def would_read(name: str, path: Path) -> bool:

@@ -170,9 +170,8 @@ class Endpoint(Model):
                 value = params.pop(name)
                 params = {sent_name: value, **params} if sent_name else params
         keeps_roles = self.identity.get("system_role", True)
-        return replace(
-            request, params=params, prompt=request.prompt if keeps_roles else without_system_role(request.prompt)
-        )
+        prompt = request.prompt if keeps_roles else without_system_role(request.prompt)
+        return replace(request, params=params, prompt=prompt)
 
     def warnings(self, items: Sequence[Item]) -> list[str]:
         if (self.provider.seed_field and self._api != "responses") or "seed" in self.params:

@@ -222,9 +222,8 @@ class Meter:
             rates = price.in_tier(tier) or price
             unlisted_write = rates.input * _DEAREST_CACHE_WRITE if self._server.writes_to_cache else 0.0
             surcharge = max(0.0, (rates.cache_write or unlisted_write) - rates.input) * prompt / MILLION
-            ceilings.append(
-                (rates.of_tokens(prompt, written) + surcharge) * (1 if price.in_tier(tier) else _DEAREST_TIER)
-            )
+            markup = 1 if price.in_tier(tier) else _DEAREST_TIER
+            ceilings.append((rates.of_tokens(prompt, written) + surcharge) * markup)
         return max(ceilings)
 
     def forecast(self, store: Workspace, requests: Sequence[Request], growth: int = 0) -> Forecast:
@@ -246,9 +245,8 @@ class Meter:
         assumption = f"{self.model.name} writes {length:,.0f} tokens a reply, {basis}"
 
         def likely(prompt: int, tokens: float) -> float:
-            return sum(
-                price.of_tokens(prompt, each) for each in (*(limit for limit in steps if limit < tokens), tokens)
-            )
+            cut_off = [limit for limit in steps if limit < tokens]
+            return sum(price.of_tokens(prompt, each) for each in (*cut_off, tokens))
 
         quotes = {}
         for request in requests:

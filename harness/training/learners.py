@@ -108,10 +108,8 @@ class Encoder:
         name = options.get("objective", str, DEFAULT_OBJECTIVE)
         self._objective, self._label = load_method("objective", name, Objective, OBJECTIVES, options)
         self.start, self.recipes = start, ENCODER_RECIPES
-        self.template, self.settings = (
-            Template.parse("classifier", input_format(task.focus)),
-            {"objective": self._label},
-        )
+        self.template = Template.parse("classifier", input_format(task.focus))
+        self.settings = {"objective": self._label}
 
     def prepare(self, plan: TrainingPlan) -> None:
         found = {tuple(sorted(plan.task.choices(item))) for item in (*plan.splits.train, *plan.splits.dev)}

@@ -50,8 +50,6 @@ class TestOverlap:
 
 @dataclass(frozen=True)
 class Augmentation:
-    """What an augmentation came to."""
-
     method: str
     source_pairs: int
     """The number of distinct training pairs."""
