@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.analysis.groups import ScoredRun, columns_of, load_scored_runs
+from harness.core.arguments import public
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Task
 from harness.core.progress import log
@@ -35,6 +36,7 @@ Record = dict[str, Any]
 Runs = RunName | Iterable[RunName]
 
 
+@public
 def runs_frame(runs: Runs | None = None, *, workspace: str | Path | None = None) -> "pd.DataFrame":
     """A row for each run, with its settings, scores, counts and cost. The default is all runs that are not hidden."""
     named = NamedRuns.of(() if runs is None else runs, workspace)
@@ -44,6 +46,7 @@ def runs_frame(runs: Runs | None = None, *, workspace: str | Path | None = None)
     return _frame(list(map(_run_record, found)), empty, floats=("cost_usd", "judge_cost_usd"))
 
 
+@public
 def samples_frame(runs: Runs | None = None, *, workspace: str | Path | None = None) -> "pd.DataFrame":
     """A row for each sample, with its run's settings, your own columns, its raw and scored text, scores and votes."""
     named = NamedRuns.of(() if runs is None else runs, workspace)
@@ -161,6 +164,7 @@ def _with_parts(own: Record, parts: Mapping[str, Mapping[str, Any]], reserved: f
     return record
 
 
+@public
 def export(runs: Runs, output: str | Path, *, overwrite: bool = False, workspace: str | Path | None = None) -> int:
     """Write the runs' samples to one .csv or .jsonl file, as `harness export` does. Returns the number of rows."""
     named, path = NamedRuns.of(runs, workspace), Path(output)
@@ -225,6 +229,7 @@ def _flat(value: object) -> object:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
 
 
+@public
 def rename(run: RunName, name: str, *, workspace: str | Path | None = None) -> list[str]:
     """Give a run, or all the seeds of a group, a new name. Returns their ids, which stay as they are."""
     named, name = NamedRuns.of([run], workspace), name.strip()
@@ -244,6 +249,7 @@ def rename(run: RunName, name: str, *, workspace: str | Path | None = None) -> l
     return [each.id for each in found]
 
 
+@public
 def hide(runs: Runs, *, undo: bool = False, workspace: str | Path | None = None) -> list[str]:
     """Leave runs out of lists, frames and reports, or bring them back. Nothing is deleted. Returns their ids."""
     named = NamedRuns.of(runs, workspace)

@@ -117,7 +117,7 @@ def find_novel(
     overwrite: bool = False,
 ) -> Novel:
     """Keep the candidates that a corpus lacks in every spelling, as `harness novel` does. Repeating it resumes it."""
-    stated = Conditions.of(Options(options), None).language  # type: ignore[arg-type]
+    stated = Conditions.of(Options(options)).language
     of_corpus = {key: value for key, value in (options or {}).items() if key != "language"}
     settings = ScanSettings(str(corpus), shards, seed, workers, cluster, of_corpus)
     given = None if candidates is None else Path(as_file(candidates, "candidates"))

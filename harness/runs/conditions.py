@@ -20,7 +20,7 @@ class Conditions:
     is_reversed: bool = False
 
     @classmethod
-    def of(cls, options: Options, task: AnyTask) -> "Conditions":
+    def of(cls, options: Options, task: AnyTask | None = None) -> "Conditions":
         """A key that the task has read is the task's own."""
         language = "" if is_taken(options, "language") else options.get("language", str, "")
         if not (code := CODE.fullmatch(language or "en")):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness.core.arguments import public
 from harness.core.errors import DamagedError, InputError, listing
 from harness.core.paths import STORE_FILE
 from harness.core.records import Dataset, Item
@@ -48,6 +49,7 @@ class Archive:
         return {"output": str(self.path), "runs": list(self.runs), "holds": dict(self.holds), **about}
 
 
+@public
 def archive(
     output: str | Path,
     runs: RunName | Iterable[RunName] = (),

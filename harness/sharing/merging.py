@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from harness.core.arguments import public
 from harness.core.errors import InputError
 from harness.core.options import Options
 from harness.core.progress import log
@@ -47,6 +48,7 @@ class Merged:
         return {"runs": [result.to_json() for result in self.results], **account}
 
 
+@public
 def import_runs(
     source: str | Path,
     *,

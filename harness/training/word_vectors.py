@@ -80,7 +80,7 @@ def train_vectors(
         min_count=given.get("min_count", int, 5, within=(1, math.inf)),
         epochs=given.get("epochs", int, 5, within=(1, 1000)),
     )
-    field, conditions = given.get("field", str, "text"), Conditions.of(given, None)  # type: ignore[arg-type]
+    field, conditions = given.get("field", str, "text"), Conditions.of(given)
     given.refuse_unknown()
     if target.suffix.lower() not in (".bin", ".txt", ".vec"):
         raise InputError(
