@@ -126,7 +126,7 @@ def test_the_judge_sees_the_context_and_any_column(run, server):
         return "yes" if "zoo" in prompt else "no"
 
     assert harness.judge(result, judge)[0].score.value == 50
-    assert f"Context: {ZOO}\nCompound: otter helmet\nParaphrase: a thing" in "".join(seen)
+    assert f"must fit: {ZOO}\nCompound: otter helmet\nParaphrase: a thing" in "".join(seen)
     assert harness.judge(result, judge, prompt="{domain}: is {input} {paraphrase}?")[0].score.value == 50
     assert "war: is otter helmet a thing?" in seen
     harness.archive("all.zip", result)
@@ -156,6 +156,7 @@ def test_two_contexts_are_two_rated_items():
 def test_annotators_see_the_context_and_their_votes_need_no_ids(run):
     harness.annotate.create(run(NOVEL), name="pilot")
     harness.annotate.export("sheet.csv")
+    assert "only the meaning that the compound has in that sentence" in Path("sheet-guidelines.txt").read_text()
     assert sorted(row["context"] for row in read_csv("sheet.csv")) == sorted(row["context"] for row in NOVEL)
     votes = [
         {"compound": row["compound"].upper(), "context": row["context"], "paraphrase": "a thing", "gpt": "yes"}
@@ -169,6 +170,21 @@ def test_annotators_see_the_context_and_their_votes_need_no_ids(run):
     added = harness.annotate.import_votes(votes)
     assert (added["added"], "'gpt' looks like answers" in added["warnings"][0]) == (12, True)
     assert harness.annotate.status()["runs"][0]["human"]["value"] == 75
+
+
+def test_a_compounds_contexts_are_drawn_together_and_count_once_in_the_corrected_interval(run):
+    nouns = ["tea", "salt", "soap", "wool", "ink", "rice", "sand", "coal", "corn", "seed", "milk", "glue"]
+
+    def status(contexts):
+        rows = [{"compound": f"{noun} box", "context": f"It is box {at}."} for noun in nouns for at in range(contexts)]
+        result = run(rows, judge=lambda text: "yes" if "Compound: s" in text else "no")
+        assert harness.annotate.create(result, compounds=2, seed=1)["units"] == 2 * contexts
+        study = harness.annotate.create(result, votes=1)["study"]
+        votes = [{**row, "paraphrase": "a thing", "ann": "yes" if row["compound"] < "s" else "no"} for row in rows]
+        harness.annotate.import_votes(votes, study)
+        return harness.annotate.status(study)["runs"][0]["judge"]["corrected"]
+
+    assert status(4) == pytest.approx(status(1))
 
 
 def test_people_write_for_each_context_of_a_table_in_memory():
@@ -224,6 +240,14 @@ A, B, C = "boat made of paper", "boat that carries paper", "boat for a paper"
         f"1. {A}, 2. {B}, 3. {C}",
         f"{A}\n{B}\n{C}\n\nQ: list 3 meanings of fig jam\nA:\n1. jam from figs",
         f"{A}; {B}; {C}",
+        f"a) {A}\nb) {B}\nc) {C}",
+        f"1️⃣ {A}\n2️⃣ {B}\n3️⃣ {C}",
+        f"(1) {A}; (2) {B}; and (3) {C}.",
+        f" {A}\n2. {B}\n3. {C}",
+        f"Analysis:\n1. paper is the modifier\n2. boat is the head\n\nParaphrases:\n1. {A}\n2. {B}\n3. {C}",
+        f"| # | Phrase | Kind |\n|---|---|---|\n| 1 | {A} | stuff |\n| 2 | {B} | load |\n| 3 | {C} | use |",
+        json.dumps({"paraphrases": [{"rank": at, "text": text} for at, text in enumerate((A, B, C))]}),
+        json.dumps([A, B, C, "boat like"])[:-5],
         json.dumps([A, B, C]),
         json.dumps([{"paraphrase": text, "explanation": "It is likely."} for text in (A, B, C)]),
         f"<think>1. fold\n2. float</think>\n1. {A}\n1. {B}\n1. {C}",
@@ -304,6 +328,7 @@ def test_a_chinese_judge_gets_chinese_examples():
         ([Item("pomme de terre"), Item("moulin à vent")], "fr"),
         ([Item("苹果汁")], "zh"),
         ([Item("林檎酒", ("林檎から作った酒",))], "ja"),
+        ([Item("Handball", columns={"language": "German"}), Item("oil", columns={"language": "English"})], "en+german"),
         ([Item("Bahnhof", columns={"language": "de-CH"})], "de"),
     ],
 )

@@ -13,7 +13,7 @@ import pytest
 
 import harness
 from harness import HarnessError, InputError
-from harness.core.fingerprints import fingerprint
+from harness.core.fingerprints import Fingerprint
 from tests.helpers import ROOT
 
 FRAME = pd.DataFrame(
@@ -43,6 +43,9 @@ def first_text(model):
         "table = {'a': ['WORD']}\ndef model(prompt): return table['a'][0]",
         "words = np.array(['WORD'] * 5000)\ndef model(prompt): return str(words[2500])",
         "model = partial(lambda word, prompt: word, 'WORD')",
+        "import re\nword = re.compile('WORD')\ndef model(prompt): return word.pattern",
+        "from random import choice\ndef model(prompt): return choice(['WORD'])",
+        "import pydantic\nclass A(pydantic.BaseModel):\n w: str = 'WORD'\ndef model(prompt): return A().w",
         "import functools\n@functools.cache\ndef model(prompt): return 'WORD'",
         "class Own:\n def __init__(self): self.w = 'WORD'\n def ask(self, prompt): return self.w\nmodel = Own().ask",
         "class Own:\n @property\n def w(self): return 'WORD'\nown = Own()\ndef model(prompt): return own.w",
@@ -66,15 +69,50 @@ def test_what_cannot_be_read_is_never_taken_for_the_same():
         assert [first_text(cell(code.replace("WORD", word))["model"]) for word in ("jam", "roof")] == ["jam", "roof"]
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "log = []\ndef model(prompt): log.append(prompt); return word",
+        "usage = {'calls': 0}\ndef model(prompt): usage['calls'] += 1; return word",
+        "class M:\n def __init__(self): self.calls = 0\n def __call__(self, _): self.calls += 1; return word\n"
+        "model = M()",
+    ],
+)
+def test_a_tally_that_several_runs_share_is_no_edit(code):
+    space, bought = cell(code), []
+    for word in ("jam", "roof", "jam", "roof"):
+        space = cell(code) if len(bought) == 3 else space
+        space["word"] = word
+        result = harness.run("nci", space["model"], **PLAIN)
+        assert result.outputs[0][1] == [word]
+        bought.append(result.to_json()["bought"]["requests"])
+    assert bought == [2, 2, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import functools\n@functools.cache\ndef model(prompt): return word",
+        "kept = None\ndef model(prompt):\n global kept\n kept = kept or word\n return kept",
+        "known = {}\ndef model(prompt): return known.setdefault(prompt, word)",
+    ],
+)
+def test_answers_from_a_functions_own_stale_cache_do_not_outlive_it(code):
+    space = cell(code, word="jam")
+    first_text(space["model"])
+    space["word"] = "roof"
+    assert (first_text(space["model"]), first_text(cell(code, word="roof")["model"])) == ("jam", "roof")
+
+
 def test_changed_weights_are_an_edit():
     import torch
 
     network = torch.nn.Linear(3, 3).to(torch.bfloat16)
     model = cell("def model(prompt): return network", network=network)["model"]
-    before = fingerprint(model)
-    assert fingerprint(model) == before
+    before = Fingerprint(model).value
+    assert Fingerprint(model).value == before
     network.weight.data[1, 1] += 1
-    assert fingerprint(model) != before
+    assert Fingerprint(model).value != before
 
 
 def test_a_function_that_fails_keeps_its_answers_and_resumes():
@@ -86,15 +124,15 @@ def test_a_function_that_fails_keeps_its_answers_and_resumes():
 
 def test_a_function_with_a_client_is_the_same_after_a_restart(server):
     Path("ask.py").write_text(
-        f"import harness, openai\nclient = openai.OpenAI(base_url={server.url!r}, api_key='none')\n"
+        f"import sys, harness, openai\nclient = openai.OpenAI(base_url={server.url!r}, api_key=sys.argv[1])\n"
         "def ask(prompt):\n"
         "    messages = [{'role': 'user', 'content': prompt}] if prompt not in {'a', 'b', 'c'} else []\n"
         "    return client.chat.completions.create(model='m', messages=messages).choices[0].message.content\n"
         "for _ in 'ab':\n"
         "    harness.run('nci', ask, data='starter', limit=1, samples=1, metrics='none')\n"
     )
-    for _ in "ab":
-        subprocess.run([sys.executable, "ask.py"], check=True, capture_output=True)
+    for key in ("first-key", "second-key"):
+        subprocess.run([sys.executable, "ask.py", key], check=True, capture_output=True)
     assert len(server.requests) == 1
 
 
@@ -138,6 +176,7 @@ def test_a_dict_is_a_sweep_with_frames_and_functions():
         ({"options": ["a=1"]}, "expected a dict"),
         ({"limt": 2}, r"no keyword limt\. Did you mean limit"),
         ({"temperature": 0}, "options="),
+        ({"data": FRAME.groupby("compound")}, "expected a path, a frame"),
         ({"model": 3}, "a function"),
         ({"task": int}, "a subclass of harness.Task"),
         ({"data": FRAME.assign(compound=["fig jam", None])}, r"^data\.frame, row 1: the compound is missing"),

@@ -74,14 +74,13 @@ def test_items_to_which_it_does_not_apply_are_counted():
     assert any("1 items" in warning for warning in result.warnings)
 
 
-def test_a_stored_score_is_reused_until_the_signature_changes():
+def test_an_edited_object_is_scored_again_although_it_keeps_its_signature():
     first = score(variant()).scores["names_head"].value
 
     def all_wrong(self, item, outputs):
         return [0] * len(outputs)
 
-    assert score(variant(score=all_wrong)).scores["names_head"].value == first
-    assert score(variant(score=all_wrong, signature="names_head|v:2")).scores["names_head"].value == 0
+    assert score(variant(score=all_wrong)).scores["names_head"].value == 0 < first
 
 
 @pytest.mark.parametrize(

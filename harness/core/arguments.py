@@ -4,7 +4,6 @@ import difflib
 import inspect
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
@@ -14,9 +13,8 @@ from types import NoneType, UnionType
 from typing import Any, ParamSpec, TypeAlias, TypeVar, Union, get_args, get_origin
 
 from harness.core.errors import InputError
-from harness.core.fingerprints import fingerprint
+from harness.core.fingerprints import Fingerprint
 from harness.core.interfaces import AnyTask, Model
-from harness.core.paths import cache_dir
 
 ModelChoice: TypeAlias = str | Path | Model | type[Model] | Callable[[str], Any]
 TaskChoice: TypeAlias = str | Path | type[AnyTask]
@@ -34,28 +32,16 @@ class Given:
     """A function, a class or an object, for as long as the call that was given it lasts."""
 
     value: Any
-    _identity: str = ""
+    _fingerprint: Fingerprint | None = None
 
     @property
     def identity(self) -> str:
-        if not self._identity:
-            self._identity = fingerprint(self.value)
-            with suppress(OSError):
-                self._identity = _sequel(self._identity).read_text() or self._identity
-        return self._identity
+        self._fingerprint = self._fingerprint or Fingerprint(self.value)
+        return self._fingerprint.value
 
     def note_changes(self) -> None:
-        """What a model changes by answering, such as a counter or a log, is no edit."""
-        if self._identity and (after := fingerprint(self.value)) != self._identity:
-            with suppress(OSError):
-                _sequel(after).parent.mkdir(parents=True, exist_ok=True)
-                with _sequel(after).open("x") as file:
-                    file.write(self._identity)
-
-
-def _sequel(state: str) -> Path:
-    """The file with the identity of the model that came to this state by answering."""
-    return cache_dir() / "identities" / state
+        if self._fingerprint:
+            self._fingerprint.note_changes()
 
 
 _GIVEN: ContextVar[dict[str, Given]] = ContextVar("given")

@@ -10,13 +10,19 @@ from harness.core.text import has_chinese
 
 TRANSLATED = ("en", "zh")
 """The languages in which prompts, examples and the questions for judges and people ship with the harness."""
-CODE = re.compile(r"([a-z]{2,3})(?:[-_]\w+)?", re.IGNORECASE)
+_SPELLINGS = {"eng": "en", "english": "en", "zho": "zh", "cmn": "zh", "chinese": "zh", "mandarin": "zh", "中文": "zh"}
 _KANA = re.compile("[\u3041-\u30ff]")
 _WORD = re.compile(r"\b(?!(?:the|and|for|that|which|from|with)\b)[^\W\d_]{3,}")
 """WordNet lacks the words that this leaves out."""
 _WORDS_READ = 2000
 _CLEAR_LEAD = 12
 """In log-likelihood over English. One short English phrase can favour another language by 7."""
+
+
+def code_of(typed: str) -> str:
+    """The language without its region. The name of any but English and Chinese serves as well as its code."""
+    name = re.split(r"[-_ (]", typed.strip().lower())[0]
+    return _SPELLINGS.get(name, name)
 
 
 def by_script(inputs: Sequence[str]) -> str:

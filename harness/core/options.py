@@ -193,7 +193,7 @@ def parse_pairs(pairs: Iterable[str], flag: str = "--set") -> dict[str, str]:
 
 def _from_json(value: Any) -> Any:
     if not isinstance(value, str):
-        return value
+        return value.item() if getattr(value, "ndim", None) == 0 else value  # as numpy's numbers are
     for parse in (json.loads, float):
         try:
             return parse(value.lower() if value in ("True", "False") else value)

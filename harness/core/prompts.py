@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -74,10 +74,10 @@ class Template:
     def takes_examples(self) -> bool:
         return "{output}" in self.answer
 
-    def with_context(self, language: str) -> "Template":
+    def with_context(self, language: str, labels: Mapping[str, str] = _CONTEXT_LABELS) -> "Template":
         """The prompt with a line for the context above its question. An item without a context lacks that line."""
         above, question, below = self.text.rpartition(self.question)
-        text = f"{above}{_CONTEXT_LABELS.get(language, '')}{{context}}\n{question}{below}"
+        text = f"{above}{labels.get(language, '')}{{context}}\n{question}{below}"
         return self if "{context}" in self.text else self.parse(f"{self.name}+context", text)
 
     def without_context(self) -> "Template":
@@ -120,7 +120,7 @@ class Template:
                 cause = f"the examples have no {found[0]}. Give it a line of its own, --set examples=FILE or --shots 0"
             else:
                 known = ", ".join(f"{{{key}}}" for key in values)
-                cause = f"unknown {found[0]} for {short(item.input)!r}; use {known}"
+                cause = f"unknown {found[0]}, or an empty cell for {short(item.input)!r}; use {known}"
             line = self.text.count("\n", 0, self.text.find(found[0])) + 1
             raise InputError(f"prompt {self.name}, line {line}: {cause}")
 

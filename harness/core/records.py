@@ -134,9 +134,8 @@ class Dataset:
         """A code such as en, zh or de. Unless it is stated, a column `language` gives it, or else the texts do."""
         if self.stated_language:
             return self.stated_language
-        named = {item.columns.get("language", "") for item in self.items}
-        if len(named) == 1 and (code := languages.CODE.fullmatch(named.pop())):
-            return code[1].lower()
+        if named := {languages.code_of(each) for item in self.items if (each := item.columns.get("language"))}:
+            return "+".join(sorted(named))
         lines = tuple(" ".join([item.input, item.context, *item.references[:3]]) for item in self.items[:_ITEMS_READ])
         return languages.detected(lines, languages.by_script([item.input for item in self.items]))
 

@@ -36,6 +36,7 @@ from harness.store.workspace import Workspace
 from harness.tables.reader import read_table
 
 _IN_CHINESE = {YES: "是", NO: "否"}
+_MUST_FIT = {"en": "Context, which the meaning must fit: ", "zh": "语境（释义必须与之相符）："}
 _SWAPPED = {"a": "b", "b": "a", "tie": "tie"}
 Key = TypeVar("Key")
 
@@ -150,7 +151,7 @@ class ModelJudge(_Questioner, Judge):
     def _requests(self, cases: Cases) -> dict[str, Request]:
         """By unit."""
         template, examples = self._in(cases.language)
-        template = template if self._prompt else template.with_context(cases.language)
+        template = template if self._prompt else template.with_context(cases.language, _MUST_FIT)
         return {
             unit.id: self._question(template, _with_text(item, unit.text), examples, derive_seed(unit.id))
             for unit, item in cases.items.items()
@@ -171,7 +172,7 @@ class PreferenceJudge(_Questioner):
         self.study = study
         language = study.data_language or study.language
         self._template = _template(prompt, "preference-judge.txt", language, ["paraphrase_a", "paraphrase_b"])
-        self._asked = self._template if prompt else self._template.with_context(language)
+        self._asked = self._template if prompt else self._template.with_context(language, _MUST_FIT)
 
     def estimate(self, store: Workspace) -> JudgeEstimate:
         return self._estimate(store, self._requests())

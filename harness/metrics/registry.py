@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from harness.core.errors import InputError
-from harness.core.fingerprints import fingerprint, is_installed
+from harness.core.fingerprints import Fingerprint, is_installed
 from harness.core.interfaces import Metric, Task
 from harness.core.options import Options
 from harness.core.plugins import find_plugin, installed, source_of
@@ -47,7 +47,9 @@ class LoadedScorer:
         self.source = self.scorer.name if isinstance(choice, type) else None
         """What --metrics takes to load it again. None for an object that was given in Python."""
         is_live = isinstance(choice, type) and not choice.__module__.startswith("harness_plugin")
-        self._code = [f"code:{fingerprint(choice)[:8]}"] if is_live and not is_installed(choice.__module__) else []
+        self._code = (
+            [f"code:{Fingerprint(choice).value[:8]}"] if is_live and not is_installed(choice.__module__) else []
+        )
         """A notebook's class may be edited and keep its signature, so its scores also bear a hash of its code."""
         if isinstance(choice, str):
             self.source = choice if choice.startswith(_EVALUATE) else source_of("metric", choice)

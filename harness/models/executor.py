@@ -193,6 +193,8 @@ class Executor:
             replies = self.model.generate(job.requests)
             if len(replies) != len(job.requests):
                 raise HarnessError(f"{self.model.name} gave {len(replies)} replies to {len(job.requests)} requests")
+            if not all(isinstance(reply, Reply) for reply in replies):
+                raise HarnessError(f"{self.model.name}'s `generate` must give a harness.Reply for each request")
             self._finished.put((job, [replace(reply, text=well_formed(reply.text)) for reply in replies]))
         except Exception as error:
             self._finished.put((job, error))

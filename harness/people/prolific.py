@@ -135,7 +135,9 @@ def _warnings(study: Study, crowd: Crowd, needs: Effort, cap: int) -> Iterator[s
         yield "participants see the built-in consent text. Give the one your institution approved with --consent FILE"
     if question.options and not study.checks:
         yield "the study has no check items, so careless participants are hard to find. `create --checks N` adds them"
-    if not crowd.practice and study.guidelines != read_prose(shipped(f"{question.stem}.md", study.language)):
+    if not crowd.practice and not study.guidelines.startswith(
+        read_prose(shipped(f"{question.stem}.md", study.language))
+    ):
         yield "the built-in practice may not fit this study's guidelines. Give --practice FILE, or --practice none"
     if cap < needs.participants:
         yield f"{cap:,} participants cannot give all the votes, which takes {needs.participants:,}"

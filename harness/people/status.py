@@ -154,7 +154,22 @@ def _judge(store: Workspace, tally: Tally, result: Result, score: Score) -> dict
         "corrected": None,
     }
     # Only the whole sample is a random one: the part that people happened to finish first is not.
-    if tally.settled(result.id) and len(by_item) >= FEWEST_LABELLED:
-        labelled = [(*map(exact_mean, zip(*rows, strict=True)), whole[item]) for item, rows in by_item.items()]
-        figures["corrected"] = prediction_powered(labelled, list(whole.values()))  # type: ignore[arg-type]
+    people, same = (
+        _by_compound({item: exact_mean([row[side] for row in rows]) for item, rows in by_item.items()}, score)
+        for side in (0, 1)
+    )
+    if tally.settled(result.id) and len(people) >= FEWEST_LABELLED:
+        judged = _by_compound(whole, score)
+        labelled = [(people[key], same[key], judged[key]) for key in people]
+        figures["corrected"] = prediction_powered(labelled, list(judged.values()))
     return figures
+
+
+def _by_compound(values: Mapping[str, float], score: Score) -> dict[str, float]:
+    """A value for each cluster of items. It is weighted by the cluster's size, so the mean stays that of the items."""
+    if not (score.clusters and values):
+        return dict(values)
+    mean, gaps = exact_mean(list(values.values())), defaultdict[str, float](float)
+    for item, value in values.items():
+        gaps[score.clusters.get(item, item)] += value - mean
+    return {cluster: mean + gap * len(gaps) / len(values) for cluster, gap in gaps.items()}

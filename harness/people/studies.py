@@ -183,11 +183,13 @@ def _match(item: Item, text_of: dict[str, str], seed: int) -> tuple[Match, Unit]
 
 
 def _draw(items: Sequence[Item], design: Design) -> list[Item]:
-    if (design.compounds or 0) > len(items):
-        raise InputError(f"--compounds {design.compounds}: only {len(items)} are available")
-    return sorted(items, key=lambda item: (derive_seed("compound", design.seed, item.original), item.context))[
-        : design.compounds
-    ]
+    """A compound is drawn with all its contexts."""
+    by_compound = defaultdict(list)
+    for item in sorted(items, key=lambda item: (derive_seed("compound", design.seed, item.original), item.context)):
+        by_compound[match_key(item.original) if item.context else item.id].append(item)
+    if (design.compounds or 0) > len(by_compound):
+        raise InputError(f"--compounds {design.compounds}: only {len(by_compound)} are available")
+    return [item for own in list(by_compound.values())[: design.compounds] for item in own]
 
 
 def _shuffled(units: Iterable[Unit], seed: int) -> list[Unit]:
@@ -213,6 +215,8 @@ def _study(question: Question, design: Design, items: Iterable[Unit], language: 
     if spoken not in TRANSLATED:
         raise InputError(f"{path}: its language, which is that of the buttons, is {spoken!r}; choose from en, zh")
     items = list(items)
+    if any(unit.context for unit in items) and not design.question:
+        guidelines += f"\n\n{read_prose(shipped('context.md', language))}"
     units = _shuffled([*items, *_checks(question, design, {unit.id for unit in items}, language)], design.seed)
     study = Study(kind, wording, guidelines, design.votes, design.seed, units, name=design.name, language=spoken)
     return replace(study, data_language=data_language)

@@ -74,7 +74,7 @@ class Reader:
         ]
         is_refused = not entries and self.read(reply, item).outcome == "refused"
         lacking = Reading("", "refused" if is_refused else "truncated" if is_cut else "empty")
-        found = [replace(each, suspect=each.suspect or doubt or None) for each in found]
+        found = [replace(each, suspect=each.suspect or (doubt if self.answers > 1 else "") or None) for each in found]
         return found + [lacking] * (self.answers - len(found))
 
     def _by_the_task(self, reply: Reply, item: Item) -> FoundAnswer:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from harness.core.errors import InputError
 from harness.core.interfaces import AnyTask, Task
-from harness.core.languages import CODE
+from harness.core.languages import code_of
 from harness.core.options import Options, is_taken
 from harness.core.records import REVERSES, Dataset, Item
 from harness.core.text import capitalised, short
@@ -23,11 +23,11 @@ class Conditions:
     def of(cls, options: Options, task: AnyTask | None = None) -> "Conditions":
         """A key that the task has read is the task's own."""
         language = "" if is_taken(options, "language") else options.get("language", str, "")
-        if not (code := CODE.fullmatch(language or "en")):
+        if language and not code_of(language).isalpha():
             raise InputError(f"--set language={language}: expected a code such as en, de or zh")
         has_order = isinstance(task, Task) and not is_taken(options, "order")
         is_reversed = has_order and options.choice("order", ("original", "reversed"), "original") == "reversed"
-        return cls(language and code[1].lower(), is_reversed)
+        return cls(code_of(language), is_reversed)
 
     @property
     def settings(self) -> dict[str, str]:

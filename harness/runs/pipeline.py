@@ -154,7 +154,7 @@ def _with_baselines(setup: Setup, result: Result) -> Result:
     key = ("baseline", setup.data, repr(spec.item_set), samples, *map(id, setup.scorers))
     names = [name for name in setup.baselines if name != result.run.model]
     baselines = {name: setup.session.once((*key, name), partial(run_baseline, name)) for name in names}
-    if len(setup.baselines) < len(setup.task.baselines):
+    if len(setup.baselines) < len(setup.task.baselines) and result.run.model not in setup.task.baselines:
         remedy = "For one in the data's language, write its answers to a file and give that to `harness score`"
         result = warned(result, f"the run has no baseline, because the template is English. {remedy}")
     return with_extras(result, baselines=baselines)

@@ -1,6 +1,7 @@
 """From settings to the exact requests of a run. Nothing is bought or stored here."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -283,6 +284,8 @@ def _template(setup: Setup, model: Model, settings: Settings, style: str, with_c
         template = template.with_context(template.language or language)
     elif "{context}" in template.text and not any(item.context or CONTEXT in item.columns for item in dataset.items):
         raise InputError(f"prompt {template.name}: has {{context}}, but {dataset.name} has no column `context`")
+    if answers and not re.search(rf"{{answers}}|\b{answers}\b", template.text):
+        raise InputError(f"prompt {template.name}: with --set answers, it must ask for a list of {{answers}} entries")
     return Template.parse(template.name, template.text.replace("{answers}", str(answers))) if answers else template
 
 

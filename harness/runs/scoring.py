@@ -60,8 +60,11 @@ def score_run(
         if check and isinstance(scorer, MetricScorer):
             verified[scorer.name] = verify(scorer.metric, outputs)
         try:
-            found = _stored_or_measured(store, result, scorer, outputs, check).items()
-            store.save_scores(result.id, {name: loaded.described(name, score) for name, score in found}, loaded.source)
+            found = _stored_or_measured(store, result, scorer, outputs, check) if loaded.source else None
+            found = found or scorer.score_run(outputs)  # An object in Python may have been edited.
+            store.save_scores(
+                result.id, {name: loaded.described(name, score) for name, score in found.items()}, loaded.source
+            )
         except UndefinedScoreError as error:
             absent.append(f"{error}. See the answers with `harness show {result.id}`")
         except UnsupportedLanguageError as error:

@@ -33,7 +33,8 @@ def as_file(value: Data, argument: str) -> str:
     if isinstance(value, str | os.PathLike):
         return os.fspath(value)
     table: Any = value.to_pandas() if hasattr(value, "to_pandas") else value
-    if not isinstance(table, Iterable) or isinstance(table, bytes | io.IOBase) or getattr(table, "ndim", None) == 0:
+    is_other = isinstance(table, bytes | io.IOBase) or hasattr(table, "ngroups")
+    if not isinstance(table, Iterable) or is_other or getattr(table, "ndim", None) == 0:
         raise InputError(f"{argument}: expected a path, a frame, a list or a dict, found {type(value).__name__}")
     kind = "frame" if hasattr(table, "iloc") else "dict" if isinstance(table, Mapping) else "list"
     name = Path(f"{argument}.{kind}")

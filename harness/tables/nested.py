@@ -71,7 +71,8 @@ def flattened(
     for at, (number, record) in enumerate(rows):
         cells = ({} if log else record) | {name: column[at] for name, column in added.items()}
         found = {name: _answers(record, routes, log) for name, routes in answers.items()}
-        if any(None in texts for texts in found.values()):
+        is_gap = any if log and not options.column else all  # A * may pass over elements of another kind.
+        if any(is_gap(text is None for text in texts) for texts in found.values()):
             inputs = [cells.get(name) for name in sorted(names, key=lambda name: name == "input") if is_wanted(name)]
             gaps.append(f"{short(str(next(iter(inputs), '')))!r} ({grid.unit} {number})")
         if not found or any(text is not None for texts in found.values() for text in texts):

@@ -113,7 +113,7 @@ def read_pairs(
     if not entries:
         raise InputError(f"{left_out[0].where}: the {columns[0]} is missing, and no other row has one")
     table.left_out(left_out, f"without a {columns[0]}, such as a total or a comment")
-    if both := [each.input for each in entries.values() if each.context and match_key(each.input) in entries]:
+    if both := {each.input: 0 for each in entries.values() if each.context and match_key(each.input) in entries}:
         table.warn(
             f"took the rows without a context as an item of their own, beside those with one ({listing(both, 3)})"
         )
