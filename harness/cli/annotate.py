@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import harness
-from harness.cli.command import NO_PAIRS, Amount, Count, Output, Pairs, Positive, Range, group, register
+from harness.cli.command import NO_PAIRS, Amount, Count, Output, Pairs, Port, Positive, group, register
 from harness.cli.show import describe_panel, summarise
 from harness.cli.terminal import SPENT, describe_forecast, plain_table, price_lines, table, with_interval
 from harness.core.errors import HarnessError, InputError, listing
@@ -81,7 +81,7 @@ def serve(
     study: str | None = None,
     annotators: str = "",
     host: str = "127.0.0.1",
-    port: Annotated[int, Range(0, 65535)] = 8765,
+    port: Port = 8765,
     public_url: str | None = None,
     crowd: str | None = None,
     completion_url: str | None = None,

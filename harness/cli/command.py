@@ -86,16 +86,17 @@ _EVERY_COMMAND_HAS = [
 ]
 
 
-class Range(NamedTuple):
-    """The numbers that a flag accepts."""
+class _FiniteRange(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
 
-    min: int | None = None
-    max: int | None = None
 
-
-Count = Annotated[int, Range(0)]
-Positive = Annotated[int, Range(1)]
-Amount = Annotated[float, Range(0)]
+Count = Annotated[int, click.IntRange(0)]
+Positive = Annotated[int, click.IntRange(1)]
+Port = Annotated[int, click.IntRange(0, 65535)]
+Amount = Annotated[float, _FiniteRange(0)]
 Pairs = Mapping[str, str]
 """An option that is repeated with KEY=VALUE."""
 NO_PAIRS: Pairs = MappingProxyType({})
@@ -164,30 +165,20 @@ def _callback(command: Callable[..., Output], flags: Mapping[str, _Flag]) -> Cal
 
 
 def _for_click(parameter: inspect.Parameter, flag: _Flag) -> click.Parameter:
-    kind, limits = parameter.annotation, None
+    kind = parameter.annotation
     if NoneType in get_args(kind):
         kind = get_args(kind)[0]
     if get_origin(kind) is Annotated:
-        kind, limits = get_args(kind)
+        kind = get_args(kind)[1]
     is_repeated = kind in (Pairs, Sequence[str], list[str])
     about: dict[str, Any] = {"metavar": flag.metavar or None, "required": parameter.default is parameter.empty}
     if not about["required"]:
         about["default"] = None if is_repeated else parameter.default
-    if limits:
-        about["type"] = (click.IntRange if kind is int else _FiniteRange)(*limits)
-    else:
-        about["type"] = str if is_repeated else click.Path(path_type=Path) if kind is Path else kind
+    about["type"] = str if is_repeated else click.Path(path_type=Path) if kind is Path else kind
     if flag.name.startswith("--"):
         names = [flag.name, parameter.name]
         return click.Option(names, help=flag.help, is_flag=kind is bool, multiple=is_repeated, **about)
     return click.Argument([parameter.name], help=flag.help, nargs=-1 if is_repeated else 1, **about)
-
-
-class _FiniteRange(click.FloatRange):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if not math.isfinite(number := super().convert(value, param, ctx)):
-            self.fail(f"{value} is not a finite number.", param, ctx)
-        return number
 
 
 def _run(command: Callable[[], Output], as_json: bool, debug: bool) -> Output:
