@@ -282,7 +282,6 @@ def status(
         default is 1, and 3 for writing.
     """
     from harness.analysis.names import RunNames
-    from harness.people import argilla
     from harness.people.prolific import write_lists
     from harness.people.status import study_status
     from harness.report.sections.people import describe, participants_table, study_tables
@@ -290,7 +289,7 @@ def status(
     from harness.store.workspace import Workspace
 
     if pull:
-        argilla.pull(study, url, argilla_workspace, workspace)
+        harness.annotate.pull(study, url=url, argilla_workspace=argilla_workspace, workspace=workspace)
     with Workspace(workspace) as store:
         if study is None and not lists and len(studies := Ballots(store).studies()) != 1:
             every = [study_status(store, each) for each in studies]
@@ -394,7 +393,6 @@ def judge(
         run` takes. Several models with commas between them vote as a panel.
       --prompt FILE: A file with your own prompt for the judge. By default, the built-in prompt is used.
       --set KEY=VALUE: Change a setting of the judge, as in shots=4. You may repeat this option.
-      --dry-run: Show the number of requests and their likely cost, without sending anything.
     """
     flags = {name: value for name, value in locals().items() if name != "dry_run"}
     from harness.analysis.names import RunNames

@@ -44,7 +44,6 @@ def assess(
       --judge MODEL: Have a model judge the paraphrases, which adds the test of familiar against novel ones. Give local
         for the free judge that runs on this computer, or any model that `harness run` takes.
       --quick: Use a fixed, even sample of about 100 items for each test. A full assessment reuses these answers.
-      --dry-run: Show the number of requests and their likely cost, without sending anything.
       --output DIR: The folder for the report. The default is the folder assessment in the workspace.
       --base-url URL: The address of a server with an OpenAI-compatible API, such as http://127.0.0.1:8080/v1.
       --concurrency N: How many requests go to an API at once. The default is 8.

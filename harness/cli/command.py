@@ -48,6 +48,7 @@ SHARED_FLAGS = """
     predictions.KEY. You may repeat this option.
   --verify: Check the scores. A stored score is computed again from its texts, and a sample of the values is compared
     with the libraries that define the metrics.
+  --dry-run: Show the number of requests and their likely cost, without sending anything.
   --max-cost USD|none: Stop before this command could spend more than this many US dollars. Every answer so far is kept.
     The default is 20, and none means no cap.
   --workspace DIR: The folder that stores your runs, answers and votes. The default is $HARNESS_WORKSPACE if that is

@@ -245,7 +245,9 @@ def import_(
         merged = merge(source, metrics, options, keep_both, workspace)
         return Output(merged.to_json(), _merged_text(merged))
     results = harness.import_runs(source, metrics=metrics, options=options, workspace=workspace)
-    data = {"runs": [result.to_json() for result in results], "warnings": _published_warnings(results)}
+    # A metric that could not be loaded is named once, and not for every run.
+    own = [f"{r.run.name}: {warning}" for r in results for warning in r.warnings if warning not in r.extras.warnings]
+    data = {"runs": [result.to_json() for result in results], "warnings": [*own, *results[0].extras.warnings]}
     return Output(data, _published_text(results), 0 if all(result.complete for result in results) else 1)
 
 
@@ -260,12 +262,6 @@ def _merged_text(merged: "Merged") -> str:
         runs.append([result.id, result.run.name, result.run.task, ", ".join(states)])
     amounts = [[name, f"{number:,}", f"{merged.known[name]:,}"] for name, number in merged.added.items()]
     return f"{table(runs)}\n\n{table([['', 'added', 'there already'], *amounts])}"
-
-
-def _published_warnings(results: list["Result"]) -> list[str]:
-    """Each run's own warnings. A metric that could not be loaded is named once, and not for every run."""
-    own = [f"{r.run.name}: {warning}" for r in results for warning in r.warnings if warning not in r.extras.warnings]
-    return [*own, *results[0].extras.warnings]
 
 
 def _published_text(results: list["Result"]) -> str:
