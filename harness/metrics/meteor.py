@@ -10,6 +10,7 @@ fits" is then the lowest bit of `fits & free`, which numpy finds for every pair 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
@@ -100,30 +101,20 @@ class Meteor(Metric):
         return re.sub(f"[{HAN}\u3000-\u303f\uff00-\uffef]", r" \g<0> ", text) if self.language == "zh" else text
 
 
-@cache
-def _tokenizer() -> Any:
-    from nltk.tokenize import NLTKWordTokenizer
-
-    return NLTKWordTokenizer()
-
-
-@cache
-def _stemmer() -> Any:
-    from nltk.stem import PorterStemmer
-
-    return PorterStemmer()
-
-
 @lru_cache(maxsize=100_000)
 def _words(text: str) -> list[str]:
     if not _NEEDS_TOKENIZER.search(text):
         return text.lower().split()
-    return [token.lower() for token in _tokenizer().tokenize(text)]
+    from nltk.tokenize import NLTKWordTokenizer
+
+    return [token.lower() for token in NLTKWordTokenizer().tokenize(text)]
 
 
 @cache
 def _stem(word: str) -> str:
-    return str(_stemmer().stem(word))
+    from nltk.stem import PorterStemmer
+
+    return str(PorterStemmer().stem(word))
 
 
 @cache
@@ -199,11 +190,9 @@ def _installed_wordnet() -> Any:
     """nltk's own WordNet 3.0, or None if it is not installed."""
     from nltk.corpus import wordnet as installed
 
-    try:
+    with suppress(LookupError, OSError, ValueError):
         if installed.synsets("oil")[0].lemmas() and installed.get_version() == "3.0":
             return installed
-    except (LookupError, OSError, ValueError):
-        pass
     return None
 
 
