@@ -5,7 +5,7 @@ import numpy as np
 from harness import Options
 from harness.metrics.meteor import Meteor
 from harness.metrics.rouge_l import RougeL
-from harness.metrics.scorer import score_outputs
+from harness.metrics.scorer import MetricScorer
 
 METEOR, ROUGE = Meteor(Options()), RougeL(Options())
 
@@ -27,4 +27,4 @@ def assert_equals_library(metric, outputs, references):
 
 
 def values(outputs, metric=ROUGE):
-    return {name: score.value for name, score in score_outputs(metric, outputs).items()}
+    return {name: score.value for name, score in MetricScorer(metric).score_run(outputs).items()}

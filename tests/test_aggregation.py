@@ -4,7 +4,7 @@ import pytest
 
 from harness import HarnessError, Item, Options, paraphrase_figures
 from harness.metrics.rouge_l import RougeL
-from harness.metrics.scorer import score_outputs, verify
+from harness.metrics.scorer import MetricScorer, verify
 from tests.helpers import write_csv
 from tests.pairs import METEOR, ROUGE, values
 
@@ -22,8 +22,8 @@ def test_best_match_and_coverage_with_any_counts_in_any_order():
 
 def test_each_metric_takes_its_own_best_reference():
     outputs = [(item := Item("i", ("cats dogs", "cat bird fish")), ["cat dog"])]
-    assert score_outputs(METEOR, outputs)["meteor"].matches[item.id][0][1] == 0
-    assert score_outputs(ROUGE, outputs)["rouge_l"].matches[item.id][0][1] == 1
+    assert MetricScorer(METEOR).score_run(outputs)["meteor"].matches[item.id][0][1] == 0
+    assert MetricScorer(ROUGE).score_run(outputs)["rouge_l"].matches[item.id][0][1] == 1
 
 
 def test_verify_catches_a_wrong_fast_path():

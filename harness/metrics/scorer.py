@@ -220,7 +220,33 @@ class MetricScorer(Scorer):
         return pair_signatures(self.metric)
 
     def score_run(self, outputs: Outputs) -> dict[str, Score]:
-        return score_outputs(self.metric, outputs)
+        """Best match (Coil & Shwartz 2023) and its mirror image, coverage. A blank scores worst."""
+        metric = self.metric
+        sign, worst = (-1, 1.0) if metric.lower_is_better else (1, 0.0)
+        groups = _distinct(outputs)
+        matrices = iter(metric.matrices([group for group in groups if group[0]]))
+        matrices = chain(list(islice(matrices, 1)), matrices)  # a metric's own preparation has its own bar
+        coverage, matches = {}, dict[str, list[Match]]()
+        for (item, texts), (rows, columns) in zip(tracked(metric.name, outputs, "item"), groups, strict=True):
+            grid = np.full((len(rows) + 1, len(columns)), worst)  # the last row serves every blank
+            if rows:
+                grid[:-1] = next(matrices)
+            if not np.isfinite(grid).all():
+                raise HarnessError(f"{metric.name} gave a value that is not a number for {item.input!r}")
+            row_of, column_of = ({text: at for at, text in enumerate(side)} for side in (rows, columns))
+            spread = np.ix_([row_of.get(text, -1) for text in texts], [column_of[r] for r in item.references])
+            grid = grid[spread] * (100 * sign)
+            of_outputs = (grid.max(axis=1) * sign).tolist()
+            coverage[item.id] = exact_mean((grid.max(axis=0) * sign).tolist())
+            matches[item.id] = list(zip(of_outputs, grid.argmax(axis=1).tolist(), strict=True))
+        scores = {}
+        for name, signature in pair_signatures(metric).items():
+            if name == metric.name:
+                score = mean_score(matches, signature)
+            else:
+                score = replace(make_score(coverage, signature), coverage_of=metric.name)
+            scores[name] = replace(score, lower_is_better=metric.lower_is_better)
+        return scores
 
 
 def pair_signatures(metric: Metric) -> dict[str, str]:
@@ -230,38 +256,6 @@ def pair_signatures(metric: Metric) -> dict[str, str]:
         stem = stem.plus("lower-is-better")
     coverage = {f"{metric.name}_coverage": str(stem.plus("agg:coverage"))} if metric.coverage else {}
     return {metric.name: str(stem.plus("agg:best")), **coverage}
-
-
-def score_outputs(metric: Metric, outputs: Outputs) -> dict[str, Score]:
-    """Best match (Coil & Shwartz 2023), in which each output takes its best reference, and its mirror image, coverage.
-
-    A blank scores worst.
-    """
-    sign, worst = (-1, 1.0) if metric.lower_is_better else (1, 0.0)
-    groups = _distinct(outputs)
-    matrices = iter(metric.matrices([group for group in groups if group[0]]))
-    matrices = chain(list(islice(matrices, 1)), matrices)  # a metric's own preparation has its own bar
-    coverage, matches = {}, dict[str, list[Match]]()
-    for (item, texts), (rows, columns) in zip(tracked(metric.name, outputs, "item"), groups, strict=True):
-        grid = np.full((len(rows) + 1, len(columns)), worst)  # the last row serves every blank
-        if rows:
-            grid[:-1] = next(matrices)
-        if not np.isfinite(grid).all():
-            raise HarnessError(f"{metric.name} gave a value that is not a number for {item.input!r}")
-        row_of, column_of = ({text: at for at, text in enumerate(side)} for side in (rows, columns))
-        spread = np.ix_([row_of.get(text, -1) for text in texts], [column_of[r] for r in item.references])
-        grid = grid[spread] * (100 * sign)
-        of_outputs = (grid.max(axis=1) * sign).tolist()
-        coverage[item.id] = exact_mean((grid.max(axis=0) * sign).tolist())
-        matches[item.id] = list(zip(of_outputs, grid.argmax(axis=1).tolist(), strict=True))
-    scores = {}
-    for name, signature in pair_signatures(metric).items():
-        if name == metric.name:
-            score = mean_score(matches, signature)
-        else:
-            score = replace(make_score(coverage, signature), coverage_of=metric.name)
-        scores[name] = replace(score, lower_is_better=metric.lower_is_better)
-    return scores
 
 
 @dataclass(frozen=True)
