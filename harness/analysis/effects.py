@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.analysis.comparison import Difference, Side, cut_off
+from harness.analysis.groups import grouped
 from harness.analysis.scores import can_lead
 from harness.core.records import JUDGE, Score, digest
 from harness.core.run_settings import OF_EXAMPLES, is_baseline_model, settings_of, values_of, varying
@@ -101,9 +102,8 @@ def _labels(systems: Sequence[System]) -> list[_Labels]:
 
 
 def _setting_effects(systems: Sequence[System], data: str) -> list[Effect]:
-    settings, by_model = _labels(systems), defaultdict(list)
-    for own in settings:
-        by_model[own[MODEL]].append(own)
+    settings = _labels(systems)
+    by_model = grouped(settings, lambda own: own[MODEL])
     factors = _factors(settings, list(by_model.values()))
     # Models alone are what a leaderboard compares, unless the way in which they were trained is the question.
     if factors or any(each.run.provenance.training for each in systems):

@@ -5,10 +5,10 @@ A system's scores can also be broken down, by a column of the user's file or by 
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from harness.runs.result import Result, Tokens, answered_part, score_json
 from harness.store.studies import Study
 from harness.store.workspace import Workspace
 from harness.tables.headers import column_name
+
+Part = TypeVar("Part")
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -197,6 +200,14 @@ class SeedGroup:
             return []
         seeds = len(self.members) + self.other_seeds
         return [f"{self.id} has {len(self.members)} of {seeds} seeds. Name {self.first.run.group} for them all"]
+
+
+def grouped(parts: Iterable[Part], key: Callable[[Part], Key]) -> dict[Key, list[Part]]:
+    """The parts that have each key, in their order."""
+    groups: dict[Key, list[Part]] = {}
+    for part in parts:
+        groups.setdefault(key(part), []).append(part)
+    return groups
 
 
 def group_name(runs: Iterable[Run]) -> str:

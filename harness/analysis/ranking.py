@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
-from harness.analysis.groups import ScoredRun, Totals, group_id, group_name, pool
+from harness.analysis.groups import ScoredRun, Totals, group_id, group_name, grouped, pool
 from harness.analysis.names import SystemName, about_task, data_key, data_titles, system_names
 from harness.analysis.scores import can_lead, in_task_order, leading_score, merit
 from harness.core.interfaces import About
@@ -164,12 +164,10 @@ def make_boards(
 
     `stored` are all the workspace's runs. A board's files keep their names, whichever of those are shown.
     """
-    by_data = defaultdict(list)
-    for position, each in enumerate(runs):
-        by_data[data_key(each.run)].append(BoardRow(each, each.run.name, {}, position))
+    every = [BoardRow(each, each.run.name, {}, position) for position, each in enumerate(runs)]
     titles, slugs = data_titles([each.run for each in runs]), _slugs([*stored, *(each.run for each in runs)])
     boards = []
-    for key, of_runs in by_data.items():
+    for key, of_runs in grouped(every, lambda row: data_key(row.run)).items():
         columns = _columns(of_runs, tallies)
         rows = _rows(of_runs, columns)
         whole, unranked = [row for row in rows if not row.why_unranked], [row for row in rows if row.why_unranked]
@@ -330,14 +328,13 @@ def _rows(of_runs: Sequence[BoardRow], columns: Mapping[str, ScoreColumn]) -> li
     for row in of_runs:
         found = {key: row.scored.scores.get(each.name, {}).get(each.score.signature) for key, each in columns.items()}
         row.scores = {key: score for key, score in found.items() if score}
-    groups, namesakes = defaultdict(list), defaultdict(list)
-    for row in _without_copies(of_runs):
-        groups[row.run.group if row.scored.result.complete else row.run.id].append(row)
+    distinct = _without_copies(of_runs)
+    groups = grouped(distinct, lambda row: row.run.group if row.scored.result.complete else row.run.id)
     rows = [_pooled(seeds) if len(seeds) > 1 else seeds[0] for seeds in groups.values()]
     for row, system in zip(rows, system_names([row.run for row in rows], without=["seed"]), strict=True):
         has_several_names = len({member.run.name for member in row.members}) > 1
         row.system = replace(system, name=row.name) if has_several_names else system
-        namesakes[row.name].append(row)
+    namesakes = grouped(rows, lambda row: row.name)
     for alike in (each for each in namesakes.values() if len(each) > 1):
         for row, own in zip(alike, differing_settings([row.run for row in alike]), strict=True):
             row.name += f" ({row.id if row.seeds else row.id[:6]})"

@@ -1,8 +1,8 @@
 """The methods' account of the data sets and the corpora."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from harness.analysis.groups import grouped
 from harness.analysis.names import split_name
 from harness.analysis.ranking import Board
 from harness.data.corpus import named_corpora
@@ -71,9 +71,8 @@ def task_name(board: Board, draft: Draft) -> str:
 
 
 def data_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> list[str]:
-    sentences, by_task = [], defaultdict(list)
-    for board in boards:
-        by_task[_title(board, draft), board.about.citation].append(board)
+    sentences = []
+    by_task = grouped(boards, lambda board: (_title(board, draft), board.about.citation))
     for (task, citation), own in by_task.items():
         sets = listed(_data_set(store, board, draft, citation) for board in own)
         sentences.append(f"For the task {task}{draft.cite_source([citation])}, we used {sets}.")

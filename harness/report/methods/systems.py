@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+from harness.analysis.groups import grouped
 from harness.analysis.names import model_name, task_if_shipped
 from harness.analysis.ranking import Board, BoardRow, peoples_line
 from harness.core.records import PROBE_LEFT_OUT, digest
@@ -87,11 +88,9 @@ class Systems:
         return [*sentences, key] if sentences else []
 
     def _models_asked(self) -> list[str]:
-        by_place: dict[str, dict[str, list[BoardRow]]] = defaultdict(lambda: defaultdict(list))
-        for row in self.asked:
-            by_place[_place(row.run, self.draft)][self._models[row.run.id]].append(row)
         sentences = []
-        for place, models in by_place.items():
+        for place, there in grouped(self.asked, lambda row: _place(row.run, self.draft)).items():
+            models = grouped(there, lambda row: self._models[row.run.id])
             described = [self._described(name, rows) for name, rows in models.items()]
             sentences.append(place.replace("{}", some_of(described, _MOST_NAMES), 1))
             if len(described) > _MOST_NAMES + 1:
@@ -183,11 +182,9 @@ class Systems:
     def _others(self) -> list[str]:
         """The systems that the harness did not prompt. Nothing is known of their decoding."""
         runs, name, sentences = [row.run for row in self.rows], self.draft.name, []
-        published = defaultdict(list)
-        for run in runs:
-            if run.spec.is_published:
-                published[run.provenance.citation or ""].append(run.spec.to_stored())
-        for citation, specs in published.items():
+        published = [run for run in runs if run.spec.is_published]
+        for citation, cited in grouped(published, lambda run: run.provenance.citation or "").items():
+            specs = [run.spec.to_stored() for run in cited]
             shots = listed(map(str, sorted({spec["shots"] for spec in specs if "shots" in spec})), "or")
             models = sorted({name(spec["model"]["model"]) for spec in specs}, key=lambda each: (each.casefold(), each))
             sentences += [
@@ -316,11 +313,10 @@ def _account(systems: Sequence[tuple[str, _Phrases]], said: Collection[str]) -> 
     The kinds of setting in `said` are left out.
     """
     shared = {kind: phrase for kind, phrase in _shared([own for _, own in systems]).items() if kind not in said}
-    by_model, groups = defaultdict(list), defaultdict(list)
+    by_model = defaultdict(list)
     for model, phrases in systems:
         by_model[model].append({kind: each for kind, each in phrases.items() if kind not in (*said, *shared)})
-    for model, own in by_model.items():
-        groups[frozenset(frozenset(each.items()) for each in own)].append(model)
+    groups = grouped(by_model, lambda model: frozenset(frozenset(each.items()) for each in by_model[model]))
 
     subject = f"the runs of {listed(by_model)}" if len(by_model) <= 3 else f"all {len(by_model)} models"
     sentences = [f"{subject} used {_all_of(shared.values())}."] if shared else []

@@ -1,6 +1,6 @@
 """The effects of settings, as tables and as points with their intervals."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,6 +8,7 @@ from typing import Any
 
 from harness.analysis.comparison import Difference
 from harness.analysis.effects import DATA, MODEL, Effect, System, effects, systems_by_data
+from harness.analysis.groups import grouped
 from harness.analysis.names import data_key, model_name
 from harness.analysis.ranking import Board, label, p_text
 from harness.core.run_settings import Setting, setting_heading, setting_value
@@ -59,10 +60,7 @@ def _systems(boards: Sequence[Board]) -> list[System]:
 
 def by_data(found: Sequence[Effect]) -> list[list[Effect]]:
     """The effects on each set of items, and then the differences between the sets."""
-    lists = defaultdict(list)
-    for effect in found:
-        lists[effect.data].append(effect)
-    return list(lists.values())
+    return list(grouped(found, lambda effect: effect.data).values())
 
 
 def in_plain_words(effect: Effect, titles: Mapping[str, str], models: Mapping[str, str]) -> Effect:

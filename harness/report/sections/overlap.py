@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from harness.analysis.groups import grouped
 from harness.analysis.names import RunNames
 from harness.analysis.ranking import Board
 from harness.core.text import joined
@@ -69,10 +70,7 @@ def overlap_tables(runs: Sequence[RunOverlap], scope: Scope, names: RunNames) ->
 
 def _lines(runs: Sequence[RunOverlap], names: RunNames) -> Iterator[tuple[str, Cell, _Summary]]:
     """The task and the texts of each row of the table. The references come once, after the runs of their data."""
-    by_items = defaultdict(list)
-    for run in runs:
-        by_items[run.items].append(run)
-    for group in by_items.values():
+    for group in grouped(runs, lambda run: run.items).values():
         task = names.data[group[0].run]
         for run in group:
             system = names.system[run.run]

@@ -1,10 +1,11 @@
 """Studies as tables, for the report and for `annotate status`. They are made from a study's status in JSON."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from harness.analysis.groups import grouped
 from harness.analysis.names import RunNames, run_name, system_names
 from harness.analysis.ranking import label
 from harness.core.records import JUDGE, LEFT_OUT, digest
@@ -79,10 +80,8 @@ def describe(status: dict[str, Any]) -> list[str]:
 
 def study_tables(status: dict[str, Any], names: RunNames, first_judge: str = "") -> list[ReportTable]:
     """A table's name must mean the same judge in every report, so only that of `first_judge` has no hash."""
-    runs, stem, by_judge = status.get("runs", []), f"human-{status['study']}", defaultdict(list)
-    for run in runs:
-        if run["judge"]:
-            by_judge[run["judge"]["signature"]].append(run)
+    runs, stem = status.get("runs", []), f"human-{status['study']}"
+    by_judge = grouped((run for run in runs if run["judge"]), lambda run: run["judge"]["signature"])
     tables = [_acceptability(stem, runs, names), _by_task(f"{stem}-by-task", runs, names)]
     for judge, judged in by_judge.items():
         name = f"{stem}-judge" if judge == first_judge else f"{stem}-judge-{digest(judge, length=6)}"
@@ -170,20 +169,13 @@ def _lines(runs: Sequence[Run], settings: Mapping[str, Settings], names: RunName
         own = frozenset(pair for pair in settings[run.id].items() if pair[0] not in _GO_WITH_THE_DATA)
         return own if run.spec.generated or run.spec.is_published else run.name
 
-    lines = _grouped(runs, system)
+    lines = list(grouped(runs, system).values())
     systems = len(lines)
     for key in (lambda run: frozenset(settings[run.id].items()), lambda run: run.item_set.limit, lambda run: run.id):
         clashing = [len({names.data[run.id] for run in line}) < len(line) for line in lines]
-        parts = (_grouped(line, key) if clash else [line] for line, clash in zip(lines, clashing, strict=True))
+        parts = (grouped(line, key).values() if clash else [line] for line, clash in zip(lines, clashing, strict=True))
         lines = [line for each in parts for line in each]
     return lines, len(lines) > systems
-
-
-def _grouped(runs: Sequence[Run], key: Callable[[Run], Hashable]) -> list[list[Run]]:
-    groups = defaultdict(list)
-    for run in runs:
-        groups[key(run)].append(run)
-    return list(groups.values())
 
 
 def _judge(name: str, signature: str, runs: list[dict[str, Any]], names: RunNames) -> ReportTable:
