@@ -160,28 +160,28 @@ def lines_named(name):
 
 
 def test_the_files_are_white_keep_text_as_text_and_ignore_the_users_settings():
-    first = figures.images(figure := lines_named("$x^$ <b> \x1b\u202e"))
+    files, warning = figures.images(figure := lines_named("$x^$ <b> \x1b\u202e"))
     with matplotlib.rc_context({"savefig.transparent": True, "savefig.bbox": "tight", "font.size": 3}):
-        assert figures.images(figure) == first
-    svg = ElementTree.fromstring(first.files["svg"])
+        assert figures.images(figure) == (files, warning)
+    svg = ElementTree.fromstring(files["svg"])
     assert r"$x^$ <b> \x1b\u202e" in svg.itertext()
     assert svg.find(".//*[@id='patch_1']/*").get("style") == "fill: #ffffff"
-    assert (svg.get("width"), first.warning) == ("218.16pt", "")
+    assert (svg.get("width"), warning) == ("218.16pt", "")
 
 
 def test_chinese_without_a_font_gives_a_warning_that_names_one(monkeypatch):
     monkeypatch.setattr(figures, "_chinese_font", lambda: None)
-    made = figures.images(lines_named("模型"))
-    assert re.search("模 型.*Noto Sans CJK.*fonts-noto-cjk", made.warning)
-    assert "模型" in made.files["svg"].decode()
+    files, warning = figures.images(lines_named("模型"))
+    assert re.search("模 型.*Noto Sans CJK.*fonts-noto-cjk", warning)
+    assert "模型" in files["svg"].decode()
 
 
 @pytest.mark.slow
 def test_chinese_is_embedded_if_a_font_is_installed():
     if not (font := figures._chinese_font()):
         pytest.skip("needs a Chinese font, such as Debian's fonts-noto-cjk")
-    made = figures.images(lines_named("模型"))
-    assert made.warning == ""
-    assert font.split()[0].encode() in made.files["pdf"]
-    assert b"LastResort" not in made.files["pdf"]
+    files, warning = figures.images(lines_named("模型"))
+    assert warning == ""
+    assert font.split()[0].encode() in files["pdf"]
+    assert b"LastResort" not in files["pdf"]
     assert "SVG" in figures.images(lines_named("模型 \U00013000")).warning

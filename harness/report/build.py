@@ -121,10 +121,10 @@ def _files(
             for suffix, render in (("md", text.markdown), ("tex", latex), ("csv", text.csv)):
                 files[f"{table.name}.{suffix}"] = render(table)
         for figure in section.figures:
-            drawn = images(figure)
-            files |= {f"{figure.name}.{suffix}": image for suffix, image in drawn.files.items()}
-            if drawn.warning:
-                figure_warnings[figure.name] = drawn.warning
+            drawn, warning = images(figure)
+            files |= {f"{figure.name}.{suffix}": image for suffix, image in drawn.items()}
+            if warning:
+                figure_warnings[figure.name] = warning
     written = methods(material, has_effects=any("effects" in each.data for each in sections))
     files |= {"methods.tex": written.tex, "methods.md": text.prose(written.paragraphs), "references.bib": written.bib}
     files[INDEX] = text.page(

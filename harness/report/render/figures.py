@@ -83,29 +83,24 @@ _Texts = Sequence[str]
 _Entries = Sequence[tuple[str, "Mark"]]
 
 
-@dataclass(frozen=True)
-class Images:
-    files: dict[str, bytes]
-    """By file suffix."""
-    warning: str
-    """What the PDF cannot show, and what to do about it. It is empty if nothing is missing."""
+def images(figure: Figure) -> tuple[dict[str, bytes], str]:
+    """The files by their suffix, and a warning if the PDF cannot show something.
 
-
-def images(figure: Figure) -> Images:
-    """No date goes in, so the same scores give the same bytes."""
+    No date goes in, so the same scores give the same bytes.
+    """
     files, missing = _render(figure, {})
     if missing and (font := _chinese_font()):
         # Type 42 is for TrueType fonts alone, and Noto Sans CJK is not one. Type 3 embeds the outlines of any font.
         files, missing = _render(figure, {"font.family": ["sans-serif", font], "pdf.fonttype": 3})
     if not missing:
-        return Images(files, "")
+        return files, ""
     listed = " ".join(each if each.isprintable() else f"U+{ord(each):04X}" for each in missing[:8])
     remedy = (
         "Install the font Noto Sans CJK (on Debian or Ubuntu, the package fonts-noto-cjk) and write the report again."
         if has_chinese(missing) and not _chinese_font()
         else "The SVG file keeps them as text, so convert that file, or use a name without them."
     )
-    return Images(files, f"The PDF of this figure shows boxes for characters that its fonts lack ({listed}). {remedy}")
+    return files, f"The PDF of this figure shows boxes for characters that its fonts lack ({listed}). {remedy}"
 
 
 def _render(figure: Figure, style: dict[str, Any]) -> tuple[dict[str, bytes], str]:

@@ -4,7 +4,6 @@ import base64
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +22,6 @@ def page(files: Mapping[str, Any], **contents: Any) -> str:
     def svg(name: str) -> Markup:
         return Markup(base64.b64encode(files[f"{name}.svg"]).decode())
 
-    return _template().render(**contents, svg=svg, version=__version__)
-
-
-@cache
-def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("page")),
         autoescape=True,
@@ -38,7 +32,7 @@ def _template() -> jinja2.Template:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["with_code"] = _with_code
-    return environment.get_template("index.html")
+    return environment.get_template("index.html").render(**contents, svg=svg, version=__version__)
 
 
 def _shown(value: object) -> object:
