@@ -44,9 +44,8 @@ class _Shown:
 
 def _shown(boards: Sequence[Board]) -> Iterator[_Shown]:
     for board in boards:
-        rows = board.all_rows
         for name in board.main_scores:
-            if scores := [row.scores[name] for row in rows if name in row.scores]:
+            if scores := [row.scores[name] for row in board.all_rows if name in row.scores]:
                 yield _Shown(board, name, board.signatures[name], scores)
 
 
@@ -142,8 +141,9 @@ def judge_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> 
     for each in _distinct(boards):
         if each.signed.kind == JUDGE:
             unclear = "counted as no" if each.signed.counts_unclear_as_no else "were left out"
+            runs = sum(each.signature in row.scored.scores.get(JUDGE, ()) for board in boards for row in board.all_rows)
             sentences.append(
-                f"The outputs of {so_many(_runs_with(boards, each.signature), 'run')} were judged for acceptability "
+                f"The outputs of {so_many(runs, 'run')} were judged for acceptability "
                 f"by {judge_words(store, each.signature, draft)}, and unclear verdicts {unclear}."
             )
             if "majority" in each.signed:
@@ -152,10 +152,6 @@ def judge_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> 
                 sentences.append("The local judge is a screen, and no stand-in for people.")
     honest = "These verdicts are model-labelled, and are not human judgements."
     return [*dict.fromkeys(sentences), honest] if sentences else []
-
-
-def _runs_with(boards: Sequence[Board], judge: str) -> int:
-    return sum(judge in row.scored.scores.get(JUDGE, ()) for board in boards for row in board.all_rows)
 
 
 def statistics_sentences(boards: Sequence[Board], draft: Draft, *, has_effects: bool) -> list[str]:
