@@ -119,8 +119,6 @@ def caption_of(table: ReportTable, warnings: Sequence[str]) -> Caption:
 
 @dataclass(frozen=True)
 class PrintedCell:
-    """A cell as it is printed."""
-
     text: str
     note: str = ""
     interval: str = ""
