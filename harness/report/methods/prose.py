@@ -39,6 +39,7 @@ class Work:
     details: Mapping[str, str] = field(default_factory=dict)
     """Further fields of its entry."""
     cited_as: Sequence[str] = ()
+    models: str = ""
 
     @property
     def key(self) -> str:
@@ -154,15 +155,6 @@ def _balanced(source: str) -> str:
 
 _MARK = re.compile("\x00([0-9]+)\x00")
 """It stands for a citation in a sentence. `Draft.name` keeps a user's text from having one."""
-_MODELS = {
-    "FacebookAI/roberta-": "liu2019",
-    "google-bert/bert-": "devlin2019",
-    "cross-encoder/nli-deberta-v3": "he2021",
-    "sentence-transformers/": "reimers2019",
-    "google/flan-t5-": "chung2024",
-    "google-t5/t5-": "raffel2020",
-}
-"""The work to cite for a model, by the start of its name on the Hugging Face hub."""
 
 
 class _Citation(NamedTuple):
@@ -204,7 +196,7 @@ class Draft:
         return self.cite_works(list(found.values()), in_text=in_text)
 
     def cite_model(self, hub_name: str) -> str:
-        return self.cite(*(work for start, work in _MODELS.items() if hub_name.startswith(start)))
+        return self.cite_works([work for work in works().values() if work.models and hub_name.startswith(work.models)])
 
     def cite_works(self, cited: Sequence[Work], *, in_text: bool = False) -> str:
         """With `in_text`, the authors are a part of the sentence."""
