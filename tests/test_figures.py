@@ -184,4 +184,5 @@ def test_chinese_is_embedded_if_a_font_is_installed():
     assert warning == ""
     assert font.split()[0].encode() in files["pdf"]
     assert b"LastResort" not in files["pdf"]
-    assert "SVG" in figures.images(lines_named("模型 \U00013000")).warning
+    _, warning = figures.images(lines_named("模型 \U00013000"))
+    assert "SVG" in warning
