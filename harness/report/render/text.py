@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,11 @@ def page(files: Mapping[str, Any], **contents: Any) -> str:
     def svg(name: str) -> Markup:
         return Markup(base64.b64encode(files[f"{name}.svg"]).decode())
 
+    return _template().render(**contents, svg=svg, version=__version__)
+
+
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("page")),
         autoescape=True,
@@ -32,7 +38,7 @@ def page(files: Mapping[str, Any], **contents: Any) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["with_code"] = _with_code
-    return environment.get_template("index.html").render(**contents, svg=svg, version=__version__)
+    return environment.get_template("index.html")
 
 
 def _shown(value: object) -> object:
