@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import harness
-from harness.cli.command import NO_PAIRS, Amount, Count, Output, Pairs, Positive, Range, group, register
+from harness.cli.command import NO_PAIRS, Amount, Count, Output, Pairs, Port, Positive, group, register
 from harness.cli.show import describe_panel, summarise
 from harness.cli.terminal import SPENT, describe_forecast, plain_table, price_lines, table, with_interval
 from harness.core.errors import HarnessError, InputError, listing
@@ -81,7 +81,7 @@ def serve(
     study: str | None = None,
     annotators: str = "",
     host: str = "127.0.0.1",
-    port: Annotated[int, Range(0, 65535)] = 8765,
+    port: Port = 8765,
     public_url: str | None = None,
     crowd: str | None = None,
     completion_url: str | None = None,
@@ -282,7 +282,6 @@ def status(
         default is 1, and 3 for writing.
     """
     from harness.analysis.names import RunNames
-    from harness.people import argilla
     from harness.people.prolific import write_lists
     from harness.people.status import study_status
     from harness.report.sections.people import describe, participants_table, study_tables
@@ -290,7 +289,7 @@ def status(
     from harness.store.workspace import Workspace
 
     if pull:
-        argilla.pull(study, url, argilla_workspace, workspace)
+        harness.annotate.pull(study, url=url, argilla_workspace=argilla_workspace, workspace=workspace)
     with Workspace(workspace) as store:
         if study is None and not lists and len(studies := Ballots(store).studies()) != 1:
             every = [study_status(store, each) for each in studies]
@@ -394,7 +393,6 @@ def judge(
         run` takes. Several models with commas between them vote as a panel.
       --prompt FILE: A file with your own prompt for the judge. By default, the built-in prompt is used.
       --set KEY=VALUE: Change a setting of the judge, as in shots=4. You may repeat this option.
-      --dry-run: Show the number of requests and their likely cost, without sending anything.
     """
     flags = {name: value for name, value in locals().items() if name != "dry_run"}
     from harness.analysis.names import RunNames
