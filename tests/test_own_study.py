@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
 
@@ -172,17 +173,29 @@ def test_annotators_see_the_context_and_their_votes_need_no_ids(run):
     assert harness.annotate.status()["runs"][0]["human"]["value"] == 75
 
 
-def test_a_compounds_contexts_are_drawn_together_and_count_once_in_the_corrected_interval(run):
+def test_a_compounds_contexts_are_drawn_together_and_count_once_in_every_interval(run):
     nouns = ["tea", "salt", "soap", "wool", "ink", "rice", "sand", "coal", "corn", "seed", "milk", "glue"]
+
+    def judge(text):
+        return "yes" if "Compound: s" in text else "no"
 
     def status(contexts):
         rows = [{"compound": f"{noun} box", "context": f"It is box {at}."} for noun in nouns for at in range(contexts)]
-        result = run(rows, judge=lambda text: "yes" if "Compound: s" in text else "no")
+        result = run(rows, judge=judge)
         assert harness.annotate.create(result, compounds=2, seed=1)["units"] == 2 * contexts
         study = harness.annotate.create(result, votes=1)["study"]
         votes = [{**row, "paraphrase": "a thing", "ann": "yes" if row["compound"] < "s" else "no"} for row in rows]
         harness.annotate.import_votes(votes, study)
-        return harness.annotate.status(study)["runs"][0]["judge"]["corrected"]
+        [found] = harness.annotate.status(study)["runs"]
+        study = harness.annotate.create(
+            [result, result.to_json()["baselines"]["baseline:template"]["run"]], prefer=True, votes=1
+        )["study"]
+        harness.annotate.export(sheet := f"{contexts}.csv", study)
+        better = lambda row: "a" if (row["paraphrase_a"] == "a thing") == (row["compound"] < "s") else "b"  # noqa: E731
+        harness.annotate.import_votes([{**row, "annotator 1": better(row)} for row in read_csv(sheet)], study)
+        [pair] = harness.annotate.status(study)["preferences"]["pairs"]
+        lows = [found["judge"]["corrected"]["low"], pair["win_rate"]["low"], result.to_json()["scores"]["judge"]["low"]]
+        return [*lows, harness.judge(result, judge)[0].score.low, found["compounds"], pair["compounds"]]
 
     assert status(4) == pytest.approx(status(1))
 
@@ -207,6 +220,18 @@ def test_reversed_compounds_are_asked_about_and_paired(run, server):
     test = harness.compare(usual, turned)
     assert (test.paired, test.metrics["judge"].difference, test.differ_most[0]["input"]) == (True, 40, "dog house")
     assert harness.rescore(turned, options={"reader": "first-line"})[0].complete
+
+
+def test_a_sweep_over_the_order_gives_its_effect():
+    data = pd.DataFrame({"compound": ["dog house", "rock garden", "paper cup", "tin can"]})
+    judge = lambda text: "yes" if "Compound: dog" in text or "Compound: rock" in text else "no"  # noqa: E731
+    grid = {"task": "ncc", "model": str.upper, "judge": judge, "data": data, "shots": 0, "seed": [0, 1]}
+    swept = harness.sweep({**grid, "set": {"order": ["original", "reversed"]}})
+    [effect], [usual, turned] = swept.effects, swept.groups
+    test = harness.compare(turned.id, usual.id).metrics["judge"]
+    assert (effect.factor, effect.after, effect.scores["judge"].difference) == ("order", "reversed", -50)
+    assert effect.scores["judge"].p_value == pytest.approx(test.p_value)
+    assert "What each setting does" in harness.write_report("site").index.read_text()
 
 
 @pytest.mark.parametrize(

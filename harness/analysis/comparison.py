@@ -1,27 +1,23 @@
 """Comparing two systems, each a run or a group of seeds. The test is paired by item, unless their items differ."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.analysis.groups import SeedGroup, has_one_seed
 from harness.analysis.scores import in_task_order, is_whole, item_values, leading_score, seed_count, seed_sd
+from harness.analysis.twins import Twins, by_twin, note_on, twins_of
 from harness.core.arguments import public
 from harness.core.display import Shown
 from harness.core.errors import InputError
-from harness.core.records import CONTEXT, GROUPS, HUMAN, ISOMORPHIC, JUDGE, OUTDATED, REVERSES, Item, Score
+from harness.core.records import CONTEXT, GROUPS, HUMAN, ISOMORPHIC, JUDGE, OUTDATED, Score
 from harness.core.run_settings import settings_of, varying
 from harness.core.runs import Run
 from harness.core.stats import (
     Gap,
     difference,
     exact_mean,
-    make_score,
-    mean_over_seeds,
-    measured,
     on_same_items,
     score_on,
 )
@@ -36,7 +32,6 @@ _IN_JSON = ("a", "b", "items", "signature", "digits", "items_b", "sd_a", "sd_b",
 
 _Pairs = Mapping[str, tuple[Score, Score]]
 """By name, A's score and B's."""
-_Twins = Sequence[tuple[Item, Item]]
 
 
 class Side(NamedTuple):
@@ -164,7 +159,7 @@ def compare(
     with Workspace(named.folder) as store:
         runs = named.find_each(store)
         groups = SeedGroup.load(store, runs[: len(of_a)]), SeedGroup.load(store, runs[len(of_a) :])
-    twins = [] if unpaired else _twins(*groups)
+    twins = [] if unpaired else twins_of(*(group.first for group in groups))
     run, paired = groups[0].first.run, _is_paired(*groups, unpaired, bool(twins))
     on_shared = paired and meet_on_shared_items(run, groups[1].first.run)
     pairs, skipped = _comparable_scores(*groups, names, paired, twins)
@@ -177,7 +172,7 @@ def compare(
         skipped=skipped,
         leading_metric=lead,
         differ_most=_differ_most(groups, pairs[lead], twins, top) if lead else [],
-        notes=_notes(groups, pairs, paired, on_shared) + _note_on(twins),
+        notes=_notes(groups, pairs, paired, on_shared) + note_on(twins),
         warnings=_warnings(*groups, pairs, paired, on_shared),
         by_group=_by_group(groups, pairs) if on_shared else None,
     )
@@ -186,40 +181,6 @@ def compare(
 def _difference(groups: Sequence[SeedGroup], scores: Sequence[Score], paired: bool) -> Difference:
     a, b = (Side(score, group.first.run, group.truncated) for score, group in zip(scores, groups, strict=True))
     return Difference.of(difference([(a.score, b.score)], paired=paired), [(a, b)])
-
-
-def _twins(a: SeedGroup, b: SeedGroup) -> _Twins:
-    """Each of A's items with B's, if the two sets differ only in their contexts or in the order of the nouns.
-
-    A compound may stand in several contexts on one side, if it stands once on the other.
-    """
-    ours, theirs = sides = defaultdict[str, list[Item]](list), defaultdict[str, list[Item]](list)
-    for side, group in zip(sides, (a, b), strict=True):
-        for item, _ in group.first.result.wanted:
-            side[match_key(item.original)].append(item)
-    if ours.keys() != theirs.keys() or any(min(len(ours[key]), len(theirs[key])) > 1 for key in ours):
-        return []
-    twins = [pair for key in ours for pair in product(ours[key], theirs[key])]
-    differ = any(x.context != y.context or (REVERSES in x.meta) != (REVERSES in y.meta) for x, y in twins)
-    alike = all(sorted(x.references) == sorted(y.references) or REVERSES in {*x.meta, *y.meta} for x, y in twins)
-    return twins if differ and alike else []
-
-
-def _by_twin(score: Score, twins: _Twins, side: int) -> Score:
-    """One side's score with a value for each pair of twins. The pairs of one compound count as one."""
-    if score.seeds:
-        seeds = [_by_twin(seed, twins, side) for seed in score.seeds]
-        return replace(mean_over_seeds(seeds, score.draws), counts=score.counts)
-    own = {x.id + y.id: (x, y)[side] for x, y in twins}
-    values = {key: score.per_item[item.id] for key, item in own.items() if item.id in score.per_item}
-    clusters = {key: score.clusters.get(item.id, match_key(item.original)) for key, item in own.items()}
-    part = make_score(values, score.signature, score.aggregator, clusters=clusters)
-    return measured(replace(score, value=part.value, per_item=values), clusters)
-
-
-def _note_on(twins: _Twins) -> list[str]:
-    what = "the order of their nouns" if any(x.input != y.input and x.original == y.original for x, y in twins) else ""
-    return [f"The items differ in {what or 'their contexts'}, and are paired by their compound."] if twins else []
 
 
 def _is_paired(a: SeedGroup, b: SeedGroup, unpaired: bool, has_twins: bool) -> bool:
@@ -249,7 +210,7 @@ def _is_paired(a: SeedGroup, b: SeedGroup, unpaired: bool, has_twins: bool) -> b
 
 
 def _comparable_scores(
-    a: SeedGroup, b: SeedGroup, metrics: list[str], paired: bool, twins: _Twins
+    a: SeedGroup, b: SeedGroup, metrics: list[str], paired: bool, twins: Twins
 ) -> tuple[_Pairs, dict[str, str]]:
     """The scores that both sides got in the same way, and why the others are skipped.
 
@@ -280,7 +241,7 @@ def _comparable_scores(
     return pairs, skipped
 
 
-def _comparable(name: str, a: SeedGroup, b: SeedGroup, paired: bool, twins: _Twins) -> Sequence[Score] | str:
+def _comparable(name: str, a: SeedGroup, b: SeedGroup, paired: bool, twins: Twins) -> Sequence[Score] | str:
     """The two scores, or why they cannot be compared."""
     if name not in a.scores or name not in b.scores:
         return f"only {(a if name in a.scores else b).name} has it"
@@ -309,7 +270,7 @@ def _comparable(name: str, a: SeedGroup, b: SeedGroup, paired: bool, twins: _Twi
         )
     ours, theirs = a.scores[name][signatures[-1]], b.scores[name][signatures[-1]]
     if twins:
-        ours, theirs = _by_twin(ours, twins, 0), _by_twin(theirs, twins, 1)
+        ours, theirs = by_twin(ours, twins, 0), by_twin(theirs, twins, 1)
     if paired:
         return on_same_items([ours, theirs]) or "the two scores cover different items"
     first, second = _without_shared(ours, a, b), _without_shared(theirs, b, a)
@@ -323,7 +284,7 @@ def _without_shared(score: Score, owner: SeedGroup, other: SeedGroup) -> Score |
     return score_on(score, score.per_item.keys() - shared) if shared else score
 
 
-def _differ_most(groups: Sequence[SeedGroup], scores: Sequence[Score], twins: _Twins, top: int) -> list[dict[str, Any]]:
+def _differ_most(groups: Sequence[SeedGroup], scores: Sequence[Score], twins: Twins, top: int) -> list[dict[str, Any]]:
     """Of texts that people judged, those that explain the gap come first: the winner's best and the loser's worst."""
     a, b = (item_values(group.first.run, score) for group, score in zip(groups, scores, strict=True))
     pairs = {x.id + y.id: (x, y) for x, y in twins} or {x.id: (x, x) for x, _ in groups[0].first.result.wanted}

@@ -4,31 +4,35 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 from harness.analysis.comparison import Difference, Side, cut_off
-from harness.analysis.groups import grouped
+from harness.analysis.groups import ScoredRun, grouped
 from harness.analysis.scores import can_lead
+from harness.analysis.twins import by_twin, twins_of
 from harness.core.records import JUDGE, Score, digest
 from harness.core.run_settings import OF_EXAMPLES, is_baseline_model, settings_of, values_of, varying
 from harness.core.runs import Run
 from harness.core.stats import corrected, on_same_items
 from harness.core.text import joined
 
-DATA, MODEL = "data", "model"
+DATA, MODEL, ORDER = "data", "model", "order"
 _IN_JSON = ("pairs", "smallest", "largest", "items", "truncated_from", "truncated_to", "one_seed", "digits")
 
 
 @dataclass(frozen=True)
 class System:
-    run: Run
+    scored: ScoredRun
     """Any of its runs."""
     scores: Mapping[str, Score]
     """Over all its seeds, in the task's order."""
-    inputs: frozenset[str]
-    """The match keys of its items."""
     truncated: int
     """The replies of all its seeds that were cut off at the token limit."""
+
+    @property
+    def run(self) -> Run:
+        return self.scored.run
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def effects(systems: Sequence[System]) -> list[Effect]:
     """The effects on each set of items, and then the differences between the sets. The systems must be complete."""
     found, by_data = [], systems_by_data(systems)
     for data, own in by_data.items():
-        found += _setting_effects(own, data)
+        found += _setting_effects(own, data, _order_contrasts(own, systems, data))
     data_of = {system.run.id: data for data, own in by_data.items() for system in own}
     systems = [system for system in systems if system.run.id in data_of]
     cells: _Cells = defaultdict(lambda: defaultdict(list))
@@ -101,14 +105,14 @@ def _labels(systems: Sequence[System]) -> list[_Labels]:
     return [{each.name: str(each.label) for each in own.values() if each.name != "seed"} for own in settings]
 
 
-def _setting_effects(systems: Sequence[System], data: str) -> list[Effect]:
+def _setting_effects(systems: Sequence[System], data: str, of_order: list[_Contrast]) -> list[Effect]:
     settings = _labels(systems)
     by_model = grouped(settings, lambda own: own[MODEL])
     factors = _factors(settings, list(by_model.values()))
     # Models alone are what a leaderboard compares, unless the way in which they were trained is the question.
     if factors or any(each.run.provenance.training for each in systems):
         factors.append([MODEL])
-    varied, contrasts = [name for factor in factors for name in factor], []
+    varied, contrasts = [name for factor in factors for name in factor], of_order
     for factor in factors:
         others = [name for name in varied if name not in factor and (name not in OF_EXAMPLES or "shots" not in factor)]
         cells: _Cells = defaultdict(lambda: defaultdict(list))
@@ -126,6 +130,22 @@ def _setting_effects(systems: Sequence[System], data: str) -> list[Effect]:
         else each
         for each in _measured(contrasts, paired=True)
     ]
+
+
+def _order_contrasts(own: Sequence[System], systems: Sequence[System], data: str) -> list[_Contrast]:
+    """These systems against those that differ only in having their items reversed."""
+    turned = [each for each in systems if each.run.item_set.task_settings.get(ORDER) == "reversed"]
+    labels, cells = _labels([*turned, *own]), dict[Hashable, dict[str, list[System]]]()
+    for (a, after), (b, before) in product(
+        zip(turned, labels, strict=False), zip(own, labels[len(turned) :], strict=True)
+    ):
+        if after == {**before, ORDER: "reversed"} and (twins := twins_of(a.scored, b.scored)):
+            a, b = (
+                replace(each, scores={name: by_twin(score, twins, side) for name, score in each.scores.items()})
+                for side, each in enumerate((a, b))
+            )
+            cells[len(cells)] = {"reversed": [a], "original": [b]}
+    return _contrasts(ORDER, ["original", "reversed"], cells, data)
 
 
 def _factors(settings: Sequence[_Labels], models: Sequence[Sequence[_Labels]]) -> list[list[str]]:
@@ -159,7 +179,7 @@ def _contrasts(factor: str, levels: Sequence[str], cells: _Cells, data: str) -> 
         for before in levels[:at]:
             pairs = [(a, b) for cell in cells.values() for b in cell.get(before, ()) for a in cell.get(after, ())]
             if not data:
-                pairs = [(a, b) for a, b in pairs if a.inputs.isdisjoint(b.inputs)]
+                pairs = [(a, b) for a, b in pairs if a.scored.inputs.isdisjoint(b.scored.inputs)]
             names = dict.fromkeys(name for _, b in pairs for name in b.scores)
             if by_score := {name: alike for name in names if (alike := _alike(name, pairs, paired=bool(data)))}:
                 found.append((Effect(factor, before, after, data), by_score))

@@ -413,6 +413,7 @@ def worst_items(group: SeedGroup, count: int, metric: str | None) -> tuple[str, 
     return name, [
         {
             "input": item.input,
+            **({"context": item.context} if item.context else {}),
             "score": values[item.id],
             "texts": [sample.text for sample in samples[item.id]],
             "raw": [sample.raw for sample in samples[item.id]],

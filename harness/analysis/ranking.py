@@ -142,7 +142,9 @@ class Board:
 
     @cached_property
     def about(self) -> About:
-        return about_task(self.all_rows[-1].run)
+        """A compound may stand in several contexts, so items that have one are not counted as compounds."""
+        row, about = self.all_rows[-1], about_task(self.all_rows[-1].run)
+        return replace(about, items="items") if any(item.context for item, _ in row.scored.result.wanted) else about
 
     @property
     def data_notes(self) -> list[str]:

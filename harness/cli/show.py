@@ -199,7 +199,8 @@ def _worst(group: "SeedGroup", count: int, metric: str | None) -> Output:
         lines = [f"  output:    {text or '(empty)'}" for text in list(dict.fromkeys(each["texts"]))[:_MOST_SHOWN]]
         lines += [f"  reference: {text}" for text in each["references"][:_MOST_SHOWN]]
         lines += [f"  expected:  {each['expected']:g}"] if "expected" in each else []
-        blocks.append("\n".join([f"{each['input']}: {each['score']:.2f}", *lines]))
+        context = [f"  context: {shortened(one_line(each['context']))}"] if "context" in each else []
+        blocks.append("\n".join([f"{each['input']}: {each['score']:.2f}", *context, *lines]))
     return Output({"worst": {"metric": name, "items": items}}, joined("\n\n", *blocks))
 
 

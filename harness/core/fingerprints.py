@@ -40,7 +40,7 @@ _OPAQUE: dict[int, tuple[Any, str]] = {}
 @dataclass(frozen=True)
 class _Variable:
     owner: Any
-    """The code that uses the variable, or the class of the object that has it."""
+    """The code that uses the variable, or that of the class of the object that has it."""
     name: str
     value: Any
 
@@ -198,6 +198,7 @@ def _state(value: Any) -> list[Any]:
             return [reduced, getattr(value, "__dict__", None)]
         parts = [list(part) if isinstance(part, Iterator) else part for part in reduced]
         if not is_installed(kind.__module__) and len(parts) > 2 and type(parts[2]) is dict:
-            parts[2] = [_Variable(kind, str(name), each) for name, each in parts[2].items()]
+            methods = [each.__code__ for each in vars(kind).values() if isinstance(each, FunctionType)]
+            parts[2] = [_Variable(methods or kind, str(name), each) for name, each in parts[2].items()]
         return [kind, *parts]
     return [_OPAQUE.setdefault(id(value), (value, uuid.uuid4().hex))[1]]

@@ -12,7 +12,7 @@ from harness.core.arguments import ModelChoice, as_name, public
 from harness.core.errors import HarnessError, InputError
 from harness.core.money import OWN, Forecast
 from harness.core.progress import log
-from harness.core.records import JUDGE, Dataset, Item, Outputs, Score
+from harness.core.records import JUDGE, Dataset, Item, Outputs, Score, clusters_of
 from harness.core.signatures import Signature
 from harness.judges.choosing import is_local_judge, load_judge, member_names
 from harness.judges.interface import CREDIT, Cases, Judge, JudgeEstimate, Verdicts, panel_agreement
@@ -160,7 +160,8 @@ def judge_score(verdicts: Verdicts, outputs: Outputs) -> Score:
     said = [[each.answers.get(unit_of(item, text).id) for each in judges] for item, texts in outputs for text in texts]
     counts = {UNCLEAR: sum(each.count(UNCLEAR) for each in said)}
     counts |= {SPLIT: sum({YES, NO} <= set(each) for each in said)} if verdicts.members else {}
-    return replace(share_score(credits_by_item(verdicts, outputs), verdicts.signature), counts=counts)
+    clusters = clusters_of([item for item, _ in outputs], None)
+    return replace(share_score(credits_by_item(verdicts, outputs), verdicts.signature, clusters), counts=counts)
 
 
 # The judge of --judge: which of a command's settings are its own.

@@ -33,21 +33,25 @@ class _Game:
     """A match that has answers, seen from the side of the run `one`."""
 
     item: str
+    compound: str
+    """The same for the items that are one compound in several contexts."""
     one: str
     other: str
     points: Sequence[float]
     """For each answer 1, a half or 0."""
 
 
-def preference_figures(study: Study, runs: Sequence[Run], answers: Answers, wanted: int) -> dict[str, Any]:
+def preference_figures(store: Workspace, study: Study, answers: Answers, wanted: int) -> dict[str, Any]:
     """`wanted` is the number of answers that each unit should have."""
+    runs = list(map(store.find_run, study.runs))
+    clusters = {item: cluster for run in runs for item, cluster in store.clusters(run.id).items()}
     by_id, by_pair = {run.id: run for run in runs}, defaultdict(list)
     for match in study.matches:
         by_pair[min(match.a, match.b), max(match.a, match.b)].append(match)
     pairs, rankings = [], []
     for data in sorted({run.item_set.data_hash for run in runs}):
         group = {pair: found for pair, found in by_pair.items() if by_id[pair[0]].item_set.data_hash == data}
-        games = {pair: _games(pair[0], found, answers, wanted) for pair, found in group.items()}
+        games = {pair: _games(pair[0], found, answers, wanted, clusters) for pair, found in group.items()}
         rows = [_pair(by_id[a], by_id[b], group[a, b], games[a, b], answers, wanted) for a, b in group]
         pairs += sorted(rows, key=lambda row: (row["name"], row["other_name"]))
         if len(group) > 1 and all(games.values()):
@@ -61,7 +65,6 @@ def preference_figures(study: Study, runs: Sequence[Run], answers: Answers, want
 def judges_preferences(store: Workspace, people: Tally) -> list[dict[str, Any]]:
     """The figures of each model that has answered the study."""
     study, judges = people.study, []
-    runs = list(map(store.find_run, study.runs))
     stored = Ballots(store).model_votes(study.id).items()
     # The figures are worked out here, so each signature must name this rule, whichever it was stored with.
     for signature, said in {key.replace("unclear:tie", UNCLEAR_LEFT_OUT): votes for key, votes in stored}.items():
@@ -73,12 +76,14 @@ def judges_preferences(store: Workspace, people: Tally) -> list[dict[str, Any]]:
             {"label": "model-labelled", "judge": Signature.parse(signature).judge, "signature": signature}
             | {"units": len(said), INCONSISTENT: given[INCONSISTENT], UNCLEAR: given[UNCLEAR]}
             | {"compared": len(same), "agreement": exact_mean(same) if same else None}
-            | preference_figures(decided, runs, answers, 1)
+            | preference_figures(store, decided, answers, 1)
         )
     return judges
 
 
-def _games(one: str, matches: Sequence[Match], answers: Answers, wanted: int) -> list[_Game]:
+def _games(
+    one: str, matches: Sequence[Match], answers: Answers, wanted: int, clusters: Mapping[str, str]
+) -> list[_Game]:
     """There are none before the first answer: the matches that need no vote would pass for the result."""
     asked = [match.unit for match in matches if match.unit]
     if asked and not any(map(answers.get, asked)):
@@ -88,7 +93,7 @@ def _games(one: str, matches: Sequence[Match], answers: Answers, wanted: int) ->
         given = answers.get(match.unit, ()) if match.unit else [match.answer] * wanted
         if shares := [_SHARE_OF_A.get(answer, 0.5) for answer in given]:
             other, points = (match.b, shares) if match.a == one else (match.a, [1 - share for share in shares])
-            games.append(_Game(match.item, one, other, points))
+            games.append(_Game(match.item, clusters.get(match.item, match.item), one, other, points))
     return games
 
 
@@ -102,14 +107,16 @@ def _pair(
     means, points = list(map(exact_mean, by_item.values())), [point for game in games for point in game.points]
     if means and exact_mean(means) < 0.5:
         one, other, means, points = other, one, [1 - mean for mean in means], [1 - point for point in points]
-    share = make_score({str(at): 100 * mean for at, mean in enumerate(means)}, "") if means else None
+    clusters = {game.item: game.compound for game in games}
+    shares = {item: 100 * mean for item, mean in zip(by_item, means, strict=True)}
+    share = make_score(shares, "", clusters=clusters) if means else None
     have = {match.unit: len(answers.get(match.unit, ())) for match in matches if match.unit}
     return {
         **{"run": one.id, "name": one.name, "other": other.id, "other_name": other.name},
         **{"task": one.task, "data": one.provenance.data.name},
         "win_rate": share and {key: getattr(share, key) for key in ("value", "low", "high")},
         **{"wins": points.count(1), "ties": points.count(0.5), "losses": points.count(0)},
-        "compounds": len(means),
+        "compounds": len({*clusters.values()}),
         "matches": len(matches),
         "same": sum(match.answer == "tie" for match in matches),
         "empty": sum(match.answer in _SHARE_OF_A for match in matches),
@@ -124,8 +131,8 @@ def _ranking(games: Sequence[_Game], by_id: Mapping[str, Run]) -> list[dict[str,
     by_item: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(runs), len(runs))))
     for game in games:
         won = exact_mean(game.points)
-        by_item[game.item][place[game.one], place[game.other]] += won
-        by_item[game.item][place[game.other], place[game.one]] += 1 - won
+        by_item[game.compound][place[game.one], place[game.other]] += won
+        by_item[game.compound][place[game.other], place[game.one]] += 1 - won
     strengths, spans = bradley_terry(np.array([by_item[item] for item in sorted(by_item)]))
     rows = [
         {"run": run, "name": by_id[run].name, "strength": float(strength), "low": low, "high": high}

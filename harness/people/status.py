@@ -53,7 +53,7 @@ def study_status(
         status |= _acceptability(store, tally, judges)
     if study.matches:
         answers = {unit: list(tally.labels[unit].values()) for unit in real}
-        status["preferences"] = preference_figures(study, list(map(store.find_run, study.runs)), answers, study.votes)
+        status["preferences"] = preference_figures(store, study, answers, study.votes)
         status["preference_judges"] = judges_preferences(store, tally)
     return status
 
@@ -91,6 +91,7 @@ def _acceptability(store: Workspace, tally: Tally, judges: Mapping[str, str] | N
             **{"run": result.id, "name": result.run.name, "task": result.run.task, "model": result.run.model},
             "data": result.run.provenance.data.name,
             "human": score_json(score) if (score := tally.score(result.id)) else None,
+            "compounds": score and len({score.clusters.get(item, item) for item in score.per_item}),
             **tally.counts(result.id),
             "judge": _judge(store, tally, result, judged[result.id]) if result.id in judged else None,
         }

@@ -165,7 +165,7 @@ def _run_all(plan: SweepPlan, budget: Budget, store: Workspace) -> Sweep:
         if members := [scored_run(each, [*voted.get(each.id, ()), *each.scores.items()]) for each in group.results]:
             seeds = SeedGroup.among(store, members, stored)
             groups[at] = replace(group, scores=seeds.newest_scores, id=seeds.id)
-            systems.append(System(seeds.first.run, seeds.newest_scores, seeds.first.inputs, seeds.truncated))
+            systems.append(System(seeds.first, seeds.newest_scores, seeds.truncated))
     warnings = [*plan.warnings, *_once_for_each_kind(groups)]
     distinct = list({system.run.group: system for system in systems}.values())
     return Sweep(groups, effects(distinct), budget.used, budget.spent, warnings, _why_incomplete(groups, budget))

@@ -275,7 +275,7 @@ def _people(tally: Tally, excluded: int, draft: Draft) -> list[str]:
     if not (people := len({name for given in labels for name in given})):
         return []
     which = "a study" if study.name == study.id else f"the study “{draft.name(study.name)}”"
-    compounds = so_many(len({unit.input for unit in study.items}), "compound")
+    compounds = so_many(len({unit.input.casefold() for unit in study.items}), "compound")
     if study.kind == WRITING.kind:
         what = f"{compounds}, and their answers were scored like a system's"
     else:

@@ -219,7 +219,7 @@ class Systems:
                 "remained incomplete, and received no rank": not result.complete,
                 "covered only a part of the split, and received no rank": result.complete and result.run.item_set.limit,
                 "found fewer sentences than asked for some words": result.details.get("short_of_contexts"),
-                "left some items out of a score, for lack of a sentence, a vector or a synonym": left_out,
+                "left some items out of a score, for lack of a sentence, a vector, a token or a synonym": left_out,
                 "had some prompts with fewer examples than stated": prompting and prompting.examples_dropped,
                 "used a model that was trained or selected on some of the items": prompting
                 and prompting.seen_in_training,

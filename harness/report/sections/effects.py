@@ -54,7 +54,7 @@ def _systems(boards: Sequence[Board]) -> list[System]:
     systems = []
     for board, row in sorted(rows, key=lambda pair: pair[1].position):
         scores = {key: row.scores[key] for key, each in board.columns.items() if each.name == key and key in row.scores}
-        systems.append(System(row.run, scores, row.scored.inputs, row.totals.counts["truncated"]))
+        systems.append(System(row.scored, scores, row.totals.counts["truncated"]))
     return systems
 
 

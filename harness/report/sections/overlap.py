@@ -120,7 +120,9 @@ def _compounds(runs: Sequence[RunOverlap], scope: Scope, names: RunNames) -> Rep
         figures = [Cell.number(buckets[name], 0) for name in BUCKETS]
         rows.append([Cell(names.data[run.run]), Cell(run.data), *figures, commonest])
     if any(run.any_spelling for run in sets):
-        scanned = "A compound counts in any case and number, whether it is spaced, hyphenated or solid."
+        scanned = (
+            "A compound counts in any case, whether it is spaced, hyphenated or solid, and in English in any number."
+        )
         notes.append(scanned if scope.shards else SERVICE_LIMITS)
     if exact := " and ".join(f"“{run.data}”" for run in sets if not run.any_spelling):
         warnings.append(

@@ -110,7 +110,7 @@ def _share(figure: Mapping[str, Any] | None, **more: Any) -> Cell:
 
 def _human(run: Mapping[str, Any]) -> Cell:
     human = run["human"]
-    return _share(human, note=human and f"n = {human['items']:,} compounds", warning=_provisional(run))
+    return _share(human, note=human and f"n = {run['compounds']:,} compounds", warning=_provisional(run))
 
 
 def _provisional(run: Mapping[str, Any]) -> str:
