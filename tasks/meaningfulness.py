@@ -163,7 +163,8 @@ class Meaningfulness(Task):
     metrics = (PartialSpearman, Spearman)
     own_baselines = {"frequency": frequency}  # noqa: RUF012
     columns = ("compound", "rating")
-    decoding = {"temperature": 0.0}  # noqa: RUF012
+    # Expected ratings lie so close together that the rounding of half precision reorders them.
+    decoding = {"temperature": 0.0, "dtype": "float32"}  # noqa: RUF012
     samples, shots = 1, 0
     strata, cluster = "band", "nouns"
 

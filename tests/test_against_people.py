@@ -78,6 +78,7 @@ def test_each_of_the_sixteen_options_earns_its_share(run, server, form):
     assert len({body["seed"] % 16 for body in server.requests}) == 16
 
 
+@pytest.mark.slow
 def test_the_published_ratings_give_the_published_figures(shared, cli):
     found = cli("import", "two-word-test", "--json")
     runs = {each["name"]: each for each in found.json["runs"]}
@@ -206,6 +207,13 @@ def test_a_local_model_gives_its_expected_rating(scale, stop):
             totals.append(-loss.item() * (ids.shape[1] - start))
         assert float(text) == pytest.approx(np.average(points, weights=np.exp(totals)), abs=1e-3)
     assert harness.rescore(result, options={"reader": "number"})[0].id == result.id
+
+
+def test_ratings_are_in_full_precision_where_a_gpu_would_take_half(monkeypatch):
+    monkeypatch.setattr("harness.local.checkpoints.default_dtype", lambda *_: "bfloat16")
+    model = f"hf:{tiny_folder('llama')}"
+    runs = [harness.run(task, model, data="starter", limit=5).run for task in ("meaningfulness", "novel-relations")]
+    assert [run.spec.model["dtype"] for run in runs] == ["float32", "bfloat16"]
 
 
 def test_the_board_has_the_baseline_and_people_and_the_explorer_their_votes(shared, cli, browser):

@@ -71,6 +71,7 @@ def test_a_quick_assessment_sets_the_model_between_the_baseline_and_people(asses
     assert sum(group["requests"]["to_buy"] for group in full) == 3448 - 515
 
 
+@pytest.mark.slow
 def test_a_judge_adds_the_test_of_familiar_against_novel(assess, cli):
     found = assess("--quick", "--judge", "openai:judge", "--set", "judge.temperature=0", "--json").json
     nci, ncc = found["tasks"]["nci"], found["tasks"]["ncc"]
@@ -84,6 +85,7 @@ def test_a_judge_adds_the_test_of_familiar_against_novel(assess, cli):
     assert not nci["published"] and not [each for each in found["warnings"] if "left out for" in each]
 
 
+@pytest.mark.slow
 def test_two_servers_of_one_model_name_get_a_profile_each(assess, server, cli):
     first = assess("--quick", "--json").json["tasks"]
     with Scripted() as other:
@@ -93,6 +95,7 @@ def test_two_servers_of_one_model_name_get_a_profile_each(assess, server, cli):
     assert [each["tasks"]["relations"]["run"] for each in found] == [own["relations"]["run"] for own in (first, second)]
 
 
+@pytest.mark.slow
 def test_a_judge_that_accepts_the_baseline_too_gives_no_conclusion(assess, server):
     model = server.script
     server.script = lambda body: reply("Yes") if body["model"] == "judge" else model(body)
@@ -100,6 +103,7 @@ def test_a_judge_that_accepts_the_baseline_too_gives_no_conclusion(assess, serve
     assert "on neither kind of compound" in found["familiar_against_novel"]["sentence"]
 
 
+@pytest.mark.slow
 def test_it_stops_at_the_cap_and_resumes(assess, server):
     stopped = assess("--quick", *PRICE, "--max-cost", 3, "--json", code=1).json
     assert stopped["spent"]["usd"] <= 3 and "--max-cost" in stopped["error"] and not stopped["complete"]

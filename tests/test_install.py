@@ -161,6 +161,7 @@ def test_students_t_equals_that_of_scipy_which_the_base_install_lacks(freedom):
         assert stats.student_limit(freedom, alpha) == pytest.approx(-stdtrit(freedom, alpha / 2), rel=1e-9)
 
 
+@pytest.mark.slow
 def test_the_main_job_needs_only_the_base_packages(server, tmp_path):
     """Python starts without its own packages, and finds links to those of the base install."""
     packages = [metadata.distribution(name) for name in brought_by(*PROJECT["dependencies"])]

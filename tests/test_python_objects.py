@@ -122,6 +122,7 @@ def test_a_function_that_fails_keeps_its_answers_and_resumes():
     assert (first_text(space["model"]), first_text(space["model"]), len(space["calls"])) == ("jam", "jam", 3)
 
 
+@pytest.mark.slow
 def test_a_function_with_a_client_is_the_same_after_a_restart(server):
     Path("ask.py").write_text(
         f"import sys, harness, openai\nclient = openai.OpenAI(base_url={server.url!r}, api_key=sys.argv[1])\n"

@@ -93,7 +93,7 @@ class Task(AnyTask):
     columns: tuple[str, str] = ("input", "output")
     """The header of predictions and exports."""
     decoding: Mapping[str, Any] = MappingProxyType({})
-    """Defaults for local models' `temperature` and `max_tokens`. An API gets only what the user sets."""
+    """Defaults for local models' `temperature`, `max_tokens` and `dtype`. An API gets only what the user sets."""
     beside: str | None = None
     """Another task, next to whose scores the report shows this one's."""
     detail_labels: Mapping[str, tuple[str, str]] = MappingProxyType({})

@@ -75,7 +75,8 @@ class Local(Model):
         self.device = checkpoints.choose_device(self._wanted_device)
         self.batch_size = option.get("batch_size", int, 64 if self.seq2seq else 32, within=(1, math.inf))
         self._batcher = checkpoints.Batcher(sys.maxsize)
-        usual_dtype = option.get("dtype", str) or checkpoints.default_dtype(self.checkpoint, self.config, self.device)
+        usual_dtype = option.get("dtype", str) or spec.decoding.get("dtype")
+        usual_dtype = usual_dtype or checkpoints.default_dtype(self.checkpoint, self.config, self.device)
         self.dtype = option.choice("dtype", ("float32", "bfloat16", "float16"), usual_dtype)
         if self.dtype == "float16" and checkpoints.overflows_in_float16(self.config):
             raise InputError("--set dtype=float16: T5 overflows in float16; use bfloat16 or float32")
