@@ -202,8 +202,10 @@ def test_a_local_model_gives_its_expected_rating(scale, stop):
     for item, [text] in result.outputs[::8]:
         asked, totals = prompt.format(input=item.input), []
         for point in points:
-            ids, start = torch.tensor([model.tokenizer.encode(f"{asked} {point}{stop}")]), len(model.encode(asked))
-            loss = model.network(ids, labels=ids.masked_fill(torch.arange(ids.shape[1]) < start, -100)).loss
+            ids = torch.tensor([model.tokenizer.encode(f"{asked} {point}{stop}")], device=model.network.device)
+            start = len(model.encode(asked))
+            labels = ids.masked_fill(torch.arange(ids.shape[1], device=ids.device) < start, -100)
+            loss = model.network(ids, labels=labels).loss
             totals.append(-loss.item() * (ids.shape[1] - start))
         assert float(text) == pytest.approx(np.average(points, weights=np.exp(totals)), abs=1e-3)
     assert harness.rescore(result, options={"reader": "number"})[0].id == result.id

@@ -49,3 +49,23 @@ def test_probes_and_metrics_give_the_numbers_of_the_cpu_from_a_checkpoint_in_hal
 
     for found, expected in zip(numbers(DEVICE), numbers("cpu"), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("device", ["cuda:0", "auto"])
+def test_a_device_by_its_number_or_auto_gives_the_same_answers(device):
+    folder = tiny_folder("llama")
+    assert answers(loaded(folder, device=device), PROMPTS) == answers(loaded(folder, device="cpu"), PROMPTS)
+
+
+def test_a_batch_that_really_runs_out_of_memory_is_halved_and_gives_the_same_answers(caplog):
+    model = loaded(tiny_folder("llama"))
+    expected = answers(model, PROMPTS)
+    more_than_there_is = 2 * torch.cuda.get_device_properties(DEVICE).total_memory
+
+    def exhaust(_, inputs):
+        if len(inputs[0]) > 1:
+            torch.empty(more_than_there_is, dtype=torch.uint8, device=DEVICE)
+
+    model.network.get_input_embeddings().register_forward_pre_hook(exhaust)
+    assert answers(model, PROMPTS) == expected
+    assert "the batches are halved" in caplog.text

@@ -50,7 +50,7 @@ def answers(model, prompts, seeds=None):
 
 
 def own_text(model, prompt):
-    ids = torch.tensor([model.encode(prompt)])
+    ids = torch.tensor([model.encode(prompt)], device=model.network.device)
     settings = {"num_beams": 1, "max_new_tokens": 5, "eos_token_id": model.tokenizer.eos_token_id}
     tokens = model.network.generate(input_ids=ids, attention_mask=torch.ones_like(ids), **settings)[0]
     return model.tokenizer.decode(tokens[1 if model.seq2seq else ids.shape[1] :], skip_special_tokens=True)
@@ -68,7 +68,8 @@ def own_likelihood(model, prompt, ending):
         scored = inputs["input_ids"][len(given) :]
     # As in lm-eval, the last token is not read. With longrope, one token more can change the positions of all.
     inputs[[*inputs][-1]].pop()
-    logits = model.network(**{name: torch.tensor([ids]) for name, ids in inputs.items()}, use_cache=False).logits
+    tensors = {name: torch.tensor([ids], device=model.network.device) for name, ids in inputs.items()}
+    logits = model.network(**tensors, use_cache=False).logits
     return logits[0, -len(scored) :].log_softmax(dim=-1)[range(len(scored)), scored].sum().item()
 
 
@@ -108,8 +109,9 @@ def test_an_option_is_tokenised_with_its_prompt():
     assert tokenizer.tokenize(" bed") == ["▁", "▁b", "e", "d"]
     assert tokenizer.tokenize("A: a") == ["▁", "A", ":▁", "a"]
     pairs = model.continuations(prompt, ["bed", "a"])
-    across = torch.tensor([tokenizer.encode("A: a")])
-    merged = -2 * model.network(across, labels=across.masked_fill(torch.arange(5) < 3, -100)).loss.item()
+    across = torch.tensor([tokenizer.encode("A: a")], device=model.network.device)
+    labels = across.masked_fill(torch.arange(5, device=across.device) < 3, -100)
+    merged = -2 * model.network(across, labels=labels).loss.item()
     assert model.log_likelihoods(pairs) == pytest.approx([own_likelihood(model, prompt, "bed"), merged], abs=1e-4)
     assert sum(len(ending) for _, ending in pairs) == 5
 
