@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.helpers import ROOT, free_port, poor, wait_until
+from tests.helpers import ROOT, free_port, poor, wait_until, write_csv
 
 pytestmark = pytest.mark.slow
 KEY = "test.apikey"
@@ -117,6 +117,14 @@ def test_a_writing_study(cli, client):
     dataset.records.log([record])
     cli("annotate", "pull")
     assert "None" in cli("annotate", "collect").out
+
+
+def test_a_context_is_a_field_that_an_item_may_lack(cli, client):
+    rows = [("otter helmet", "He wore an otter helmet & <b>spurs."), ("fog ladder", "")]
+    cli("annotate", "create", "--write", "--task", "ncc", "--data", write_csv("c.csv", rows, ("compound", "context")))
+    dataset = client.datasets(cli("annotate", "push", "--json").json["dataset"], workspace="nc-harness")
+    found = {record.fields["compound"]: record.fields.get("context") for record in dataset.records}
+    assert found == {"otter helmet": "He wore an otter helmet &amp; &lt;b&gt;spurs.", "fog ladder": None}
 
 
 def test_a_wrong_key_is_explained_and_not_shown(cli, scored, client, monkeypatch):

@@ -173,6 +173,16 @@ def test_annotators_see_the_context_and_their_votes_need_no_ids(run):
     assert harness.annotate.status()["runs"][0]["human"]["value"] == 75
 
 
+@pytest.mark.parametrize("prefer", [False, True])
+@pytest.mark.parametrize("context", ["", "It was a strange thing."])
+def test_the_attention_checks_have_a_context_only_if_the_items_do(run, context, prefer):
+    result = run([{"compound": f"{noun} box", "context": context} for noun in ("tea", "salt")], judge=lambda _: "yes")
+    harness.annotate.create([result, "baseline:template"], prefer=prefer, checks=10)
+    harness.annotate.export("sheet.csv")
+    checks = [row for row in read_csv("sheet.csv") if not row["compound"].endswith(" box")]
+    assert [row["compound"] in row.get("context", "") for row in checks] == [bool(context)] * 10
+
+
 def test_a_compounds_contexts_are_drawn_together_and_count_once_in_every_interval(run):
     nouns = ["tea", "salt", "soap", "wool", "ink", "rice", "sand", "coal", "corn", "seed", "milk", "glue"]
 

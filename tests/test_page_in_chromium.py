@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.helpers import perfect, poor
+from tests.helpers import perfect, poor, write_csv
 from tests.voting import call, filled_in, status, stored
 
 pytestmark = pytest.mark.slow
@@ -155,6 +155,19 @@ def test_a_long_item_does_not_scroll_the_next_out_of_view(cli, scored, serve, br
     click(page, "#yes")
     done(page, 1)
     expect(page.locator("#compound")).to_be_in_viewport()
+
+
+def test_the_context_is_shown_as_text(cli, serve, browser):
+    context = "The knight wore an otter helmet with <b>whiskers</b>, and everybody at the court laughed at him."
+    data = write_csv("c.csv", [("otter helmet", context)], ("compound", "context"))
+    predictions = write_csv("p.csv", [("otter helmet", "helmet shaped like an otter")])
+    cli("score", "--task", "ncc", "--data", data, "--predictions", predictions, "--name", "run")
+    cli("annotate", "create", "run")
+    page = browser.new_page(**PHONE)
+    page.goto(serve()[1]["guest1"])
+    expect(page.locator("#context")).to_have_text(context)
+    click(page, "#yes")
+    done(page, 1)
 
 
 def test_a_chinese_study(cli, serve, browser):

@@ -217,18 +217,21 @@ def _study(question: Question, design: Design, items: Iterable[Unit], language: 
     items = list(items)
     if any(unit.context for unit in items) and not design.question:
         guidelines += f"\n\n{read_prose(shipped('context.md', language))}"
-    units = _shuffled([*items, *_checks(question, design, {unit.id for unit in items}, language)], design.seed)
+    units = _shuffled([*items, *_checks(question, design, items, language)], design.seed)
     study = Study(kind, wording, guidelines, design.votes, design.seed, units, name=design.name, language=spoken)
     return replace(study, data_language=data_language)
 
 
-def _checks(question: Question, design: Design, taken: set[str], language: str) -> list[Unit]:
+def _checks(question: Question, design: Design, items: list[Unit], language: str) -> list[Unit]:
     if not design.checks and not design.checks_file:
         return []
     options = FileOptions(design.read, {"checks": design.checks_file}).named("checks")
     path = design.checks_file or shipped(question.checks_file, language)
-    known = {each.unit.id: each.unit for each in questions.read_known_answers(question, path, options)}
-    checks = _shuffled([unit for unit in known.values() if unit.id not in taken], design.seed)
+    known = [each.unit for each in questions.read_known_answers(question, path, options)]
+    if not design.checks_file and not any(unit.context for unit in items):  # A check must look like the items.
+        known = [replace(unit, context="") for unit in known]
+    taken = {unit.id for unit in items}
+    checks = _shuffled({unit.id: unit for unit in known if unit.id not in taken}.values(), design.seed)
     if design.checks > len(checks):
         raise InputError(f"--checks {design.checks}: {path.name} has only {len(checks)}")
     return questions.balanced(checks)[: design.checks or None]
