@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.analysis.groups import SeedGroup, has_one_seed
+from harness.analysis.groups import ScoredRun, SeedGroup, has_one_seed
 from harness.analysis.scores import in_task_order, is_whole, item_values, leading_score, seed_count, seed_sd
 from harness.analysis.twins import Twins, by_twin, note_on, twins_of
 from harness.core.arguments import public
@@ -273,15 +273,15 @@ def _comparable(name: str, a: SeedGroup, b: SeedGroup, paired: bool, twins: Twin
         ours, theirs = by_twin(ours, twins, 0), by_twin(theirs, twins, 1)
     if paired:
         return on_same_items([ours, theirs]) or "the two scores cover different items"
-    first, second = _without_shared(ours, a, b), _without_shared(theirs, b, a)
-    if first and second and min(len(first.per_item), len(second.per_item)) > 1:
-        return first, second
-    return "it covers too few items"
+    return without_shared((ours, theirs), (a.first, b.first)) or "it covers too few items"
 
 
-def _without_shared(score: Score, owner: SeedGroup, other: SeedGroup) -> Score | None:
-    shared = {item.id for item, _ in owner.first.result.wanted if match_key(item.input) in other.first.inputs}
-    return score_on(score, score.per_item.keys() - shared) if shared else score
+def without_shared(scores: Sequence[Score], runs: Sequence[ScoredRun]) -> tuple[Score, Score] | None:
+    """Two runs' scores on the items that the other run lacks, which makes them independent. Each needs two items."""
+    inputs = runs[0].inputs & runs[1].inputs
+    shared = {item.id for run in runs for item, _ in run.result.wanted if match_key(item.input) in inputs}
+    a, b = (score_on(score, score.per_item.keys() - shared) if shared else score for score in scores)
+    return (a, b) if a and b and min(len(a.per_item), len(b.per_item)) > 1 else None
 
 
 def _differ_most(groups: Sequence[SeedGroup], scores: Sequence[Score], twins: Twins, top: int) -> list[dict[str, Any]]:

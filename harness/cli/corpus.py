@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 import harness
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from harness.overlap.novel import Novel
     from harness.overlap.runs import Overlap
 
-_MOST_ROWS = 20
+_MOST_ROWS, _WIDTH = 20, 110
 
 
 def overlap(
@@ -33,7 +34,7 @@ def overlap(
 ) -> Output:
     """Count how often a run's phrases occur in a corpus.
 
-    This shows whether a model may have read its answers rather than worked them out. The command counts n-grams, which
+    This tests whether a model may have read its answers rather than worked them out. The command counts n-grams, which
     are sequences of words, in one exact pass over the corpus. If it stops, repeat it to resume.
 
     Examples:
@@ -53,13 +54,13 @@ def overlap(
 
 
 def _overlap_text(overlap: "Overlap") -> str:
+    from harness.overlap.parroting import size_of
     from harness.report.sections.overlap import overlap_tables
 
-    scope, parts = overlap.scope, [overlap.scope.corpus]
-    if scope.shards:
-        parts[0] += f": {scope.documents:,} documents, {scope.bytes / 1e6:,.1f} MB, {counted(scope.counted, 'shard')}"
-    if overlap.runs:
-        parts += map(plain_table, overlap_tables(overlap.runs, scope, overlap.names))
+    scope, parts = overlap.scope, [f"{overlap.scope.corpus}: {size_of(overlap.scope)}"]
+    if overlap.runs:  # The conclusion and its tests come last, where they stay on the screen.
+        parts += [plain_table(each, _WIDTH) for each in reversed(overlap_tables(overlap, narrow=True))]
+        parts.append(fill(overlap.conclusion, _WIDTH, break_long_words=False, break_on_hyphens=False))
     if overlap.counts:
         prefix = "" if overlap.complete else "at least "
         rows = [(text, "-" if count is None else f"{prefix}{count}") for text, count in overlap.counts[:_MOST_ROWS]]
@@ -115,11 +116,9 @@ def novel(
 
 def _searched(novel: "Novel") -> str:
     from harness.overlap.novel import POOL
+    from harness.overlap.parroting import size_of
 
     scope, left = novel.scope, novel.left_out
-    size = f"{scope.bytes / 1e6:,.1f} MB" if scope.bytes >= 100_000 else counted(scope.bytes, "byte")
-    shards = f"{scope.counted:,} of {counted(scope.shards, 'shard')}"
-    amount = f"{counted(scope.documents, 'document')}, {size} of text, in {shards}"
     causes = {
         "for repeating another": left.duplicates,
         "by the pool's filter" if novel.candidates == POOL else "with no plain compound": left.unfit,
@@ -127,8 +126,7 @@ def _searched(novel: "Novel") -> str:
         "as not needed for --count": left.not_needed,
     }
     dropped = ", ".join(f"{number:,} {cause}" for cause, number in causes.items() if number)
-    amount = amount if scope.shards else "the service does not say how much text that is"
-    searched = f"Searched {scope.corpus}: {amount}."
+    searched = f"Searched {scope.corpus}: {size_of(scope)}."
     looked_up = f"Looked up {counted(novel.searched, 'candidate')} from {novel.candidates}."
     return "\n".join([searched, f"{looked_up} Left out: {dropped}." if dropped else looked_up, *scope.caveats])
 

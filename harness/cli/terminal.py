@@ -3,6 +3,8 @@
 import json
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
 from harness.core.money import Cost, Forecast
@@ -55,16 +57,27 @@ def table(rows: Sequence[Sequence[Any]]) -> str:
     return "\n".join("  ".join(row).rstrip() for row in padded)
 
 
-def plain_table(source: "ReportTable") -> str:
-    """One of the report's tables, followed by the sentences that explain its columns and by its notes."""
-    rows = [list(map(_cell_text, row)) for row in source.rows]
+def plain_table(source: "ReportTable", width: int = 0) -> str:
+    """One of the report's tables, with the sentences that explain its columns and its notes. `width` wraps them."""
+    rows = [list(source.header), *(list(map(_cell_text, row)) for row in source.rows)]
     explained = [f"{heading}: {sentence}" for heading, sentence in source.explained.items()]
-    return "\n".join([source.caption, *source.warnings, table([source.header, *rows]), *explained, *source.notes])
+    above, below = [source.caption, *source.warnings], [*explained, *source.notes]
+    if width:
+        rows = _wrapped(rows, width)
+        above, below = ([line for each in texts for line in wrap(each, width)] for texts in (above, below))
+    return "\n".join([*above, table(rows), *below])
+
+
+def _wrapped(rows: Sequence[Sequence[str]], width: int) -> list[list[str]]:
+    """The widest columns give way, and their cells go on in further lines."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    most = next((n for n in range(max(widths), 9, -1) if sum(min(n, each) + 2 for each in widths) <= width + 2), 10)
+    return [list(line) for row in rows for line in zip_longest(*(wrap(cell, most) for cell in row), fillvalue="")]
 
 
 def _cell_text(cell: "Cell") -> str:
     remarks = joined("; ", cell.note, cell.warning)
-    return f"{cell.text}{cell.symbol} {cell.interval}" + (f" ({remarks})" if remarks else "")
+    return joined(" ", cell.text + cell.symbol, cell.interval, remarks and f"({remarks})")
 
 
 def score_title(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 HAN = "\u3400-\u9fff"
 _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -53,6 +54,13 @@ def joined(separator: str, *parts: str | None) -> str:
 def counted(count: int, singular: str, plural: str = "") -> str:
     """Such as "1 run" or "1,200 runs". `plural` is needed where it does not just add an s."""
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def series(names: Sequence[str], most: int = 4) -> str:
+    """Such as "a, b and c", or "a, b, c and 7 more"."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return joined(" and ", ", ".join(names[:-1]), names[-1])
 
 
 def figure_text(value: float | None, places: int = 3) -> str:

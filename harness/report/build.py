@@ -20,7 +20,7 @@ from harness.report.parts import Material, Section
 from harness.report.render import text
 from harness.report.render.figures import images
 from harness.report.render.latex import latex
-from harness.report.sections import effects, explorer, findings, leaderboard, overlap, people, probes, profile
+from harness.report.sections import effects, explorer, findings, leaderboard, novelty, overlap, people, probes, profile
 from harness.runs.stored import NamedRuns, RunName
 from harness.sharing.publishing import show_only_public
 from harness.store.workspace import Workspace
@@ -28,6 +28,7 @@ from harness.tables.writing import check_outputs, is_ours, write_files
 
 SECTIONS: Sequence[Callable[[Material], list[Section]]] = [
     profile.profile_sections,
+    novelty.novelty_sections,
     effects.effect_sections,
     leaderboard.side_by_side_sections,
     people.study_sections,
@@ -107,7 +108,7 @@ def write_report(
 
 def material_of(store: Workspace, boards: Sequence[Board]) -> Material:
     names = RunNames([row.run for board in boards for row in board.all_rows])
-    return Material(store, boards, names, overlap.stored_overlaps(store, boards))
+    return Material(store, boards, names, overlap.stored_overlaps(store, boards, names))
 
 
 def _files(

@@ -9,8 +9,7 @@ from harness.core.records import Score
 if TYPE_CHECKING:
     from harness.analysis.names import RunNames
     from harness.analysis.ranking import Board
-    from harness.overlap.runs import RunOverlap
-    from harness.overlap.scan import Scope
+    from harness.overlap.runs import Overlap
     from harness.store.workspace import Workspace
 
 
@@ -22,8 +21,12 @@ class Material:
     boards: Sequence["Board"]
     names: "RunNames"
     """Those of all the runs on the boards."""
-    overlaps: Sequence[tuple["Scope", list["RunOverlap"]]]
+    counted: Sequence["Overlap"]
     """For each count of a corpus, the overlap of those runs with it."""
+
+    @property
+    def overlaps(self) -> Any:
+        return [(each.scope, each.runs) for each in self.counted]
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,9 @@ class Section:
     """The slug of a leaderboard under which the page folds it away. By default it follows all the leaderboards."""
     opens: bool = False
     """Whether the page opens with it."""
+    question: str = ""
+    answer: str = ""
+    """What it found, in a sentence or two. The page has the question and the answer at its top, with the warnings."""
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,21 @@
 """Overlap with a corpus, as tables and as stacked bars."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from harness.analysis.groups import grouped
 from harness.analysis.names import RunNames
-from harness.analysis.ranking import Board
-from harness.core.text import joined
+from harness.analysis.ranking import Board, p_text
+from harness.core.text import capitalised, counted, joined
+from harness.overlap.parroting import LEAST_LEAD, LEAST_VERBATIM
 from harness.overlap.queries import BUCKETS, EXACT, NORMALIZED, SIZES, bucket_of
-from harness.overlap.runs import RunOverlap, run_overlap
+from harness.overlap.runs import Overlap
 from harness.overlap.scan import SERVICE_LIMITS, Scope
-from harness.people.tally import human_verdicts
+from harness.overlap.shares import PEOPLE, VERBATIM_WORDS
 from harness.report.parts import Cell, Figure, Material, ReportTable, Section
 from harness.report.render.figures import Mark, RowChart, row_chart
 from harness.store.counts import NgramCounts
@@ -32,51 +34,56 @@ _Summary = Mapping[str, Any]
 
 def overlap_sections(material: Material) -> list[Section]:
     sections, taken = [], Counter[str]()
-    for scope, runs in material.overlaps:
+    for overlap in material.counted:
+        scope, lines, bars = overlap.scope, list(_lines(overlap)), []
         taken[scope.key] += 1
-        tables = overlap_tables(runs, scope, material.names)
-        tables = [replace(table, name=f"{table.name}-{taken[scope.key]}") for table in tables]
-        lines, bars = list(_lines(runs, material.names)), []
+        name = f"overlap-{scope.key[:8]}-{taken[scope.key]}"
+        tables = [replace(table, name=f"{table.name}-{taken[scope.key]}") for table in overlap_tables(overlap)]
         several_tasks = len({task for task, _, _ in lines}) > 1
         for task, texts, summary in lines:
             note = joined("; ", texts.note, task if several_tasks else "", "provisional" if texts.warning else "")
             bars.append((f"{texts.text} ({note})" if note else texts.text, summary))
         text = [
             "A model may have copied a paraphrase that its training text holds. This section counts how much of each "
-            "system's wording the corpus has. Overlap is a hint of copying, and no proof."
+            "system's wording the corpus has. Overlap is a sign of copying, and no proof."
         ]
-        if scope.shards:
-            text.append(f"The corpus has {scope.documents:,} documents, with {scope.bytes / 1e6:,.1f} MB of text.")
-        data = {"scope": scope.to_json(), "runs": [run.to_json() for run in runs]}
-        figure = overlap_figure(tables[0].name, bars, scope)
-        sections.append(Section(tables[0].name, f"Overlap with {scope.corpus}", text, tables, [figure], data))
+        data = {
+            key: value for key, value in overlap.to_json().items() if key in ("conclusion", "tests", "scope", "runs")
+        }
+        title, figures = f"Overlap with {scope.corpus}", [overlap_figure(name, bars, scope)]
+        question = "Are the answers copied?"
+        sections.append(Section(name, title, text, tables, figures, data, question=question, answer=overlap.conclusion))
     return sections
 
 
-def stored_overlaps(store: Workspace, boards: Sequence[Board]) -> list[tuple[Scope, list[RunOverlap]]]:
+def stored_overlaps(store: Workspace, boards: Sequence[Board], names: RunNames) -> list[Overlap]:
     rows = {row.run.id: row for board in boards for row in board.all_rows}
-    verdicts, groups = human_verdicts(store), defaultdict(list)
-    for run, _, stored, counts in NgramCounts(store).overlaps():
-        if run in rows:
-            scope = Scope(**stored)
-            figures = replace(run_overlap(rows[run].scored.result, counts, scope, verdicts), name=rows[run].name)
-            groups[scope.key, scope.counted].append((scope, figures))
-    return [(group[-1][0], [figures for _, figures in group]) for group in groups.values()]
+    stored = [(rows[run], Scope(**own), counts) for run, _, own, counts in NgramCounts(store).overlaps() if run in rows]
+    found = []
+    for group in grouped(stored, lambda each: (each[1].key, each[1].counted)).values():
+        counts = {key: count for _, _, own in group for key, count in own.items()}
+        overlap = Overlap.of(store, group[-1][1], [row.scored for row, _, _ in group], counts, names)
+        found.append(replace(overlap, runs=[replace(run, name=rows[run.run].name) for run in overlap.runs]))
+    return found
 
 
-def overlap_tables(runs: Sequence[RunOverlap], scope: Scope, names: RunNames) -> list[ReportTable]:
-    return [make(runs, scope, names).with_constant_in_caption("Task") for make in (_ngrams, _compounds)]
+def overlap_tables(overlap: Overlap, *, narrow: bool = False) -> list[ReportTable]:
+    """With `narrow`, the shares of each size of n-gram stand in one column, so that they fit a terminal."""
+    tables = [_tests(overlap), _about(overlap), _ngrams(overlap, narrow), _compounds(overlap)]
+    stem, warnings = f"overlap-{overlap.scope.key[:8]}", overlap.scope.caveats
+    tables = [replace(each, name=stem + each.name, warnings=[*warnings, *each.warnings]) for each in tables]
+    return [table.with_constant_in_caption("Task") for table in tables if table.rows]
 
 
-def _lines(runs: Sequence[RunOverlap], names: RunNames) -> Iterator[tuple[str, Cell, _Summary]]:
-    """The task and the texts of each row of the table. The references come once, after the runs of their data."""
-    for group in grouped(runs, lambda run: run.items).values():
-        task = names.data[group[0].run]
+def _lines(overlap: Overlap) -> Iterator[tuple[str, Cell, _Summary]]:
+    """The task and the texts of each row of a table. The references come once, after the runs of their data."""
+    for group in grouped(overlap.runs, lambda run: run.items).values():
+        task = overlap.names.data[group[0].run]
         for run in group:
-            system = names.system[run.run]
+            system, by = overlap.names.system[run.run], "" if run.judged_by == PEOPLE else " by a model"
             for kind, summary in run.groups.items():
                 if kind != "references":
-                    name = system.name if kind == "all" else f"{system.name}, judged {kind}"
+                    name = system.name if kind == "all" else f"{system.name}, judged {kind}{by}"
                     lacking = summary.get("provisional")
                     warning = f"provisional: {lacking:,} of {summary['texts']:,} verdicts lack votes" if lacking else ""
                     yield task, Cell(name, note=system.settings, warning=warning), summary
@@ -84,10 +91,54 @@ def _lines(runs: Sequence[RunOverlap], names: RunNames) -> Iterator[tuple[str, C
             yield task, Cell("References"), references
 
 
-def _ngrams(runs: Sequence[RunOverlap], scope: Scope, names: RunNames) -> ReportTable:
-    shares, rows = [(size, bucket) for size in SIZES for bucket in BUCKETS], []
-    for task, texts, summary in _lines(runs, names):
-        found = [Cell.number(summary["shares"][str(size)][bucket], 1) for size, bucket in shares]
+def _tests(overlap: Overlap) -> ReportTable:
+    rows, names = [], overlap.names
+    for test in overlap.tests:
+        system, gap = names.system[test.run], test.gap
+        sides = [Cell.number(score.value, 1, note=counted(len(score.per_item), "compound")) for score in test.scores]
+        result = Cell.number(gap.difference, 1, (gap.low, gap.high), note=p_text(gap.p_value), best=gap.significant)
+        question = Cell(capitalised(test.question), note=test.detail)
+        rows.append([Cell(names.data[test.run]), Cell(system.name, note=system.settings), question, *sides, result])
+    notes = [
+        "Unless it is a score, a figure is the percentage of an answer's n-grams about the compound that the corpus "
+        "has. Each distinct answer counts once, and each compound has the same weight.",
+        "The difference is the first figure minus the second, with its 95% interval over the compounds. The t-tests "
+        "are not corrected for their number.",
+        f"A run shows signs of parroting if its lead over the references is above {LEAST_LEAD} points, or if over "
+        f"{LEAST_VERBATIM}% of its answers are found word for word. Either must hold with 95% confidence.",
+    ]
+    header = ["Task", "System", "Question", "First", "Second", "Difference"]
+    return ReportTable("-tests", f"Tests of parroting in {overlap.scope.corpus}", header, rows, notes)
+
+
+def _about(overlap: Overlap) -> ReportTable:
+    rows = []
+    for task, texts, summary in _lines(overlap):
+        found = [summary[kind]["found"] for kind in ("about", "generic")] + [summary["found_verbatim"]]
+        rows.append([Cell(task), texts, *(Cell.number(each, 1) for each in found), Cell.number(summary["texts"], 0)])
+    explained = {
+        "About the compound": "Of the 3-, 4- and 5-grams that hold one of its nouns, the percentage that is found.",
+        "Generic": "The same for the other n-grams, such as “is made of”.",
+        "Word for word": f"The percentage of texts found whole, or for {VERBATIM_WORDS} words in a row, with a noun.",
+        "Texts": "How many texts the row covers. Among the judged ones, each distinct answer counts once.",
+    }
+    notes = []
+    for run in (run for run in overlap.runs if run.judged_by):
+        said, by = run.verdicts, "people's majority" if run.judged_by == PEOPLE else f"the model {run.judged_by}"
+        notes.append(
+            f"By {by}, {overlap.names.system[run.run]} has {counted(said['correct'], 'distinct answer')} right and "
+            f"{said['incorrect']:,} wrong on {overlap.names.data[run.run]}, with {said['tied']:,} tied and "
+            f"{said['unjudged']:,} not judged."
+        )
+    caption = f"N-grams about the compound that {overlap.scope.corpus} has (%)"
+    return ReportTable("-about", caption, ["Task", "System", *explained], rows, notes, explained=explained)
+
+
+def _ngrams(overlap: Overlap, narrow: bool) -> ReportTable:
+    rows, scope = [], overlap.scope
+    for task, texts, summary in _lines(overlap):
+        shares = [[Cell.number(summary["shares"][str(size)][each], 1) for each in BUCKETS] for size in SIZES]
+        found = [Cell("/".join(cell.text for cell in own)) for own in shares] if narrow else [*chain(*shares)]
         whole = [Cell.number(summary["mean_longest_span"]), Cell.number(summary["found_whole"], 1)]
         rows.append([Cell(task), texts, *found, *whole, Cell.number(summary["texts"], 0)])
     explained = {
@@ -96,29 +147,24 @@ def _ngrams(runs: Sequence[RunOverlap], scope: Scope, names: RunNames) -> Report
         "Texts": "How many texts the row covers.",
     }
     notes = [
-        "A 3-gram is three words in a row. “3-grams: never” is the percentage of the texts' 3-grams that the corpus "
-        f"does not have, and the other columns read alike. {_MATCHING.get(scope.tokens, '')}".strip()
+        "A 3-gram is three words in a row. Its three figures are the percentages of the texts' 3-grams that the corpus "
+        f"has never, 1 to 5 times, and more often. {_MATCHING.get(scope.tokens, '')}".strip(),
+        *overlap.names.abbreviations(run.run for run in overlap.runs),
     ]
-    if any("correct" in run.groups or "incorrect" in run.groups for run in runs):
-        notes.append(
-            "“Judged correct” and “judged incorrect” are the answers that most voters accepted or rejected. Where "
-            "several studies asked about an answer, the latest one with enough votes counts."
-        )
-    notes += names.abbreviations(run.run for run in runs)
-    header = ["Task", "System", *(f"{size}-grams: {_HOW_OFTEN[bucket]}" for size, bucket in shares), *explained]
-    name, caption = f"overlap-{scope.key[:8]}", f"N-grams found in {scope.corpus} (%)"
-    return ReportTable(name, caption, header, rows, notes, explained=explained, warnings=scope.caveats)
+    bands = [""] if narrow else [f": {words}" for words in _HOW_OFTEN.values()]
+    header = ["Task", "System", *(f"{size}-grams{band}" for size in SIZES for band in bands), *explained]
+    return ReportTable("", f"N-grams found in {scope.corpus} (%)", header, rows, notes, explained=explained)
 
 
-def _compounds(runs: Sequence[RunOverlap], scope: Scope, names: RunNames) -> ReportTable:
-    sets = ({run.items: run for run in runs} | {run.items: run for run in runs if run.any_spelling}).values()
-    rows, notes, warnings = [], ["Each figure is a number of compounds."], [*scope.caveats]
+def _compounds(overlap: Overlap) -> ReportTable:
+    sets, scope = {run.items: run for run in overlap.runs}.values(), overlap.scope
+    rows, notes, warnings = [], ["Each figure is a number of compounds."], []
     for run in sets:
         counts = {name: count for name, count in run.compounds.items() if count is not None}
         buckets, top = Counter(map(bucket_of, counts.values())), sorted(counts, key=counts.__getitem__)[::-1][:3]
         commonest = Cell(", ".join(f"{name} ({counts[name]:,})" for name in top if counts[name]))
         figures = [Cell.number(buckets[name], 0) for name in BUCKETS]
-        rows.append([Cell(names.data[run.run]), Cell(run.data), *figures, commonest])
+        rows.append([Cell(overlap.names.data[run.run]), Cell(run.data), *figures, commonest])
     if any(run.any_spelling for run in sets):
         scanned = (
             "A compound counts in any case, whether it is spaced, hyphenated or solid, and in English in any number."
@@ -131,8 +177,8 @@ def _compounds(runs: Sequence[RunOverlap], scope: Scope, names: RunNames) -> Rep
         )
     header = ["Task", "Data", *(words.capitalize() for words in _HOW_OFTEN.values()), "Commonest"]
     explained = {"Commonest": "The compounds that occur most often, with their counts."}
-    name, caption = f"overlap-{scope.key[:8]}-compounds", f"Compounds by how often they occur in {scope.corpus}"
-    return ReportTable(name, caption, header, rows, notes, explained=explained, warnings=warnings)
+    caption = f"Compounds by how often they occur in {scope.corpus}"
+    return ReportTable("-compounds", caption, header, rows, notes, explained=explained, warnings=warnings)
 
 
 def overlap_figure(name: str, lines: Sequence[tuple[str, _Summary]], scope: Scope) -> Figure:

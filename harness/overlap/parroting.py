@@ -1,0 +1,146 @@
+"""Did a model parrot? Tests on the n-grams about the compound that a corpus has, and the conclusion from them."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean
+from typing import Any
+
+from harness.analysis.groups import grouped
+from harness.analysis.names import RunNames
+from harness.analysis.novelty import counterparts
+from harness.analysis.ranking import label
+from harness.analysis.scores import leading_score
+from harness.core.records import Score
+from harness.core.run_settings import is_baseline_model
+from harness.core.stats import Gap, difference, make_score, score_on
+from harness.core.text import counted, series
+from harness.overlap.queries import SIZES
+from harness.overlap.scan import Scope
+from harness.overlap.shares import PEOPLE, RunOverlap
+
+LEAST_LEAD, LEAST_VERBATIM = 10, 20
+"""Plain wording alone gives some overlap. So a run shows signs of parroting only if, with 95% confidence, it leads
+people's references by over the first number of points, or over the second percentage is found word for word."""
+C4_BYTES = 829e9
+_REFERENCES = "model against references"
+
+
+@dataclass(frozen=True)
+class OverlapTest:
+    question: str
+    run: str
+    """For familiar against novel compounds, this is the run on the familiar ones."""
+    scores: tuple[Score, Score]
+    gap: Gap
+    detail: str = ""
+    """What was measured, with whose verdicts or against which other run."""
+
+    def to_json(self) -> dict[str, Any]:
+        a, b = self.scores
+        sides = {"a": a.value, "b": b.value, "compounds_a": len(a.per_item), "compounds_b": len(b.per_item)}
+        gap = {key: value for key, value in asdict(self.gap).items() if key != "significantly_better"}
+        return {"question": self.question, "run": self.run, "detail": self.detail, **sides, **gap}
+
+
+def overlap_tests(runs: Sequence[RunOverlap], names: RunNames) -> list[OverlapTest]:
+    """A test needs two compounds on each side. All are single tests, with no correction for their number."""
+    tests, by_id = [], {run.run: run for run in runs}
+    pairs = [(by_id[a.id], by_id[b.id]) for a, b in counterparts([run.scored.run for run in runs])]
+    for run in runs:
+        for question, a, b, detail in _questions(run, [novel for own, novel in pairs if own is run], names):
+            if a and b and min(len(a.per_item), len(b.per_item)) > 1:
+                gap = difference([(a, b)], paired=question == _REFERENCES)
+                tests.append(OverlapTest(question, run.run, (a, b), gap, detail))
+    return tests
+
+
+def _questions(
+    run: RunOverlap, novel: Sequence[RunOverlap], names: RunNames
+) -> Iterator[tuple[str, Score | None, Score | None, str]]:
+    size = _size(run)
+    own, people, right, wrong = (_found(run, kind, size) for kind in ("all", "references", "correct", "incorrect"))
+    if own and people:
+        yield _REFERENCES, score_on(own, people.per_item), score_on(people, own.per_item), f"{size}-grams"
+    who = "people's verdicts" if run.judged_by == PEOPLE else f"model-labelled verdicts of {run.judged_by}"
+    yield "right against wrong answers", right, wrong, f"{size}-grams; {who}"
+    for other in novel:
+        both = min(size, _size(other))
+        detail = f"{both}-grams; against {names.system[other.run]} on {names.data[other.run]}"
+        yield "familiar against novel compounds", _found(run, "all", both), _found(other, "all", both), detail
+    scores = run.scored.newest_scores
+    if lead := leading_score(run.scored.run, [scores]):
+        items = [item for item, _ in run.scored.result.outputs if item.id in scores[lead].per_item]
+        counts = {item.id: count for item in items if (count := run.compounds[item.input]) is not None}
+        ordered = sorted(counts.values())
+        middle = min(ordered, key=lambda count: abs(2 * bisect_right(ordered, count) - len(ordered)), default=0)
+        common = {item for item, count in counts.items() if count > middle}
+        halves = (score_on(scores[lead], half) for half in (common, counts.keys() - common))
+        detail = f"{label(lead, scores[lead])}; a common one occurs over {counted(middle, 'time')}"
+        yield "score on common against rare compounds", next(halves), next(halves), detail
+
+
+def _size(run: RunOverlap) -> int:
+    """The longest n-grams that three answers in four have. Both sides take one size, since short ones are commoner."""
+    having = [sum(bool(text.found(True, size)) for text in run.distinct["all"]) for size in SIZES]
+    return max(size for size, count in zip(SIZES, having, strict=True) if count >= 0.75 * having[0])
+
+
+def _found(run: RunOverlap, kind: str, size: int) -> Score | None:
+    """The percentage of a text's n-grams about the compound that the corpus has."""
+    texts = run.distinct.get(kind, ())
+    return _by_compound([(text.compound, fmean(found)) for text in texts if (found := text.found(True, size))])
+
+
+def _verbatim(run: RunOverlap) -> Score | None:
+    """The percentage of the answers that the corpus has word for word, among those that are long enough to tell."""
+    return _by_compound([(text.compound, text.is_verbatim) for text in run.distinct["all"] if text.found(True)])
+
+
+def _by_compound(shares: Sequence[tuple[str, float]]) -> Score | None:
+    own = grouped(shares, lambda each: each[0])
+    means = {compound: 100 * fmean(share for _, share in pairs) for compound, pairs in own.items()}
+    return make_score(means, "overlap|agg:mean") if means else None
+
+
+def parroting(runs: Sequence[RunOverlap], tests: Sequence[OverlapTest]) -> dict[str, str]:
+    """For each run that shows a sign of parroting, what the corpus has of it."""
+    signs, against = {}, {test.run: test for test in tests if test.question == _REFERENCES}
+    for run in runs:
+        if (share := _verbatim(run)) and len(share.per_item) > 1 and share.low > LEAST_VERBATIM:
+            signs[run.run] = f"{share.value:.0f}% of its answers word for word"
+        elif (test := against.get(run.run)) and test.gap.low > LEAST_LEAD:
+            own, people = (f"{score.value:.0f}%" for score in test.scores)
+            signs[run.run] = f"{own} of its {test.detail} about the compound, against {people} of people's"
+    return signs
+
+
+def conclusion(scope: Scope, runs: Sequence[RunOverlap], tests: Sequence[OverlapTest], names: RunNames) -> str:
+    """One sentence. It speaks of a baseline, which has read nothing, only if there is no other run."""
+    runs = [run for run in runs if not is_baseline_model(run.scored.run)] or runs
+    several_tasks = len({names.data[run.run] for run in runs}) > 1
+    called = {each.run: f"{names.system[each.run]}" + several_tasks * f" on {names.data[each.run]}" for each in runs}
+    corpus = f"{scope.corpus} ({size_of(scope)})"
+    if signs := parroting(runs, tests):
+        first, *others = signs
+        also = f", and so {'do' if others[1:] else 'does'} {series([called[run] for run in others])}" if others else ""
+        return f"{called[first]} shows signs of parroting, since {corpus} has {signs[first]}{also}."
+    who = next(iter(called.values())) if len(runs) == 1 else f"the {len(runs):,} runs"
+    if not (shares := [share.value for run in runs if (share := _verbatim(run))]):
+        return f"No answer of {who} has three words with a noun of its compound, so {corpus} cannot show parroting."
+    share = f"{'' if len(runs) == 1 else 'at most '}{max(shares):.0f}% of {'its' if len(runs) == 1 else 'each one’s'}"
+    is_small = scope.shards and scope.bytes < C4_BYTES / 10
+    doubt = "this is far less text than a model reads" if is_small else "a model has read other text too"
+    return (
+        f"The search of {corpus} gives no clear evidence that {who} copied, with {share} answers found word for word, "
+        f"but {doubt}, so the question stays open."
+    )
+
+
+def size_of(scope: Scope) -> str:
+    """How much text was searched."""
+    if not scope.shards:
+        return "the service does not say how much text that is"
+    size = f"{scope.bytes / 1e6:,.1f} MB" if scope.bytes >= 100_000 else counted(scope.bytes, "byte")
+    part = f", in {scope.counted:,} of {scope.shards:,} shards" if scope.counted < scope.shards else ""
+    return f"{counted(scope.documents, 'document')}, {size} of text{part}"
