@@ -124,6 +124,8 @@ class Attributes(Task, Probe):
             "(TACL)"
         ),
         items="statements",
+        claims={"accuracy": "hold which attribute an adjective describes"},
+        control="attribute_baseline_accuracy",
         scores={
             "accuracy": (
                 "Accuracy",

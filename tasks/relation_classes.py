@@ -145,6 +145,8 @@ class RelationClasses(Probe):
         example="“Stone wall” should get the relation of material, and “bread knife” that of purpose.",
         citation="Tratz 2011, Semantically-Enriched Parsing for Natural Language Understanding (PhD thesis)",
         items="compounds",
+        claims={"weighted_f1": "hold more of a compound's relation than its head alone gives away"},
+        control="head_baseline_f1",
         scores={
             "weighted_f1": (
                 "Weighted F1",

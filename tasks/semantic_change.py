@@ -157,7 +157,21 @@ class SemanticChange(Probe):
             f"vectors vary most. Each seed word has one mark, and “{target}” has a mark for each period. At most "
             f"{MOST_DRAWN} occurrences of a word are drawn from each period.",
         )
+        shown.text.append(conclusion(target, periods))
         return shown
+
+
+def conclusion(target: str, periods: list[dict[str, Any]]) -> str:
+    """The first period against the last, for the seed word that gains most."""
+    first, last = periods[0], periods[-1]
+    if first is last:
+        return f"Only one period has enough sentences, so the probe cannot tell whether “{target}” changed."
+    seed = max(first["probability"], key=lambda s: last["probability"][s]["value"] - first["probability"][s]["value"])
+    before, after = first["probability"][seed], last["probability"][seed]
+    shift = f"{before['value']:.2f} in {first['period']} and {after['value']:.2f} in {last['period']}"
+    if after["low"] > before["high"]:
+        return f"The model's vectors suggest that “{target}” moved towards “{seed}”, whose probability is {shift}."
+    return f"The probe finds no clear change in “{target}”. The probability of “{seed}”, which gains most, is {shift}."
 
 
 TASK = SemanticChange

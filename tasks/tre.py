@@ -67,6 +67,9 @@ class TreeReconstruction(Probe):
         example="“Apple juice” should be easy to rebuild from “apple” and “juice”, and “red herring” hard.",
         citation="Andreas 2019, Measuring Compositionality in Representation Learning (ICLR)",
         items="compounds",
+        claims=dict.fromkeys(
+            ("tre_spearman", "cosine_spearman"), "add up better for literal compounds than for idiomatic ones"
+        ),
         scores={
             "tre_spearman": (
                 "TRE against the ratings",

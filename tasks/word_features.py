@@ -121,6 +121,10 @@ class WordFeatures(Probe):
             "Zhou et al. 2025, Rethinking Word Similarity: Semantic Similarity through Classification Confusion (NAACL)"
         ),
         items="words",
+        claims=dict.fromkeys(
+            ("confusion_f1", "cosine_centroids_f1", "cosine_to_centroid_f1", "cosine_each_f1"),
+            "tell the classes of words apart",
+        ),
         scores={
             "confusion_f1": (
                 "Word Confusion",

@@ -94,6 +94,7 @@ class WordSimilarity(Probe):
             "Zhou et al. 2025, Rethinking Word Similarity: Semantic Similarity through Classification Confusion (NAACL)"
         ),
         items="word pairs",
+        claims=dict.fromkeys(("confusion_spearman", "cosine_spearman"), "show which words are similar"),
         scores={
             f"{name}_spearman": (heading, f"Spearman's correlation (-1 to 1) of the data's ratings with {estimate}.")
             for name, (heading, estimate) in METHODS.items()

@@ -226,7 +226,12 @@ def test_files_that_cover_different_items_are_compared_only_on_the_shared_ones(c
     assert "10 to 99 (6 items)" in cli("compare", "all", "fewer").out
 
     report = cli("report", "--output", "site", "--json").json
-    assert [(row["name"], row["rank"]) for row in report["tables"][0]["rows"]] == [("all", 1), ("fewer", None)]
+    rows = {row["name"]: row for row in report["tables"][0]["rows"]}
+    ranked = {name: row["scores"]["compound_spearman_cv"] for name, row in rows.items()}
+    assert (ranked["all"]["value"], ranked["fewer"]["value"]) == (pytest.approx(gap["a"]), pytest.approx(gap["b"]))
+    assert [(row["rank"], ranked[name]["items"]) for name, row in rows.items()] == [(1, 12), (2, 12)]
+    assert rows["all"]["uncut"]["compound_spearman_cv"]["items"] == 14
+    assert "on the 12 compounds that all the ranked rows cover" in report["tables"][0]["finding"]
     section = report["sections"]["compositionality-rated-csv-test-shared"]
     assert section["items"] == {"All": 12, "1 to 9": 6, "10 to 99": 6}
     assert [each["name"] for each in section["systems"]] == ["all", "fewer", "Frequency baseline"]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
+from harness.analysis.comparison import meet_on_shared_items, on_items
 from harness.analysis.groups import ScoredRun, Totals, group_id, group_name, grouped, pool
 from harness.analysis.names import SystemName, about_task, data_key, data_titles, system_names
 from harness.analysis.scores import can_lead, in_task_order, leading_score, merit
@@ -21,7 +22,9 @@ from harness.metrics.registry import about_score
 from harness.people.tally import Tally
 from harness.runs.result import Result
 
-_VERDICTS = {HUMAN: "Human", JUDGE: "Judge (model-labelled)"}
+PUBLISHED_HUMAN = "human_published"
+"""Beside a study of the user's own, a paper's votes have this column, since other people cast them."""
+_VERDICTS = {HUMAN: "Human", JUDGE: "Judge (model-labelled)", PUBLISHED_HUMAN: "Human (published study)"}
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class BoardRow:
     """The test of the leading score against the first row's, with Tukey's correction."""
     against_baseline: dict[str, Gap] = field(default_factory=dict)
     """The test of each main score against the baseline's, with Holm's correction."""
+    uncut: dict[str, Score] = field(default_factory=dict)
+    """Where `scores` has a probe's score on the items that all the rows cover, this has it on the row's own."""
 
     @property
     def run(self) -> Run:
@@ -173,16 +178,35 @@ def make_boards(
         columns = _columns(of_runs, tallies)
         rows = _rows(of_runs, columns)
         whole, unranked = [row for row in rows if not row.why_unranked], [row for row in rows if row.why_unranked]
+        _cut_to_shared_items(whole, columns)
         baseline = next((row for row in reversed(whole) if row.run.is_baseline), None)  # It may have been edited.
         main = [name for name in columns if can_lead(columns[name].score) and any(name in r.scores for r in whole)]
         # Baselines do not count, since a score that only they have would leave every system without a rank.
         systems = [row for row in whole if row.scores and row.is_system] or [row for row in whole if row.scores]
-        lead = rank_by if rank_by in main else leading_score(of_runs[-1].run, [row.scores for row in systems])
+        scores = [row.scores for row in systems]
+        if cut := [row.scores for row in systems if row.uncut]:  # Static vectors lack some of the others' scores.
+            scores = [{name: score for name, score in cut[0].items() if all(name in own for own in cut)}]
+        lead = rank_by if rank_by in main else leading_score(of_runs[-1].run, scores)
         ranked, published = _ranked(whole, lead, main, baseline), _published([row.run for row in of_runs])
         boards.append(
             Board(slugs[key], titles[key], of_runs[0].run, columns, lead, ranked, unranked, baseline, published)
         )
     return boards
+
+
+def _cut_to_shared_items(rows: Sequence[BoardRow], columns: Mapping[str, ScoreColumn]) -> None:
+    """Static vectors lack some words, so a probe's rows are ranked on the items that all of them cover."""
+    for key in columns:
+        members = {row: row.scores[key] for row in rows if key in row.scores and row.run.spec.is_probe}
+        for row in rows:
+            can_join = members and row.run.spec.is_static and all(meet_on_shared_items(row.run, r.run) for r in members)
+            if can_join and (own := row.unlike_score(key)):
+                members[row] = own
+        is_needed = len({(score.signature, frozenset(score.per_item)) for score in members.values()}) > 1
+        if is_needed and (shared := on_items(list(members.values()))):
+            for (row, own), score in zip(members.items(), shared, strict=True):
+                signature = str(score.signed.plus(f"shared:{len(score.per_item)}"))
+                row.uncut[key], row.scores[key] = own, replace(score, signature=signature, counts={})
 
 
 def _slugs(runs: Sequence[Run]) -> dict[Hashable, str]:
@@ -277,13 +301,15 @@ def _signatures(rows: Sequence[BoardRow]) -> dict[str, list[Score]]:
     """By name, one score for each signature, starting with the signature that most ranked runs have, baselines apart.
 
     Of two studies or probes with as many runs, the one with more items comes first. Otherwise the newer signature does.
+    Static vectors count as baselines do, since they can be ranked in any other model's column.
     """
     scores: dict[str, dict[str, Score]] = defaultdict(dict)
     uses: Counter[tuple[str, str, bool]] = Counter()
     for row in rows:
         for name, by_signature in row.scored.scores.items():
             scores[name] |= by_signature
-            uses.update((name, signature, row.run.is_baseline) for signature in by_signature if not row.why_unranked)
+            is_minor = row.run.is_baseline or row.run.spec.is_static
+            uses.update((name, signature, is_minor) for signature in by_signature if not row.why_unranked)
 
     def weight(name: str, score: Score) -> tuple[bool, int, int, int]:
         items = len(score.per_item) if name == HUMAN or score.aggregator != "mean" else 0

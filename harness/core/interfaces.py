@@ -43,6 +43,10 @@ class About:
     """A sentence on how people's line was measured. `describe` gives that line under the key `people`."""
     facts: Mapping[str, str] = field(default_factory=dict)
     """A label for each key of the items' `meta` that the explorer shows. A dict there counts the votes for answers."""
+    claims: Mapping[str, str] = field(default_factory=dict)
+    """For a probe's scores, what a good one shows. It completes "This is evidence that the model's vectors"."""
+    control: str = ""
+    """The name of a probe's score that uses no vectors, and that a claim must beat. By default it must beat chance."""
 
 
 class AnyTask(ABC):

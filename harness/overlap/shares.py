@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 from harness.analysis.groups import ScoredRun
 from harness.core.records import JUDGE, Item, Outputs
-from harness.core.text import match_key
+from harness.core.text import capitalised, match_key
 from harness.data import wordnet
 from harness.judges.interface import CREDIT
 from harness.overlap.queries import BUCKETS, MOST_WORDS, NORMALIZED, SIZES, bucket_of, readings, words
@@ -26,20 +27,29 @@ _VERDICTS = {1.0: "correct", 0.0: "incorrect", 0.5: "tied"}
 Counts = Mapping[str, int | None]
 
 
+class Ngram(NamedTuple):
+    size: int
+    occurrences: int
+    """Of the words exactly as they stand, as the paper counts them."""
+    is_found: bool
+    """Whether the corpus has it in any of its text's `_forms`."""
+    is_about: bool
+    """Whether it holds one of the compound's nouns. Otherwise it is generic."""
+
+
 @dataclass(frozen=True)
 class Wording:
-    """One text on one compound. An n-gram is about the compound if it holds one of its nouns, and else generic."""
+    """One text on one compound."""
 
     compound: str
-    ngrams: Sequence[tuple[int, int, bool]]
-    """Each n-gram's size and count, and whether it is about the compound."""
+    ngrams: Sequence[Ngram]
     longest_span: str
     """Its longest stretch that the corpus has. It is empty if no two neighbouring words occur together."""
     is_whole: bool
     is_verbatim: bool
 
     def found(self, about: bool, size: int | None = None) -> list[bool]:
-        return [count > 0 for its_size, count, own in self.ngrams if own == about and size in (None, its_size)]
+        return [each.is_found for each in self.ngrams if each.is_about == about and size in (None, each.size)]
 
 
 @dataclass(frozen=True)
@@ -81,12 +91,23 @@ class RunOverlap:
         return own | {"paraphrases": list(map(asdict, self.paraphrases))}
 
 
-def spans(outputs: Outputs, normalize: bool, references: bool) -> set[str]:
-    """What must be counted for a run: every span of 2 to 13 words of every text, and each compound as it is typed."""
-    texts = {text for item, given in outputs for text in (*given, *(item.references if references else ()))}
-    split = [words(text, normalize) for text in texts]
-    found = {span for tokens in split for size in range(2, MOST_WORDS + 1) for span in _ngrams(tokens, size)}
-    return (found | {" ".join(words(item.input, normalize)) for item, _ in outputs}) - {""}
+def spans(outputs: Outputs, normalize: bool, is_scan: bool) -> set[str]:
+    """What must be counted for a run. A service is asked for one at a time, so it gets only the answers as they are."""
+    texts = {text for item, given in outputs for text in (*given, *(item.references if is_scan else ()))}
+    found = {" ".join(words(item.input, normalize)) for item, _ in outputs}
+    for tokens in (words(text, normalize) for text in texts):
+        found.update(span for size in range(2, MOST_WORDS + 1) for span in _ngrams(tokens, size))
+        forms = _forms(tokens) if is_scan and not normalize else []
+        found.update(span for form in forms for size in (*SIZES, VERBATIM_WORDS) for span in _ngrams(form, size))
+    return found - {""}
+
+
+def _forms(tokens: Sequence[str]) -> list[Sequence[str]]:
+    """A text as it is, and as running text would have it: with or without a first capital and a full stop."""
+    if len(tokens) < SIZES[0] or not (last := tokens[-1].rstrip(".")):
+        return [tokens]
+    ends = product((tokens[0].lower(), capitalised(tokens[0])), (last, f"{last}."))
+    return [tokens, *([first, *tokens[1:-1], end] for first, end in ends)]
 
 
 def compound_key(item: Item) -> str:
@@ -172,9 +193,11 @@ class Shares:
         tokens = words(text, self._scope.tokens == NORMALIZED)
         is_noun = [not nouns.isdisjoint(re.findall(r"\w+", match_key(token))) for token in tokens]
 
-        def counted(size: int) -> list[tuple[int, int, bool]]:
-            found = enumerate(map(self._counts.get, _ngrams(tokens, size)))
-            return [(size, count, any(is_noun[at : at + size])) for at, count in found if count is not None]
+        def counted(size: int) -> Iterator[Ngram]:
+            in_each_form = zip(*(map(self._counts.get, _ngrams(form, size)) for form in _forms(tokens)), strict=True)
+            for at, counts in enumerate(in_each_form):
+                if counts[0] is not None:
+                    yield Ngram(size, counts[0], any(counts), any(is_noun[at : at + size]))
 
         stretches = (span for size in range(min(MOST_WORDS, len(tokens)), 1, -1) for span in _ngrams(tokens, size))
         longest = next(filter(self._counts.get, stretches), "")
@@ -184,7 +207,7 @@ class Shares:
             ngrams=[ngram for size in SIZES for ngram in counted(size)],
             longest_span=longest,
             is_whole=0 < len(longest.split()) == len(tokens),
-            is_verbatim=any(count and is_about for _, count, is_about in verbatim),
+            is_verbatim=any(each.is_found and each.is_about for each in verbatim),
         )
         return wording
 
@@ -200,7 +223,7 @@ def _nouns(item: Item, is_english: bool) -> set[str]:
 
 def _summary(texts: Sequence[Wording]) -> dict[str, Any]:
     """Shares run from 0 to 100, over all the n-grams of all the texts."""
-    buckets = Counter((size, bucket_of(count)) for text in texts for size, count, _ in text.ngrams)
+    buckets = Counter((each.size, bucket_of(each.occurrences)) for text in texts for each in text.ngrams)
     shares = {}
     for size in SIZES:
         total = sum(buckets[size, bucket] for bucket in BUCKETS)

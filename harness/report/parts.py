@@ -132,8 +132,8 @@ class ReportTable:
     warnings: Sequence[str] = ()
     """What a reader must know before quoting any row. Every format shows these."""
     bars: Bars | None = None
-    models: Sequence[str] = ()
-    """For a leaderboard, the model of each row. The page can filter by it."""
+    keywords: Sequence[str] = ()
+    """For a leaderboard, each row's names and settings. The page's filter finds a row by them too."""
 
     @classmethod
     def of(cls, name: str, caption: str, columns: Sequence[TableColumn], cited: int = 0, **more: Any) -> "ReportTable":

@@ -21,6 +21,10 @@ ABOUT = About(
         "Li 2025, Embedding derived animacy rankings offer insights into the sources of grammatical animacy (NAACL)"
     ),
     items="words",
+    claims={
+        "order_spearman": "put the classes of words in the expected order",
+        "rating_spearman": "order words as the data's ratings do",
+    },
     scores={
         "order_spearman": (
             "Agreement with the order of classes",

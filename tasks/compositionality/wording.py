@@ -38,6 +38,11 @@ ABOUT = About(
         "A Systematic Search for Compound Semantics in Pretrained BERT Architectures (EACL)"
     ),
     items="compounds",
+    claims={
+        "compound_spearman_cv": "tell literal compounds from idiomatic ones",
+        "head_spearman_cv": "show how literal a compound's head is",
+        "modifier_spearman_cv": "show how literal a compound's modifier is",
+    },
     scores={
         **{
             f"{target}_spearman_cv": (

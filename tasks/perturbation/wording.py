@@ -37,6 +37,7 @@ ABOUT = About(
         "Garcia, Vieira, Scarton, Idiart & Villavicencio 2021, Probing for idiomaticity in vector space models (EACL)"
     ),
     items="compounds",
+    claims={f"{edit}_spearman": f"move further for idioms when {how}" for edit, how in EDITS.items()},
     scores={
         f"{edit}_spearman": (
             edit.title(),

@@ -1,17 +1,20 @@
 """What a board found, in the sentences with which the report opens, and what to know before quoting a row."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import mul
 
-from harness.analysis.comparison import meet_on_shared_items
+from harness.analysis.comparison import on_items
 from harness.analysis.groups import has_one_seed
 from harness.analysis.names import data_name, model_name, split_name
 from harness.analysis.ranking import Board, BoardRow, p_text
 from harness.analysis.scores import leading_score
-from harness.core.records import HUMAN, MEANING, OUTDATED
+from harness.core.records import HUMAN, MEANING, OUTDATED, Score
 from harness.core.run_settings import file_of
-from harness.core.text import capitalised, counted, joined, with_full_stop
+from harness.core.stats import difference
+from harness.core.text import capitalised, counted, joined, series, with_full_stop
 from harness.runs.result import TOLERATED_SHARE
 
 _MOST_NAMED = 4
@@ -30,9 +33,11 @@ class Finding:
     measure: str
     """What the leading score measures."""
     warnings: Sequence[str]
+    conclusion: str
+    """For a probe, what the best row's result means."""
 
     def __str__(self) -> str:
-        return f"{self.headline} {self.text}"
+        return joined(" ", self.headline, self.text, self.conclusion)
 
 
 def finding(board: Board) -> Finding:
@@ -40,45 +45,84 @@ def finding(board: Board) -> Finding:
     newest = {row.run.id: row.scored.newest_scores.get(MEANING) for row in board.all_rows}
     if outdated := [run for run, score in newest.items() if score and score.is_outdated]:
         warnings.append(f"A stored Meaning score ranks nothing here, since it {OUTDATED.format(' '.join(outdated))}.")
-    if any(row.totals.warnings or row_warnings(board, row, for_paper=True) for row in leaders):
-        warnings.append("The leading row carries a warning. Read it in the table before quoting this result.")
+    for row in leaders[:_MOST_NAMED]:
+        if row.totals.warnings or row_warnings(board, row, for_paper=True):
+            warnings.append(f"{row.system}: {' '.join(row_warnings(board, row))}")
     text, measure = [_who_was_tested(board)], ""
     if board.lead:
         text += [_against_the_baseline(board, board.lead), *_left_out(board, board.lead)]
         first_sentence = re.split(r"(?<=[.?]) (?=[A-Z])", board.columns[board.lead].explanation)[0]
-        measure = f"{board.heading(board.lead)}: {first_sentence}"
+        direction = "Lower is better." if board.columns[board.lead].score.lower_is_better else ""
+        measure = joined(" ", f"{board.heading(board.lead)}: {first_sentence}", direction)
     if cut := [f"{count:,} from {row.system}" for row in board.rows if (count := row.totals.counts["truncated"])]:
-        text.append(f"Some replies were cut off at the token limit, which may explain a difference: {_names(cut)}.")
+        text.append(f"Some replies were cut off at the token limit, which may explain a difference: {series(cut)}.")
     text += one_seed_note(board.rows)
-    return Finding(_headline(board, leaders), joined(" ", *text), measure, warnings)
+    probed = next((row for row in (*board.rows, *board.unranked) if row.run.display), None)
+    headline = joined(" ", *_own_runs(board), _headline(board, leaders))
+    in_words = conclusion(board, probed, probed.scores) if probed else ""
+    return Finding(headline, joined(" ", *text), measure, warnings, in_words)
+
+
+def _own_runs(board: Board) -> list[str]:
+    """Among published runs, the user's own come first. The headline names those that lead."""
+    rows, ranked = _systems([*board.rows, *board.unranked]), sum(row.rank is not None for row in board.rows)
+    own = [row for row in rows if not row.run.provenance.citation]
+    if not (lead := board.lead) or len(own) == len(rows):
+        return []
+    found, heading, own = [], board.in_a_sentence(lead), [row for row in own if row.rank != 1]
+    for row in own[:_MOST_NAMED]:
+        score = row.scores.get(lead)
+        if score and row.rank:
+            gap = row.against_best
+            how = gap and f", which is {'' if gap.significant else 'not '}significantly behind the best"
+            found.append(f"{row.system} ranks {row.rank} of {ranked} with {_figure(score, True)}{how or ''}.")
+        elif score:
+            covered = f"{len(score.per_item):,} of the {board.about.items}"
+            found.append(f"{row.system} has no rank, since it covers only {covered}. On those it has {_figure(score)}.")
+        else:
+            found.append(f"{row.system} has no rank, since it lacks the others' {heading} score.")
+    return found + [f"The table has {counted(len(own) - _MOST_NAMED, 'more run')} of yours."] * (len(own) > _MOST_NAMED)
+
+
+def _figure(score: Score, with_interval: bool = False) -> str:
+    value, low, high = (f"{each:.{score.digits}f}" for each in (score.value, score.low, score.high))
+    return f"{value} (95% interval {low} to {high})" if with_interval and len(score.per_item) > 1 else value
 
 
 def what_was_tested(board: Board) -> str:
     """Such as: 110 compounds (the test split of the standard data)."""
-    sizes = {len(row.scored.result.wanted) for row in board.rows or board.unranked}
-    count, most, data = max(sizes), "up to " if len(sizes) > 1 else "", data_name(board.all_rows[0].run)
+    rows, data = board.rows or board.unranked, data_name(board.all_rows[0].run)
+    sizes = {len(row.scored.result.wanted) for row in rows}
+    most, count = "up to " if len(sizes) > 1 else "", max(sizes)
+    covered = {len(row.scores[key].per_item) for row in rows for key in board.lead_first[:1] if key in row.scores}
+    if all(row.run.display for row in rows) and covered and max(covered) < count:  # A probe leaves items out.
+        most = f"{'up to ' if len(covered) > 1 else ''}{max(covered):,} of the "
     part = "" if any(not row.run.item_set.limit for row in board.all_rows) else "a part of "
-    return f"{most}{count:,} {board.about.items} ({part}the {split_name(board.run.item_set.split)} split of the {data})"
+    return f"{most}{so_many(board, count)} ({part}the {split_name(board.run.item_set.split)} split of the {data})"
+
+
+def so_many(board: Board, count: int) -> str:
+    return counted(count, board.about.items.removesuffix("s"), board.about.items)
+
+
+def own_first(rows: Sequence[BoardRow]) -> list[BoardRow]:
+    """The user's own runs, then published ones, and then the baselines."""
+    return sorted(rows, key=lambda row: (not row.is_system, bool(row.run.provenance.citation)))
 
 
 def _systems(rows: Sequence[BoardRow]) -> list[BoardRow]:
     return [row for row in rows if row.is_system]
 
 
-def _names(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMED:
-        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} more"]
-    return joined(" and ", ", ".join(names[:-1]), names[-1])
-
-
 def _who_was_tested(board: Board) -> str:
     rows = _systems(board.rows) or _systems(board.unranked) or board.rows or board.unranked
+    rows = own_first(rows)
     # A file of predictions goes by its run's name. Two models may have the same short name, and still count as two.
     named = [(row.run.model, row.system.name if file_of(row.run) else model_name(row.run)) for row in rows]
     models = [name for _, name in dict.fromkeys(named)]
     if board.rows and rows[0].why_unranked:
         return joined(" ", f"Only the baseline covers all {what_was_tested(board)}.", _partial_score(board))
-    who = f"{len(models)} models ({_names(models)})" if len(models) > _MOST_NAMED else _names(models)
+    who = f"{len(models)} models ({series(models)})" if len(models) > _MOST_NAMED else series(models)
     settings = f", as {len(rows)} systems with different settings" if len(rows) > len(models) else ""
     return f"{who} {'was' if len(models) == 1 else 'were'} tested on {what_was_tested(board)}{settings}."
 
@@ -91,16 +135,15 @@ def _headline(board: Board, leaders: Sequence[BoardRow]) -> str:
         remedy = "The answers need people's votes or a model judge first." if is_judgeable else ""
         return f"These runs have no score, so nothing is ranked. {remedy}".strip()
     score, heading = leaders[0].scores[lead], board.in_a_sentence(lead)
-    places = score.digits
-    span = f" (95% interval {score.low:.{places}f} to {score.high:.{places}f})" if len(score.per_item) > 1 else ""
     judged = f" on {len(score.per_item):,} judged {board.about.items}" if board.columns[lead].name == HUMAN else ""
-    names, others = _names([str(row.system) for row in leaders]), [row for row in board.rows if (row.rank or 0) > 1]
-    value = f"{score.value:.{places}f}"
+    if lead in leaders[0].uncut:
+        judged = f" on the {so_many(board, len(score.per_item))} that all the ranked rows cover"
+    names, others = series([str(row.system) for row in leaders]), [row for row in board.rows if (row.rank or 0) > 1]
     if len(leaders) > 1:
-        return f"{names} share the lead on {heading} with {value}{judged}. {_lead_over(others)}".strip()
+        return f"{names} share the lead on {heading} with {_figure(score)}{judged}. {_lead_over(others)}".strip()
     if not others:
-        return f"{names} scores {value}{span} on {heading}{judged}. No other row can be ranked against it."
-    return f"{names} leads on {heading} with {value}{span}{judged}. {_lead_over(others)}".strip()
+        return f"{names} scores {_figure(score, True)} on {heading}{judged}. No other row can be ranked against it."
+    return f"{names} leads on {heading} with {_figure(score, True)}{judged}. {_lead_over(others)}".strip()
 
 
 def _partial_score(board: Board) -> str:
@@ -109,8 +152,8 @@ def _partial_score(board: Board) -> str:
     if len(rows) != 1 or not (lead := leading_score(rows[0].run, [rows[0].scores])):
         return ""
     score, system = rows[0].scores[lead], rows[0].system
-    value, count = f"{score.value:.{score.digits}f}", len(score.per_item)
-    return f"On {count:,} of the {board.about.items}, {system} scores {value} on {board.in_a_sentence(lead)}."
+    part = f"{len(score.per_item):,} of the {board.about.items}"
+    return f"On {part}, {system} scores {_figure(score)} on {board.in_a_sentence(lead)}."
 
 
 def _lead_over(others: Sequence[BoardRow]) -> str:
@@ -121,11 +164,11 @@ def _lead_over(others: Sequence[BoardRow]) -> str:
     if not close:
         if len(tested) == 1:
             return f"The lead over {tested[0][0].system} is significant ({p_text(tested[0][1].p_value)})."
-        return f"The lead is significant against all {len(tested)} other rows."
+        return f"The lead is significant against {_all(len(tested))} other rows."
     if len(close) == 1:
         over = f"The lead over {close[0][0].system} is not significant ({p_text(close[0][1].p_value)})"
     elif len(close) == len(tested):
-        over = f"The lead is not significant against any of the {len(tested)} other rows"
+        over = f"The lead is not significant against {'either' if len(close) == 2 else 'any'} of the other rows"
     else:
         over = f"The lead over {len(close)} of the {len(tested)} other rows is not significant"
     rest = len(tested) - len(close)
@@ -144,43 +187,67 @@ def _against_the_baseline(board: Board, lead: str) -> str:
     better, score = sum(gap.significantly_better for gap in gaps), board.baseline.scores[lead]
     relation = "better"
     if not better and all(gap.significant for gap in gaps):
-        who, relation = "The system is" if len(gaps) == 1 else f"All {len(gaps)} systems are", "worse"
+        who, relation = "The system is" if len(gaps) == 1 else f"{capitalised(_all(len(gaps)))} systems are", "worse"
     elif len(gaps) == 1:
         who = "The system is" if better else "The system is not"
     elif better in (0, len(gaps)):
-        who = f"All {len(gaps)} systems are" if better else f"None of the {len(gaps)} systems is"
+        none = "Neither system is" if len(gaps) == 2 else f"None of the {len(gaps)} systems is"
+        who = f"{capitalised(_all(len(gaps)))} systems are" if better else none
     else:
         who = f"{better} of the {len(gaps)} systems {'is' if better == 1 else 'are'}"
-    value = f"{score.value:.{score.digits}f}"
-    return f"{who} significantly {relation} than a baseline that understands nothing, which scores {value}."
+    return f"{who} significantly {relation} than a baseline that understands nothing, which scores {_figure(score)}."
+
+
+def _all(count: int) -> str:
+    return "both" if count == 2 else f"all {count:,}"
 
 
 def _left_out(board: Board, lead: str) -> list[str]:
     """What the ranking does not cover."""
     systems, found = _systems(board.rows), []
-    unranked = [row for row in systems if row.rank is None]
-    if any(row.run.spec.is_static for row in unranked) and shared_item_rows(board):
-        found.append("Static vectors are compared with the others under the table, on the items that all cover.")
-        unranked = [row for row in unranked if not row.run.spec.is_static]
-    unlike = [bool(row.unlike_score(lead)) for row in unranked]
+    unlike = [bool(row.unlike_score(lead)) for row in systems if row.rank is None]
     heading = board.in_a_sentence(lead)
     for count, what in ((unlike.count(False), f"no {heading} score"), (sum(unlike), f"{heading} from other settings")):
         if count:
             found.append(f"{count} of the systems {'has' if count == 1 else 'have'} {what}, and so no rank.")
     studies = [key for key, column in board.columns.items() if column.name == HUMAN]
     if lead not in studies and (judged := sum(any(key in row.scores for key in studies) for row in systems)):
-        found.append(f"People judged {judged} of the {len(systems)} systems, and the table has their score too.")
+        who = "the system" if len(systems) == 1 else f"{judged} of the {len(systems)} systems"
+        found.append(f"People judged {who}, and the table has their score too.")
     if count := len(_systems(board.unranked)):
         runs = "One run is" if count == 1 else f"Another {count} runs are"
         found.append(f"{runs} incomplete or limited, and not ranked.")
     return found
 
 
-def shared_item_rows(board: Board) -> list[BoardRow]:
-    """The rows that can be set beside the board's first static vectors, if there are at least two."""
-    static = next((row for row in board.rows if row.run.spec.is_static), None)
-    rows = [row for row in board.rows if static and meet_on_shared_items(static.run, row.run)]
-    return rows if len(rows) > 1 else []
+def conclusion(board: Board, row: BoardRow, scores: Mapping[str, Score]) -> str:
+    """What a probe's result means, in words. A probe without a score ends its own text with that."""
+    about = board.about
+    keys = [key for key in board.lead_first if key in scores and (key in about.claims or not about.claims)]
+    if not keys:
+        return row.run.display.text[-1] if row.run.display and row.run.display.text and not scores else ""
+    score, heading = scores[keys[0]], board.in_a_sentence(keys[0])
+    claim = f"the vectors of {row.system} {about.claims.get(keys[0], 'hold what this probe looks for')}"
+    if about.control in scores and (both := on_items([score, scores[about.control]])):
+        gap, line = difference([(both[0], both[1])]), f"{board.in_a_sentence(about.control)} ({_figure(both[1])})"
+        is_better, is_worse = gap.significantly_better, gap.significant
+    elif (chance := _chance(score)) is not None:
+        line, sides = f"chance ({chance:.{score.digits}f})", (score.low > chance, score.high < chance)
+        is_better, is_worse = sides[::-1] if score.lower_is_better else sides
+    else:
+        return f"The probe has no line of chance for {heading}, so this score alone does not show whether {claim}."
+    how = "significantly better" if is_better else "significantly worse" if is_worse else "not significantly better"
+    return f"This is {'' if is_better else 'no '}evidence that {claim}, since {heading} is {how} than {line}."
+
+
+def _chance(score: Score) -> float | None:
+    """For an F1, it is the better of guessing each class as often as it occurs, and of always naming the commonest."""
+    if not score.aggregator.endswith("_f1"):
+        return {"spearman": 0.0, "partial_spearman": 0.0, "auc": 0.5}.get(score.aggregator)
+    sizes = Counter(true for _, true in (score.seeds or [score])[0].per_item.values())
+    shares = sorted(size / sizes.total() for size in sizes.values())
+    weights = shares if score.aggregator == "weighted_f1" else [1 / len(shares)] * len(shares)
+    return max(sum(map(mul, weights, shares)), weights[-1] * 2 * shares[-1] / (1 + shares[-1]))
 
 
 def one_seed_note(rows: Sequence[BoardRow]) -> list[str]:
@@ -213,7 +280,7 @@ def _part_covered(board: Board, row: BoardRow) -> str:
         parts.append(f"Incomplete: {len(result.outputs):,} of {counts['items']:,} {items} have answers; {causes}.")
     if limit := row.run.item_set.limit:
         drawn = "" if (seed := row.run.provenance.limit_seed) is None else f", drawn with seed {seed}"
-        parts.append(f"Tested on {limit:,} {items} only{drawn}.")
+        parts.append(f"Tested on {so_many(board, limit)} only{drawn}.")
     return " ".join(parts)
 
 

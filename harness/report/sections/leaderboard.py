@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.analysis.groups import group_score_json, votes_in
 from harness.analysis.names import SystemName, model_name
-from harness.analysis.ranking import Board, BoardRow, label, p_text, peoples_line
+from harness.analysis.ranking import PUBLISHED_HUMAN, Board, BoardRow, label, p_text, peoples_line
 from harness.analysis.scores import can_lead, merit, seed_sd, seeds_note
 from harness.core.provenance import BY_OTHERS
 from harness.core.records import HUMAN, JUDGE, PROBE_LEFT_OUT, Score
@@ -19,7 +19,7 @@ from harness.core.text import joined
 from harness.judges.local_judge import judge_note
 from harness.report.parts import Bars, Cell, Figure, Material, ReportTable, Section, TableColumn
 from harness.report.render.figures import BLUE, COLOURS, VERMILION, Mark, Plane, RowChart, row_chart
-from harness.report.sections.findings import finding, one_seed_note, row_warnings, what_was_tested
+from harness.report.sections.findings import finding, one_seed_note, row_warnings, so_many, what_was_tested
 from harness.runs.result import TOLERATED_SHARE, details_of
 
 _TEST = f"a paired t-test at p < {ALPHA}, corrected for the number of rows"
@@ -27,6 +27,7 @@ _SUSPECT = (
     "A suspect answer is a reply in which it is not clear which part is the answer, such as one with an apology or a "
     "preamble. It is scored all the same."
 )
+_ID = "Commands such as `harness show` take this id."
 _COUNTS = {
     "Answered": "How many of the items have an answer.",
     "Answers each": "How many answers the system gave for each item.",
@@ -120,6 +121,9 @@ def _leaderboard(board: Board, rows: list[BoardRow], paper_keys: Sequence[str]) 
     caption = "Coverage and other scores" if has_coverage else "Other scores"
     more = [ReportTable.of(f"{stem}-scores", caption, [system, *further])] if further else []
     in_paper = {key: scores[key] for key in [key for key in paper_keys if key in board.columns] or own}
+    in_paper |= {key: scores[key] for key in keys if key == PUBLISHED_HUMAN and HUMAN in in_paper}
+    settings, ids = _all_settings(rows), [Cell(row.id) for row in rows]
+    listed = [system, TableColumn("Settings", list(map(Cell, settings))), TableColumn("Id", ids, _ID)]
     return ReportTable.of(
         stem,
         board.title if is_ranked else f"{board.title}: incomplete and limited runs, which are not ranked",
@@ -130,17 +134,19 @@ def _leaderboard(board: Board, rows: list[BoardRow], paper_keys: Sequence[str]) 
         warnings=[*shared, *_judge_warnings(board, keys)],
         records=[*(_row_record(board, row) for row in rows), *map(_paper_record, papers)],
         more=[*more, *_count_tables(stem, rows)],
-        folded=[_settings_table(stem, rows)],
+        folded=[ReportTable.of(f"{stem}-settings", "All settings", listed)],
         for_paper=_for_paper(board, rows, [*rank, system], in_paper, form),
         bars=_bars(board, lead) if lead else None,
-        models=[model_name(row.run) for row in rows],
+        keywords=[f"{row.name} {row.run.model} {row.id} {words}" for row, words in zip(rows, settings, strict=True)],
     )
 
 
 def _lines_below(board: Board, rows: Sequence[BoardRow]) -> _Papers:
     """The rows that are no runs: people's line, which has no citation, and the figures that papers give."""
     line = {key: value for key, value in peoples_line(rows).items() if key in board.columns}
-    return [*([{"system": "People", "scores": line}] if line else []), *(board.published if rows is board.rows else ())]
+    apart = {HUMAN: PUBLISHED_HUMAN} if HUMAN in board.columns else {}
+    papers = [{**each, "scores": {apart.get(k, k): v for k, v in each["scores"].items()}} for each in board.published]
+    return [*([{"system": "People", "scores": line}] if line else []), *(papers if rows is board.rows else ())]
 
 
 def _source(line: Mapping[str, Any], if_published: str) -> str:
@@ -189,14 +195,16 @@ def _score_column(board: Board, rows: Sequence[BoardRow], key: str, papers: _Pap
 
 def _score_cell(board: Board, row: BoardRow, key: str) -> Cell:
     if unlike := row.unlike_score(key):
-        why = "not ranked" if row.run.spec.is_static else "computed with other settings, so not compared"
-        return Cell.score(unlike, warning=joined("; ", why, unlike.caveat), group="unlike")
+        warning = joined("; ", "computed with other settings, so not compared", unlike.caveat)
+        return Cell.score(unlike, warning=warning, group="unlike")
     if not (score := row.scores.get(key)):
         return Cell("–")
     items, warning = "", score.caveat
+    if (own := row.uncut.get(key)) and len(own.per_item) > len(score.per_item):
+        items = f"{own.value:.{own.digits}f} on its own {so_many(board, len(own.per_item))}"
     if tally := board.columns[key].tally:
         votes, wanted = votes_in(tally, (member.run for member in row.members))
-        items = f"{len(score.per_item):,} {board.about.items}"
+        items = so_many(board, len(score.per_item))
         warning = f"{wanted - votes:,} of {wanted:,} votes are missing" if votes < wanted else ""
     note = joined("; ", items, seeds_note(score, len(row.members)))
     return Cell.score(score, note=note, warning=warning, group=row.scored.sampling if score.coverage_of else "")
@@ -207,7 +215,7 @@ def _test_columns(board: Board, lead: str) -> list[TableColumn]:
         if gap is None:
             return Cell("–")
         text = "Not significant" if not gap.significant else "Better" if gap.significantly_better else "Worse"
-        return Cell(text, note=f"{gap.difference:+.{row.scores[lead].digits}f}, {p_text(gap.p_value)}")
+        return Cell(text, gap.difference, note=f"{gap.difference:+.{row.scores[lead].digits}f}, {p_text(gap.p_value)}")
 
     score, rows, columns = board.in_a_sentence(lead), board.rows, []
     if any(row.against_best for row in rows):
@@ -215,10 +223,10 @@ def _test_columns(board: Board, lead: str) -> list[TableColumn]:
             f"The gap to the first row on {score}, and whether it is more than chance ({_TEST}). “Not significant” "
             "means that these items cannot tell the two apart, not that they are equally good."
         )
-        cells = [Cell("Best"), *(verdict(row, row.against_best) for row in rows[1:])]
+        cells = [Cell("Best", 0), *(verdict(row, row.against_best) for row in rows[1:])]
         columns.append(TableColumn("Against the best", cells, explanation))
     if any(lead in row.against_baseline for row in rows):
-        cells = [Cell("Baseline") if r is board.baseline else verdict(r, r.against_baseline.get(lead)) for r in rows]
+        cells = [Cell("Baseline", 0) if r is board.baseline else verdict(r, r.against_baseline.get(lead)) for r in rows]
         columns.append(TableColumn("Against the baseline", cells, f"The same test of {score}, against the baseline."))
     return columns
 
@@ -261,16 +269,15 @@ def _count_cells(row: BoardRow) -> list[Cell]:
     ]
 
 
-def _settings_table(stem: str, rows: Sequence[BoardRow]) -> ReportTable:
-    cells = []
+def _all_settings(rows: Sequence[BoardRow]) -> list[str]:
+    found = []
     for row, own in zip(rows, settings_of([row.run for row in rows]), strict=True):
         if row.seeds:
             own["seed"] = Setting("seed", " and ".join(str(member.run.seed) for member in row.seeds))
         unsaid = ("model", "reading", "plugin", *(["fresh"] if row.run.take <= 0 else []))
         words = ", ".join(each.words for name, each in own.items() if name not in unsaid and each.label != "None")
-        cells.append([system_cell(row), Cell(words if words and row.is_system else "–"), Cell(row.id)])
-    explained = {"Id": "Commands such as `harness show` take this id."}
-    return ReportTable(f"{stem}-settings", "All settings", ["System", "Settings", "Id"], cells, explained=explained)
+        found.append(words if words and row.is_system else "–")
+    return found
 
 
 def _bars(board: Board, lead: str) -> Bars:
@@ -292,6 +299,7 @@ def _notes(board: Board, rows: Sequence[BoardRow], lead: str | None, papers: _Pa
             notes.append(f"A run without {board.in_a_sentence(lead)} has no rank.{remedy}")
         if any(unlike):
             notes.append("A score that was computed with other settings than its column's is not ranked or tested.")
+    notes += _shared_notes(board, rows)
     if any("set of answers" in row.system.settings for row in rows):
         notes.append("A further set of answers comes from asking the same model the same questions again.")
     if any(row.scores for row in rows):
@@ -317,15 +325,20 @@ def _notes(board: Board, rows: Sequence[BoardRow], lead: str | None, papers: _Pa
     return notes + _line_notes(board, papers, "The published rows are from {}.".format)
 
 
+def _shared_notes(board: Board, rows: Sequence[BoardRow]) -> list[str]:
+    sizes = sorted({len(row.scores[key].per_item) for row in rows for key in row.uncut})
+    shared = f"{' or '.join(f'{size:,}' for size in sizes)} {board.about.items}"
+    return [f"Where the rows cover different items, a score is computed on the {shared} that all cover."] * bool(sizes)
+
+
 def _judge_warnings(board: Board, keys: Iterable[str]) -> list[str]:
     judges = [column.score for key, column in board.columns.items() if key in keys and column.name == JUDGE]
     return list(dict.fromkeys(note for score in judges if (note := judge_note(score.signature))))
 
 
 def _signature_notes(board: Board, keys: Iterable[str]) -> list[str]:
-    keys = [key for key in keys if key in board.columns]
-    unlike = [score.signature for key in keys for row in board.all_rows if (score := row.unlike_score(key))]
-    return [f"Signature: {each}" for each in dict.fromkeys([*(board.signatures[key] for key in keys), *unlike])]
+    scores = (row.scores.get(key) or row.unlike_score(key) for key in keys for row in board.rows + board.unranked)
+    return [f"Signature: {each}" for each in dict.fromkeys(score.signature for score in scores if score)]
 
 
 def _origins(rows: Sequence[BoardRow]) -> list[str]:
@@ -363,7 +376,7 @@ def _for_paper(
         columns.append(replace(column, cells=[replace(cell, interval="") for cell in cells] if at else cells))
     cells = [cell for column in columns for cell in column.cells]
     symbols, seeds = {sign for cell in cells for sign in cell.symbol}, sorted({len(r.seeds) for r in rows if r.seeds})
-    judges = [board.columns[key] for key in scores if board.columns[key].name == JUDGE]
+    judges = [column for key, column in board.columns.items() if key in scores and column.name == JUDGE]
     has_suspects = any("suspect" in cell.warning for cell in cells)
     unshown = "" if lead in scores else ", which is not shown"
     notes = [
@@ -373,6 +386,7 @@ def _for_paper(
         "Brackets hold 95% intervals." if any(cell.interval for cell in cells) else "",
         "The best value of each score is bold." if any(cell.best for cell in cells) else "",
         f"Scores with a standard deviation (SD) are means over {' or '.join(map(str, seeds))} seeds." if seeds else "",
+        *_shared_notes(board, rows),
         *one_seed_note(rows),
         "≈ Not significantly different from the best." if "≈" in symbols else "",
         "† Not significantly better than the baseline." if "†" in symbols else "",
@@ -424,6 +438,7 @@ def _row_json(board: Board, row: BoardRow) -> dict[str, Any]:
         "samples": row.scored.samples,
         "coverage_ranks": {} if row.why_unranked else _coverage_ranks(board, row),
         "scores": {name: group_score_json(score) for name, score in row.scores.items()},
+        **({"uncut": {name: group_score_json(score) for name, score in row.uncut.items()}} if row.uncut else {}),
         "details": details_of(row.results),
         "counts": totals.counts,
         "tokens": asdict(totals.tokens),

@@ -7,14 +7,13 @@ from functools import partial
 from typing import Any
 
 from harness.analysis.comparison import FEWEST_ITEMS, item_groups, on_items
-from harness.analysis.ranking import Board, BoardRow
-from harness.analysis.scores import leading_score
+from harness.analysis.ranking import Board
 from harness.core.records import Score
 from harness.core.runs import Run
 from harness.core.text import joined, one_line
 from harness.report.parts import Cell, Figure, Material, ReportTable, Section
 from harness.report.render.figures import HeatMap, Mark, Plane
-from harness.report.sections.findings import sentence, shared_item_rows
+from harness.report.sections.findings import conclusion, sentence
 from harness.report.sections.leaderboard import system_cell
 from harness.runs.result import score_json
 
@@ -25,7 +24,7 @@ _ALL = "All"
 def probe_sections(material: Material) -> list[Section]:
     sections = []
     for board in material.boards:
-        sections += _shared_item_sections(board)
+        sections += _group_sections(board)
         for row in board.all_rows:
             if display := (run := row.run).display:
                 name, title = f"probe-{run.id}", f"{board.about.title}: {row.system}"
@@ -33,7 +32,8 @@ def probe_sections(material: Material) -> list[Section]:
                 tables = [replace(each, caption=f"{each.caption}: {row.system}") for each in probe_tables(run)]
                 figures = [probe_figure(f"{name}-figure-{at}", plot) for at, plot in enumerate(display.figures, 1)]
                 data = {"run": run.id, "details": run.details}
-                sections.append(Section(name, title, text, tables, figures, data, warnings, under=board.slug))
+                answer = conclusion(board, row, row.scores | row.uncut) if row.scores else ""
+                sections.append(Section(name, title, text, tables, figures, data, warnings, board.slug, answer=answer))
     return sections
 
 
@@ -104,27 +104,18 @@ def _draw_series(plane: Plane, series: list[tuple[Any, Mark]], as_lines: bool, f
     plane.finish(figure, axes)
 
 
-def _shared_item_sections(board: Board) -> list[Section]:
-    """There is none if the leaderboard can rank the static vectors against all the others."""
-    rows, noun = shared_item_rows(board), board.about.items
-    in_all = {key: each.score for key, each in board.columns.items() if rows and all(_score(row, key) for row in rows)}
-    key = leading_score(board.run, [in_all])
-    if not key or (key == board.lead and all(row.rank for row in rows)):
+def _group_sections(board: Board) -> list[Section]:
+    """Static vectors beside the other ranked rows, in each of the probe's groups of items."""
+    key, noun, rows = board.lead or "", board.about.items, [row for row in board.rows if board.lead in row.uncut]
+    if not (groups := item_groups(row.run for row in rows)):
         return []
-    lines = [(str(row.system), system_cell(row), score) for row in rows if (score := _score(row, key))]
-    shared = set.intersection(*(set(score.per_item) for _, _, score in lines))
-    members = {_ALL: shared}
-    text = [
-        "Static vectors read no sentences and may lack some words, so the leaderboard cannot rank them against every "
-        f"other system. Here, {board.in_a_sentence(key)} is computed again on the {len(shared):,} {noun} that all "
-        "these systems cover."
-    ]
-    if groups := item_groups(row.run for row in rows):
-        members |= {label: own for label, ids in groups.members.items() if (own := shared.intersection(ids))}
-        text.append(f"{groups.explanation} A group needs {FEWEST_ITEMS} {noun} for a score.")
-        owner = next(row for row in rows if row.run is groups.run)
-        if groups.baseline and (baseline := _score(owner, groups.baseline)):
-            lines.append((board.heading(groups.baseline), Cell(board.heading(groups.baseline)), baseline))
+    lines = [(str(row.system), system_cell(row), row.scores[key]) for row in rows]
+    shared = set(lines[0][2].per_item)
+    members = {_ALL: shared} | {name: own for name, ids in groups.members.items() if (own := shared.intersection(ids))}
+    text = [f"{groups.explanation} A group needs {FEWEST_ITEMS} {noun} for a score."]
+    owner = next(row for row in rows if row.run is groups.run)
+    if groups.baseline and (baseline := owner.scored.newest_scores.get(groups.baseline)):
+        lines.append((board.heading(groups.baseline), Cell(board.heading(groups.baseline)), baseline))
     grid = {
         system: {label: part[0] if (part := on_items([score], ids)) else None for label, ids in members.items()}
         for system, _, score in lines
@@ -139,12 +130,8 @@ def _shared_item_sections(board: Board) -> list[Section]:
         for system, own in grid.items()
     ]
     data = {"score": key, "items": {label: len(ids) for label, ids in members.items()}, "systems": systems}
-    figures = _group_figures(f"{name}-figure", groups.title, board.heading(key), grid) if groups else []
+    figures = _group_figures(f"{name}-figure", groups.title, board.heading(key), grid)
     return [Section(name, title, text, [table], figures, data, under=board.slug)]
-
-
-def _score(row: BoardRow, key: str) -> Score | None:
-    return row.scores.get(key) or row.unlike_score(key)
 
 
 def _group_figures(name: str, x: str, y: str, grid: Mapping[str, Mapping[str, Score | None]]) -> list[Figure]:

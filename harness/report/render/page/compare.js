@@ -4,13 +4,16 @@
 function comparedScore(heading, a, b, test, sign) {
   const cell = (...children) => element("td", "number", ...children);
   const shown = (value) => value.toFixed((a ?? b).digits);
-  const row = element("tr", "", element("th", "", heading), ...[a, b].map((own) => cell(own ? shown(own.value) : "–")));
-  const finish = (gap, ...verdict) => (row.append(gap, element("td", "", ...verdict)), row);
+  // Where the two cover different items, the test ends with their scores on the shared ones, and how many those are.
+  const [difference, low, high, p, winner, ...shared] = test ?? [];
+  const values = shared.length ? (sign > 0 ? [shared[0], shared[1]] : [shared[1], shared[0]]) : [a?.value, b?.value];
+  const name = element("th", "", heading, shared.length ? element("small", "", `on ${shared[2]} shared items`) : "");
+  const row = element("tr", "", name, ...values.map((value) => cell(value === undefined ? "–" : shown(value))));
+  const finish = (gap, ...verdict) => (row.append(gap, element("td", "verdict", ...verdict)), row);
   if (!a || !b) return finish(cell("–"), "Only one of the two has this score.");
-  if (test === null) return finish(cell("–"), "The two scores cover different items.");
+  if (test === null) return finish(cell("–"), "The two scores differ in their items or settings.");
   if (!test) return finish(cell("–"), "This page does not hold the test. The command below gives it.");
 
-  const [difference, low, high, p, winner] = test;
   const ends = sign > 0 ? [low, high] : [-high, -low];
   const span = element("small", "span", `[${ends.map(shown).join(", ")}]`);
   const better = `The ${sign * winner > 0 ? "first" : "second"} is significantly better.`;

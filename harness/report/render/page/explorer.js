@@ -2,7 +2,8 @@
 
 function startExplorer() {
   const byId = (id) => document.getElementById(id);
-  const [search, boardChoice, scoreChoice, orderChoice] = ["search", "board", "metric", "order"].map(byId);
+  const [search, boardChoice, systemChoice] = ["search", "board", "system"].map(byId);
+  const [scoreChoice, orderChoice] = ["metric", "order"].map(byId);
   const boards = JSON.parse(byId("explorer-index").textContent);
   const LISTED_AT_FIRST = 500;
   const board = () => boards[boardChoice.selectedIndex];
@@ -14,6 +15,15 @@ function startExplorer() {
   function answersOfBoard() {
     board().answers ??= JSON.parse(byId(`explorer-answers-${boardChoice.selectedIndex}`).textContent);
     return board().answers;
+  }
+
+  const chosenRun = () => (systemChoice.selectedIndex ? Number(systemChoice.value) : null);
+
+  // The chosen system's score on an item, or else the mean over the systems.
+  function scoreOn(at) {
+    if (chosenRun() === null) return score().means[at];
+    const value = answersOfBoard().items[at].runs[chosenRun()][0][scoreChoice.selectedIndex];
+    return value === null ? null : value / 10;
   }
 
   function answerLine(item, [position, count, matches, warning, raw], isAlone) {
@@ -38,6 +48,7 @@ function startExplorer() {
       view.append(element("details", "", element("summary", "", `References (${references.length})`), list));
     }
     item.runs.forEach(([values, answers], run) => {
+      if (run !== (chosenRun() ?? run)) return;
       const lines = answers.map((answer) => answerLine(item, answer, answers.length === 1));
       const value = score() ? element("b", "", tenths(values[scoreChoice.selectedIndex])) : element("b");
       const list = element("ul", "", ...(lines.length ? lines : [element("li", "", element("small", "", "No answer."))]));
@@ -47,7 +58,7 @@ function startExplorer() {
   }
 
   function listLine(at, isOpen) {
-    const figures = score() ? [score().means[at], score().spreads[at]].map(figure) : [`${board().distinct[at]}`];
+    const figures = score() ? [scoreOn(at), score().spreads[at]].map(figure) : [`${board().distinct[at]}`];
     const name = element("span", "input", board().inputs[at]);
     const summary = element("summary", "", name, ...figures.map((text) => element("span", "number", text)));
     const line = element("details", "item", summary);
@@ -63,7 +74,7 @@ function startExplorer() {
     if (orderChoice.value === "alphabet") return 0;
     if (!score()) return -board().distinct[at];
     const isHardest = orderChoice.value === "hardest";
-    const value = (isHardest ? score().means : score().spreads)[at];
+    const value = isHardest ? scoreOn(at) : score().spreads[at];
     return value === null ? Number.MAX_VALUE : isHardest && !score().lower_is_better ? value : -value;
   }
 
@@ -86,18 +97,20 @@ function startExplorer() {
     const found = matching(board(), query).sort(
       (a, b) => (query && isExact(b) - isExact(a)) || orderKey(a) - orderKey(b) || inputs[a].localeCompare(inputs[b]),
     );
+    const all = `${inputs.length} ${inputs.length === 1 ? noun.replace(/s$/, "") : noun}`;
     byId("found").replaceChildren(
-      query ? `${found.length} of ${inputs.length} ${noun} match here.` : `${inputs.length} ${noun} are listed.`,
+      query ? `${found.length} of ${all} ${found.length === 1 ? "matches" : "match"} here.` : `The list has ${all}.`,
       leftOut ? ` ${leftOut} more do not fit on this page; the command harness export has them.` : "",
       ...otherBoards(query),
     );
+    const first = chosenRun() === null ? "Mean" : "Score";
     byId("columns").textContent = score()
-      ? `“Mean” is the systems' mean ${score().stand_in ? "value" : `${score().heading} score`}. ` +
-        `“Disagreement” is the standard deviation of their ` +
-        "scores. Baselines have no part in either. Inside, the bold figures are the scores of a system and of its answers." +
+      ? `“${first}” is the ${chosenRun() === null ? "systems' mean" : "chosen system's"} ` +
+        `${score().stand_in ? "value" : `${score().heading} score`}. “Disagreement” is the standard deviation over all ` +
+        "systems, apart from baselines. Inside, the bold figures are the scores of a system and of its answers." +
         (score().stand_in ? ` ${score().stand_in}` : "")
       : "These answers have no score, so disagreement is the number of different answers.";
-    const headings = score() ? ["Mean", "Disagreement"] : ["Different answers"];
+    const headings = score() ? [first, "Disagreement"] : ["Different answers"];
     const header = element("div", "header", element("span", "input"), ...headings.map((h) => element("span", "number", h)));
     const lines = found.slice(0, most).map((at) => listLine(at, found.length === 1 || isExact(at)));
     byId("hits").replaceChildren(...(found.length ? [header] : []), ...lines);
@@ -109,7 +122,8 @@ function startExplorer() {
   }
 
   function chooseBoard() {
-    const { scores } = board();
+    const { scores, systems } = board();
+    systemChoice.replaceChildren(new Option("All systems"), ...systems.map(([run, name]) => new Option(name, run)));
     scoreChoice.replaceChildren(...scores.map((each) => element("option", "", each.heading)));
     scoreChoice.parentNode.hidden = !scores.length;
     orderChoice.options[0].disabled = !scores.length;
@@ -119,7 +133,7 @@ function startExplorer() {
 
   boardChoice.append(...boards.map((each) => element("option", "", each.title)));
   boardChoice.addEventListener("change", chooseBoard);
-  for (const choice of [scoreChoice, orderChoice]) choice.addEventListener("change", () => show());
+  for (const choice of [systemChoice, scoreChoice, orderChoice]) choice.addEventListener("change", () => show());
   search.addEventListener("input", () => show());
   chooseBoard();
 }

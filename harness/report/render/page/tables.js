@@ -32,24 +32,23 @@ function sortBy(header) {
   body.append(...rows);
 }
 
-// A model's full name shows that model alone. Anything else is looked for in the models, names and settings.
+// Each word must occur somewhere in a row. The filter covers all the tables of its leaderboard.
 function filterBy(input) {
-  const block = input.closest(".table");
-  const rows = [...block.querySelectorAll("tr[data-model]")];
-  const query = plain(input.value);
-  const isModel = (row) => plain(row.dataset.model) === query;
-  const mentions = (row) => plain(`${row.dataset.model} ${systemOf(row)}`).includes(query);
-  const matches = rows.some(isModel) ? isModel : mentions;
-  for (const row of rows) row.hidden = !matches(row);
-  const main = [...block.querySelector("tbody").rows];
-  const shown = main.filter((row) => !row.hidden).length;
-  block.querySelector(".shown").textContent = query ? `${shown} of ${main.length} rows are shown.` : "";
+  const board = input.closest("section");
+  const words = plain(input.value).split(" ");
+  const systems = new Map();
+  for (const row of board.querySelectorAll(".leaderboard tr[data-keywords]")) {
+    const text = plain([row.dataset.keywords, ...[...row.querySelectorAll("th, td, small")].map(ownText)].join(" "));
+    row.hidden = !words.every((word) => text.includes(word));
+    systems.set(row.dataset.keywords || row, row.hidden);
+  }
+  for (const row of board.querySelectorAll("details tr[data-keywords]")) row.hidden = systems.get(row.dataset.keywords);
+  const shown = [...systems.values()].filter((hidden) => !hidden).length;
+  const count = `${shown} of ${systems.size} rows ${shown === 1 ? "is" : "are"} shown.`;
+  board.querySelector(".shown").textContent = words[0] ? count : "";
 }
 
-function systemOf(row) {
-  const parts = [...row.querySelector("th").childNodes].filter((part) => !part.classList?.contains("warning"));
-  return parts.map((part) => part.textContent).join(" ");
-}
+const ownText = (cell) => [...cell.childNodes].map((part) => (part.tagName === "SMALL" ? "" : part.textContent)).join("");
 
 for (const button of document.querySelectorAll("thead button")) {
   button.addEventListener("click", () => sortBy(button.parentNode));
