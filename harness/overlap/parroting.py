@@ -120,7 +120,7 @@ def conclusion(scope: Scope, runs: Sequence[RunOverlap], tests: Sequence[Overlap
     runs = [run for run in runs if not is_baseline_model(run.scored.run)] or runs
     several_tasks = len({names.data[run.run] for run in runs}) > 1
     called = {each.run: f"{names.system[each.run]}" + several_tasks * f" on {names.data[each.run]}" for each in runs}
-    corpus = f"{scope.corpus} ({size_of(scope)})"
+    corpus = f"{scope.corpus} ({size_of(scope, briefly=True)})"
     if signs := parroting(runs, tests):
         first, *others = signs
         also = f", and so {'do' if others[1:] else 'does'} {series([called[run] for run in others])}" if others else ""
@@ -137,10 +137,11 @@ def conclusion(scope: Scope, runs: Sequence[RunOverlap], tests: Sequence[Overlap
     )
 
 
-def size_of(scope: Scope) -> str:
-    """How much text was searched."""
+def size_of(scope: Scope, *, briefly: bool = False) -> str:
+    """How much text was searched. The brief form counts the shards only if some were not read."""
     if not scope.shards:
         return "the service does not say how much text that is"
     size = f"{scope.bytes / 1e6:,.1f} MB" if scope.bytes >= 100_000 else counted(scope.bytes, "byte")
-    part = f", in {scope.counted:,} of {scope.shards:,} shards" if scope.counted < scope.shards else ""
+    is_plain = briefly and scope.counted == scope.shards
+    part = "" if is_plain else f", in {scope.counted:,} of {counted(scope.shards, 'shard')}"
     return f"{counted(scope.documents, 'document')}, {size} of text{part}"
