@@ -9,7 +9,7 @@ from harness.cli.command import NO_PAIRS, Amount, Count, Output, Pairs, Port, Po
 from harness.cli.show import describe_panel, summarise
 from harness.cli.terminal import SPENT, describe_forecast, plain_table, price_lines, table, with_interval
 from harness.core.errors import HarnessError, InputError, listing
-from harness.core.text import figure_text
+from harness.core.text import counted, figure_text
 
 if TYPE_CHECKING:
     from harness.judges.interface import JudgeEstimate
@@ -153,17 +153,15 @@ def push(
       --annotators A,B|N: The people who may answer. Give their names with commas between them, or a number of guests.
         Missing accounts are created, and their passwords are shown once.
     """
-    from harness.people import argilla
-
-    accounts: dict[str, str] = {}
+    pushed: dict[str, Any]
     try:
-        pushed = argilla.push(study, annotators, url, argilla_workspace, workspace, accounts.__setitem__)
-        text, code = f"Added {pushed['added']:,} records; {pushed['known']:,} were there.\n{pushed['link']}", 0
+        pushed, code = harness.annotate.push(**locals()), 0
     except HarnessError as error:  # The passwords of the accounts that were already made must still be shown.
-        pushed, text, code = {"error": str(error)}, "", error.exit_code
-    if accounts:
-        text += f"\n\nNew accounts. Their passwords are shown only now:\n{table(list(accounts.items()))}"
-    return Output({**pushed, "accounts": accounts}, text, code)
+        pushed, code = {"error": str(error), "accounts": getattr(error, "accounts", {})}, error.exit_code
+    text = "" if code else "Added {added:,} records; {known:,} were there.\n{link}".format(**pushed)
+    if accounts := list(pushed["accounts"].items()):
+        text += f"\n\nNew accounts. Their passwords are shown only now:\n{table(accounts)}"
+    return Output(pushed, text, code)
 
 
 def pull(
@@ -210,12 +208,12 @@ def export(
         columns are numbered.
       --all: Also list the items that already have all their votes.
     """
-    from harness.people import sheets
-
-    found, written = sheets.export(output, study, form, annotators, everything, workspace, overwrite)
+    written = harness.annotate.export(
+        output, study, format=form, annotators=annotators, all=everything, overwrite=overwrite, workspace=workspace
+    )
     text = f"Wrote {output}"
     if form == "sheet":
-        text += f", with {written['items']:,} of {len(found.items):,} items, and {written['files'][1]}"
+        text += f", with {written['items']:,} of {counted(written['units'], 'item')}, and {written['files'][1]}"
     return Output(written, text)
 
 
@@ -319,11 +317,8 @@ def exclude(annotator: str, study: str | None = None, undo: bool = False, worksp
       --annotator NAME: The annotator's name or the participant's id, as `harness annotate status` shows it.
       --undo: Count this person's votes again.
     """
-    from harness.people.annotators import exclude
-
-    found, excluded = exclude(annotator, study, undo, workspace)
-    text = f"Excluded from {found.name}: {', '.join(excluded) or 'nobody'}"
-    return Output({"study": found.id, "excluded": excluded}, text)
+    found = harness.annotate.exclude(**locals())
+    return Output(found, f"Excluded from {study or 'the study'}: {', '.join(found['excluded']) or 'nobody'}")
 
 
 def revoke(annotator: str, study: str | None = None, workspace: Path | None = None) -> Output:

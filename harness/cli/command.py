@@ -115,14 +115,8 @@ class Output:
 
 
 def register(app: click.Group, *commands: Callable[..., Output]) -> None:
-    """Add each function as the command of its name, less any underscore at its end."""
     for command in commands:
-        description, _, own_flags = inspect.cleandoc(command.__doc__ or "").partition("\n\nFlags:")
-        flags = _flags(SHARED_FLAGS) | _flags(own_flags)
-        parameters = [*inspect.signature(command).parameters.values(), *_EVERY_COMMAND_HAS]
-        params = [_for_click(each, flags[each.name]) for each in parameters]
-        name, callback = command.__name__.removesuffix("_"), _callback(command, flags)
-        app.add_command(_Command(name, callback=callback, params=params, **_help(description)))
+        app.add_command(_Command(command))
 
 
 class _Flag(NamedTuple):
@@ -141,30 +135,6 @@ def _flags(text: str) -> dict[str, _Flag]:
     return flags
 
 
-def _callback(command: Callable[..., Output], flags: Mapping[str, _Flag]) -> Callable[..., None]:
-    """The command as Click calls it, with the options --json and --debug."""
-
-    def call(given: dict[str, Any]) -> Output:
-        """Pairs are parsed here, so that a wrong one fails as a command does. A flag left out keeps its default."""
-        kept = {
-            key: list(own) if isinstance(own, tuple) else own for key, own in given.items() if own not in (None, ())
-        }
-        pairs = [key for key, kind in command.__annotations__.items() if kind == Pairs]
-        return command(**kept | {key: parse_pairs(given[key], flags[key].name) for key in pairs})
-
-    @functools.wraps(command)
-    def wrapper(*, as_json: bool, debug: bool, **given: Any) -> None:
-        try:
-            output = _run(lambda: call(given), as_json, debug)
-            if output.then:
-                output.then()
-        except KeyboardInterrupt:
-            sys.exit(130)
-        sys.exit(output.exit_code)
-
-    return wrapper
-
-
 def _for_click(parameter: inspect.Parameter, flag: _Flag) -> click.Parameter:
     kind = parameter.annotation
     if NoneType in get_args(kind):
@@ -177,8 +147,8 @@ def _for_click(parameter: inspect.Parameter, flag: _Flag) -> click.Parameter:
         about["default"] = None if is_repeated else parameter.default
     about["type"] = str if is_repeated else click.Path(path_type=Path) if kind is Path else kind
     if flag.name.startswith("--"):
-        names = [flag.name, parameter.name]
-        return click.Option(names, help=flag.help, is_flag=kind is bool, multiple=is_repeated, **about)
+        sentences = flag.help + (" This option is required." if about["required"] else "")
+        return _Option([flag.name, parameter.name], help=sentences, is_flag=kind is bool, multiple=is_repeated, **about)
     return click.Argument([parameter.name], help=flag.help, nargs=-1 if is_repeated else 1, **about)
 
 
@@ -251,7 +221,38 @@ def _help(text: str) -> dict[str, Any]:
     }
 
 
+class _Option(click.Option):
+    def get_help_extra(self, ctx: Any) -> Any:
+        """An option's own sentences stand without the bracketed defaults and ranges that Click would add."""
+        return {}
+
+
 class _Command(click.Command):
+    """A function as the command of its name, less any underscore at its end."""
+
+    def __init__(self, function: Callable[..., Output]) -> None:
+        description, _, own_flags = inspect.cleandoc(function.__doc__ or "").partition("\n\nFlags:")
+        self.function, self.flags = function, _flags(SHARED_FLAGS) | _flags(own_flags)
+        parameters = [*inspect.signature(function).parameters.values(), *_EVERY_COMMAND_HAS]
+        params = [_for_click(each, self.flags[each.name]) for each in parameters]
+        super().__init__(function.__name__.removesuffix("_"), callback=function, params=params, **_help(description))
+
+    def invoke(self, ctx: Any) -> None:
+        try:
+            output = _run(lambda: self._call(ctx.params), ctx.params.pop("as_json"), ctx.params.pop("debug"))
+            if output.then:
+                output.then()
+        except KeyboardInterrupt:
+            sys.exit(130)
+        sys.exit(output.exit_code)
+
+    def _call(self, given: dict[str, Any]) -> Output:
+        """Pairs are parsed here, so that a wrong one fails as a command does. A flag left out keeps its default."""
+        lists = {key: list(value) for key, value in given.items() if value and isinstance(value, tuple)}
+        kinds = self.function.__annotations__
+        pairs = {key: parse_pairs(value, self.flags[key].name) for key, value in given.items() if kinds[key] == Pairs}
+        return self.function(**{key: value for key, value in given.items() if value not in (None, ())} | lists | pairs)
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Warn of a flag that takes one value and was given several. No value is printed, as a URL may hold a key."""
         _, _, given = self.make_parser(ctx).parse_args(args=list(args))
@@ -259,24 +260,6 @@ class _Command(click.Command):
             if count > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
                 _tell(f"warning: {flag.opts[0]} was given {count} times, and the last value is taken")
         return super().parse_args(ctx, args)
-
-    def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return ["[OPTIONS]", *(str(each.metavar) for each in self.params if each.param_type_name == "argument")]
-
-    def format_arguments(self, ctx: Any, formatter: Any) -> None:
-        arguments: list[Any] = [each for each in self.params if isinstance(each, click.Argument)]
-        if arguments:
-            with formatter.section("Arguments"):
-                formatter.write_dl([(each.metavar, each.help) for each in arguments])
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        """Show each option's own sentences, without the bracketed defaults and ranges that Click would add."""
-        options: list[Any] = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
-        required = {True: " This option is required.", False: ""}
-        with formatter.section("Options"):
-            formatter.write_dl(
-                [(each.get_help_record(ctx)[0], each.help + required[each.required]) for each in options]
-            )
 
 
 class _Group(click.Group):

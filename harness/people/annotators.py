@@ -8,7 +8,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from harness.core.arguments import public
+from harness.core.display import Shown
 from harness.core.errors import InputError, listing
 from harness.core.paths import LINKS_FILE
 from harness.core.text import match_key
@@ -30,6 +33,13 @@ _BESIDE_A_VOTE = re.compile(
 )
 
 
+class Outcome(dict[str, Any], Shown):
+    """What a function of `harness.annotate` returns."""
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(self)
+
+
 def annotator_name(typed: str) -> str:
     """A name without its case and spacing."""
     return re.sub(r"[\s_-]+", "_", match_key(typed))
@@ -40,8 +50,9 @@ def person_of(typed: str) -> str:
     return person(annotator_name(typed))
 
 
-def listed_names(typed: str) -> list[str]:
+def listed_names(given: str | Sequence[str]) -> list[str]:
     """The people whom --annotators means. It holds names between commas, or a number of guests."""
+    typed = given if isinstance(given, str) else ",".join(given)
     if not typed.isdecimal():
         return list(dict.fromkeys(annotator_name(name) for name in typed.split(",") if name.strip()))
     if not 1 <= int(typed) <= MOST_GUESTS:
@@ -58,8 +69,11 @@ def annotator_columns(table: Table) -> list[str]:
     return [name for name in table.matching(ANNOTATOR_COLUMN) if not _BESIDE_A_VOTE.fullmatch(name)]
 
 
-def exclude(annotator: str, study: str | None, undo: bool, workspace: str | Path | None) -> tuple[Study, list[str]]:
-    """Stop counting a person's votes, or count them again. Returns the study, and all who are now excluded."""
+@public
+def exclude(
+    annotator: str, study: str | None = None, *, undo: bool = False, workspace: str | Path | None = None
+) -> Outcome:
+    """Stop counting one person's votes, or count them again."""
     with open_study(workspace, study) as (ballots, found):
         current, joined = ballots.current_votes(found.id), Participants(ballots.db, found.id).all()
         known = sorted({*current.names(), *(each.annotator for each in joined if each.crowd)})
@@ -67,7 +81,7 @@ def exclude(annotator: str, study: str | None, undo: bool, workspace: str | Path
             raise InputError(f"no annotator {annotator!r} in {found.name}; it has {listing(known) or 'none'}")
         for spelling in {name, *(each for each in ballots.excluded(found.id) if current.name(each) == name)}:
             ballots.set_excluded(found.id, spelling, not undo)
-        return found, sorted(ballots.excluded(found.id))
+        return Outcome(study=found.id, excluded=sorted(ballots.excluded(found.id)))
 
 
 def revoke(annotator: str, study: str | None, workspace: str | Path | None) -> tuple[Study, Participant]:

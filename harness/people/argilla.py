@@ -5,16 +5,17 @@ import os
 import secrets
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from harness.core.arguments import public
 from harness.core.errors import HarnessError, InputError, brief, listing
 from harness.core.extras import require
 from harness.core.records import CONTEXT
 from harness.core.text import tidy
-from harness.people.annotators import annotator_name, listed_names
+from harness.people.annotators import Outcome, annotator_name, listed_names
 from harness.people.questions import question_of
 from harness.store.studies import CurrentVotes, Study, Unit, Vote, author
 from harness.store.votes import open_study
@@ -22,15 +23,26 @@ from harness.store.votes import open_study
 _QUESTION = "answer"
 
 
+class ArgillaError(HarnessError):
+    """It carries the passwords of the accounts that were made before the failure, since they are stored nowhere."""
+
+    def __init__(self, message: str, accounts: dict[str, str]) -> None:
+        super().__init__(message)
+        self.accounts = accounts
+        if accounts:
+            self.add_note(f"The accounts that were made, with their passwords: {accounts}")
+
+
+@public
 def push(
-    study: str | None,
-    annotators: str,
-    url: str | None,
-    space: str,
-    workspace: str | Path | None,
-    announce: Callable[[str, str], None],
-) -> dict[str, Any]:
-    """`space` is Argilla's workspace. `announce` gets each new account's password at once: it is stored nowhere."""
+    study: str | None = None,
+    *,
+    annotators: str | Sequence[str] = "",
+    url: str | None = None,
+    argilla_workspace: str = "nc-harness",
+    workspace: str | Path | None = None,
+) -> Outcome:
+    """Send a study to an Argilla server. The new accounts' passwords are under `accounts`, and are stored nowhere."""
     with open_study(workspace, study) as (ballots, found):
         names, own = listed_names(annotators), ballots.own_units(found)
     if authors := [name for name in names if author(name) in own]:
@@ -38,8 +50,9 @@ def push(
             f"{listing(authors)} wrote texts of this study, and Argilla shows everyone every item. "
             "`harness annotate serve` keeps their own texts from them"
         )
-    with _connected(url) as (rg, client):
-        room = client.workspaces(space) or rg.Workspace(name=space, client=client).create()
+    accounts: dict[str, str] = {}
+    with _connected(url, accounts) as (rg, client):
+        room = client.workspaces(argilla_workspace) or rg.Workspace(name=argilla_workspace, client=client).create()
         dataset = client.datasets(_name(found), workspace=room)
         if dataset is None:
             dataset = rg.Dataset(_name(found), workspace=room, settings=_settings(rg, client, found), client=client)
@@ -53,15 +66,23 @@ def push(
             if (user := client.users(name)) is None:
                 password = secrets.token_urlsafe(12)
                 user = rg.User(username=name, password=password, role="annotator", client=client).create()
-                announce(name, password)
+                accounts[name] = password
             if name not in members:
                 user.add_to_workspace(room)
         link = f"{client.api_url}/dataset/{dataset.id}/annotation-mode"
-    return {"study": found.id, "dataset": _name(found), "link": link, "added": len(new), "known": len(present)}
+    counts = {"added": len(new), "known": len(present)}
+    return Outcome(study=found.id, dataset=_name(found), link=link, **counts, accounts=accounts)
 
 
-def pull(study: str | None, url: str | None, space: str, workspace: str | Path | None) -> dict[str, Any]:
-    """A vote that was changed or discarded there changes here. A deleted record or account loses none."""
+@public
+def pull(
+    study: str | None = None,
+    *,
+    url: str | None = None,
+    argilla_workspace: str = "nc-harness",
+    workspace: str | Path | None = None,
+) -> Outcome:
+    """Fetch the votes that were submitted, changed or discarded in Argilla. A deleted record or account loses none."""
 
     def decide(current: CurrentVotes) -> Iterator[Vote]:
         for (unit, name), answer in responses.items():
@@ -75,21 +96,16 @@ def pull(study: str | None, url: str | None, space: str, workspace: str | Path |
                 yield Vote(unit, name, "", "argilla", "undo")
 
     with open_study(workspace, study) as (ballots, found):
-        responses = _responses(found, url, space)
+        responses = _responses(found, url, argilla_workspace)
         rows = ballots.cast(found, decide)
         added = [vote for vote in rows if vote.action == "vote"]
-        return {
-            "study": found.id,
-            "added": len(added),
-            "known": sum(map(bool, responses.values())) - len(added),
-            "withdrawn": len(rows) - len(added),
-            "surplus": ballots.surplus_among(found, added),
-        }
+        known, surplus = sum(map(bool, responses.values())) - len(added), ballots.surplus_among(found, added)
+    return Outcome(study=found.id, added=len(added), known=known, withdrawn=len(rows) - len(added), surplus=surplus)
 
 
 def _responses(study: Study, url: str | None, space: str) -> dict[tuple[str, str], str]:
     """By unit and annotator. The answer is empty for a draft or a discarded response."""
-    with _connected(url) as (_, client):
+    with _connected(url, {}) as (_, client):
         dataset = client.workspaces(space) and client.datasets(_name(study), workspace=space)
         if not dataset:
             raise InputError(f"{_name(study)} is not in Argilla's workspace {space}: push the study first")
@@ -103,8 +119,8 @@ def _responses(study: Study, url: str | None, space: str) -> dict[tuple[str, str
 
 
 @contextmanager
-def _connected(url: str | None) -> Iterator[tuple[Any, Any]]:
-    """The SDK and its client. Their errors become ours, without the key."""
+def _connected(url: str | None, accounts: dict[str, str]) -> Iterator[tuple[Any, Any]]:
+    """The SDK and its client. Their errors become ours, without the key, and with the accounts that were made."""
     require("argilla", "a study on Argilla")
     url, key = (url or os.environ.get("ARGILLA_API_URL", "")).rstrip("/"), os.environ.get("ARGILLA_API_KEY", "").strip()
     if not url or not key:
@@ -119,7 +135,7 @@ def _connected(url: str | None) -> Iterator[tuple[Any, Any]]:
         raise
     except Exception as error:
         cause = f"{type(error).__name__}: {brief(error)}".replace(key, "[key]")
-        raise HarnessError(f"Argilla at {url.rpartition('@')[2]}: {cause}") from None
+        raise ArgillaError(f"Argilla at {url.rpartition('@')[2]}: {cause}", accounts) from None
 
 
 def _name(study: Study) -> str:

@@ -6,14 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import cast, get_args
 
+from harness.core.arguments import public
 from harness.core.errors import InputError, listing
 from harness.core.text import counted, match_key
-from harness.people.agreement import Level, agreement
-from harness.people.annotators import ANNOTATOR_COLUMN, annotator_columns, person_of
+from harness.people.agreement import Level, agreement as agreement_among
+from harness.people.annotators import ANNOTATOR_COLUMN, Outcome, annotator_columns, person_of
 from harness.tables.formats import Total
 from harness.tables.headers import column_name
+from harness.tables.memory import Data, as_file
 from harness.tables.reader import FileOptions, read_table
 from harness.tables.rows import Row, Table
 
@@ -47,16 +49,21 @@ class _Cell:
         return _plain(self.row.text(self.column))
 
 
-def file_agreement(
-    path: Path,
-    columns: Sequence[str] = (),
-    read: Mapping[str, str] | None = None,
+@public
+def agreement(
+    votes: Data,
     *,
+    columns: Sequence[str] = (),
     long: Sequence[str] = (),
     level: str = "nominal",
     missing: Sequence[str] | None = None,
-) -> dict[str, Any]:
-    """`columns` names a wide table's annotators. `long` names a long table's item, annotator and label."""
+    read: Mapping[str, str] | None = None,
+) -> Outcome:
+    """How far annotators agree in any table of labels.
+
+    `columns` names a wide table's annotators. `long` names a long table's item, annotator and label.
+    """
+    path, columns, long = Path(as_file(votes, "votes")), _listed(columns), _listed(long)
     if level not in get_args(Level):
         raise InputError(f"--level {level}: choose from {', '.join(get_args(Level))}")
     if long and (columns or len(long) < 3):
@@ -66,7 +73,7 @@ def file_agreement(
     roles = named if long else None if columns else _long_columns(table)
     cells = _long_cells(table, roles) if roles else _wide_cells(table, named)
 
-    marks = _missing_marks(cells) if missing is None else set(map(_plain, missing))
+    marks = _missing_marks(cells) if missing is None else set(map(_plain, _listed(missing)))
     left_out = Counter(cell.typed for cell in cells if cell.typed in marks and cell.typed)
     if unused := sorted(marks - {"", *left_out} if missing else ()):
         table.warn(f"no cell holds {listing(map(repr, unused))}, which --missing names")
@@ -89,16 +96,20 @@ def file_agreement(
             "the labels are numbers, and were compared only as equal or not. "
             "If they are ratings, give --level ordinal or --level interval"
         )
-    return {
-        **agreement(items, raters, cast(Level, level)),
-        "fleiss_raters": raters,
-        "labels": dict(labels.most_common()),
-        "level": level,
-        "layout": "long" if roles else "wide",
-        "columns": {role: [table.typed[name] for name in names] for role, names in table.roles.items()},
-        "missing": dict(left_out),
-        "warnings": list(table.warnings),
-    }
+    return Outcome(
+        agreement_among(items, raters, cast(Level, level)),
+        fleiss_raters=raters,
+        labels=dict(labels.most_common()),
+        level=level,
+        layout="long" if roles else "wide",
+        columns={role: [table.typed[name] for name in names] for role, names in table.roles.items()},
+        missing=dict(left_out),
+        warnings=list(table.warnings),
+    )
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    return [name for name in (names.split(",") if isinstance(names, str) else names) if name.strip()]
 
 
 def _read(path: Path, named: Sequence[str], read: Mapping[str, str] | None) -> Table:

@@ -14,7 +14,7 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from harness.core.errors import HarnessError, InputError
 from harness.core.progress import log
@@ -29,10 +29,10 @@ _ASSETS = {"script.js": "text/javascript", "view.js": "text/javascript", "style.
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _MOST_BYTES = 16_384
 _HEADERS = [
-    (b"content-security-policy", b"default-src 'self'; img-src data:; frame-ancestors 'none'"),
-    (b"referrer-policy", b"no-referrer"),
-    (b"cache-control", b"no-store"),
-    (b"x-content-type-options", b"nosniff"),
+    ("content-security-policy", "default-src 'self'; img-src data:; frame-ancestors 'none'"),
+    ("referrer-policy", "no-referrer"),
+    ("cache-control", "no-store"),
+    ("x-content-type-options", "nosniff"),
 ]
 _COOKIE, _COOKIE_SECONDS = "nc_harness_browser", 90 * 24 * 3600
 
@@ -67,7 +67,8 @@ def open_page(
 
     def serve() -> None:
         with serving, suppress(KeyboardInterrupt):  # There is no access log, since the paths hold the tokens.
-            uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning", lifespan="off")).run([listener])
+            config = uvicorn.Config(app, access_log=False, log_level="warning", lifespan="off", headers=_HEADERS)
+            uvicorn.Server(config).run([listener])
 
     base = (public_url or _address(host, listener.getsockname()[1])).rstrip("/")
     if host not in _LOOPBACK and not base.startswith("https:"):
@@ -82,10 +83,9 @@ def open_page(
     return page, serve
 
 
-def _make_app(links: Links, named: NamedAssigner, crowd: CrowdAssigner | None) -> FastAPI:
+def _make_app(links: Links, named: NamedAssigner, crowd: CrowdAssigner | None) -> ASGIApp:
     """The handlers are coroutines that never await the store, so they reach it one at a time."""
     app = FastAPI(openapi_url=None)
-    app.add_middleware(_Guard)
     language = named.study.language
     words = json.loads((_PAGE / "words.json").read_text(encoding="utf-8"))[language]
     index = (_PAGE / "index.html").read_text(encoding="utf-8").replace('lang="en"', f'lang="{language}"')
@@ -168,25 +168,13 @@ def _make_app(links: Links, named: NamedAssigner, crowd: CrowdAssigner | None) -
         assigner, visitor = visit(token, request, request.cookies.get(_COOKIE, ""))
         return JSONResponse(assigner.act(visitor, body))
 
-    return app
-
-
-class _Guard:
-    """Refuses a large request before it is read, and gives every reply the page's headers."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_HEADERS]
-            await send(message)
-
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        """A large request is refused before it is read."""
         size = dict(scope["headers"]).get(b"content-length", b"")
         is_too_long = scope.get("method") == "POST" and not (size.isdigit() and int(size) <= _MOST_BYTES)
-        app = JSONResponse({"detail": "The answer is too long."}, 413) if is_too_long else self.app
-        await app(scope, receive, with_headers)
+        await (JSONResponse({"detail": "The answer is too long."}, 413) if is_too_long else app)(scope, receive, send)
+
+    return guarded
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -8,15 +8,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from harness.core.arguments import public
 from harness.core.errors import InputError
 from harness.core.records import CONTEXT
 from harness.core.text import match_key, short, tidy
-from harness.people.annotators import annotator_columns, annotator_name, listed_names, person_of
+from harness.people.annotators import Outcome, annotator_columns, annotator_name, listed_names, person_of
 from harness.people.questions import LOST_CHARACTERS, is_skip, question_of
 from harness.store.studies import CurrentVotes, Study, Unit, Vote, author, person
 from harness.store.votes import Ballots, open_study
+from harness.tables.memory import Data, as_file
 from harness.tables.reader import FileOptions, read_table
 from harness.tables.rows import Row, Table
 from harness.tables.writing import sheet, write_files
@@ -29,28 +30,29 @@ _NO_PERSON = re.compile(
 """A column of such a name may hold answers that are not one person's votes."""
 
 
+@public
 def export(
-    output: Path,
-    study: str | None,
-    form: str,
-    annotators: str,
-    everything: bool,
-    workspace: str | Path | None,
-    overwrite: bool,
-) -> tuple[Study, dict[str, Any]]:
-    """Write a sheet to fill in, or the votes so far. Returns the study, and what was written."""
-    if form not in ("sheet", "votes"):
-        raise InputError(f"--format {form}: choose from sheet, votes")
+    output: str | Path,
+    study: str | None = None,
+    *,
+    format: str = "sheet",
+    annotators: str | Sequence[str] = "",
+    all: bool = False,
+    overwrite: bool = False,
+    workspace: str | Path | None = None,
+) -> Outcome:
+    """Write a study as a sheet to fill in, or with format="votes", write out its votes."""
+    if format not in ("sheet", "votes"):
+        raise InputError(f"--format {format}: choose from sheet, votes")
     with open_study(workspace, study) as (ballots, found):
-        if form == "sheet":
-            return found, _export_sheet(ballots, found, output, listed_names(annotators), everything, overwrite)
-        _export_votes(ballots, found, output, overwrite)
-        return found, {"study": found.id, "files": [str(output)]}
+        if format == "sheet":
+            return _export_sheet(ballots, found, Path(output), listed_names(annotators), all, overwrite)
+        return _export_votes(ballots, found, Path(output), overwrite)
 
 
 def _export_sheet(
     ballots: Ballots, study: Study, path: Path, annotators: Sequence[str], everything: bool, overwrite: bool
-) -> dict[str, Any]:
+) -> Outcome:
     """The units in their shuffled order, with a column for each annotator. The guidelines go beside the sheet."""
     question, count, own = question_of(study), ballots.count(study), ballots.own_units(study)
     closed: dict[str, set[str]] = {}
@@ -72,10 +74,11 @@ def _export_sheet(
     write_files(files, overwrite)
     items = sum(not unit.expected for unit in units)
     warning = "no item is open to these annotators. --annotators names others, and --all lists every item"
-    return {"study": study.id, "files": list(map(str, files)), "items": items, "warnings": [] if items else [warning]}
+    counts = {"items": items, "units": len(study.items)}
+    return Outcome(study=study.id, files=list(map(str, files)), **counts, warnings=[] if items else [warning])
 
 
-def _export_votes(ballots: Ballots, study: Study, path: Path, overwrite: bool) -> None:
+def _export_votes(ballots: Ballots, study: Study, path: Path, overwrite: bool) -> Outcome:
     """People's live votes, one a row, without those of excluded annotators."""
     count, question = ballots.count(study), question_of(study)
     question = question if question.options else replace(question, fields=(*question.fields, "paraphrase"))
@@ -88,17 +91,21 @@ def _export_votes(ballots: Ballots, study: Study, path: Path, overwrite: bool) -
     ]
     table = sheet(path, ["id", *question.fields, "annotator", "answer", "source", "surplus", "check"], rows)
     write_files({path: table}, overwrite, personal=True)
+    return Outcome(study=study.id, files=[str(path)])
 
 
+@public
 def import_votes(
-    path: Path,
-    study: str | None,
-    annotator: str | None,
-    correct: bool,
-    workspace: str | Path | None,
-    read: Mapping[str, str] | None,
-) -> dict[str, Any]:
-    """All of a file's votes, or none. What is already there adds nothing, and only `correct` replaces an answer."""
+    votes: Data,
+    study: str | None = None,
+    *,
+    annotator: str | None = None,
+    replace: bool = False,
+    workspace: str | Path | None = None,
+    read: Mapping[str, str] | None = None,
+) -> Outcome:
+    """Add the votes from a table that people have filled in. If any row is wrong, nothing is added."""
+    path = Path(as_file(votes, "votes"))
     options, replaced = FileOptions(read, {"votes": path}).named("votes"), list[Vote]()
 
     def decide(current: CurrentVotes) -> Iterator[Vote]:
@@ -109,7 +116,7 @@ def import_votes(
             if old and old.action == "reject" and match_key(row.text("assignmentstatus")) != "approved":
                 continue  # An older download must not bring a rejected assignment back.
             if old and old.action == "vote" and vote.action != "reject":
-                if not correct:
+                if not replace:
                     raise InputError(
                         f"{row.where}: {old.annotator} already answered {old.answer!r} here. Nothing was imported. "
                         "Use --replace for a correction, or --annotator NAME if this is another person"
@@ -118,25 +125,25 @@ def import_votes(
             yield vote
 
     with open_study(workspace, study) as (ballots, found):
-        given, warnings = _file_votes(
-            found, read_table(path, ["id", r"input\.id", "compound"], read=options), annotator
-        )
+        table = read_table(path, ["id", r"input\.id", "compound"], read=options)
+        given = _file_votes(found, table, annotator)
+        warnings = table.report(len({vote.unit for vote, _ in given}))
         added = [vote for vote in ballots.cast(found, decide) if vote.action == "vote"]
         actions = [vote.action for vote, _ in given]
-        return {
-            "study": found.id,
-            "added": len(added),
-            "known": actions.count("vote") - len(added),
-            "replaced": len(replaced),
-            "rejected": actions.count("reject"),
-            "skipped": actions.count("skip"),
-            "surplus": ballots.surplus_among(found, added),
-            "warnings": warnings,
-        }
+        return Outcome(
+            study=found.id,
+            added=len(added),
+            known=actions.count("vote") - len(added),
+            replaced=len(replaced),
+            rejected=actions.count("reject"),
+            skipped=actions.count("skip"),
+            surplus=ballots.surplus_among(found, added),
+            warnings=warnings,
+        )
 
 
-def _file_votes(study: Study, table: Table, annotator: str | None) -> tuple[list[tuple[Vote, Row]], list[str]]:
-    """Each person's one vote on each unit, and the file's warnings."""
+def _file_votes(study: Study, table: Table, annotator: str | None) -> list[tuple[Vote, Row]]:
+    """Each person's one vote on each unit."""
     given: dict[tuple[str, str], tuple[Vote, Row]] = {}
     votes = _mturk_votes(study, table) if "input.id" in table.columns else _sheet_votes(study, table, annotator)
     for vote, row in votes:
@@ -145,7 +152,7 @@ def _file_votes(study: Study, table: Table, annotator: str | None) -> tuple[list
             raise InputError(f"{row.where}: {vote.annotator} answered this item otherwise at {first_row.where}")
     if not given:
         raise InputError(f"{table.path}: holds no answers")
-    return list(given.values()), table.report(len({unit for unit, _ in given}))
+    return list(given.values())
 
 
 def _sheet_votes(study: Study, table: Table, annotator: str | None) -> Iterator[tuple[Vote, Row]]:

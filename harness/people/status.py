@@ -2,12 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from pathlib import Path
 from statistics import median
 from typing import Any
 
+from harness.core.arguments import public
 from harness.core.records import JUDGE, Score
 from harness.core.stats import exact_mean
 from harness.people.agreement import agreement, auc, fleiss_kappa
+from harness.people.annotators import Outcome
 from harness.people.preferences import judges_preferences, preference_figures
 from harness.people.prolific import crowd_review
 from harness.people.questions import question_of
@@ -15,10 +18,19 @@ from harness.people.studies import unit_of
 from harness.people.tally import FEWEST_LABELLED, Tally, prediction_powered
 from harness.runs.result import Result, score_json
 from harness.store.studies import Study
-from harness.store.votes import Ballots, Count, Participants
+from harness.store.votes import Ballots, Count, Participants, open_study
 from harness.store.workspace import Workspace
 
 _AS_NUMBER = {"yes": 1.0, "no": 0.0}
+
+
+@public
+def status(
+    study: str | None = None, *, min_seconds: float | None = None, workspace: str | Path | None = None
+) -> Outcome:
+    """A study's progress, and its results so far."""
+    with open_study(workspace, study) as (ballots, found):
+        return Outcome(study_status(ballots.store, found, least_seconds=min_seconds))
 
 
 def study_status(

@@ -9,9 +9,9 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+from harness.core.arguments import public
 from harness.core.errors import InputError, brief, listing, without_hidden
 from harness.core.languages import TRANSLATED, unsupported
-from harness.core.paths import workspace_dir
 from harness.core.plugins import refuse_folder, source_of
 from harness.core.progress import log
 from harness.core.records import Item, Sample, derive_seed, digest
@@ -19,6 +19,7 @@ from harness.core.runs import GivenSpec, Run
 from harness.core.text import counted, match_key, short, tidy
 from harness.metrics.registry import MetricChoice
 from harness.people import questions
+from harness.people.annotators import Outcome
 from harness.people.prolific import effort
 from harness.people.questions import Question, read_prose, shipped
 from harness.runs import conditions
@@ -26,64 +27,91 @@ from harness.runs.pipeline import store_and_score
 from harness.runs.result import Result, require_texts
 from harness.runs.session import Setup
 from harness.runs.settings import Settings
-from harness.runs.stored import NamedRuns
+from harness.runs.stored import NamedRuns, RunName
 from harness.store.studies import Drawn, Match, Study, Terms, Unit
 from harness.store.votes import Ballots, open_study
 from harness.store.workspace import Workspace
+from harness.tables.memory import Data, as_file
 from harness.tables.reader import FileOptions
 
 
 @dataclass(frozen=True)
-class Design:
-    """The flags of `annotate create`."""
+class _Design:
+    """The arguments of `create` that decide what a study of any kind holds."""
 
-    compounds: int | None = None
-    samples: int = 1
-    votes: int = 3
-    seed: int = 0
-    checks: int = 0
-    checks_file: Path | None = None
-    question: Path | None = None
-    name: str = ""
-    read: Mapping[str, str] | None = None
-    prefer: bool = False
-    new_panel: bool = False
+    compounds: int | None
+    samples: int
+    votes: int
+    seed: int
+    checks: int
+    checks_file: Path | None
+    question: Path | None
+    read: Mapping[str, str] | None
 
 
-def create_study(
-    runs: Sequence[str], write: Settings | None, design: Design, terms: Terms, workspace: str | Path | None = None
-) -> dict[str, Any]:
-    """Store a study of these runs, or one in which people paraphrase the compounds that `write` selects."""
-    if bool(write) == bool(runs) or (write and design.prefer):
+@public
+def create(
+    runs: RunName | Iterable[RunName] = (),
+    *,
+    name: str = "",
+    compounds: int | None = None,
+    samples: int = 1,
+    votes: int = 3,
+    checks: int = 0,
+    checks_file: Data | None = None,
+    question: str | Path | None = None,
+    write: bool = False,
+    prefer: bool = False,
+    new_panel: bool = False,
+    quota: int | None = None,
+    hourly_pay: float | None = None,
+    task: str | Path = "ncc",
+    data: Data | None = None,
+    split: str = "test",
+    options: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    workspace: str | Path | None = None,
+    read: Mapping[str, str] | None = None,
+) -> Outcome:
+    """Create a study in which people judge or compare the outputs of runs, or write their own paraphrases."""
+    for key, value in {"compounds": compounds, "samples": samples, "votes": votes, "quota": quota}.items():
+        if value is not None and value < 1:
+            raise InputError(f"{key}={value}: must be at least 1")
+    if min(checks, hourly_pay or 0) < 0:
+        raise InputError("checks and hourly_pay must be at least 0")
+    named = NamedRuns.of(runs, workspace)
+    if bool(write) == bool(named.names) or (write and prefer):
         raise InputError("give the runs to judge, or --write to ask for paraphrases, but not both")
-    if design.new_panel and not design.name:
+    if new_panel and not name:
         raise InputError("--new-panel needs a --name for the new study")
+    known = None if checks_file is None else Path(as_file(checks_file, "checks"))
+    sizes = compounds and int(compounds), int(samples), int(votes), int(seed), int(checks)
+    design = _Design(*sizes, known, Path(question) if question else None, read)
     if write:
-        study = _writing_study(write, design, workspace)
+        settings = Settings.of(task, data=data, split=split, options=options, metrics=(), read=read)
+        study = _writing_study(settings, design, named.folder)
     else:
-        with Workspace(workspace) as store:
-            results = [Result.load(store, run) for run in NamedRuns.of(runs, workspace).find(store)]
-        study = _preference_study(results, design) if design.prefer else _judging_study(results, design)
-    with Workspace(workspace, create=True) as store:
-        study = Ballots(store).add_study(replace(study, terms=terms), new_panel=design.new_panel)
-    warnings = []
-    if design.name not in ("", study.name):
-        warnings.append(
-            f"this study exists as {study.name!r}, and keeps that name and its votes. "
-            f"To put the same items to new people as {design.name!r}, add --new-panel"
-        )
-    return {
-        "study": study.id,
-        "name": study.name,
-        "kind": study.kind,
-        "units": len(study.items),
-        "samples": len(study.drawn),
-        "pairs": len(study.matches),
-        "checks": len(study.checks),
-        "votes_wanted": len(study.items) * study.votes,
-        "estimate": asdict(effort(study)),
-        "warnings": warnings,
-    }
+        with Workspace(named.folder) as store:
+            results = [Result.load(store, run) for run in named.find(store)]
+        study = _preference_study(results, design) if prefer else _judging_study(results, design)
+    with Workspace(named.folder, create=True) as store:
+        study = Ballots(store).add_study(replace(study, name=name, terms=Terms(quota, hourly_pay)), new_panel=new_panel)
+    warning = (
+        f"this study exists as {study.name!r}, and keeps that name and its votes. "
+        f"To put the same items to new people as {name!r}, add --new-panel"
+    )
+    return Outcome(
+        study=study.id,
+        name=study.name,
+        kind=study.kind,
+        units=len(study.items),
+        samples=len(study.drawn),
+        pairs=len(study.matches),
+        checks=len(study.checks),
+        votes_wanted=len(study.items) * study.votes,
+        estimate=asdict(effort(study)),
+        warnings=[] if name in ("", study.name) else [warning],
+    )
 
 
 def unit_of(item: Item, text: str = "") -> Unit:
@@ -91,7 +119,7 @@ def unit_of(item: Item, text: str = "") -> Unit:
     return Unit(item.input, tidy(text), context=item.context)
 
 
-def _judging_study(results: Sequence[Result], design: Design) -> Study:
+def _judging_study(results: Sequence[Result], design: _Design) -> Study:
     units, drawn = {}, []
     for item, by_run in _samples(_by_data(results), design):
         for run, samples in by_run.items():
@@ -106,7 +134,7 @@ def _judging_study(results: Sequence[Result], design: Design) -> Study:
     return replace(study, drawn=sorted(drawn, key=lambda d: (d.run, d.item, d.index)))
 
 
-def _preference_study(results: Sequence[Result], design: Design) -> Study:
+def _preference_study(results: Sequence[Result], design: _Design) -> Study:
     """Every two runs on the same data meet on every compound, once for each sample that is drawn."""
     units, matches, groups = {}, [], _by_data(results)
     if alone := [group[0] for group in groups if len(group) < 2]:
@@ -123,15 +151,15 @@ def _preference_study(results: Sequence[Result], design: Design) -> Study:
     return replace(_study(questions.PREFERENCE, design, units.values(), _language(results)), matches=matches)
 
 
-def _writing_study(settings: Settings, design: Design, workspace: str | Path | None) -> Study:
+def _writing_study(settings: Settings, design: _Design, workspace: Path) -> Study:
     if design.checks or design.checks_file:
         raise InputError("check items need a known answer, which a writing study does not have")
-    setup = Setup(replace(settings, metrics=(), read=design.read))
+    setup = Setup(settings)
     if others := sorted(settings.options.keys() - set(conditions.KEYS)):
         raise InputError(f"--set {others[0]}: a study takes only {' and '.join(conditions.KEYS)}")
     data = str(settings.data or setup.task.data)
     if without_hidden(data) != data:  # A table in memory must still be there when the paraphrases are collected.
-        (folder := workspace_dir(workspace) / "tables" / setup.dataset.hash).mkdir(parents=True, exist_ok=True)
+        (folder := workspace / "tables" / setup.dataset.hash).mkdir(parents=True, exist_ok=True)
         data = str(shutil.copy(data, folder))
     data = str(Path(data).resolve()) if Path(data).is_file() else data
     task = source_of("task", settings.task)
@@ -153,7 +181,7 @@ def _language(results: Sequence[Result]) -> str:
     return "+".join(sorted({result.language for result in results}))
 
 
-def _samples(groups: Iterable[Sequence[Result]], design: Design) -> Iterator[tuple[Item, dict[str, list[Sample]]]]:
+def _samples(groups: Iterable[Sequence[Result]], design: _Design) -> Iterator[tuple[Item, dict[str, list[Sample]]]]:
     """The same compounds for every run of a group, each with as many samples by run. Only people may have fewer."""
     for group in groups:
         answered = {result.id: {item.id: found for item, found in result.answered} for result in group}
@@ -162,7 +190,7 @@ def _samples(groups: Iterable[Sequence[Result]], design: Design) -> Iterator[tup
             yield item, {result.id: _drawn(result.run, item, answered[result.id][item.id], design) for result in group}
 
 
-def _drawn(run: Run, item: Item, found: Sequence[Sample], design: Design) -> list[Sample]:
+def _drawn(run: Run, item: Item, found: Sequence[Sample], design: _Design) -> list[Sample]:
     if (int(run.spec.samples or 0) if run.spec.written_in else len(found)) < design.samples:
         raise InputError(f"--samples {design.samples}: {run.name} has only {len(found)} for {item.input!r}")
     order = sorted(found, key=lambda sample: derive_seed("sample", design.seed, item.input, sample.index))
@@ -182,7 +210,7 @@ def _match(item: Item, text_of: dict[str, str], seed: int) -> tuple[Match, Unit]
     return Match(item.id, a, b, unit.id), unit
 
 
-def _draw(items: Sequence[Item], design: Design) -> list[Item]:
+def _draw(items: Sequence[Item], design: _Design) -> list[Item]:
     """A compound is drawn with all its contexts."""
     by_compound = defaultdict(list)
     for item in sorted(items, key=lambda item: (derive_seed("compound", design.seed, item.original), item.context)):
@@ -196,12 +224,12 @@ def _shuffled(units: Iterable[Unit], seed: int) -> list[Unit]:
     return sorted(units, key=lambda unit: (derive_seed("order", seed, unit.id), unit.id))
 
 
-def _study(question: Question, design: Design, items: Iterable[Unit], language: str) -> Study:
-    data_language = "" if language in TRANSLATED else language
-    if data_language and not design.question:
+def _study(question: Question, design: _Design, items: Iterable[Unit], language: str) -> Study:
+    foreign = "" if language in TRANSLATED else language
+    if foreign and not design.question:
         remedy = f"Give --question FILE, with a translation of annotation/{question.stem}.toml and its guidelines"
         raise unsupported("the question for people is English", language, remedy)
-    if data_language and design.checks and not design.checks_file:
+    if foreign and design.checks and not design.checks_file:
         raise unsupported("the attention checks are English", language, "Give your own with --checks-file FILE")
     path = design.question or shipped(f"{question.stem}.toml", language)
     try:
@@ -218,11 +246,10 @@ def _study(question: Question, design: Design, items: Iterable[Unit], language: 
     if any(unit.context for unit in items) and not design.question:
         guidelines += f"\n\n{read_prose(shipped('context.md', language))}"
     units = _shuffled([*items, *_checks(question, design, items, language)], design.seed)
-    study = Study(kind, wording, guidelines, design.votes, design.seed, units, name=design.name, language=spoken)
-    return replace(study, data_language=data_language)
+    return Study(kind, wording, guidelines, design.votes, design.seed, units, language=spoken, data_language=foreign)
 
 
-def _checks(question: Question, design: Design, items: list[Unit], language: str) -> list[Unit]:
+def _checks(question: Question, design: _Design, items: list[Unit], language: str) -> list[Unit]:
     if not design.checks and not design.checks_file:
         return []
     options = FileOptions(design.read, {"checks": design.checks_file}).named("checks")
@@ -237,14 +264,16 @@ def _checks(question: Question, design: Design, items: list[Unit], language: str
     return questions.balanced(checks)[: design.checks or None]
 
 
+@public
 def collect(
-    study: str | None,
-    name: str | None,
-    metrics: Iterable[MetricChoice] | MetricChoice | None,
-    workspace: str | Path | None,
-    read: Mapping[str, str] | None,
+    study: str | None = None,
+    *,
+    name: str | None = None,
+    metrics: Iterable[MetricChoice] | MetricChoice | None = None,
+    workspace: str | Path | None = None,
+    read: Mapping[str, str] | None = None,
 ) -> Result:
-    """A writing study's paraphrases as a run, to be scored and judged like any model's."""
+    """The paraphrases that people wrote in a study, as a run that is scored and judged like any model's."""
     with open_study(workspace, study) as (ballots, found):
         if not found.source:
             raise InputError(f"{found.name} collects verdicts, not paraphrases: see `harness annotate status`")
