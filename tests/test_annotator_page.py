@@ -120,6 +120,17 @@ def test_a_request_that_hung_does_not_overrule_a_later_answer(study, serve):
     assert list(stored().values()) == ["no"]
 
 
+def test_a_long_request_is_refused_and_every_reply_has_the_pages_headers(study, serve):
+    link = serve("--annotators", "ann")[1]["ann"]
+    with urllib.request.urlopen(link) as page, pytest.raises(urllib.error.HTTPError) as refused:
+        urllib.request.urlopen(f"{link}/state", b" " * 20_000)
+    with refused.value as refusal:
+        assert refusal.code == 413
+    for headers in (page.headers, refusal.headers):
+        assert (headers["referrer-policy"], headers["cache-control"]) == ("no-referrer", "no-store")
+        assert headers["content-security-policy"].startswith("default-src 'self'")
+
+
 def test_a_vote_after_its_hold_ran_out_is_surplus(cli, scored, monkeypatch):
     scored("run", poor)
     cli("annotate", "create", "run", "--compounds", 1, "--votes", 1)

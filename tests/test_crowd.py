@@ -57,6 +57,17 @@ def small(cli, scored):
     return lambda *more: cli("annotate", "create", "run", *more)
 
 
+@pytest.mark.parametrize(("more", "stage"), [((), "work"), (("--practice", "own.csv"), "practice")])
+def test_a_study_with_its_own_guidelines_gets_only_its_own_practice(small, serve, more, stage):
+    Path("own.md").write_text("Accept only definitions that name a material.")
+    Path("own.toml").write_text('kind = "judge"\nquestion = "Is it a material?"\nguidelines = "own.md"')
+    Path("own.csv").write_text("compound,paraphrase,answer\nclay pot,pot made of clay,yes\n")
+    small("--question", "own.toml")
+    person = Person(serve(*CROWD, *more)[1], "5f0a")
+    person.opener.open(person.link).close()
+    assert person.send(action="agree")["stage"] == stage
+
+
 def test_a_participant_from_consent_to_completion(cli, small, serve):
     small("--checks", 4)
     Path("consent.txt").write_text("Our <own> text.", encoding="utf-16")

@@ -1,6 +1,8 @@
 """Drawing a study, and the figures that its votes give. Every vote here is made up by a test."""
 
+import sys
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -168,6 +170,20 @@ def test_argilla_names_its_extra(cli, study, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     for command in (["push"], ["pull"], ["status", "--pull"]):
         assert "needs the extra `argilla`" in cli("annotate", *command, code=2).err
+
+
+def test_a_push_that_fails_still_gives_the_passwords_of_its_accounts(cli, study, monkeypatch):
+    sdk = MagicMock()
+    sdk.Argilla().users.return_value = None
+    sdk.User().create().add_to_workspace.side_effect = OSError("the server has gone")
+    monkeypatch.setitem(sys.modules, "argilla", sdk)
+    monkeypatch.setattr(extras, "find_spec", lambda name: True)
+    monkeypatch.setenv("ARGILLA_API_KEY", "test.apikey")
+    failed = cli("annotate", "push", "--annotators", "ann,bob", "--url", "http://127.0.0.1", "--json", code=1).json
+    assert "has gone" in failed["error"] and failed["accounts"] == {"ann": sdk.User.call_args.kwargs["password"]}
+    with pytest.raises(harness.HarnessError) as stopped:
+        harness.annotate.push(annotators=["ann"], url="http://127.0.0.1")
+    assert sdk.User.call_args.kwargs["password"] in stopped.value.__notes__[0]
 
 
 def test_the_compose_file_lets_elasticsearch_write_to_a_nearly_full_disk():

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import harness
+from harness.analysis.names import RunNames
 from harness.cli.command import NO_PAIRS, Amount, Count, Output, Pairs, Port, Positive, group, register
 from harness.cli.show import describe_panel, summarise
 from harness.cli.terminal import SPENT, describe_forecast, plain_table, price_lines, table, with_interval
@@ -66,15 +67,18 @@ def create(
       --set KEY=VALUE: With --write, state the data's language, as in language=de, or give order=reversed.
     """
     made = harness.annotate.create(**locals())
-    origin = "".join(f" from {made[key]:,} {key}" for key in ("samples", "pairs") if made[key])
+    crowd = made["estimate"]
+    origin = "".join(f" from {counted(made[key], key[:-1])}" for key in ("samples", "pairs") if made[key])
     text = (
-        "Study {name}: {units:,} items{origin}, {checks} checks, {votes_wanted:,} answers wanted.\n"
-        "A crowd would need {participants:,} participants with {quota:,} items each, for about {minutes} minutes at "
-        "an assumed {seconds_per_answer} s an answer.\n"
-        "At {hourly_pay:,.2f} an hour, that pays {reward:,.2f} each and {pay:,.2f} in all, before the platform's fee.\n"
-        "Next: harness annotate serve {name}   (or `push` for Argilla, or `export` for a sheet)"
+        f"Study {made['name']}: {counted(made['units'], 'item')}{origin}, {counted(made['checks'], 'check')}, "
+        f"{counted(made['votes_wanted'], 'answer')} wanted.\n"
+        f"A crowd would need {counted(crowd['participants'], 'participant')} with {counted(crowd['quota'], 'item')} "
+        f"each, for about {crowd['minutes']} minutes at an assumed {crowd['seconds_per_answer']} s an answer.\n"
+        f"At {crowd['hourly_pay']:,.2f} an hour, that pays {crowd['reward']:,.2f} each and {crowd['pay']:,.2f} in all, "
+        "before the platform's fee.\n"
+        f"Next: harness annotate serve {made['name']}   (or `push` for Argilla, or `export` for a sheet)"
     )
-    return Output(made, text.format(origin=origin, **made, **made["estimate"]))
+    return Output(made, text)
 
 
 def serve(
@@ -117,7 +121,7 @@ def serve(
       --consent FILE: A text file with the consent form that the crowd must accept. The default is a built-in,
         model-written draft.
       --practice FILE|none: A table of your own practice items for the crowd, or none for no practice. By default,
-        built-in items are used.
+        built-in items are used, unless the study has its own guidelines.
     """
     from harness.people.prolific import Crowd
     from harness.people.server import open_page
@@ -158,7 +162,7 @@ def push(
         pushed, code = harness.annotate.push(**locals()), 0
     except HarnessError as error:  # The passwords of the accounts that were already made must still be shown.
         pushed, code = {"error": str(error), "accounts": getattr(error, "accounts", {})}, error.exit_code
-    text = "" if code else "Added {added:,} records; {known:,} were there.\n{link}".format(**pushed)
+    text = "" if code else "Records: {added:,} added, {known:,} already there.\n{link}".format(**pushed)
     if accounts := list(pushed["accounts"].items()):
         text += f"\n\nNew accounts. Their passwords are shown only now:\n{table(accounts)}"
     return Output(pushed, text, code)
@@ -178,7 +182,7 @@ def pull(
       harness annotate pull pilot
     """
     pulled = harness.annotate.pull(**locals())
-    text = "Added {added:,} votes; {known:,} were known; {withdrawn:,} were withdrawn.".format(**pulled)
+    text = "Votes: {added:,} added, {known:,} already stored, {withdrawn:,} withdrawn.".format(**pulled)
     return Output(pulled, text + _surplus_note(pulled))
 
 
@@ -243,7 +247,8 @@ def import_(
     counts = harness.annotate.import_votes(
         words[-1], study, annotator=annotator, replace=replace, workspace=workspace, read=read
     )
-    text = "Added {added:,} votes. Not added: {known:,} already stored, {skipped:,} skipped, {rejected:,} rejected."
+    text = f"Added {counted(counts['added'], 'vote')}. "
+    text += "Not added: {known:,} already stored, {skipped:,} skipped, {rejected:,} rejected."
     text += " Earlier answers that a new answer or a skip replaced: {replaced:,}." if counts["replaced"] else ""
     return Output(counts, text.format(**counts) + _surplus_note(counts))
 
@@ -279,7 +284,6 @@ def status(
       --min-seconds S: Mark a participant for review if their median time for an answer is below this many seconds. The
         default is 1, and 3 for writing.
     """
-    from harness.analysis.names import RunNames
     from harness.people.prolific import write_lists
     from harness.people.status import study_status
     from harness.report.sections.people import describe, participants_table, study_tables
@@ -390,7 +394,6 @@ def judge(
       --set KEY=VALUE: Change a setting of the judge, as in shots=4. You may repeat this option.
     """
     flags = {name: value for name, value in locals().items() if name != "dry_run"}
-    from harness.analysis.names import RunNames
     from harness.judges import choosing, judging
     from harness.report.sections.people import judge_tables
     from harness.runs.result import Result
@@ -432,7 +435,7 @@ def _judged_runs(judged: list["Judged"]) -> str:
 
 
 def _estimate(cost: "JudgeEstimate") -> Output:
-    text = f"{cost.to_buy:,} requests to buy, of about {cost.prompt_tokens:,} prompt tokens in all."
+    text = f"{counted(cost.to_buy, 'request')} to buy, of about {cost.prompt_tokens:,} prompt tokens in all."
     return Output({"dry_run": True, **cost.to_json()}, f"{text}\n{describe_forecast(cost.cost)}")
 
 
@@ -468,9 +471,9 @@ def agreement(
     left_out = ", ".join(f"{mark!r} ({count:,})" for mark, count in data["missing"].items())
     lines = [
         f"Krippendorff's alpha {figure_text(data['krippendorff_alpha'], 6)} "
-        f"({level} level; {data['items']:,} items with 2+ votes)",
+        f"({level} level; {counted(data['items'], 'item')} with 2+ votes)",
         f"Fleiss' kappa {figure_text(data['fleiss_kappa'], 6)} "
-        f"(nominal level; {data['fleiss_items']:,} items with {data['fleiss_raters']} votes)",
+        f"(nominal level; {counted(data['fleiss_items'], 'item')} with {data['fleiss_raters']} votes)",
         f"A {data['layout']} table: {taken}.",
         f"Labels: {listing((f'{label!r} ({count:,})' for label, count in data['labels'].items()), 20)}.",
         *([f"Taken for missing votes: {left_out}."] if left_out else []),

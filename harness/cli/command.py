@@ -19,7 +19,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType, NoneType
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import click
 
@@ -119,37 +119,31 @@ def register(app: click.Group, *commands: Callable[..., Output]) -> None:
         app.add_command(_Command(command))
 
 
-class _Flag(NamedTuple):
-    name: str
-    metavar: str
-    help: str
-
-
 @functools.cache
-def _flags(text: str) -> dict[str, _Flag]:
-    """The flags that the text explains, by the names of their parameters."""
+def _flags(text: str) -> dict[str, tuple[str, str, str]]:
+    """By the name of its parameter, each flag that the text explains, with its metavar and its sentences."""
     flags = {}
     for name, metavar, sentences in re.findall(r"^  ([^\s:]+) ?(.*?): (.*(?:\n    .*)*)", text, re.MULTILINE):
         parameter = _PARAMETERS.get(name) or name.partition("/")[0].removeprefix("--").replace("-", "_")
-        flags[parameter] = _Flag(name, metavar, one_line(sentences))
+        flags[parameter] = name, metavar, one_line(sentences)
     return flags
 
 
-def _for_click(parameter: inspect.Parameter, flag: _Flag) -> click.Parameter:
+def _for_click(parameter: inspect.Parameter, name: str, metavar: str, sentences: str) -> click.Parameter:
     kind = parameter.annotation
     if NoneType in get_args(kind):
         kind = get_args(kind)[0]
     if get_origin(kind) is Annotated:
         kind = get_args(kind)[1]
     is_repeated = kind in (Pairs, Sequence[str], list[str])
-    about: dict[str, Any] = {"metavar": flag.metavar or None, "required": parameter.default is parameter.empty}
+    about: dict[str, Any] = {"metavar": metavar or None, "required": parameter.default is parameter.empty}
     if not about["required"]:
         about["default"] = None if is_repeated else parameter.default
     about["type"] = str if is_repeated else click.Path(path_type=Path) if kind is Path else kind
-    if flag.name.startswith("--"):
-        sentences = flag.help + (" This option is required." if about["required"] else "")
-        return _Option([flag.name, parameter.name], help=sentences, is_flag=kind is bool, multiple=is_repeated, **about)
-    return click.Argument([parameter.name], help=flag.help, nargs=-1 if is_repeated else 1, **about)
+    if name.startswith("--"):
+        sentences += " This option is required." if about["required"] else ""
+        return _Option([name, parameter.name], help=sentences, is_flag=kind is bool, multiple=is_repeated, **about)
+    return click.Argument([parameter.name], help=sentences, nargs=-1 if is_repeated else 1, **about)
 
 
 def _run(command: Callable[[], Output], as_json: bool, debug: bool) -> Output:
@@ -232,14 +226,15 @@ class _Command(click.Command):
 
     def __init__(self, function: Callable[..., Output]) -> None:
         description, _, own_flags = inspect.cleandoc(function.__doc__ or "").partition("\n\nFlags:")
-        self.function, self.flags = function, _flags(SHARED_FLAGS) | _flags(own_flags)
+        self.function, flags = function, _flags(SHARED_FLAGS) | _flags(own_flags)
         parameters = [*inspect.signature(function).parameters.values(), *_EVERY_COMMAND_HAS]
-        params = [_for_click(each, self.flags[each.name]) for each in parameters]
+        params = [_for_click(each, *flags[each.name]) for each in parameters]
         super().__init__(function.__name__.removesuffix("_"), callback=function, params=params, **_help(description))
 
     def invoke(self, ctx: Any) -> None:
+        as_json, debug = ctx.params.pop("as_json"), ctx.params.pop("debug")
         try:
-            output = _run(lambda: self._call(ctx.params), ctx.params.pop("as_json"), ctx.params.pop("debug"))
+            output = _run(lambda: self._call(ctx.params), as_json, debug)
             if output.then:
                 output.then()
         except KeyboardInterrupt:
@@ -248,10 +243,13 @@ class _Command(click.Command):
 
     def _call(self, given: dict[str, Any]) -> Output:
         """Pairs are parsed here, so that a wrong one fails as a command does. A flag left out keeps its default."""
-        lists = {key: list(value) for key, value in given.items() if value and isinstance(value, tuple)}
-        kinds = self.function.__annotations__
-        pairs = {key: parse_pairs(value, self.flags[key].name) for key, value in given.items() if kinds[key] == Pairs}
-        return self.function(**{key: value for key, value in given.items() if value not in (None, ())} | lists | pairs)
+        kept: dict[str, Any] = {}
+        for flag in self.params:
+            if (value := given.get(flag.name)) not in (None, ()):
+                kept[flag.name] = list(value) if isinstance(value, tuple) else value
+            if self.function.__annotations__.get(flag.name) == Pairs:
+                kept[flag.name] = parse_pairs(given[flag.name], flag.opts[0])
+        return self.function(**kept)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Warn of a flag that takes one value and was given several. No value is printed, as a URL may hold a key."""

@@ -11,7 +11,7 @@ from harness.analysis.scores import stand_in
 from harness.cli.command import Count, Output
 from harness.cli.terminal import interval, score_title, shortened, table
 from harness.core.plugins import cluster_key
-from harness.core.text import joined, one_line
+from harness.core.text import counted, joined, one_line
 
 if TYPE_CHECKING:
     from harness.analysis.comparison import Comparison, Difference
@@ -88,7 +88,8 @@ def _text(comparison: "Comparison") -> str:
         "\n".join(f"Left out {name}: {reason}." for name, reason in comparison.skipped.items()),
     ]
     if found := comparison.by_group:
-        gaps = _differences(found["title"], {f"{k} ({gap.items:,} items)": gap for k, gap in found["groups"].items()})
+        groups = {f"{name} ({counted(gap.items, 'item')})": gap for name, gap in found["groups"].items()}
+        gaps = _differences(found["title"], groups)
         parts.append(f"{found['explanation']} This is {found['metric']} in each group:\n{gaps}")
     if (lead := comparison.leading_metric) and comparison.differ_most:
         parts += [stand_in(a.newest_scores[lead]), _differ_most(comparison, lead)]
@@ -101,8 +102,8 @@ def _named(group: "SeedGroup", paired: bool) -> str:
         ", ",
         f"{one_line(group.name)} ({group.id})",
         f"the mean of {len(group.members)} runs" if len(group.members) > 1 else "",
-        "" if paired else f"{len(first.wanted):,} items of {first.run.provenance.data.name}",
-        f"{group.totals.counts['suspect']:,} suspect outputs" if first.counts_suspects else "",
+        "" if paired else f"{counted(len(first.wanted), 'item')} of {first.run.provenance.data.name}",
+        counted(group.totals.counts["suspect"], "suspect output") if first.counts_suspects else "",
         f"{group.truncated:,} cut off" if group.truncated else "",
     )
 

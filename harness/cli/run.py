@@ -120,10 +120,10 @@ def _describe_dry_run(estimate: "DryRun") -> str:
     return joined(
         "\n",
         f"{as_text(estimate.prompt)}\n",
-        f"Dry run of {estimate.model} on {estimate.items:,} items; the prompt above goes with {params}.",
+        f"Dry run of {estimate.model} on {counted(estimate.items, 'item')}; the prompt above goes with {params}.",
         f"Requests: {estimate.to_buy:,} to buy, {estimate.stored:,} already stored.",
         f"Tokens: about {estimate.prompt_tokens:,} prompt" + (f", at most {most:,} completion." if most else "."),
-        f"Judge: at most {verdicts:,} verdicts on top, which the cost includes." if verdicts else "",
+        f"Judge: at most {counted(verdicts, 'verdict')} on top, which the cost includes." if verdicts else "",
         describe_forecast(estimate.cost),
     )
 

@@ -327,7 +327,7 @@ def _tail(result: "Result", group: "SeedGroup | None") -> str:
         reasoning = f" ({tokens.reasoning:,} reasoning)" if tokens.reasoning else ""
         line = f"Tokens: {tokens.prompt:,} prompt{cached}, {tokens.completion:,} completion{reasoning}"
         if tokens.unreported:
-            line += f" ({tokens.unreported:,} replies reported none)"
+            line += f" ({counted(tokens.unreported, 'reply', 'replies')} reported none)"
         if bought := result.extras.bought:
             line += f". {bought.requests:,} of {max(tokens.requests, bought.requests):,} answers are new"
         if cut := len(result.run.provenance.cut_replies):
@@ -335,11 +335,12 @@ def _tail(result: "Result", group: "SeedGroup | None") -> str:
         lines.append(line + ".")
     lines.append(_cost(result))
     if judged := result.extras.judged:
-        lines.append(f"Judge: {judged.bought.requests:,} new requests, {judged.unclear:,} unclear verdicts left out.")
+        unclear = counted(judged.unclear, "unclear verdict")
+        lines.append(f"Judge: {counted(judged.bought.requests, 'new request')}, {unclear} left out.")
         lines += [describe_panel(judged)] if judged.agreement else []
     if JUDGE in result.scores and not group:
         lines.append(judge_note(result.scores[JUDGE].signature))
-    lines += [f"Failed {count:,} times: {error}" for error, count in result.errors.most_common(3)]
+    lines += [f"Failed {counted(count, 'time')}: {error}" for error, count in result.errors.most_common(3)]
     if not result.complete:
         repeat = "Repeat `harness run` to buy only what is missing."
         lines.append(
@@ -381,12 +382,8 @@ def _verdicts(group: "SeedGroup") -> str:
     given += [(score_title(JUDGE), judge, score, score.caveat) for judge, score in group.judges.items()]
     rows = [["score", "given by", "% acceptable [95%]", "based on"]]
     for name, who, score, remark in given:
-        basis = (
-            joined(", ", counted(len(score.per_item), "item"), remark, seeds_note(score, len(group.members)))
-            if score
-            else remark
-        )
-        rows.append([name, who, with_interval(score) if score else "-", basis])
+        basis = [counted(len(score.per_item), "item"), remark, seeds_note(score, len(group.members))] if score else []
+        rows.append([name, who, with_interval(score) if score else "-", joined(", ", *basis) or remark])
     signatures = [score.signature for _, _, score, _ in given if score]
     notes = dict.fromkeys(judge_note(score.signature) for score in group.judges.values())
     return "\n".join([table(rows), "", *signatures, *(note for note in notes if note)]) if given else ""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import harness
 from harness.cli.command import NO_PAIRS, Output, Pairs, Positive
 from harness.cli.terminal import interval, score_title, table
-from harness.core.text import joined
+from harness.core.text import counted, joined
 
 if TYPE_CHECKING:
     from harness.judges.validating import Validation
@@ -55,16 +55,14 @@ def validate(
     """
     flags = dict(locals())
     found = harness.validate(cheats=not flags.pop("no_cheats"), **flags)
-    parts = [
-        _head(found),
-        _separation(found),
-        _correlations(found),
-        _systems(found),
-        _styles(found),
-        _cheats(found),
-        _tail(found),
-    ]
-    return Output(found.to_json(), joined("\n\n", *parts))
+    cheats = {
+        name: {system.replace("_", " "): score for system, score in each.cheats.items()}
+        for name, each in found.scorers.items()
+    }
+    bought = f"Judge: {counted(found.bought.requests, 'new request')}." if found.bought.requests else ""
+    tail = joined("\n", *(each.signature for each in found.scorers.values()), bought)
+    parts = [_head(found), _separation(found), _correlations(found), _systems(found), _styles(found)]
+    return Output(found.to_json(), joined("\n\n", *parts, _by_scorer("systems that cheat", cheats), tail))
 
 
 def _head(found: "Validation") -> str:
@@ -120,14 +118,6 @@ def _styles(found: "Validation") -> str:
     return _by_scorer("mean score by style", columns)
 
 
-def _cheats(found: "Validation") -> str:
-    columns = {
-        name: {system.replace("_", " "): score for system, score in each.cheats.items()}
-        for name, each in found.scorers.items()
-    }
-    return _by_scorer("systems that cheat", columns)
-
-
 def _by_scorer(title: str, columns: dict[str, dict[str, float]]) -> str:
     columns = {name: column for name, column in columns.items() if column}
     rows = [
@@ -135,8 +125,3 @@ def _by_scorer(title: str, columns: dict[str, dict[str, float]]) -> str:
         for row in dict.fromkeys(row for column in columns.values() for row in column)
     ]
     return table([[title, *map(score_title, columns)], *rows]) if rows else ""
-
-
-def _tail(found: "Validation") -> str:
-    bought = [f"Judge: {found.bought.requests:,} new requests."] if found.bought.requests else []
-    return "\n".join([*(each.signature for each in found.scorers.values()), *bought])

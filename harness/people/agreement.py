@@ -1,6 +1,6 @@
 """Agreement among annotators. Undefined figures, as when everyone gave one label throughout, are None."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -51,9 +51,7 @@ def fleiss_kappa(items: Sequence[Labels], raters: int) -> float | None:
 
 def agreement(items: Sequence[Labels], raters: int, level: Level = "nominal") -> dict[str, Any]:
     """An annotator's `agreement` is the share of the others' labels, on the same items, that equal theirs."""
-    votes: Counter[str] = Counter()
-    same: dict[str, int] = defaultdict(int)
-    others: dict[str, int] = defaultdict(int)
+    votes, same, others = Counter[str](), Counter[str](), Counter[str]()
     for item in items:
         votes.update(item.keys())
         given = Counter(item.values())

@@ -1,8 +1,11 @@
 """Hands out a study's units to the annotators of the built-in page, and takes their votes."""
 
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -16,6 +19,7 @@ from harness.people.questions import is_skip, question_of
 from harness.store.studies import CurrentVotes, Study, Unit, Vote, author, person
 from harness.store.votes import Ballots
 
+PAGE_FILES = Path(__file__).with_name("page")
 HOLD_SECONDS = 180
 """A unit on a named annotator's screen counts as taken for this long, so that nobody is paid for a surplus vote."""
 
@@ -112,6 +116,7 @@ class Assigner:
 
     def __init__(self, pool: UnitPool) -> None:
         self.pool, self.study, self.question = pool, pool.study, question_of(pool.study)
+        self.words = json.loads((PAGE_FILES / "words.json").read_text(encoding="utf-8"))[self.study.language]
         self._shown: dict[str, tuple[str, float]] = {}
         self._turns: dict[str, tuple[str, int]] = {}
 
@@ -146,7 +151,7 @@ class Assigner:
             return replace(act, action="skip")
         act = replace(act, answer=tidy(well_formed(act.answer)))
         if act.action == "vote" and not self.question.accepts(act.answer, self.study.by_id[act.unit]):
-            raise InputError(self.question.refusal(self.study.language))
+            raise InputError(self.words["noOption" if self.question.options else "noParaphrase"])
         return act
 
     def record(self, name: str, act: Act) -> Notice:
@@ -191,7 +196,7 @@ class NamedAssigner(Assigner):
     def __init__(self, pool: UnitPool) -> None:
         super().__init__(pool)
         self._holds: dict[str, tuple[str, float]] = {}
-        self._orders: dict[str, np.ndarray] = {}
+        self._order = cache(self._shuffled)
 
     def state(self, name: str) -> dict[str, Any]:
         self.pool.refresh()
@@ -230,8 +235,5 @@ class NamedAssigner(Assigner):
         if unit:
             self._holds[name] = (unit.id, time.monotonic() + HOLD_SECONDS)
 
-    def _order(self, name: str) -> np.ndarray:
-        if name not in self._orders:
-            generator = np.random.default_rng(derive_seed(self.study.seed, name))
-            self._orders[name] = generator.permutation(len(self.study.units))
-        return self._orders[name]
+    def _shuffled(self, name: str) -> np.ndarray:
+        return np.random.default_rng(derive_seed(self.study.seed, name)).permutation(len(self.study.units))

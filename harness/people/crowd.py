@@ -212,8 +212,8 @@ class CrowdAssigner(Assigner):
             return state | {"stage": "finished", "last": state["last"] if self._may_correct(participant) else None}
         if self.recruitment.practice and not participant.practised and len(left) == len(participant.units):
             practice = [
-                {**shown(each.unit), "answer": each.unit.expected, "feedback": each.feedback}
-                for each in self.recruitment.practice
+                {**shown(unit), "answer": unit.expected, "feedback": feedback}
+                for unit, feedback in self.recruitment.practice
             ]
             return self.screen(name, None, len(left), notice) | {"stage": "practice", "practice": practice}
         return self.screen(name, self.study.by_id[left[0]], self._most_left(participant), notice) | {"stage": "work"}

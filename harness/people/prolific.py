@@ -3,17 +3,18 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.secrets import is_web_address
+from harness.core.text import counted
 from harness.people.annotators import CROWD, PREFIX, annotator_name
-from harness.people.questions import KnownAnswer, question_of, read_known_answers, read_prose, shipped, words_in
-from harness.store.studies import CurrentVotes, Study, Vote
+from harness.people.questions import question_of, read_known_answers, read_prose, shipped, words_in
+from harness.store.studies import CurrentVotes, Study, Unit, Vote
 from harness.store.votes import Ballots, Participant, Participants
 from harness.tables.reader import FileOptions
 from harness.tables.writing import sheet, write_files
@@ -52,10 +53,10 @@ def idle_seconds(study: Study) -> float:
     return 60 * (study.terms.idle_minutes or _IDLE_MINUTES)
 
 
-def effort(study: Study) -> Effort:
+def effort(study: Study, quota: int | None = None) -> Effort:
     question = question_of(study)
     hourly_pay = _HOURLY_PAY if study.terms.hourly_pay is None else study.terms.hourly_pay
-    quota = min(study.terms.quota or question.quota, len(study.items))
+    quota = min(quota or study.terms.quota or question.quota, len(study.items))
     participants = math.ceil(len(study.items) * study.votes / quota)
     minutes = _INTRODUCTION_MINUTES + math.ceil((quota + checks_for(study, quota)) * question.seconds / 60)
     reward = math.ceil(round(minutes * hourly_pay / 60 * 100, 6)) / 100
@@ -95,57 +96,52 @@ class Crowd:
     practice: str | None = None
 
 
-@dataclass(frozen=True)
 class Recruitment:
-    completion_url: str
-    effort: Effort
-    participants: int
-    """The most who may be working or have finished."""
-    consent: str
-    practice: Sequence[KnownAnswer]
-    warnings: Sequence[str]
-
-
-def recruitment(study: Study, crowd: Crowd) -> Recruitment:
     """From the study's terms and the flags, which are checked here. Nothing is stored."""
-    if crowd.name is None:
-        raise InputError(f"these settings are for a crowd: add --crowd {CROWD}")
-    if crowd.name.lower() != CROWD:
-        raise InputError(f"--crowd {crowd.name}: the only one is {CROWD}")
-    if crowd.idle_minutes is not None and not crowd.idle_minutes > 0:
-        raise InputError(f"--idle-minutes {crowd.idle_minutes:g}: give more than 0")
-    if not crowd.completion_url:
-        raise InputError("--crowd needs --completion-url: copy it from the completion codes of your study on Prolific")
-    require_web_address("--completion-url", crowd.completion_url)
-    if not (consent := read_prose(crowd.consent or shipped("consent.md", study.language))):
-        raise InputError(f"{crowd.consent}: the consent text is empty")
-    question, practice = question_of(study), []
-    if crowd.practice != "none":
-        path = Path(crowd.practice or shipped(f"{question.stem}-practice.csv", study.language))
-        practice = read_known_answers(question, path, FileOptions(None, {"practice": crowd.practice}).named("practice"))
-    needs = effort(replace(study, terms=replace(study.terms, quota=crowd.quota or study.terms.quota)))
-    cap = crowd.participants or 2 * needs.participants
-    warnings = list(_warnings(study, crowd, needs, cap))
-    return Recruitment(crowd.completion_url, needs, cap, consent, practice, warnings)
+
+    def __init__(self, study: Study, crowd: Crowd) -> None:
+        if (crowd.name or "").lower() != CROWD:
+            raise InputError(f"these settings are for a crowd, and the only one is {CROWD}: add --crowd {CROWD}")
+        if crowd.idle_minutes is not None and not crowd.idle_minutes > 0:
+            raise InputError(f"--idle-minutes {crowd.idle_minutes:g}: give more than 0")
+        if not crowd.completion_url:
+            raise InputError("--crowd needs --completion-url: copy it from your study's completion codes on Prolific")
+        require_web_address("--completion-url", crowd.completion_url)
+        self.completion_url = crowd.completion_url
+        self.consent = read_prose(crowd.consent or shipped("consent.md", study.language))
+        if not self.consent:
+            raise InputError(f"{crowd.consent}: the consent text is empty")
+        self.practice = _practice(study, crowd.practice)
+        self.effort = effort(study, crowd.quota)
+        self.participants = crowd.participants or 2 * self.effort.participants
+        """The most who may be working or have finished."""
+        self.warnings = list(self._warnings(study, crowd))
+
+    def _warnings(self, study: Study, crowd: Crowd) -> Iterator[str]:
+        needs, priced = self.effort, effort(study)
+        if not crowd.consent:
+            yield "participants see the built-in consent text. Give your institution's own with --consent FILE"
+        if question_of(study).options and not study.checks:
+            yield "the study has no check items, so careless people are hard to find. `create --checks N` adds them"
+        if not (self.practice or crowd.practice):
+            yield "the study has its own guidelines, so participants get no practice. --practice FILE gives them some"
+        if self.participants < needs.participants:
+            yield f"--participants {self.participants} cannot give all the votes, which takes {needs.participants:,}"
+        if needs.reward > priced.reward:
+            yield (
+                f"the study was priced at {priced.reward:,.2f} for {counted(priced.quota, 'item')}. "
+                f"Raise the reward on Prolific to {needs.reward:,.2f} for the new quota"
+            )
 
 
-def _warnings(study: Study, crowd: Crowd, needs: Effort, cap: int) -> Iterator[str]:
-    question, priced = question_of(study), effort(study)
-    if not crowd.consent:
-        yield "participants see the built-in consent text. Give the one your institution approved with --consent FILE"
-    if question.options and not study.checks:
-        yield "the study has no check items, so careless participants are hard to find. `create --checks N` adds them"
-    if not crowd.practice and not study.guidelines.startswith(
-        read_prose(shipped(f"{question.stem}.md", study.language))
-    ):
-        yield "the built-in practice may not fit this study's guidelines. Give --practice FILE, or --practice none"
-    if cap < needs.participants:
-        yield f"{cap:,} participants cannot give all the votes, which takes {needs.participants:,}"
-    if needs.reward > priced.reward:
-        yield (
-            f"the study was priced at {priced.reward:,.2f} for {priced.quota:,} items. "
-            f"Raise the reward on Prolific to {needs.reward:,.2f} for the new quota"
-        )
+def _practice(study: Study, given: str | None) -> list[tuple[Unit, str]]:
+    """The built-in practice teaches the built-in guidelines, so a study with its own does not get it."""
+    question = question_of(study)
+    is_usual = study.guidelines.startswith(read_prose(shipped(f"{question.stem}.md", study.language)))
+    if given == "none" or not (given or is_usual):
+        return []
+    path = Path(given or shipped(f"{question.stem}-practice.csv", study.language))
+    return read_known_answers(question, path, FileOptions(None, {"practice": given}).named("practice"))
 
 
 def require_web_address(flag: str, url: str) -> None:

@@ -42,11 +42,6 @@ _SPELLINGS = {
 _SKIP = ("skip", "skipped", "跳过")
 _ARTICLES = ("a", "an", "the")
 _NO_ANSWER = ("na", "n/a", "#n/a", "<na>", "nan", "null", "-", "–", "—")
-_NO_OPTION = {"en": "The answer is missing.", "zh": "缺少回答。"}
-_NO_PARAPHRASE = {
-    "en": "Please write a few words that say what the compound means, or choose Skip.",
-    "zh": "请用几个词写出这个复合词的意思，或者选择“跳过”。",
-}
 
 
 @dataclass(frozen=True)
@@ -82,10 +77,6 @@ class Question:
 
     def accepts(self, answer: str, unit: Unit) -> bool:
         return answer in self.options if self.options else _is_paraphrase(answer, unit.input)
-
-    def refusal(self, language: str) -> str:
-        """What the page says of an answer that is not accepted."""
-        return (_NO_OPTION if self.options else _NO_PARAPHRASE)[language]
 
     def is_blank(self, typed: str) -> bool:
         """Whether a cell of a sheet gives no answer. Free text may well be "NA"."""
@@ -162,15 +153,8 @@ def read_prose(path: Path) -> str:
     return re.sub(r"\r\n?", "\n", read_text(path, ReadOptions()).content).strip()
 
 
-@dataclass(frozen=True)
-class KnownAnswer:
-    unit: Unit
-    feedback: str
-    """Why the answer is right. Only practice shows it."""
-
-
-def read_known_answers(question: Question, path: Path, read: Read = None) -> list[KnownAnswer]:
-    """A table with the question's fields, `answer`, and perhaps `context` and `feedback`."""
+def read_known_answers(question: Question, path: Path, read: Read = None) -> list[tuple[Unit, str]]:
+    """A table with the question's fields, `answer`, and perhaps `context` and `feedback`, which only practice shows."""
     table = read_table(path, ["compound"], read=read)
     columns = [table.input_column("compound"), *(table.column(name) for name in question.fields[1:] if name != CONTEXT)]
     answer = table.column("answer")
@@ -183,7 +167,7 @@ def read_known_answers(question: Question, path: Path, read: Read = None) -> lis
             raise InputError(f"{row.where}: each of {table.shown([*columns, answer])} must be filled in")
         compound, text, other = (*texts, "", "")[:3]
         unit = Unit(compound, text, question.typed_answer(row.text(answer), row.where), other, tidy(row.text(CONTEXT)))
-        known.append(KnownAnswer(unit, tidy(row.text("feedback"))))
+        known.append((unit, tidy(row.text("feedback"))))
     table.report(len(known))
     return known
 

@@ -19,12 +19,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from harness.core.errors import HarnessError, InputError
 from harness.core.progress import log
 from harness.people.annotators import Links, listed_names
-from harness.people.assigning import Act, NamedAssigner, UnitPool
+from harness.people.assigning import PAGE_FILES, Act, NamedAssigner, UnitPool
 from harness.people.crowd import CrowdAssigner
-from harness.people.prolific import QUERY, Crowd, Visitor, recruitment, require_web_address
+from harness.people.prolific import QUERY, Crowd, Recruitment, Visitor, require_web_address
 from harness.store.votes import open_study
 
-_PAGE = Path(__file__).with_name("page")
 _ASSETS = {"script.js": "text/javascript", "view.js": "text/javascript", "style.css": "text/css"}
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _MOST_BYTES = 16_384
@@ -51,7 +50,7 @@ def open_page(
         require_web_address("--public-url", public_url)
     with ExitStack() as stack:
         ballots, found = stack.enter_context(open_study(workspace, study))
-        plan = None if crowd == Crowd() else recruitment(found, crowd)
+        plan = None if crowd == Crowd() else Recruitment(found, crowd)
         if plan:
             refusal = f"{found.name} is already being served to a crowd"
             stack.enter_context(ballots.store.working_on(f"crowd-{found.id}", refusal))
@@ -86,9 +85,8 @@ def open_page(
 def _make_app(links: Links, named: NamedAssigner, crowd: CrowdAssigner | None) -> ASGIApp:
     """The handlers are coroutines that never await the store, so they reach it one at a time."""
     app = FastAPI(openapi_url=None)
-    language = named.study.language
-    words = json.loads((_PAGE / "words.json").read_text(encoding="utf-8"))[language]
-    index = (_PAGE / "index.html").read_text(encoding="utf-8").replace('lang="en"', f'lang="{language}"')
+    language, words = named.study.language, named.words
+    index = (PAGE_FILES / "index.html").read_text(encoding="utf-8").replace('lang="en"', f'lang="{language}"')
 
     def release_old_holds() -> None:
         named.release_old_holds()
@@ -114,7 +112,7 @@ def _make_app(links: Links, named: NamedAssigner, crowd: CrowdAssigner | None) -
     def refuse(request: Request, sentence: str, status: int) -> Response:
         if request.url.path.endswith("/state"):
             return JSONResponse({"detail": sentence}, status)
-        page = (_PAGE / "message.html").read_text(encoding="utf-8")
+        page = (PAGE_FILES / "message.html").read_text(encoding="utf-8")
         return HTMLResponse(page.format(language=language, title=words["title"], text=html.escape(sentence)), status)
 
     @app.exception_handler(404)
@@ -134,7 +132,7 @@ def _make_app(links: Links, named: NamedAssigner, crowd: CrowdAssigner | None) -
             return Response(f"export const words = {json.dumps(words)};", media_type="text/javascript")
         if name not in _ASSETS:
             raise HTTPException(404)
-        return Response((_PAGE / name).read_bytes(), media_type=_ASSETS[name])
+        return Response((PAGE_FILES / name).read_bytes(), media_type=_ASSETS[name])
 
     @app.get("/a/{token}")
     async def page(token: str) -> Response:

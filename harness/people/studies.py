@@ -254,7 +254,7 @@ def _checks(question: Question, design: _Design, items: list[Unit], language: st
         return []
     options = FileOptions(design.read, {"checks": design.checks_file}).named("checks")
     path = design.checks_file or shipped(question.checks_file, language)
-    known = [each.unit for each in questions.read_known_answers(question, path, options)]
+    known = [unit for unit, _ in questions.read_known_answers(question, path, options)]
     if not design.checks_file and not any(unit.context for unit in items):  # A check must look like the items.
         known = [replace(unit, context="") for unit in known]
     taken = {unit.id for unit in items}

@@ -13,6 +13,7 @@ from typing import Any
 from harness.core.errors import listing
 from harness.core.records import digest
 from harness.core.runs import Run
+from harness.core.text import counted
 from harness.sharing.archiving import COUNTS_OF_SHARDS, FOR_A_STUDY
 from harness.sharing.publishing import in_json, without_paths
 from harness.store.answers import Answers
@@ -191,7 +192,8 @@ class RunMerge:
             self.ours.save_samples(run, self.theirs.samples(run))  # This drops our scores.
             info.pop("details", None)
             info["warnings"] = their_info["warnings"]
-            self.warnings.append(f"{label} was incomplete, and has gained {len(their_texts - our_texts):,} texts")
+            gained = counted(len(their_texts - our_texts), "text")
+            self.warnings.append(f"{label} was incomplete, and has gained {gained}")
         if our_texts <= their_texts:
             self._add_scores(run, label)
             if "details" in their_info:

@@ -55,12 +55,9 @@ def faults_of(source: Path) -> Iterator[None]:
         yield
     except (DamagedError, sqlite3.DatabaseError) as error:
         code = getattr(error, "sqlite_errorname", "")
-        if code.startswith("SQLITE_BUSY"):
-            cause = "another process has kept it locked for a minute. Repeat the command later"
-            raise HarnessError(f"{source}: {cause}") from error
-        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            cause = f"cannot be copied into {tempfile.gettempdir()}: {error}. TMPDIR chooses another folder"
-            raise HarnessError(f"{source}: {cause}") from error
+        if code.startswith(("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")):
+            cure = "Repeat the command later, or choose another folder with TMPDIR"
+            raise HarnessError(f"{source}: cannot be copied into {tempfile.gettempdir()}: {error}. {cure}") from error
         if code.startswith("SQLITE_READONLY"):
             cure = "`harness list --workspace` on its folder, or on a writable copy of that, mends it"
             raise InputError(f"{source}: a command was killed while it wrote to this store. {cure}") from error
