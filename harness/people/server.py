@@ -14,25 +14,24 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from harness.core.errors import HarnessError, InputError
 from harness.core.progress import log
 from harness.people.annotators import Links, listed_names
-from harness.people.assigning import Act, NamedAssigner, UnitPool
+from harness.people.assigning import PAGE_FILES, Act, NamedAssigner, UnitPool
 from harness.people.crowd import CrowdAssigner
-from harness.people.prolific import QUERY, Crowd, Visitor, recruitment, require_web_address
+from harness.people.prolific import QUERY, Crowd, Recruitment, Visitor, require_web_address
 from harness.store.votes import open_study
 
-_PAGE = Path(__file__).with_name("page")
 _ASSETS = {"script.js": "text/javascript", "view.js": "text/javascript", "style.css": "text/css"}
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _MOST_BYTES = 16_384
 _HEADERS = [
-    (b"content-security-policy", b"default-src 'self'; img-src data:; frame-ancestors 'none'"),
-    (b"referrer-policy", b"no-referrer"),
-    (b"cache-control", b"no-store"),
-    (b"x-content-type-options", b"nosniff"),
+    ("content-security-policy", "default-src 'self'; img-src data:; frame-ancestors 'none'"),
+    ("referrer-policy", "no-referrer"),
+    ("cache-control", "no-store"),
+    ("x-content-type-options", "nosniff"),
 ]
 _COOKIE, _COOKIE_SECONDS = "nc_harness_browser", 90 * 24 * 3600
 
@@ -51,7 +50,7 @@ def open_page(
         require_web_address("--public-url", public_url)
     with ExitStack() as stack:
         ballots, found = stack.enter_context(open_study(workspace, study))
-        plan = None if crowd == Crowd() else recruitment(found, crowd)
+        plan = None if crowd == Crowd() else Recruitment(found, crowd)
         if plan:
             refusal = f"{found.name} is already being served to a crowd"
             stack.enter_context(ballots.store.working_on(f"crowd-{found.id}", refusal))
@@ -67,7 +66,8 @@ def open_page(
 
     def serve() -> None:
         with serving, suppress(KeyboardInterrupt):  # There is no access log, since the paths hold the tokens.
-            uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning", lifespan="off")).run([listener])
+            config = uvicorn.Config(app, access_log=False, log_level="warning", lifespan="off", headers=_HEADERS)
+            uvicorn.Server(config).run([listener])
 
     base = (public_url or _address(host, listener.getsockname()[1])).rstrip("/")
     if host not in _LOOPBACK and not base.startswith("https:"):
@@ -82,13 +82,11 @@ def open_page(
     return page, serve
 
 
-def _make_app(links: Links, named: NamedAssigner, crowd: CrowdAssigner | None) -> FastAPI:
+def _make_app(links: Links, named: NamedAssigner, crowd: CrowdAssigner | None) -> ASGIApp:
     """The handlers are coroutines that never await the store, so they reach it one at a time."""
     app = FastAPI(openapi_url=None)
-    app.add_middleware(_Guard)
-    language = named.study.language
-    words = json.loads((_PAGE / "words.json").read_text(encoding="utf-8"))[language]
-    index = (_PAGE / "index.html").read_text(encoding="utf-8").replace('lang="en"', f'lang="{language}"')
+    language, words = named.study.language, named.words
+    index = (PAGE_FILES / "index.html").read_text(encoding="utf-8").replace('lang="en"', f'lang="{language}"')
 
     def release_old_holds() -> None:
         named.release_old_holds()
@@ -114,7 +112,7 @@ def _make_app(links: Links, named: NamedAssigner, crowd: CrowdAssigner | None) -
     def refuse(request: Request, sentence: str, status: int) -> Response:
         if request.url.path.endswith("/state"):
             return JSONResponse({"detail": sentence}, status)
-        page = (_PAGE / "message.html").read_text(encoding="utf-8")
+        page = (PAGE_FILES / "message.html").read_text(encoding="utf-8")
         return HTMLResponse(page.format(language=language, title=words["title"], text=html.escape(sentence)), status)
 
     @app.exception_handler(404)
@@ -134,7 +132,7 @@ def _make_app(links: Links, named: NamedAssigner, crowd: CrowdAssigner | None) -
             return Response(f"export const words = {json.dumps(words)};", media_type="text/javascript")
         if name not in _ASSETS:
             raise HTTPException(404)
-        return Response((_PAGE / name).read_bytes(), media_type=_ASSETS[name])
+        return Response((PAGE_FILES / name).read_bytes(), media_type=_ASSETS[name])
 
     @app.get("/a/{token}")
     async def page(token: str) -> Response:
@@ -168,25 +166,13 @@ def _make_app(links: Links, named: NamedAssigner, crowd: CrowdAssigner | None) -
         assigner, visitor = visit(token, request, request.cookies.get(_COOKIE, ""))
         return JSONResponse(assigner.act(visitor, body))
 
-    return app
-
-
-class _Guard:
-    """Refuses a large request before it is read, and gives every reply the page's headers."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_HEADERS]
-            await send(message)
-
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        """A large request is refused before it is read."""
         size = dict(scope["headers"]).get(b"content-length", b"")
         is_too_long = scope.get("method") == "POST" and not (size.isdigit() and int(size) <= _MOST_BYTES)
-        app = JSONResponse({"detail": "The answer is too long."}, 413) if is_too_long else self.app
-        await app(scope, receive, with_headers)
+        await (JSONResponse({"detail": "The answer is too long."}, 413) if is_too_long else app)(scope, receive, send)
+
+    return guarded
 
 
 def _listen(host: str, port: int) -> socket.socket:
