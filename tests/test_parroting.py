@@ -158,10 +158,9 @@ def novelty(cli):
     return found, Path("site/index.html").read_text().partition("</header>")[0]
 
 
-def test_the_opening_says_when_the_tasks_have_no_common_score(cli, scored):
+def test_the_report_says_when_the_tasks_have_no_common_score(cli, scored):
     both_tasks(scored)
-    found, opening = novelty(cli)
-    assert not found["tests"] and "This is not tested yet" in opening
+    assert not novelty(cli)[0]["tests"] and "This is not tested yet" in Path("site/index.html").read_text()
 
 
 def test_familiar_against_novel_by_a_judge_equals_compare(cli, scored, server):

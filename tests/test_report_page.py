@@ -172,3 +172,82 @@ def test_the_explorer_says_what_it_has_no_room_for(ask, server, open_report, mon
     assert re.fullmatch(
         r"<think>.{43}\n\[223 characters left out.*\]\n.*</think>\na thing", page.locator("#hits pre").inner_text()
     )
+
+
+@pytest.mark.slow
+def test_the_explorer_follows_its_menus_after_back(scored, open_report):
+    scored("good", perfect)
+    scored("novel", poor, task="ncc")
+    page = open_report()
+    page.get_by_label("Order").select_option("alphabet")
+    page.get_by_label("Task").select_option(index=1)
+    page.evaluate("addEventListener('unload', () => {})")  # The browser then loads the page again, as for a file.
+    page.goto("data:text/plain,elsewhere")
+    page.go_back()
+    page.wait_for_timeout(300)
+    data = ("starter", "starter-novel")[page.get_by_label("Task").evaluate("menu => menu.selectedIndex")]
+    listed = page.locator("#hits summary .input").all_inner_texts()
+    assert sorted(listed) == sorted(item.input for item in load_compounds(data).items)
+    assert page.get_by_label("Order").input_value() != "alphabet" or listed == sorted(listed)
+
+
+@pytest.mark.slow
+def test_a_run_of_ones_own_among_the_published_ones(cli, shared, ask, open_report):
+    cli("import", "nci-generations", "--metrics", "rouge_l")
+    items = load_compounds("nci").items
+    for name, own in (("mine", items), ("draft", items[3:])):
+        path = write_csv(f"{name}.csv", [(item.input, poor(item, 0)) for item in own])
+        cli(
+            "score",
+            "--task",
+            "nci",
+            "--predictions",
+            "p.csv",
+            "--name",
+            name,
+            "--metrics",
+            "rouge_l",
+            code=own != items,
+        )
+    ask("--data", "nci", "--limit", 2, "--metrics", "rouge_l", "--name", "asked")
+    cli("annotate", "create", "mine", "--compounds", 5)
+    vote(cli, honest)
+    page = open_report(width=375)
+    headline = page.locator(".headline").first.inner_text()
+    assert re.match(r"mine ranks \d+ of 43 on ROUGE-L", headline) and "draft is incomplete" in headline
+
+    table = page.locator("#table-nci-nci-test")
+    by_paper = table.locator(".cited tr", has_text="GPT-3")
+    assert by_paper.locator("[data-heading='Human']").text_content() == "–"
+    assert by_paper.locator("[data-heading='Human (published study)']").text_content() == "95.64"
+    table.get_by_role("button", name="Against the baseline").click()
+    gaps = table.locator("tbody:not(.cited) [data-heading='Against the baseline'] small").all_text_contents()
+    gaps = [float(text.partition(",")[0]) for text in gaps]
+    assert gaps == sorted(gaps, reverse=True) and gaps[0] > 0 > gaps[-1]
+    for query, name in (("draft", "draft"), ("prompt chat", "asked"), ("gpt-5/0-shot", "gpt-5"), ("T5", "T5-large")):
+        page.get_by_label("Filter by model").fill(query)
+        shown = page.locator(".leaderboard tbody tr:visible th").all_inner_texts()
+        assert [text.partition("\n")[0] for text in shown] == [name]
+        assert page.locator(".shown").inner_text().startswith("1 of ")
+
+    assert page.get_by_label("System").locator("option").all_inner_texts()[:2] == ["All systems", "mine"]
+    page.get_by_label("System").select_option(label="mine")
+    page.get_by_label("Score").select_option(label="ROUGE-L")
+    page.get_by_label("Search").fill(items[0].input)
+    assert page.locator(".card h4").all_inner_texts() == ["mine"]
+    assert page.locator("#hits summary .number").first.inner_text() == page.locator(".card > b").inner_text()
+
+
+@pytest.mark.slow
+def test_a_phone_shows_the_verdict_and_keeps_the_names_of_a_wide_table(cli, scored, open_report):
+    scored("good", perfect)
+    scored("bad", poor)
+    Path("corpus.txt").write_text("a sting from a bee")
+    cli("overlap", "good", "--corpus", "corpus.txt", "--workers", 1)
+    page = open_report(width=375)
+    page.get_by_role("button", name="Compare").click()
+    wide = page.get_by_role("region", name="N-grams found in")
+    assert wide.evaluate("region => (region.scrollLeft = 9999, region.scrollLeft)") > 100
+    for cell in (page.locator(".verdict").first, wide.locator("tbody th").first):
+        box = cell.bounding_box()
+        assert box["x"] >= 0 and box["x"] + box["width"] <= 375

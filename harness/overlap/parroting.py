@@ -76,7 +76,7 @@ def _questions(
         middle = min(ordered, key=lambda count: abs(2 * bisect_right(ordered, count) - len(ordered)), default=0)
         common = {item for item, count in counts.items() if count > middle}
         halves = (score_on(scores[lead], half) for half in (common, counts.keys() - common))
-        detail = f"{label(lead, scores[lead])}; a common one occurs over {counted(middle, 'time')}"
+        detail = f"{label(lead, scores[lead])}; a common one occurs at least {counted(middle + 1, 'time')}"
         yield "score on common against rare compounds", next(halves), next(halves), detail
 
 
@@ -93,8 +93,9 @@ def _found(run: RunOverlap, kind: str, size: int) -> Score | None:
 
 
 def _verbatim(run: RunOverlap) -> Score | None:
-    """The percentage of the answers that the corpus has word for word, among those that are long enough to tell."""
-    return _by_compound([(text.compound, text.is_verbatim) for text in run.distinct["all"] if text.found(True)])
+    """The percentage of the answers that the corpus has word for word. It is None if none is long enough to tell."""
+    can_tell = any(text.found(True) for text in run.distinct["all"])
+    return _by_compound([(text.compound, text.is_verbatim) for text in run.distinct["all"] if can_tell])
 
 
 def _by_compound(shares: Sequence[tuple[str, float]]) -> Score | None:

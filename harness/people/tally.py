@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -94,30 +93,6 @@ def human_scores(store: Workspace) -> dict[str, list[tuple[str, Score]]]:
             if tally.settled(run) and (score := tally.score(run)):
                 scores[run].append((HUMAN, score))
     return scores
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """What most people said of one paraphrase."""
-
-    correct: bool
-    provisional: bool
-    """No more than half of its votes are in."""
-
-
-def human_verdicts(store: Workspace) -> dict[str, Verdict]:
-    """By unit, people's majority. Ties are left out.
-
-    A later study overrides an earlier one, but a provisional verdict never overrides one that has enough votes.
-    """
-    verdicts: dict[str, Verdict] = {}
-    for tally in tallies(store):
-        for unit in tally.labels:
-            if (majority := tally.majority(unit)) in (0, 1):
-                verdict = Verdict(majority == 1, not tally.has_enough_votes(unit))
-                if not verdict.provisional or verdicts.get(unit, verdict).provisional:
-                    verdicts[unit] = verdict
-    return verdicts
 
 
 def prediction_powered(labelled: Sequence[tuple[float, float, float]], judged: Sequence[float]) -> dict[str, float]:

@@ -58,7 +58,11 @@ def finding(board: Board) -> Finding:
         text.append(f"Some replies were cut off at the token limit, which may explain a difference: {series(cut)}.")
     text += one_seed_note(board.rows)
     probed = next((row for row in (*board.rows, *board.unranked) if row.run.display), None)
-    headline = joined(" ", *_own_runs(board), _headline(board, leaders))
+    headline, own = _headline(board, leaders), _own_runs(board)
+    if own and all(row.run.provenance.citation or not row.is_system for row in leaders):
+        headline, text = " ".join(own), [headline, *text]
+    else:
+        text = [*own, *text]
     in_words = conclusion(board, probed, probed.scores) if probed else ""
     return Finding(headline, joined(" ", *text), measure, warnings, in_words)
 
@@ -73,12 +77,13 @@ def _own_runs(board: Board) -> list[str]:
     for row in own[:_MOST_NAMED]:
         score = row.scores.get(lead)
         if score and row.rank:
-            gap = row.against_best
+            gap, figure = row.against_best, f"on {heading} with {_figure(score, True)}"
             how = gap and f", which is {'' if gap.significant else 'not '}significantly behind the best"
-            found.append(f"{row.system} ranks {row.rank} of {ranked} with {_figure(score, True)}{how or ''}.")
+            found.append(f"{row.system} ranks {row.rank} of {ranked} {figure}{how or ''}.")
         elif score:
-            covered = f"{len(score.per_item):,} of the {board.about.items}"
-            found.append(f"{row.system} has no rank, since it covers only {covered}. On those it has {_figure(score)}.")
+            part = f"On {len(score.per_item):,} of the {board.about.items}, it scores {_figure(score)} on {heading}."
+            why = "limited" if row.scored.result.complete else "incomplete"
+            found.append(f"{row.system} is {why}, so it has no rank. {part}")
         else:
             found.append(f"{row.system} has no rank, since it lacks the others' {heading} score.")
     return found + [f"The table has {counted(len(own) - _MOST_NAMED, 'more run')} of yours."] * (len(own) > _MOST_NAMED)

@@ -11,6 +11,10 @@ from harness.core.text import counted, joined, series
 from harness.report.parts import Cell, Material, ReportTable, Section
 
 _NAME, _TITLE, _QUESTION = "familiar-against-novel", "Familiar against novel compounds", "Are novel compounds harder?"
+_UNTESTED = (
+    "This is not tested yet, since no system has complete runs with a common score on both tasks. People's votes give "
+    "them one, and so does `harness rescore RUN RUN --judge JUDGE`. Two files of predictions need the same name."
+)
 _SOURCES = {HUMAN: "people's votes", JUDGE: "a model judge's verdicts"}
 
 
@@ -19,12 +23,7 @@ def novelty_sections(material: Material) -> list[Section]:
     if not tasks >= {FAMILIAR, NOVEL}:
         return []
     if not (found := novelties(material.boards)):
-        answer = "This is not tested yet, since no system has complete runs with a common score on both tasks."
-        text = (
-            "One judge for both runs (`harness rescore RUN --judge JUDGE`) or people's votes give them such a score. "
-            "Two files of predictions count as one system if they have the same name."
-        )
-        return [Section(_NAME, _TITLE, [text], data={"tests": []}, question=_QUESTION, answer=answer)]
+        return [Section(_NAME, _TITLE, [_UNTESTED], data={"tests": []})]
     rows, tests = [], []
     for each in found:
         gap, (familiar, novel) = each.gap, each.scores

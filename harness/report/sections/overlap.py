@@ -45,7 +45,7 @@ def overlap_sections(material: Material) -> list[Section]:
             bars.append((f"{texts.text} ({note})" if note else texts.text, summary))
         text = [
             "A model may have copied a paraphrase that its training text holds. This section counts how much of each "
-            "system's wording the corpus has. Overlap is a sign of copying, and no proof."
+            "system's wording the corpus has. Overlap is a hint of copying, and no proof."
         ]
         data = {
             key: value for key, value in overlap.to_json().items() if key in ("conclusion", "tests", "scope", "runs")
@@ -95,19 +95,19 @@ def _tests(overlap: Overlap) -> ReportTable:
     rows, names = [], overlap.names
     for test in overlap.tests:
         system, gap = names.system[test.run], test.gap
-        sides = [Cell.number(score.value, 1, note=counted(len(score.per_item), "compound")) for score in test.scores]
-        result = Cell.number(gap.difference, 1, (gap.low, gap.high), note=p_text(gap.p_value), best=gap.significant)
-        question = Cell(capitalised(test.question), note=test.detail)
-        rows.append([Cell(names.data[test.run]), Cell(system.name, note=system.settings), question, *sides, result])
+        sides = [Cell.number(score.value, 1, note=f"n = {len(score.per_item):,}") for score in test.scores]
+        result = Cell.number(gap.difference, 1, (gap.low, gap.high))
+        question, p = Cell(capitalised(test.question), note=test.detail), Cell(p_text(gap.p_value), gap.p_value)
+        rows.append([Cell(names.data[test.run]), Cell(system.name, note=system.settings), question, *sides, result, p])
     notes = [
         "Unless it is a score, a figure is the percentage of an answer's n-grams about the compound that the corpus "
-        "has. Each distinct answer counts once, and each compound has the same weight.",
+        "has. Each distinct answer counts once, and each of the n compounds has the same weight.",
         "The difference is the first figure minus the second, with its 95% interval over the compounds. The t-tests "
         "are not corrected for their number.",
         f"A run shows signs of parroting if its lead over the references is above {LEAST_LEAD} points, or if over "
         f"{LEAST_VERBATIM}% of its answers are found word for word. Either must hold with 95% confidence.",
     ]
-    header = ["Task", "System", "Question", "First", "Second", "Difference"]
+    header = ["Task", "System", "Question", "First", "Second", "Difference", "Test"]
     return ReportTable("-tests", f"Tests of parroting in {overlap.scope.corpus}", header, rows, notes)
 
 
@@ -122,7 +122,7 @@ def _about(overlap: Overlap) -> ReportTable:
         "Word for word": f"The percentage of texts found whole, or for {VERBATIM_WORDS} words in a row, with a noun.",
         "Texts": "How many texts the row covers. Among the judged ones, each distinct answer counts once.",
     }
-    notes = []
+    notes = ["In this table and in the tests, a text is also found with or without a first capital and a full stop."]
     for run in (run for run in overlap.runs if run.judged_by):
         said, by = run.verdicts, "people's majority" if run.judged_by == PEOPLE else f"the model {run.judged_by}"
         notes.append(

@@ -99,7 +99,7 @@ function startExplorer() {
     );
     const all = `${inputs.length} ${inputs.length === 1 ? noun.replace(/s$/, "") : noun}`;
     byId("found").replaceChildren(
-      query ? `${found.length} of ${all} ${found.length === 1 ? "matches" : "match"} here.` : `The list has ${all}.`,
+      query ? `${found.length} of ${all} ${found.length === 1 ? "matches" : "match"} here.` : `${all} ${inputs.length === 1 ? "is" : "are"} listed.`,
       leftOut ? ` ${leftOut} more do not fit on this page; the command harness export has them.` : "",
       ...otherBoards(query),
     );
