@@ -197,18 +197,8 @@ def test_a_run_of_ones_own_among_the_published_ones(cli, shared, ask, open_repor
     items = load_compounds("nci").items
     for name, own in (("mine", items), ("draft", items[3:])):
         path = write_csv(f"{name}.csv", [(item.input, poor(item, 0)) for item in own])
-        cli(
-            "score",
-            "--task",
-            "nci",
-            "--predictions",
-            "p.csv",
-            "--name",
-            name,
-            "--metrics",
-            "rouge_l",
-            code=own != items,
-        )
+        command = ("score", "--task", "nci", "--name", name, "--metrics", "rouge_l")
+        cli(*command, "--predictions", path, code=int(own != items))
     ask("--data", "nci", "--limit", 2, "--metrics", "rouge_l", "--name", "asked")
     cli("annotate", "create", "mine", "--compounds", 5)
     vote(cli, honest)
