@@ -222,7 +222,7 @@ def test_a_run_of_ones_own_among_the_published_ones(cli, shared, ask, open_repor
 
     assert page.get_by_label("System").locator("option").all_inner_texts()[:2] == ["All systems", "mine"]
     page.get_by_label("System").select_option(label="mine")
-    page.get_by_label("Score").select_option(label="ROUGE-L")
+    page.locator("#metric").select_option(label="ROUGE-L")
     page.get_by_label("Search").fill(items[0].input)
     assert page.locator(".card h4").all_inner_texts() == ["mine"]
     assert page.locator("#hits summary .number").first.inner_text() == page.locator(".card > b").inner_text()
