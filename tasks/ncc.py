@@ -17,8 +17,8 @@ class Conceptualisation(Task):
     about = About(
         title="Paraphrasing novel compounds (NCC)",
         summary=(
-            "A system explains a noun compound that it has probably never seen. It cannot remember the answer, so"
-            " it must work out how the two nouns relate."
+            "A system explains a noun compound that it has probably never seen. A good answer is then more likely to "
+            "have been worked out than remembered."
         ),
         example="A “chocolate crocodile” is “a crocodile made of chocolate”.",
         citation="Coil & Shwartz 2023, From chocolate bunny to chocolate crocodile (Findings of ACL)",

@@ -24,7 +24,7 @@ class ProfileTest(NamedTuple):
     """It completes "It is better than the baseline at"."""
     scores: Sequence[str]
     """The first that a run has is shown. A metric of wording is none of them, since a fixed phrase can win it."""
-    without_score: str = "Its answers give no score, since none could be read or all are the same."
+    without_score: str = "The answers give no score, since none could be read or all are the same."
 
 
 TESTS = {
@@ -101,7 +101,7 @@ class Profile:
         found = found if gap.significant else "not significantly better or worse"
         found = f"it is {found} at novel compounds than at familiar ones"
         if not self.beats_baseline:
-            found = "it beats the baseline on neither kind of compound, so their difference says little"
+            found = "it significantly beats the baseline on neither kind of compound, so their difference says little"
         return (
             f"By the judge's model-labelled verdicts, {found}. Familiar "
             f"minus novel is {gap.difference:+.2f} [{gap.low:.2f}, {gap.high:.2f}], {p_text(gap.p_value)}."
@@ -157,9 +157,8 @@ def _profile(runs: Mapping[str, tuple[Board, BoardRow]]) -> Profile:
         notes.append("The published models had other prompts, so their scores are not strictly comparable.")
     if any(row.run.item_set.limit for row in whole.values()):
         notes.append("A sample has its own baseline and people's line, and its accuracy is not that of the full test.")
-    return Profile(
-        model_name(next(iter(runs.values()))[1].run), rows, novelty, beats_baseline, list(dict.fromkeys(notes))
-    )
+    [(_, first), *_] = runs.values()
+    return Profile(model_name(first.run), rows, novelty, beats_baseline, list(dict.fromkeys(notes)))
 
 
 def _test(task: str, board: Board, row: BoardRow) -> ProfileRow:
@@ -167,7 +166,7 @@ def _test(task: str, board: Board, row: BoardRow) -> ProfileRow:
     if not result.complete:
         return ProfileRow(task, f"The run is incomplete, with {answered_part(result)}.", row)
     if not (name := next((name for name in test.scores if name in scores and not scores[name].is_outdated), None)):
-        return ProfileRow(task, joined(" ", test.without_score, _flaws(row, None)), row)
+        return ProfileRow(task, joined(" ", _flaws(row, None), test.without_score), row)
     score = scores[name]
     baseline, gap = _against_the_baseline(board, row, name)
     people = result.peoples_line.get(name)
@@ -214,7 +213,6 @@ def _what_follows(test: ProfileTest, score: Score, gap: Gap | None, people: floa
 def _flaws(row: BoardRow, score: Score | None) -> str:
     counts = row.totals.counts
     flaws = [f"{counts[key]:,} {key}" for key in ("empty", "truncated", "refused", "suspect") if counts[key]]
-    if score and score.counts.get("unanswered"):
-        return f"A reply without a rating counts as the worst, which lowers the score. To check: {', '.join(flaws)}."
-    counted = joined(", ", *flaws, score.caveat if score else "")
-    return counted and f"To check: {counted}."
+    worst = " A reply without a rating counts as the worst." if score and score.counts.get("unanswered") else ""
+    found = joined(", ", *flaws, score.caveat if score else "")
+    return found and f"Flagged: {found}.{worst}"

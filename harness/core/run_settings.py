@@ -18,7 +18,8 @@ _ACROSS_MODELS = ("prompt", "shots", "select", "temperature", "top_p")
 _HASHES: Sequence[str] = ("revision", "plugin", "frames")
 """The start of each tells its values apart."""
 _TYPED = {"max_completion_tokens": "max_tokens", "endpoint": "base_url"}
-_VALUES = {"True": "on", "False": "off", "None": "not set"}
+_VALUES = {"True": "on", "False": "off", "None": "not set", "your own": "custom", "task's own": "default"}
+"""The last two are the stored names of prompts that have no file."""
 _HEADINGS = {
     "fresh": "set of answers",
     "shots": "examples in the prompt",
@@ -48,7 +49,7 @@ _IRREGULAR = {
     ("shots", "1"): "1 example",
     ("samples", "1"): "1 answer each",
     ("samples", "refs"): "one answer for each reference",
-    ("samples", "varied"): "varying answers each",
+    ("samples", "varied"): "varying numbers of answers",
     ("order", "reversed"): "nouns reversed",
     ("fresh", "0"): "first set of answers",
 }
@@ -197,22 +198,23 @@ def setting_value(label: str) -> str:
     if label[:1] in ("[", "{", "("):
         bare = label.translate(str.maketrans("", "", "[]{}()'"))
         return re.sub(r"\b(True|False|None)\b", lambda found: _VALUES[found[0]], bare) or "none"
-    return _VALUES.get(label, label)
+    value, bracket, version = label.partition(" (version ")
+    return _VALUES.get(value, value) + bracket + version
 
 
 def filtered(runs: Sequence[Run], task: str | None, model: str | None, where: Mapping[str, str]) -> list[Run]:
     """The runs that fit every filter. `model` may be part of a name, and a value in `where` may list several."""
     facts = [_facts(run, own) for run, own in zip(runs, settings_of(runs), strict=True)]
-    where = {name.removeprefix("extra."): wanted for name, wanted in where.items()}
+    wanted = {name.removeprefix("extra."): set(map(_comparable, [v, *v.split(",")])) for name, v in where.items()}
     known = list(dict.fromkeys(name for each in facts for name in each))
-    if unknown := [name for name in where if runs and name not in known]:
+    if unknown := [name for name in wanted if runs and name not in known]:
         raise InputError(f"--where {unknown[0]}: no run has this setting. They have {listing(known, 40)}")
     return [
         run
         for run, own in zip(runs, facts, strict=True)
         if task in (None, run.task)
         and (model or "").casefold() in run.model.casefold()
-        and all(name in own and _is_among(own[name], wanted) for name, wanted in where.items())
+        and all(name in own and _comparable(own[name]) in among for name, among in wanted.items())
     ]
 
 
@@ -221,10 +223,6 @@ def _facts(run: Run, settings: Settings) -> dict[str, str]:
     facts |= {"split": run.item_set.split} | ({"limit": str(run.item_set.limit)} if run.item_set.limit else {})
     facts |= {name: str(each.label) for name, each in settings.items()}
     return facts | {each.name: str(each.label) for each in settings.values()}
-
-
-def _is_among(value: str, wanted: str) -> bool:
-    return any(_comparable(value) == _comparable(each) for each in (wanted, *wanted.split(",")))
 
 
 def _comparable(value: str) -> float | str:

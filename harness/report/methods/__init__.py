@@ -1,16 +1,16 @@
 """A paper's methods and their bibliography, written from what the workspace has stored and from nothing else."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from harness.analysis.ranking import Board
+from harness.analysis.ranking import Board, BoardRow
 from harness.core.version import __version__
 from harness.report.methods import scoring
 from harness.report.methods.prose import Draft, bibtex, listed
 from harness.report.methods.sources import data_sentences, overlap_sentences
 from harness.report.methods.systems import Systems
 from harness.report.parts import Material
-from harness.report.render.escaping import comment, definitions, font_advice
+from harness.report.render.escaping import opening
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,9 @@ class Methods:
 
 
 def methods(material: Material, *, has_effects: bool = False) -> Methods:
-    store, boards, draft = material.store, material.boards, Draft()
+    store, draft = material.store, Draft()
+    answered = (replace(board, unranked=list(filter(_has_answers, board.unranked))) for board in material.boards)
+    boards = [board for board in answered if board.all_rows]
     systems = Systems(boards, draft)
     parts = [
         [*data_sentences(store, boards, draft), _software(boards, draft)],
@@ -37,7 +39,18 @@ def methods(material: Material, *, has_effects: bool = False) -> Methods:
         scoring.signature_sentences(boards, draft),
     ]
     paragraphs = [" ".join(sentences) for sentences in parts if sentences]
-    return Methods(list(map(draft.plain, paragraphs)), _tex(paragraphs, draft), bibtex(draft.cited(paragraphs)))
+    body = "\n\n".join(map(draft.tex, paragraphs))
+    lines = [
+        *opening(body, ["The works that this text cites are in references.bib.", *draft.comments]),
+        r"\providecommand{\citep}{\cite}\providecommand{\citet}{\cite}% for a document without natbib",
+        f"\\begingroup\\sloppy\n{body}\n\\par\\endgroup\n",
+    ]
+    return Methods(list(map(draft.plain, paragraphs)), "\n".join(lines), bibtex(draft.cited(paragraphs)))
+
+
+def _has_answers(row: BoardRow) -> bool:
+    """A run in which every request failed is no part of the experiment."""
+    return row.scored.result.complete or bool(row.scored.result.answered)
 
 
 def _software(boards: Sequence[Board], draft: Draft) -> str:
@@ -46,18 +59,3 @@ def _software(boards: Sequence[Board], draft: Draft) -> str:
     versions = sorted(draft.name(version) for version in {*used, __version__} if version)
     which = f"{'versions' if len(versions) > 1 else 'version'} {listed(versions)}"
     return f"The evaluation was carried out with {which} of nc-harness{draft.cite('harness')}."
-
-
-def _tex(paragraphs: Sequence[str], draft: Draft) -> str:
-    body = "\n\n".join(map(draft.tex, paragraphs))
-    lines = [
-        "% The works that this text cites are in references.bib.",
-        *font_advice(body),
-        *map(comment, draft.comments),
-        *definitions(body),
-        r"\providecommand{\citep}{\cite}\providecommand{\citet}{\cite}% for a document without natbib",
-        r"\begingroup\sloppy",
-        body,
-        r"\par\endgroup",
-    ]
-    return "\n".join(lines) + "\n"

@@ -4,21 +4,21 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from harness.core.errors import UNREADABLE
 from harness.core.paths import content
 from harness.core.records import digest, file_sha256
 from harness.core.text import counted, one_line
 from harness.data.manifests import Manifest, manifests
-from harness.report.render.escaping import cleaned, definitions, portable, tex
+from harness.report.render.escaping import cleaned, opening, portable, tex
 from harness.sharing.publishing import Scrubber
 
 _CITATION = re.compile(r"(?P<authors>.{1,200}?),? \(?(?P<year>(?:1[89]|20)\d\d)[a-z]?\)?(?:[,.:] (?P<title>.+))?")
 _VENUE = re.compile(r"(?P<title>.+) \((?P<venue>[^()]+)\)\.?")
+_BIBTEX = re.compile(r"^\s*@\w+\s*[{(]", re.MULTILINE)
 _OTHERS, _NO_DATE = "others", "n.d."
 _KINDS = ("article", "book", "incollection", "inproceedings", "misc", "phdthesis", "techreport")
 _DETAILS = ("booktitle", "journal", "volume", "number", "pages", "publisher", "school", "institution", "note")
@@ -62,44 +62,47 @@ def works() -> dict[str, Work]:
 @cache
 def works_of_bibtex(text: str) -> dict[str, Work]:
     """The entries by their keys, as plain text, so that no command of theirs reaches a paper. Broken text has none."""
-    if "@" not in text:
+    if not _BIBTEX.search(text):
         return {}
     from pybtex.database import parse_string
+    from pybtex.errors import capture
     from pybtex.exceptions import PybtexError
     from pybtex.richtext import Text
 
     def plain(latex: str) -> str:
-        return one_line(cleaned(Text.from_latex(latex).render_as("text")))
+        return cleaned(re.sub(r"\\[A-Za-z]+ ?|\$", "", Text.from_latex(latex).render_as("text")))
 
     found = {}
-    with suppress(PybtexError, *UNREADABLE):
+    with suppress(PybtexError, *UNREADABLE), capture():  # An abbreviation that is not defined loses only its field.
         for key, entry in parse_string(text, "bibtex").entries.items():
             fields = {name.lower(): value for name, value in entry.fields.items()}
             links = {name: fields[name] for name in ("url", "doi") if _ADDRESS.fullmatch(fields.get(name, ""))}
-            details = {name: plain(fields[name]) for name in _DETAILS if name in fields} | links
-            title, year = plain(fields.get("title", key)), re.sub(r"\D", "", fields.get("year", "")) or _NO_DATE
+            details = {name: plain(fields[name]) for name in _DETAILS if fields.get(name)} | links
+            title, year = plain(fields.get("title", key)), re.sub(r"\D", "", fields.get("year", fields.get("date", "")))
             authors = [plain(str(person)) for person in entry.persons.get("author", ())] or [title]
             kind = entry.type if entry.type in _KINDS else "misc"
             name = key if re.fullmatch(r"[\w:.-]+", key, re.ASCII) and key not in works() else digest(key, length=8)
-            found[key] = Work(name, kind, authors, year, title, details)
+            found[key] = Work(name, kind, authors, year[:4] or _NO_DATE, title, details)
     return found
 
 
 def works_in(citation: str) -> list[Work]:
     """The works that a task or a manifest cites. Semicolons stand between several, but a title may also have one."""
-    parts = [part for part in map(str.strip, cleaned(citation).split(";")) if part]
+    if _BIBTEX.search(citation):
+        return list(works_of_bibtex(citation).values())
+    citation = cleaned(Scrubber().text(citation))
+    parts = [part for part in map(str.strip, citation.split(";")) if part]
     known = list(map(_known, parts))
     if len(parts) > 1 and not any(known) and not all(map(_CITATION.fullmatch, parts)):
-        return [_unknown(cleaned(citation))]
+        return [_unknown(citation)]
     return [work or _unknown(part) for part, work in zip(parts, known, strict=True)]
 
 
 def _known(citation: str) -> Work | None:
     cited = _unknown(citation)
-    start = cited.title.casefold()[:40]
     for work in works().values():
         is_alike = (work.authors[0].partition(",")[0], work.year) == (cited.authors[0], cited.year)
-        if citation in work.cited_as or (is_alike and work.title.casefold().startswith(start)):
+        if citation in work.cited_as or (is_alike and work.title.casefold().startswith(cited.title.casefold()[:40])):
             return work
     return None
 
@@ -116,58 +119,45 @@ def _unknown(citation: str) -> Work:
     return Work(name, "misc", authors, found["year"], title)
 
 
+def in_words(citation: str) -> str:
+    """A citation as a page shows it, whether it was given in words or in BibTeX."""
+    if not _BIBTEX.search(citation):
+        return citation
+    return "; ".join(f"{work.by} {work.year}, {work.title}" for work in works_in(citation))
+
+
 def bibtex(cited: Iterable[Work]) -> str:
-    entries = "\n".join(map(_entry, cited))
-    commands = " ".join(line.strip().removesuffix("%") for line in definitions(entries))
+    # BibTeX counts a brace even after a backslash.
+    entries = "\n".join(map(_entry, cited)).replace(r"\{", r"\textbraceleft{}").replace(r"\}", r"\textbraceright{}")
+    commands = " ".join(line.strip().removesuffix("%") for line in opening(entries) if not line.startswith("%"))
     return f'@preamble{{"{commands}"}}\n\n{entries}' if commands else entries
 
 
 def _entry(work: Work) -> str:
-    fields = {
-        "author": " and ".join(map(_author, work.authors)),
-        "title": f"{{{_balanced(tex(work.title, _ROOM))}}}",  # The second pair of braces keeps the title's capitals.
-        "year": work.year,
-        **{name: _detail(name, value) for name, value in work.details.items()},
-    }
+    title = f"{{{tex(work.title, _ROOM)}}}"  # The second pair of braces keeps its capitals.
+    fields = {"author": " and ".join(map(_author, work.authors)), "title": title, "year": work.year}
+    for name, value in work.details.items():
+        is_harmless = name in ("url", "doi") or re.fullmatch(r"[0-9–]+", value)
+        fields[name] = value.replace("–", "--") if is_harmless else tex(value, _ROOM)
     lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items())
     return f"@{work.kind}{{{work.key},\n{lines}}}\n"
 
 
 def _author(name: str) -> str:
     """Braces keep BibTeX from looking for the parts of a name that has none."""
-    family, comma, given = (_balanced(portable(part)) for part in name.partition(","))
-    if name == _OTHERS or (comma and "," not in given and " and " not in name):
-        return f"{family}, {given}" if comma else family
-    return f"{{{_balanced(portable(name))}}}"
+    is_plain = name == _OTHERS or (name.count(",") == 1 and " and " not in name)
+    return portable(name) if is_plain else f"{{{portable(name)}}}"
 
 
-def _detail(name: str, value: str) -> str:
-    """An address has only harmless characters, and stays as it is."""
-    if name in ("url", "doi") or re.fullmatch(r"[0-9–]+", value):
-        return value.replace("–", "--")
-    return _balanced(tex(value, _ROOM))
-
-
-def _balanced(source: str) -> str:
-    """BibTeX counts a brace even after a backslash."""
-    return source.replace(r"\{", r"\textbraceleft{}").replace(r"\}", r"\textbraceright{}")
-
-
-_MARK = re.compile("\x00([0-9]+)\x00")
-"""It stands for a citation in a sentence. `Draft.name` keeps a user's text from having one."""
-
-
-class _Citation(NamedTuple):
-    works: Sequence[Work]
-    plain: str
-    tex: str
+_MARK = re.compile("\x00(cite[pt]) (.+?)\x00")
+"""It holds a citation's command and keys in a sentence. `Draft.name` keeps a user's text from having one."""
 
 
 class Draft:
     """What the paragraphs of one text share: its citations, the files that it can credit, and its names for others."""
 
     def __init__(self) -> None:
-        self._citations: list[_Citation] = []
+        self._works: dict[str, Work] = {}
         self._paths = Scrubber()
         self.comments: list[str] = []
         """Facts that would make the text too long. They stand in the LaTeX file as comments."""
@@ -191,42 +181,37 @@ class Draft:
 
     def cite_source(self, citations: Iterable[str], *, in_text: bool = False) -> str:
         """The same for citations in words or in BibTeX, as plugins and manifests give them. It is empty if they are."""
-        cited = [works_of_bibtex(each).values() or works_in(self.name(each)) for each in citations]
-        found = {work.key: work for own in cited for work in own}
-        return self.cite_works(list(found.values()), in_text=in_text)
+        return self.cite_works([work for each in citations for work in works_in(each)], in_text=in_text)
 
     def cite_model(self, hub_name: str) -> str:
         return self.cite_works([work for work in works().values() if work.models and hub_name.startswith(work.models)])
 
     def cite_works(self, cited: Sequence[Work], *, in_text: bool = False) -> str:
         """With `in_text`, the authors are a part of the sentence."""
-        if not cited:
-            return ""
-        keys = ",".join(work.key for work in cited)
-        if in_text:
-            citation = _Citation(cited, listed(f"{work.by} ({work.year})" for work in cited), rf"\citet{{{keys}}}")
-        else:
-            citation = _Citation(cited, f"({'; '.join(f'{w.by} {w.year}' for w in cited)})", rf"\citep{{{keys}}}")
-        if citation not in self._citations:
-            self._citations.append(citation)
-        return f" \x00{self._citations.index(citation)}\x00"
+        keys = []
+        for work in cited:
+            while self._works.setdefault(work.key, work) != work:  # Two plugins may give one key to different works.
+                work = replace(work, name=f"{work.name}-2")
+            keys.append(work.key)
+        return f" \x00{'citet' if in_text else 'citep'} {','.join(dict.fromkeys(keys))}\x00" if keys else ""
 
     def plain(self, paragraph: str) -> str:
-        return _MARK.sub(lambda found: self._citations[int(found[1])].plain, paragraph)
+        def citation(found: re.Match[str]) -> str:
+            if found[1] == "citet":
+                return listed(f"{work.by} ({work.year})" for work in self.cited([found[0]]))
+            return f"({'; '.join(f'{work.by} {work.year}' for work in self.cited([found[0]]))})"
+
+        return _MARK.sub(citation, paragraph)
 
     def tex(self, paragraph: str) -> str:
-        parts = _MARK.split(paragraph)
-        return "".join(self._citations[int(part)].tex if at % 2 else _spaced(part) for at, part in enumerate(parts))
+        """`tex` drops the spaces at the ends of a text, so those beside a citation are put back."""
+        parts = re.split("( ?\x00.+?\x00 ?)", paragraph)
+        return "".join(_MARK.sub(r"\\\1{\2}", part) if at % 2 else tex(part) for at, part in enumerate(parts))
 
     def cited(self, paragraphs: Iterable[str]) -> list[Work]:
         """The works that these paragraphs cite, in the order of their first citations."""
-        citations = [self._citations[int(at)] for paragraph in paragraphs for at in _MARK.findall(paragraph)]
-        return list({work.key: work for citation in citations for work in citation.works}.values())
-
-
-def _spaced(text: str) -> str:
-    """The text as LaTeX, with the spaces at its ends."""
-    return " " * text.startswith(" ") + tex(text) + " " * (text.endswith(" ") and not text.isspace())
+        keys = (key for paragraph in paragraphs for _, own in _MARK.findall(paragraph) for key in own.split(","))
+        return [self._works[key] for key in dict.fromkeys(keys)]
 
 
 def listed(parts: Iterable[str], last: str = "and") -> str:

@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 from harness.analysis.groups import grouped
 from harness.analysis.names import split_name
 from harness.analysis.ranking import Board
+from harness.core.records import Item
+from harness.core.text import joined
 from harness.data.corpus import named_corpora
+from harness.data.manifests import Manifest
 from harness.overlap.queries import EXACT, NORMALIZED, SIZES
 from harness.overlap.scan import Scope
 from harness.report.methods.prose import Draft, listed, so_many
@@ -26,26 +29,24 @@ _PROPER_NAMES = {
     "c4": "C4",
     "wikitext-103": "WikiText-103",
 }
+_LANGUAGES = {"en": "English", "zh": "Chinese", "de": "German", "nl": "Dutch", "fr": "French", "es": "Spanish"}
 _MATCHING = {EXACT: " Words were matched exactly.", NORMALIZED: " Case and punctuation were ignored."}
 
 
 def source_of_examples(files: Mapping[str, str], draft: Draft) -> str:
     """The files that a prompt's examples came from."""
-    names = []
-    for name, sha256 in files.items():
-        if sha256 not in draft.known_files:
-            names.append(f"the file {draft.name(name)}")
-            continue
-        manifest, split = draft.known_files[sha256]
-        if manifest.citation != _OWN:
-            data = _PROPER_NAMES.get(manifest.name, f"“{manifest.name}”")
-            cited = draft.cite_source([manifest.citation])
-            names.append(f"the {split_name(split)} split of the {data} data{cited}")
-        elif manifest.kind == "compounds":
-            names.append(f"the {split_name(split)} split of the model-written “{manifest.name}” data")
-        else:
-            names.append("the training split of the model-written “starter” data")
-    return listed(names)
+    known = [draft.known_files[sha256] for sha256 in files.values() if sha256 in draft.known_files]
+    own = [f"the file {draft.name(name)}" for name, sha256 in files.items() if sha256 not in draft.known_files]
+    return listed([*(_split_of(manifest.name, split, [manifest], draft) for manifest, split in known), *own])
+
+
+def _split_of(name: str, split: str, known: Sequence[Manifest], draft: Draft, cited_already: str = "") -> str:
+    """`known` has the manifests of the files that were read."""
+    citations, data = [manifest.citation for manifest in known], f"“{draft.name(name)}” data"
+    if known and (proper := _PROPER_NAMES.get(known[0].name)):
+        data = f"{proper} data" if name == known[0].name else f"{data} from {proper}"
+    cited = draft.cite_source(each for each in citations if each not in (_OWN, cited_already))
+    return f"the {draft.name(split_name(split))} split of the {'model-written ' * (_OWN in citations)}{data}{cited}"
 
 
 def corpus_name(name: str, draft: Draft) -> str:
@@ -67,38 +68,40 @@ def _title(board: Board, draft: Draft) -> str:
 
 def task_name(board: Board, draft: Draft) -> str:
     """The task's title, with what tells its data from that of the other leaderboards."""
-    return _title(board, draft) + draft.name(board.title).removeprefix(draft.name(board.about.title))
+    data = draft.name(board.title).removeprefix(draft.name(board.about.title)).removeprefix(", ")
+    return _title(board, draft) + (data and f" ({data})")
 
 
 def data_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> list[str]:
     sentences = []
     by_task = grouped(boards, lambda board: (_title(board, draft), board.about.citation))
     for (task, citation), own in by_task.items():
-        sets = listed(_data_set(store, board, draft, citation) for board in own)
+        sets = listed(_data_set(store, board, draft) for board in own)
         sentences.append(f"For the task {task}{draft.cite_source([citation])}, we used {sets}.")
     return sentences + list(dict.fromkeys(draft.name(note) for board in boards for note in board.data_notes))
 
 
-def _data_set(store: Workspace, board: Board, draft: Draft, task_citation: str) -> str:
-    rows, own_name = board.all_rows, board.run.provenance.data.name
+def _data_set(store: Workspace, board: Board, draft: Draft) -> str:
+    rows, item_set = board.all_rows, board.run.item_set
     hashes = dict.fromkeys(value for row in rows for value in row.run.provenance.data.files.values())
     known = [draft.known_files[each][0] for each in hashes if each in draft.known_files]
-    citations = [manifest.citation for manifest in known]
-    cited = draft.cite_source(each for each in citations if each not in (_OWN, task_citation))
-    kind = "model-written " if _OWN in citations else ""
-    data = f"“{draft.name(own_name)}” data"
-    if known and (proper := _PROPER_NAMES.get(known[0].name)):
-        data = f"{proper} data" if own_name == known[0].name else f"{data} from {proper}"
-    name = f"the {draft.name(split_name(board.run.item_set.split))} split of the {kind}{data}{cited}"
-    data_hash = board.run.item_set.data_hash
+    name = _split_of(board.run.provenance.data.name, item_set.split, known, draft, board.about.citation)
     whole = next((row for row in rows if not row.run.item_set.limit), None)
-    items = [item for item, _ in whole.results[0].wanted] if whole else store.dataset_items(data_hash)
-    if not items:
-        return name
-    references = sum(len(item.references) for item in items)
-    size = so_many(len(items), "item", draft.name(board.about.items))
-    with_references = f" with {references:,} references" if references > len(items) else ""
-    return f"{name}, which has {size}{with_references}" if cited else f"{name} ({size}{with_references})"
+    items = [item for item, _ in whole.results[0].wanted] if whole else store.dataset_items(item_set.data_hash) or []
+    size = so_many(len(items), "item", draft.name(board.about.items)) if items else ""
+    if (references := sum(len(item.references) for item in items)) > len(items):
+        size += f" with {references:,} references"
+    facts = joined(", ", size, _language(board, items, draft))
+    return name + (facts and f" ({facts})")
+
+
+def _language(board: Board, items: Sequence[Item], draft: Draft) -> str:
+    """English goes without saying. The harness's guess at another language is not given as a fact."""
+    stated = [row.run for row in board.all_rows if "language" in row.run.item_set.task_settings]
+    code = (stated[-1] if stated else board.run).provenance.data.language
+    language = listed(_LANGUAGES.get(each) or f"the language “{draft.name(each)}”" for each in code.split("+"))
+    is_sure = stated or code == "zh" or any(item.columns.get("language") for item in items)
+    return "" if code == "en" else f"in {language}" if is_sure else f"automatically identified as {language}"
 
 
 def overlap_sentences(scope: Scope, runs: int, draft: Draft) -> str:

@@ -1,20 +1,27 @@
 """The methods' account of the systems: which models answered, and with which settings."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from harness.analysis.groups import grouped
 from harness.analysis.names import model_name, task_if_shipped
 from harness.analysis.ranking import Board, BoardRow, peoples_line
-from harness.core.records import PROBE_LEFT_OUT, digest
-from harness.core.run_settings import file_of, is_baseline_model, setting_heading, setting_value, typed_name, varying
-from harness.core.runs import DEFAULT_SELECTOR, NUMBER_READER, GeneratedSpec, Run, seed_order
+from harness.core.records import PROBE_LEFT_OUT
+from harness.core.run_settings import (
+    file_of,
+    is_baseline_model,
+    setting_heading,
+    setting_value,
+    settings_of,
+    typed_name,
+    varying,
+)
+from harness.core.runs import DEFAULT_SELECTOR, NUMBER_READER, GeneratedSpec, Run
 from harness.core.secrets import HIDDEN, masked
-from harness.core.text import capitalised, joined
+from harness.core.text import capitalised, joined, with_full_stop
 from harness.metrics.meaning import EMBEDDER
 from harness.models import names
 from harness.report.methods.prose import Draft, listed, so_many, some_of
@@ -36,25 +43,31 @@ _BASELINES = {
 }
 _OWN_SENTENCES = {
     "source": "The examples were drawn from {}.",
-    "selection": "The examples were chosen {}.",
-    "reader": "The harness's reader {} extracted the answer from each reply.",
+    "selection": "The examples were chosen by {}.",
+    "reader": "The reader {} extracted the answer from each reply.",
 }
 """These settings get a sentence of their own if they never vary."""
-_CONTEXTS = {"contexts": "word", "seed_contexts": "seed word"}
+_OPTIONS = {
+    "contexts": "up to {} sentence(s) per word",
+    "seed_contexts": "up to {} sentence(s) per seed word",
+    "max_tokens": "a limit of {} output token(s)",
+    "top_p": "top-p {}",
+    "top_k": "top-k {}",
+}
 
 
-@dataclass(frozen=True)
-class _Phrase:
-    """It completes "The run used ...". Its value stands apart, so that several phrases can share the other words."""
+class _Phrase(NamedTuple):
+    """It completes "The model used". Its value stands apart, so that several phrases can share the other words."""
 
-    start: str
-    value: str = ""
-    end: str = ""
-    number: float | None = None
-    irregular: str = ""
+    form: str
+    """The value replaces {}, and (s) marks a noun that the value counts."""
+    value: float | str = ""
 
     def __str__(self) -> str:
-        return self.irregular or self.start + self.value + self.end
+        text = f"{self.value:g}" if isinstance(self.value, float) else str(self.value)
+        if "(s)" in self.form:
+            text = {"0": "no", "1": "one"}.get(text, text)
+        return self.form.replace("(s)", "" if self.value == 1 else "s").replace("{}", text, 1)
 
 
 _NO_SEED = _Phrase("no seed in its requests")
@@ -67,8 +80,10 @@ class Systems:
         self.boards, self.draft = boards, draft
         self.rows = [row for board in boards for row in board.all_rows]
         self.asked = [row for row in self.rows if row.run.spec.identity and not is_baseline_model(row.run)]
-        self._prompts = _prompt_names([row.run for row in self.asked], self.draft)
-        self._models = _model_names([row.run for row in self.asked], self.draft)
+        self._models = _model_names([row.run for row in self.asked], draft)
+        by_prompt = {spec.prompt: row.run for row in self.asked if (spec := row.run.spec.generated)}
+        labels = (draft.name(own["prompt"].words) for own in settings_of(list(by_prompt.values())))
+        self._prompts = dict(zip(by_prompt, labels, strict=True))
 
     def paragraphs(self) -> list[list[str]]:
         asked = [*self._models_asked(), *self._settings(), *self._selectors()]
@@ -79,9 +94,9 @@ class Systems:
         """The prompts' own words, as long as they are few and short."""
         sentences = []
         for text, name in self._prompts.items():
-            sentence = f"The prompt {name} reads: “{joined(' / ', *map(self.draft.name, text.splitlines()))}”"
+            sentence = f"The {name} reads: “{joined(' / ', *map(self.draft.name, text.splitlines()))}”"
             if len(self._prompts) <= _MOST_PROMPTS and len(text) <= _LONGEST_PROMPT:
-                sentences.append(f"{sentence}.")
+                sentences.append(with_full_stop(sentence))
             else:
                 self.draft.comments.append(sentence)
         key = "In a prompt, a slash stands for a line break, and braces mark what is filled in for each item."
@@ -93,11 +108,10 @@ class Systems:
             models = grouped(there, lambda row: self._models[row.run.id])
             described = [self._described(name, rows) for name, rows in models.items()]
             sentences.append(place.replace("{}", some_of(described, _MOST_NAMES), 1))
-            if len(described) > _MOST_NAMES + 1:
-                self.draft.comments += [f"Model: {self.draft.plain(each)}" for each in described[_MOST_NAMES:]]
+            self.draft.comments += [f"Model: {self.draft.plain(each)}" for each in described[_MOST_NAMES:]]
         if days := sorted({row.run.created[:10] for row in self.asked if row.run.created}):
             when = f"on {days[0]}" if len(days) == 1 else f"between {days[0]} and {days[-1]}"
-            sentences.append(f"The {'run was' if len(self.asked) == 1 else 'runs were'} started {when}.")
+            sentences.append(f"{'This run was' if len(self.asked) == 1 else 'These runs were'} started {when}.")
         return sentences
 
     def _described(self, model: str, rows: Sequence[BoardRow]) -> str:
@@ -118,7 +132,7 @@ class Systems:
         is_new = training.base == names.UNTRAINED
         parts = [
             "trained from random weights" if is_new else f"fine-tuned from {name(training.base)}",
-            f"for {training.steps:,} steps" if training.steps else "",
+            f"for {so_many(training.steps, 'step')}" if training.steps else "",
             f"with new pairs from “{name(training.augment)}”" if training.augment else "",
             f"as a classifier with the objective “{name(training.objective)}”" if training.objective else "",
         ]
@@ -131,7 +145,7 @@ class Systems:
         return [
             "The harness's selectors see only the input. They match its words and structure where a task has a "
             f"grammar{self.draft.cite('an2023')}, and otherwise compare English inputs by their vectors from "
-            f"{self.draft.name(EMBEDDER)}{self.draft.cite_model(EMBEDDER)}."
+            f"{EMBEDDER}{self.draft.cite_model(EMBEDDER)}."
         ]
 
     def _settings(self) -> list[str]:
@@ -142,10 +156,9 @@ class Systems:
         for kind, sentence in _OWN_SENTENCES.items():
             if len(values := {each[kind].value for each in every if kind in each}) == 1:
                 own_sentences[kind] = sentence.format(values.pop())
-        tasks = defaultdict(list)
+        tasks, sentences = defaultdict(list), []
         for board, systems in by_board:
             tasks[tuple(_account(systems, own_sentences))].append(task_name(board, self.draft))
-        sentences = []
         for (first, *rest), on in tasks.items():
             sentences.append(_started(first) if len(on) == len(self.boards) else f"On {listed(on)}, {first}")
             sentences += map(_started, rest)
@@ -154,29 +167,27 @@ class Systems:
     def _systems(self, board: Board) -> list[tuple[str, _Phrases]]:
         """The model and the settings of each row that the harness asked or probed."""
         rows = [row for row in board.rows + board.unranked if row.run.id in self._models]
-        return [(self._models[row.run.id], self._phrases(row)) for row in rows]
+        has_parts = any(row.run.item_set.limit for row in rows)
+        return [(self._models[row.run.id], self._phrases(row, has_parts)) for row in rows]
 
-    def _phrases(self, row: BoardRow) -> _Phrases:
-        run, unused = row.run, set[str]()
+    def _phrases(self, row: BoardRow, has_parts: bool) -> _Phrases:
+        run, unsaid = row.run, {"language"}
         if spec := run.spec.generated:
             found = _of_prompting(run, spec, self._prompts[spec.prompt], self.draft)
         else:
             found = _of_probe(run, self.draft)
             is_all_neutral = (run.details or {}).get("in_neutral_sentences") and not run.provenance.corpora
-            unused = {"neutral", "contexts"} if is_all_neutral else {"neutral"}
+            unsaid |= {"neutral", "contexts"} if is_all_neutral else {"neutral"}
+        found["part"] = _Phrase("all the items") if has_parts else None
         if limit := run.item_set.limit:
             evenly = f", evenly by {strata}" if (strata := task_if_shipped(run).strata) else ""
             drawn = "" if run.provenance.limit_seed is None else f" (drawn at random{evenly})"
-            found["part"] = _Phrase("only ", f"{limit:,}", f" of the items{drawn}", limit)
+            found["part"] = _Phrase(f"only {{}} of the items{drawn}", limit)
         for key, value in masked(run.item_set.task_settings).items():
-            found[f"task {key}"] = None if key in unused else _option(key, value, self.draft)
-        runs = sorted((member.run for member in row.members), key=seed_order)
-        seeds = list(dict.fromkeys(self.draft.name(each.seed) for each in runs))
-        if len(seeds) == 1:
-            found["seeds"] = _Phrase("seed ", seeds[0], number=run.seed if isinstance(run.seed, int) else None)
-        else:
-            which = f" ({', '.join(seeds)})" if len(seeds) <= 10 else ""
-            found["seeds"] = _Phrase("", str(len(seeds)), f" seeds{which}", len(seeds))
+            found[f"task {key}"] = None if key in unsaid else _option(key, value, self.draft)
+        seeds = dict.fromkeys(self.draft.name(member.run.seed) for member in row.members)
+        several = _Phrase("{} seeds" + (f" ({', '.join(seeds)})" if len(seeds) <= 10 else ""), len(seeds))
+        found["seeds"] = several if len(seeds) > 1 else _option("seed", run.seed, self.draft)
         return {kind: phrase for kind, phrase in found.items() if phrase}
 
     def _others(self) -> list[str]:
@@ -187,15 +198,16 @@ class Systems:
             specs = [run.spec.to_stored() for run in cited]
             shots = listed(map(str, sorted({spec["shots"] for spec in specs if "shots" in spec})), "or")
             models = sorted({name(spec["model"]["model"]) for spec in specs}, key=lambda each: (each.casefold(), each))
-            sentences += [
+            sentences.append(
                 f"The outputs of {so_many(len(specs), 'run')} of {so_many(len(models), 'model')} were generated and "
                 f"published by{self.draft.cite_source([citation], in_text=True) or ' others'}"
-                f"{shots and f', with {shots} examples in the prompt'}: {some_of(models, _MOST_NAMES)}.",
-                "We scored these outputs as published, and have no record of how they were decoded.",
-            ]
+                f"{shots and f', with {shots} examples in the prompt'}: {some_of(models, _MOST_NAMES)}."
+            )
+        if published:
+            sentences.append("We used these outputs as published, and have no record of how they were decoded.")
         if files := [name(file) for file in map(file_of, runs) if file]:
             sentences.append(
-                f"The outputs of {so_many(len(files), 'run')} were read from files ({some_of(files, 5)}), "
+                f"The outputs of {so_many(len(files), 'run')} were supplied ready-made ({some_of(files, 5)}), "
                 "and the harness has no record of how they were produced."
             )
         baselines = _BASELINES | {key: name(own) for each in self.boards for key, own in each.about.baselines.items()}
@@ -211,7 +223,7 @@ class Systems:
         return sentences
 
     def _shortfalls(self) -> list[str]:
-        found: dict[str, int] = defaultdict(int)
+        found = Counter[str]()
         for result in (row.scored.result for row in self.rows if not is_baseline_model(row.run)):
             prompting = result.run.provenance.prompting
             left_out = any(PROBE_LEFT_OUT in score.counts for score in result.scores.values())
@@ -229,29 +241,29 @@ class Systems:
 
 
 def _of_prompting(run: Run, spec: GeneratedSpec, prompt: str, draft: Draft) -> dict[str, _Phrase | None]:
-    irregular = {0: "no examples", 1: "one example"}.get(spec.shots, "")
-    found: dict[str, _Phrase | None] = {"prompt": _Phrase("the prompt ", prompt)}
-    found["shots"] = _Phrase("", f"{spec.shots:,}", " examples", spec.shots, irregular)
+    found: dict[str, _Phrase | None] = {"prompt": _Phrase("the {}", prompt)}
+    found["shots"] = _Phrase("{} example(s)", spec.shots)
     if spec.shots and run.provenance.prompting and (files := run.provenance.prompting.example_files):
-        found["source"] = _Phrase("examples drawn from ", source_of_examples(files, draft))
+        found["source"] = _Phrase("{} as the source of examples", source_of_examples(files, draft))
     if spec.shots:
-        selector = f"by the selector “{draft.name(spec.selector)}”"
-        found["selection"] = _Phrase("examples chosen ", "at random" if spec.selector == DEFAULT_SELECTOR else selector)
+        by = "a random draw" if spec.selector == DEFAULT_SELECTOR else f"the selector “{draft.name(spec.selector)}”"
+        found["selection"] = _Phrase("{} to choose the examples", by)
     if spec.by_likelihood and spec.reader == NUMBER_READER:
         found["choice"] = _Phrase("the mean of the scale's numbers, weighted by their likelihood, as the rating")
     elif spec.by_likelihood:
         found["choice"] = _Phrase("the likelihood of each option to choose among them")
     else:
         found |= {f"decoding {key}": phrase for key, phrase in _of_decoding(spec, run.model, draft).items()}
+        found["reader"] = _Phrase("the reader {}", f"“{draft.name(spec.reader)}”")
     if run.provenance.cut_replies:
         found["room"] = _Phrase("a higher limit for replies that were cut off")
     if spec.answers:
-        found["samples"] = _Phrase(f"one request per item for a list of {spec.answers}, whose entries are its samples")
-    elif isinstance(spec.samples, int) and spec.samples > 1:
-        found["samples"] = _Phrase("", str(spec.samples), " samples per item", spec.samples)
+        found["samples"] = _Phrase("one request per item for a list of {} answer(s)", spec.answers)
+    elif spec.samples == "refs":
+        found["samples"] = _Phrase("one sample per reference")
     else:
-        found["samples"] = _Phrase("one sample per reference" if spec.samples == "refs" else "one sample per item")
-    return found | {"reader": None if spec.by_likelihood else _Phrase("the reader ", f"“{spec.reader}”")}
+        found["samples"] = _Phrase("{} sample(s) per item", spec.samples)
+    return found
 
 
 def _of_decoding(spec: GeneratedSpec, model: str, draft: Draft) -> dict[str, _Phrase | None]:
@@ -274,37 +286,30 @@ def _of_probe(run: Run, draft: Draft) -> dict[str, _Phrase | None]:
     corpora, identity = listed(corpus_name(name, draft) for name in run.provenance.corpora or ()), run.spec.identity
     neutral = len((run.details or {}).get("in_neutral_sentences", ()))
     if run.spec.is_static:
-        corpus = f"frequencies from {corpora}" if corpora else ""
+        corpus = corpora and f"frequencies from {corpora}"
     elif corpora:
-        others = f" (and a neutral one for {neutral:,} words or phrases that it lacks)" if neutral else ""
-        corpus = f"sentences from {corpora}{others}"
+        lacking = so_many(neutral, "word or phrase", "words or phrases")
+        corpus = f"sentences from {corpora}" + (f" (and a neutral one for {lacking} that it lacks)" if neutral else "")
     else:
         corpus = "one neutral sentence for each word or phrase" if neutral else "the task's own sentences"
-    found = {"corpus": corpus}
-    if "special_tokens" in identity:
-        found["special"] = "the model's special tokens" if identity["special_tokens"] else "no special tokens"
-    if identity.get("bos"):
-        found["start"] = "a start-of-text token"
-    return {kind: _Phrase(text) for kind, text in found.items() if text}
+    special = {True: "the model's special tokens", False: "no special tokens"}.get(identity.get("special_tokens", ""))
+    found = {"corpus": corpus, "special": special, "start": "a start-of-text token" if identity.get("bos") else ""}
+    return {kind: _Phrase("{}", text) for kind, text in found.items() if text}
 
 
 def _option(key: str, value: Any, draft: Draft) -> _Phrase | None:
     """A setting that holds a key, or that was never set, is not mentioned."""
     if value is None or HIDDEN in str(value):
         return None
-    text = draft.name(f"{value:g}" if isinstance(value, float) else setting_value(str(value)))
-    number = value if type(value) in (int, float) else None
-    if key in _CONTEXTS:
-        return _Phrase("up to ", text, f" sentences per {_CONTEXTS[key]}", number)
-    if typed_name(key) == "max_tokens":
-        return _Phrase("a limit of ", text, " output tokens", number)
-    name = draft.name({"top_p": "top-p", "top_k": "top-k"}.get(key) or setting_heading(key))
-    return _Phrase(f"{name} ", text if isinstance(value, int | float) else f"“{text}”", number=number)
+    heading = draft.name(setting_heading(key))
+    if type(value) in (int, float):
+        return _Phrase(_OPTIONS.get(typed_name(key), f"{heading} {{}}"), value)
+    return _Phrase(f"{heading} “{{}}”", draft.name(setting_value(str(value))))
 
 
 def _started(sentence: str) -> str:
     """A model's name keeps its spelling at the start of a sentence."""
-    return capitalised(sentence) if sentence.startswith(("the ", "all ", "each ", "between ")) else sentence
+    return capitalised(sentence) if sentence.startswith(("each ", "between ")) else sentence
 
 
 def _account(systems: Sequence[tuple[str, _Phrases]], said: Collection[str]) -> list[str]:
@@ -318,21 +323,22 @@ def _account(systems: Sequence[tuple[str, _Phrases]], said: Collection[str]) -> 
         by_model[model].append({kind: each for kind, each in phrases.items() if kind not in (*said, *shared)})
     groups = grouped(by_model, lambda model: frozenset(frozenset(each.items()) for each in by_model[model]))
 
-    subject = f"the runs of {listed(by_model)}" if len(by_model) <= 3 else f"all {len(by_model)} models"
-    sentences = [f"{subject} used {_all_of(shared.values())}."] if shared else []
+    everyone = _each_of(by_model) if len(by_model) <= 3 else f"each of the {len(by_model)} models"
+    sentences = [f"{everyone} used {_all_of(shared.values())}."] if shared else []
     if len(groups) > _MOST_GROUPS:
         every = [each for own in by_model.values() for each in own]
         return [*sentences, f"between them, the {len(by_model)} models used {_variations(every)}."]
     for models in groups.values():
-        own = by_model[models[0]]
-        who = "each model" if len(groups) == 1 and len(models) > 1 else some_of(models, _MOST_NAMES)
-        who = "the model" if len(by_model) == 1 and shared else who
+        own, who = by_model[models[0]], "each model" if len(models) == len(by_model) > 1 else _each_of(models)
         if common := _shared(own):
             sentences.append(f"{who} {'also used' if shared else 'used'} {_all_of(common.values())}.")
         if any(each != common for each in own):
-            is_plural = len(groups) > 1 and len(models) > 1
-            sentences.append(f"{who} {'were each' if is_plural else 'was'} run with {_variations(own)}.")
+            sentences.append(f"{who} was run with {_variations(own)}.")
     return sentences
+
+
+def _each_of(models: Collection[str]) -> str:
+    return f"{'each of ' if len(models) > 1 else ''}{some_of(models, _MOST_NAMES)}"
 
 
 def _all_of(phrases: Iterable[_Phrase]) -> str:
@@ -361,13 +367,13 @@ def _variations(systems: Sequence[_Phrases]) -> str:
 def _alternatives(phrases: Sequence[_Phrase | None]) -> str:
     """Phrases that differ only in a number are joined, as in "temperature 0, 0.5 or 1"."""
     given = [phrase for phrase in phrases if phrase]
-    numbers = [value for _, value in sorted((each.number, each.value) for each in given if each.number is not None)]
-    if len(numbers) == len(given) > 1 and len({(each.start, each.end) for each in given}) == 1:
+    numbers = [str(_Phrase("{}", each)) for each in sorted(p.value for p in given if not isinstance(p.value, str))]
+    if len(numbers) == len(given) > 1 and len({each.form for each in given}) == 1:
         values = listed(numbers, "or") if len(numbers) <= _MOST_VALUES else f"{numbers[0]} to {numbers[-1]}"
-        text = given[0].start + values + given[0].end
+        text = str(_Phrase(given[0].form, values))
     else:
         text = some_of(map(str, given), _MOST_VALUES, "or")
-    return text if len(given) == len(phrases) else f"{text} (or without this setting)"
+    return text if len(given) == len(phrases) else f"{text} in some cases"
 
 
 def _place(run: Run, draft: Draft) -> str:
@@ -378,7 +384,7 @@ def _place(run: Run, draft: Draft) -> str:
     if identity.get("provider") == names.LOCAL:
         return "We ran {} with the Transformers library."
     if identity.get("provider") != names.API or "plugin" in identity:
-        return "We ran {} through a plugin."
+        return "We ran {} through custom code."
     host = urlsplit(endpoint := str(identity.get("endpoint", ""))).hostname or ""
     if host == "api.openai.com":
         return "We queried {} through OpenAI's API."
@@ -390,27 +396,14 @@ def _place(run: Run, draft: Draft) -> str:
 
 def _model_names(runs: Sequence[Run], draft: Draft) -> dict[str, str]:
     """By run. Models that share a name, but not their weights or their server, are numbered."""
-    found, variants = {}, defaultdict[str, list[tuple[object, ...]]](list)
-    for run in runs:
-        identity = run.spec.identity
-        is_on_hub = identity.get("provider") == names.LOCAL and identity.get("model") != "folder"
-        name = draft.name(identity["model"] if is_on_hub else model_name(run))
-        variant = tuple(identity.get(key) for key in ("endpoint", "revision", "plugin"))
-        if variant not in variants[name]:
-            variants[name].append(variant)
-        found[run.id] = name, variants[name].index(variant) + 1
-    return {run: name if len(variants[name]) == 1 else f"{name} no. {at}" for run, (name, at) in found.items()}
 
+    def name_of(run: Run) -> str:
+        is_on_hub = run.spec.identity.get("provider") == names.LOCAL and run.spec.identity.get("model") != "folder"
+        return draft.name(run.spec.identity["model"] if is_on_hub else model_name(run))
 
-def _prompt_names(runs: Sequence[Run], draft: Draft) -> dict[str, str]:
-    """By the prompt's text. A file that was edited and kept its name has several versions."""
-    found: dict[str, str] = {}
-    for run in runs:
-        if (spec := run.spec.generated) and run.provenance.prompting:
-            name = run.provenance.prompting.prompt_name.replace("\\", "/").rpartition("/")[2]
-            found.setdefault(spec.prompt, f"“{draft.name(name)}”")
-    taken = list(found.values())
-    return {
-        text: name if taken.count(name) == 1 else f"{name} (version {digest(text, length=4)})"
-        for text, name in found.items()
-    }
+    found = {}
+    for name, namesakes in grouped(runs, name_of).items():
+        variants = grouped(namesakes, lambda run: tuple(map(run.spec.identity.get, ("endpoint", "revision", "plugin"))))
+        for at, alike in enumerate(variants.values(), 1):
+            found |= {run.id: name if len(variants) == 1 else f"{name} no. {at}" for run in alike}
+    return found

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable
 from itertools import groupby
 
 from harness.core.text import one_line, tidy
@@ -81,14 +81,17 @@ _CHINESE_FONTS = {"gb2312": "gbsn", "big5": "bsmi"}
 """The fonts of the package CJKutf8, by the set of characters that each has."""
 
 _STAND_IN = [
+    "% A box stands in for each character that the document's fonts lack, and LaTeX warns.",
     r"\providecommand{\nchStandIn}[2]{{\setlength{\fboxsep}{1pt}\fbox{#2}}%",
     r"  \GenericWarning{}{LaTeX Warning: This document has no font for \detokenize{#1}, so a box stands in}}",
 ]
 _OTHER_SCRIPT = [
+    "% Some characters need xelatex or lualatex, and a main font that has them.",
     r"\providecommand{\nchChar}[1]{\ifdefined\Umathcode",
     r"  \iffontchar\font`#1 #1\else\nchStandIn{#1}{?}\fi\else\nchStandIn{#1}{?}\fi}",
 ]
 _CHINESE_SCRIPT = [
+    r"% To print the Chinese, add \usepackage{CJKutf8} for pdflatex, or \usepackage{xeCJK} for xelatex.",
     r"\providecommand{\nchChinese}[3]{\ifdefined\Umathcode",
     r"  \ifdefined\xeCJKsetup#2\else\ifdefined\ltjsetparameter#2\else",
     r"  \expandafter\let\expandafter\nchEach\csname @tfor\endcsname",
@@ -110,13 +113,9 @@ def cleaned(text: str) -> str:
 
 
 def portable(text: str) -> str:
-    """For text that LaTeX copies to places where `definitions` are unknown. It has ? for what would need them."""
+    """For text that LaTeX copies to places where our own commands are unknown. It has ? for what would need them."""
     spelled = (spelling(character) or "?" for character in cleaned(text))
     return "".join("?" if r"\ooalign" in each else each for each in spelled)
-
-
-def comment(text: str) -> str:
-    return f"% {_line(text)}"
 
 
 def _line(text: str) -> str:
@@ -128,20 +127,8 @@ def pieces(word: str, room: float) -> list[str]:
     """The word in parts that are no wider than `room`. It is cut after its punctuation, if that is enough."""
     if width(word) <= room:
         return [word]
-    return [part for piece in _PIECE.findall(word) for part in _cut(piece, room)]
-
-
-def _cut(piece: str, room: float) -> Iterator[str]:
-    if width(piece) <= room:
-        yield piece
-        return
-    part = ""
-    for character in piece:
-        if part and width(part + character) > min(room, 3.2):
-            yield part
-            part = ""
-        part += character
-    yield part
+    parts = ([piece] if width(piece) <= room else re.findall(".{1,3}", piece) for piece in _PIECE.findall(word))
+    return [part for each in parts for part in each]
 
 
 def spelling(character: str) -> str | None:
@@ -197,23 +184,9 @@ def _chinese_font(character: str) -> str:
     return next((font for codec, font in _CHINESE_FONTS.items() if character.encode(codec, "ignore")), "none")
 
 
-def definitions(source: str) -> list[str]:
-    """The lines that define the commands which `tex` has put into this source."""
-    has_chinese, has_other = r"\nchChinese{" in source, r"\nchChar{" in source
-    return [*_STAND_IN, *_OTHER_SCRIPT, *(_CHINESE_SCRIPT if has_chinese else [])] if has_chinese or has_other else []
-
-
-def font_advice(source: str) -> list[str]:
-    """Comments that say what a document needs to print the scripts in this source."""
-    advice = []
+def opening(source: str, comments: Iterable[str] = ()) -> list[str]:
+    """The lines before this source: comments, and the definitions of the commands that `tex` has put into it."""
+    lines = [f"% {_line(text)}" for text in comments]
     if r"\nchChinese{" in source:
-        advice += [
-            r"% To print the Chinese, add \usepackage{CJKutf8} for pdflatex, or \usepackage{xeCJK} for xelatex.",
-            "% Otherwise a box stands in for it, and LaTeX warns.",
-        ]
-    if r"\nchChar{" in source:
-        advice += [
-            "% Some characters need xelatex or lualatex, and a main font that has them.",
-            "% Otherwise a box stands in for each, and LaTeX warns.",
-        ]
-    return advice
+        return [*lines, *_STAND_IN, *_OTHER_SCRIPT, *_CHINESE_SCRIPT]
+    return [*lines, *_STAND_IN, *_OTHER_SCRIPT] if r"\nchChar{" in source else lines

@@ -1,28 +1,30 @@
 """Studies as tables, for the report and for `annotate status`. They are made from a study's status in JSON."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from harness.analysis.groups import grouped
 from harness.analysis.names import RunNames, run_name, system_names
 from harness.analysis.ranking import label
 from harness.core.records import JUDGE, LEFT_OUT, digest
-from harness.core.run_settings import Settings, settings_of
+from harness.core.run_settings import settings_of
 from harness.core.runs import Run
 from harness.core.signatures import Signature
-from harness.core.text import counted, figure_text, joined
+from harness.core.text import counted, figure_text, joined, with_full_stop
+from harness.people.annotators import CROWD, PAGE
 from harness.people.status import study_status
 from harness.report.parts import Cell, Material, ReportTable, Section
 from harness.store.studies import Study
 from harness.store.votes import Ballots, Participants
 from harness.store.workspace import Workspace
 
-_PROVISIONAL = "Provisional: some {} have no more than half of their votes, so the figures will still change."
+_PROVISIONAL = "Provisional: some {} have no more than half of their votes, so the figures may still change."
 _GO_WITH_THE_DATA = ("samples", "examples", "predictions")
 """Each task has its own defaults for these settings, so they keep no runs apart unless they vary on one task."""
-_SOURCES = {"page": "the built-in page", "argilla": "Argilla", "file": "a sheet", "mturk": "MTurk"}
+_SOURCES = {PAGE: "the built-in page", "argilla": "Argilla", "file": "a sheet", "mturk": "MTurk", CROWD: "Prolific"}
 _WORK = ["Answers", "Skipped", "Agreement with the rest", "Checks passed", "Median seconds"]
 
 
@@ -47,7 +49,7 @@ def study_sections(material: Material) -> list[Section]:
         tables = [replace(table, caption=f"{table.caption}, in the study “{study.name}”") for table in tables]
         text, kind = describe(status), "Human judgement" if status["votes"]["cast"] else "Model-labelled preferences"
         if absent := len(set(study.runs) - shown):
-            text.append(f"This report leaves out {absent} of the study's runs. The counts above include their items.")
+            text.append(f"This report leaves out {absent} of the study's runs. The counts above cover all of them.")
         sections.append(Section(f"human-{study.id}", f"{kind}: {study.name}", text, tables, data=status))
     return sections
 
@@ -62,18 +64,19 @@ def _numbered(store: Workspace, study: Study, annotators: list[dict[str, Any]]) 
 
 
 def describe(status: dict[str, Any]) -> list[str]:
-    votes, noun = status["votes"], "paraphrases" if status["kind"] == "write" else "votes"
+    votes, noun = status["votes"], "paraphrase" if status["kind"] == "write" else "vote"
     lines = [
-        f"The question is “{status['question']}” The study has {status['units']:,} items and asks for "
-        f"{votes['wanted']:,} {noun}: {votes['cast']:,} are in, and {votes['missing']:,} are missing."
+        with_full_stop(f"The question is “{status['question']}”")
+        + f" The study has {counted(status['units'], 'item')} and asks for {counted(votes['wanted'], noun)}: "
+        f"{counted(votes['cast'], 'is', 'are')} in, and {counted(votes['missing'], 'is', 'are')} missing."
     ]
     if votes["surplus"]:
-        lines.append(f"Surplus: {votes['surplus']:,} of the {noun} came after their item had enough, and do not count.")
+        lines.append(f"Surplus: {counted(votes['surplus'], noun)} went uncounted, since the item already had enough.")
     if (agreed := status.get("agreement")) and agreed["items"]:
         lines.append(
             "The annotators' agreement, where 1 is perfect and 0 is chance: "
-            f"Krippendorff's alpha {figure_text(agreed['krippendorff_alpha'])} ({agreed['items']:,} items); "
-            f"Fleiss' kappa {figure_text(agreed['fleiss_kappa'])} ({agreed['fleiss_items']:,} items)."
+            f"Krippendorff's alpha {figure_text(agreed['krippendorff_alpha'])} ({counted(agreed['items'], 'item')}); "
+            f"Fleiss' kappa {figure_text(agreed['fleiss_kappa'])} ({counted(agreed['fleiss_items'], 'item')})."
         )
     return lines
 
@@ -109,8 +112,7 @@ def _share(figure: Mapping[str, Any] | None, **more: Any) -> Cell:
 
 
 def _human(run: Mapping[str, Any]) -> Cell:
-    human = run["human"]
-    return _share(human, note=human and f"n = {run['compounds']:,} compounds", warning=_provisional(run))
+    return _share(run["human"], note=f"n = {counted(run['compounds'] or 0, 'compound')}", warning=_provisional(run))
 
 
 def _provisional(run: Mapping[str, Any]) -> str:
@@ -123,10 +125,7 @@ def _acceptability(stem: str, runs: list[dict[str, Any]], names: RunNames) -> Re
         counts = [Cell.number(run[key], 0) for key in ("samples", "empty", "ties", "unjudged", "missing_votes")]
         rows.append([_system(names, run["run"]), Cell(names.data[run["run"]]), _human(run), *counts])
     explained = {
-        "Human": (
-            "The percentage of answers that most voters accepted, with its 95% interval over the n compounds. A "
-            "provisional score stays off the leaderboard."
-        ),
+        "Human": "The percentage of answers that most voters accepted, with its 95% interval over the n compounds.",
         "Answers": "How many of the system's answers are in the study.",
         "Empty": "Answers without any text. They count as rejected, and nobody votes on them.",
         "Ties": "Answers with as many votes for as against. They count as half accepted.",
@@ -144,7 +143,14 @@ def _by_task(name: str, judged: list[dict[str, Any]], names: RunNames) -> Report
     by_task = sorted(runs, key=lambda run: (run.task, run.provenance.data.name), reverse=True)
     titles = list(dict.fromkeys(names.data[run.id] for run in by_task))
     settings = dict(zip(cells, settings_of(runs), strict=True))
-    lines, were_parted = _lines(runs, settings, names) if len(titles) > 1 else ([], False)
+
+    def system_of(run: Run) -> Hashable:
+        own = frozenset(pair for pair in settings[run.id].items() if pair[0] not in _GO_WITH_THE_DATA)
+        return own if run.spec.generated or run.spec.is_published else run.name
+
+    keys = [system_of, lambda run: frozenset(settings[run.id].items()), attrgetter("item_set.limit"), attrgetter("id")]
+    lines = _lines(runs, keys, names) if len(titles) > 1 else []
+    were_parted = len(lines) > len(set(map(system_of, runs)))
     systems = system_names([line[0] for line in lines], without=() if were_parted else _GO_WITH_THE_DATA)
     rows = []
     for line, system in zip(lines, systems, strict=True):
@@ -156,26 +162,18 @@ def _by_task(name: str, judged: list[dict[str, Any]], names: RunNames) -> Report
         rows.append([first, *(found.get(title, Cell("–")) for title in titles)])
     notes = [
         "Each figure is the percentage of answers that people accepted, with its 95% interval.",
-        "Runs share a row if they have the same model and settings. Files of predictions are paired by their name.",
+        "The runs in a row differ at most in their examples and samples, or are predictions with the same name.",
         *names.abbreviations(cells),
     ]
     return ReportTable(name, "Acceptability by task (%)", ["System", *titles], rows, notes)
 
 
-def _lines(runs: Sequence[Run], settings: Mapping[str, Settings], names: RunNames) -> tuple[list[list[Run]], bool]:
-    """The runs of each row, and whether further settings had to agree because two runs would claim one cell."""
-
-    def system(run: Run) -> Hashable:
-        own = frozenset(pair for pair in settings[run.id].items() if pair[0] not in _GO_WITH_THE_DATA)
-        return own if run.spec.generated or run.spec.is_published else run.name
-
-    lines = list(grouped(runs, system).values())
-    systems = len(lines)
-    for key in (lambda run: frozenset(settings[run.id].items()), lambda run: run.item_set.limit, lambda run: run.id):
-        clashing = [len({names.data[run.id] for run in line}) < len(line) for line in lines]
-        parts = (grouped(line, key).values() if clash else [line] for line, clash in zip(lines, clashing, strict=True))
-        lines = [line for each in parts for line in each]
-    return lines, len(lines) > systems
+def _lines(runs: Sequence[Run], keys: Sequence[Callable[[Run], Hashable]], names: RunNames) -> list[list[Run]]:
+    """The runs of each row. They share the first key, and further ones where two runs would claim one cell."""
+    lines = []
+    for line in grouped(runs, keys[0]).values():
+        lines += _lines(line, keys[1:], names) if len({names.data[run.id] for run in line}) < len(line) else [line]
+    return lines
 
 
 def _judge(name: str, signature: str, runs: list[dict[str, Any]], names: RunNames) -> ReportTable:
@@ -200,7 +198,7 @@ def _judge(name: str, signature: str, runs: list[dict[str, Any]], names: RunName
         "errors on the answers that people saw.",
         f"Signature: {signature}",
     ]
-    caption = f"The model judge {signed.judge} beside people"
+    caption = f"The model judge ({signed.judge}) beside people"
     return ReportTable(name, caption, ["System", *explained], rows, notes, explained=explained)
 
 
@@ -219,13 +217,11 @@ def _metrics(stem: str, metrics: list[dict[str, Any]], warning: str) -> ReportTa
 
 def judge_tables(stem: str, judge: dict[str, Any], names: RunNames) -> list[ReportTable]:
     notes = [
-        f"The judge saw each of {judge['units']:,} pairs in both orders. Its two answers differed for "
-        f"{judge['inconsistent']:,}, which count as ties. One was unclear for {judge['unclear']:,}, which are left out."
+        f"The judge saw {counted(judge['units'], 'pair')} in both orders. Its two answers differed for "
+        f"{judge['inconsistent']:,} (counted as ties), and one was unclear for {judge['unclear']:,} (left out)."
     ]
     if judge["compared"]:
-        notes.append(
-            f"It gave the same answer as {100 * judge['agreement']:.1f}% of people's {judge['compared']:,} votes."
-        )
+        notes.append(f"It agreed with {judge['agreement']:.1%} of people's votes (n = {judge['compared']:,}).")
     notes.append(f"Signature: {judge['signature']}")
     return _preferences(stem, {**judge, "chose_a": None}, f"{judge['judge']} (model-labelled)", notes, names)
 
@@ -250,8 +246,8 @@ def _preferences(stem: str, figures: dict[str, Any], who: str, more: list[str], 
     same, empty, matches = (sum(pair[key] for pair in pairs) for key in ("same", "empty", "matches"))
     if same or empty:
         notes.append(
-            f"Of {matches:,} pairs, {same:,} have the same text twice and count as ties, and in {empty:,} an empty "
-            "output loses. Nobody was asked about those."
+            f"Of {counted(matches, 'pair')}, {same:,} had the same text twice (a tie), and {empty:,} had an empty "
+            "output (a loss). Such a pair was not put to the vote, and counts as if all its votes had agreed."
         )
     if figures["chose_a"] is not None:
         notes.append(f"Of the votes that chose a side, {figures['chose_a']:.1f}% chose A. The sides are shuffled.")
@@ -274,7 +270,7 @@ def _ranking(name: str, ranking: dict[str, Any], who: str, names: RunNames) -> R
         if has_intervals
         else "An interval needs 10 compounds whose results differ, and no run that always wins or always loses."
     )
-    meaning = f"The Bradley-Terry strength. A system that leads another by 1 wins 73% of the time. {interval}"
+    meaning = f"The Bradley-Terry strength, by which a lead of 1 predicts a win rate of 73%. {interval}"
     caption, header = f"Ranking by {who}: {names.data[runs[0]['run']]}", ["Rank", "System", "Strength"]
     warnings = [_PROVISIONAL.format("pairs")] if warning else []
     return ReportTable(name, caption, header, rows, explained={"Strength": meaning}, warnings=warnings)
@@ -288,7 +284,7 @@ def _annotators(stem: str, people: list[dict[str, Any]]) -> ReportTable:
     explained = {
         "Answers": "The votes or paraphrases that the annotator gave.",
         "Agreement with the rest": "The share of the others' votes on the same items that equal this annotator's.",
-        "Checks passed": "Checks are items with an obvious answer, which show careless work.",
+        "Checks passed": "Checks are items with a known answer, which are there to reveal careless work.",
         "Median seconds": "The usual time for one answer, where it is known.",
         "Through": "How the answers came in.",
     }

@@ -1,12 +1,13 @@
 """The profiles with which the report opens, as one figure and one table."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from harness.analysis.profile import TESTS, Profile, ProfileRow, profiles
 from harness.analysis.ranking import label
-from harness.core.text import joined
+from harness.core.text import counted, joined
 from harness.report.parts import Cell, Figure, Material, ReportTable, Section
 from harness.report.render.figures import BLUE, LINE, MARGIN, PAGE, TICKS, VERMILION, Key, Mark, fractions, write
 
@@ -17,6 +18,8 @@ _MODELS = [
 ]
 _NAMES, _EACH_MODEL = 1.5, 0.11
 """In inches: the room for the tests' names, and the height of one model's line."""
+_ADVICE = re.compile(r" [^.]*(`|\(--)[^.]*\.$")
+"""A last sentence that names a command or a flag. It is for the terminal, since a paper's reader cannot follow it."""
 
 
 def profile_sections(material: Material) -> list[Section]:
@@ -25,24 +28,23 @@ def profile_sections(material: Material) -> list[Section]:
     header = ["Model", "Test", "Score", "Baseline", "Result", "People", "Published models", "What follows"]
     rows = [[Cell(profile.model), *_cells(row)] for profile in found for row in profile.rows]
     notes = [
-        "Under each test is the id of its run. Brackets hold 95% intervals.",
+        "Each test has the id of its run. Brackets hold 95% intervals.",
         "The baseline understands nothing. Only two of the tests have a line for people.",
-        "Each p-value is that of a single test, as in `harness compare`. The leaderboards correct theirs.",
+        "Each p-value is that of a single test, with no correction for the number of tests.",
         "There is no overall score, since the tests measure different things.",
-        *dict.fromkeys(note for profile in found for note in profile.notes),
+        *dict.fromkeys(_ADVICE.sub("", note) for profile in found for note in profile.notes),
     ]
     table = ReportTable("profile", "Profile", header, rows, notes).with_constant_in_caption("Model")
     text = [f"{profile.model}: {profile.on_novelty}" for profile in found if profile.novelty]
     data = {"profiles": [profile.to_json() for profile in found]}
-    return [
-        Section("profile", table.caption, text, [table], _figures(found[-len(_MODELS) :], len(found)), data, opens=True)
-    ]
+    figures = _figures(found[-len(_MODELS) :], len(found))
+    return [Section("profile", table.caption, text, [table], figures, data, opens=True)]
 
 
 def _cells(row: ProfileRow) -> list[Cell]:
     places = row.score.digits if row.score else 0
     published = joined("; ", *(f"{name} {value:.{places - 1}f}" for name, value in row.published.items()))
-    items = f"{len(row.score.per_item):,} items" if row.score else ""
+    items = counted(len(row.score.per_item), "item") if row.score else ""
     return [
         Cell(TESTS[row.task].title, note=joined("; ", items, row.row.id if row.row else "")),
         Cell(label(row.name, row.score) if row.name else "–"),
@@ -50,7 +52,7 @@ def _cells(row: ProfileRow) -> list[Cell]:
         Cell.score(row.score),
         Cell.number(row.people, places),
         Cell(published or "–"),
-        Cell(row.sentence),
+        Cell(_ADVICE.sub("", row.sentence)),
     ]
 
 
@@ -74,12 +76,8 @@ def _figures(shown: Sequence[Profile], total: int) -> list[Figure]:
 def _draw(tests: Sequence[Sequence[ProfileRow]], step: float, legend: Key, figure: Any) -> None:
     for at, rows in enumerate(tests):
         top, first = MARGIN + at * step, next(row for row in rows if row.score)
-        write(
-            figure,
-            MARGIN,
-            top + (step - TICKS) / 2 - LINE,
-            [TESTS[first.task].title, label(first.name or "", first.score)],
-        )
+        lines = [TESTS[first.task].title, label(first.name or "", first.score)]
+        write(figure, MARGIN, top + (step - TICKS) / 2 - LINE, lines)
         axes = figure.add_axes(fractions(figure, _NAMES, top, PAGE - _NAMES - 0.15, step - TICKS - 0.08))
         for line, (row, mark) in enumerate(zip(rows, _MODELS, strict=False)):
             if row.score and row.name == first.name:
