@@ -64,6 +64,8 @@ def test_a_quick_assessment_sets_the_model_between_the_baseline_and_people(asses
     page = Path(found["report"]).read_text()
     assert page.index('id="profile"') < page.index("<img") < page.index('class="findings"')
     assert cli("report", "--output", "site", "--json").json["sections"]["profile"]["profiles"][0]["tasks"] == tasks
+    assert "no score yet" in (printed := Path("site/profile.tex").read_text())
+    assert not re.search("harness|`|judge", printed), "a paper's reader can follow no advice"
     screen = assess("--quick").out.splitlines()
     assert len(screen) < 40 and max(map(len, screen[:-1])) <= 120 and len(server.requests) == 515
     full = assess("--dry-run", "--json").json["groups"]

@@ -16,11 +16,13 @@ from harness.data.manifests import manifests
 from harness.people.tally import tallies
 from harness.report.build import material_of
 from harness.report.methods import methods
-from harness.report.methods.prose import bibtex, works, works_in
+from harness.report.methods.prose import Draft, bibtex, in_words, works, works_in
+from harness.store.studies import Vote
+from harness.store.votes import open_study
 from harness.store.workspace import Workspace
-from tests.helpers import ROOT, perfect, restore
+from tests.helpers import ROOT, perfect, poor, restore, write_csv
 from tests.latex import ACL, ARTICLE, compiled
-from tests.scripted import reply
+from tests.scripted import error, question, reply
 from tests.voting import honest, vote
 
 PLUGINS = [
@@ -147,10 +149,99 @@ def test_a_study_is_described_without_names_and_a_file_without_decoding(cli, stu
     assert {"wilson1927", "krippendorff2011", "fleiss1971", "banerjee2005"} <= keys(found)
 
 
+@pytest.mark.parametrize(
+    ("source", "is_blind"), [("page", True), ("prolific", True), ("file", False), ("mturk", False)]
+)
+def test_only_the_votes_from_our_pages_are_said_to_be_blind(study, source, is_blind):
+    with open_study(None, None) as (ballots, found):
+        ballots.add(found, [Vote(found.items[0].id, "ann", "yes", "page"), Vote(found.items[0].id, "bo", "no", source)])
+    text = prose()
+    assert ("page did not show which system" in text, "told" in text) == (is_blind, False)
+    assert "for one distinct paraphrase of one compound." in text
+    assert "We asked for 3 answers per item, and received 2 of the 72 in all." in text
+
+
+@pytest.mark.parametrize(
+    ("flags", "answer", "taken"),
+    [
+        ((), "yes", "one output per compound from each of 2 runs, drawn at random from its 5."),
+        (("--samples", 2, "--prefer"), "a", "2 outputs per compound from each of 2 runs, drawn at random from its 5."),
+        (("--samples", 5), "yes", "5 outputs per compound from each of 2 runs."),
+    ],
+)
+def test_a_study_says_how_many_of_the_samples_it_took(cli, scored, flags, answer, taken):
+    scored("good", perfect, samples=5, metrics="none")
+    scored("bad", poor, samples=5, metrics="none")
+    cli("annotate", "create", "good", "bad", "--compounds", 2, *flags)
+    vote(cli, lambda row: [answer] * 3)
+    assert f"The study took {taken}" in prose()
+
+
+def test_a_run_that_got_no_answer_is_not_named(ask, server):
+    server.script = lambda body: error(400)
+    ask("--samples", 1, "--limit", 2, "--model", "openai:silent", code=1)
+    assert not re.search("silent|queried|prompt", prose())
+    server.script = lambda body: error(400) if "bee sting" in question(body) else reply("a thing")
+    ask("--samples", 1, "--shots", 0, code=1)
+    text = prose()
+    assert ("silent" in text, "We queried m " in text, "One run remained incomplete" in text) == (False, True, True)
+
+
+def test_a_setting_that_only_some_runs_have_is_a_part_of_a_sentence(ask):
+    ask("--samples", 1, "--limit", 15)
+    ask("--samples", 1)
+    assert "m was run with all the items or only 15 of the items." in prose()
+
+    def two(runs):
+        return [variant(asked(runs), "a", (), decoding) for decoding in ({"top_p": 0.9}, {})]
+
+    assert "a was run with top-p 0.9 in some cases." in prose(two)
+    assert "a limit of one output token," in prose(
+        lambda runs: [variant(asked(runs), "a", (), {"max_completion_tokens": 1})]
+    )
+
+
+def test_examples_and_a_typed_prompt_are_named_for_a_reader(ask, cli):
+    write_csv("mine.csv", [("tea cup", "cup for tea"), ("ice cube", "cube of ice")])
+    ask("--samples", 1, "--shots", 2, "--set", "examples=mine.csv")
+    ask("--samples", 1, "--shots", 1, "--model", "openai:n")
+    ask("--samples", 1, "--shots", 0, "--model", "openai:k", "--prompt", "Explain {input}.")
+    text = prose()
+    assert "m also used the prompt “chat”, 2 examples and the file mine.csv as the source of examples." in text
+    assert "one example and the training split of the model-written “starter” data as the source" in text
+    assert "k also used the prompt “custom” and no examples." in text
+    assert "The prompt “custom” reads: “Explain {input}.” In a prompt" in text
+    assert "prompt “custom”" in cli("list").out
+
+
+def test_a_language_other_than_english_is_named_and_a_guess_is_marked(cli):
+    rows = [("Olivenöl", "Öl, das aus Oliven gepresst wird"), ("Haustür", "die Tür, durch die man ein Haus betritt")]
+    command = ("score", "--task", "nci", "--data", write_csv("de.csv", rows), "--predictions", "de.csv")
+    cli(*command, "--metrics", "none")
+    assert "(2 compounds, automatically identified as German)" in prose()
+    cli(*command, "--metrics", "none", "--set", "language=de")
+    cli("run", "--task", "nci", "--data", "starter-zh", "--model", "baseline:template", "--metrics", "none")
+    assert all(part in prose() for part in ("(2 compounds, in German)", "30 references, in Chinese)"))
+
+
+def test_the_novel_task_claims_nothing_about_a_models_memory():
+    assert "cannot" not in shipped_task("ncc").about.summary
+
+
+def test_bibtex_never_reaches_a_reader_raw():
+    entry = r"@article{a, author={Sp{\"e}ar, C. and others}, title={On \emph{big} $x$}, date={1904-01}, journal=ajp}"
+    other, broken, draft = "@book{a, author={Li, W.}, title={Nouns}, year=2025}", "@article{x, title={", Draft()
+    text = "".join(draft.cite_source([each]) for each in (entry, other, broken))
+    assert draft.plain(text) == " (Spëar et al. 1904) (Li 2025)"
+    assert draft.tex(text) == r" \citep{nch:a} \citep{nch:a-2}"
+    assert [in_words(each) for each in (entry, broken, PLUGINS[2])] == ["Spëar et al. 1904, On big x", "", PLUGINS[2]]
+
+
 def test_a_judge_is_model_labelled_and_has_its_snapshot(ask, server):
     server.script = lambda body: reply("Yes" if body["model"] == "j" else "a thing")
     ask("--samples", 1, "--limit", 2, "--judge", "openai:j")
     text = prose()
+    assert "The outputs of one run and one baseline were judged" in text
     assert "judged for acceptability by j (reported by the server as served-name)" in text
     assert "These verdicts are model-labelled, and are not human judgements." in text
     assert "annotator" not in text

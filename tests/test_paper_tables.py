@@ -74,6 +74,12 @@ def test_a_leaderboard_has_its_marks_and_loses_no_warning():
     assert source.isascii()
 
 
+def test_a_note_that_does_not_fit_beside_its_text_has_its_own_line_and_no_rule_is_doubled():
+    assert r"model-1-instruct\newline (1 examples," in latex(leaderboard(3, metrics=5))
+    for rows in (3, 45, 60):
+        assert not re.search(r"(midrule|2pt\])\n\\(mid|bottom)rule", latex(leaderboard(rows, metrics=5)))
+
+
 def test_the_table_for_a_paper_is_the_one_that_is_printed():
     narrow = leaderboard(3, metrics=0, names="abc", name="other")
     source = latex(replace(leaderboard(3), for_paper=narrow))

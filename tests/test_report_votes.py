@@ -1,5 +1,6 @@
 """People's votes in the report: several studies, provisional figures, and familiar compounds beside novel ones."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -108,6 +109,17 @@ def test_a_hidden_run_has_no_win_rate_and_two_runs_have_no_strengths(cli, scored
     cli("report", "--output", "site")
     assert not [path for path in Path("site").iterdir() if b"secret" in path.read_bytes()]
     assert "leaves out 1 of the study&#39;s runs" in Path("site/index.html").read_text()
+
+
+def test_a_study_of_one_item_is_told_in_the_singular(cli, scored):
+    scored("good", perfect, metrics="none")
+    cli("annotate", "create", "good", "--compounds", 1, "--votes", 1)
+    vote(cli, honest)
+    cli("report", "--output", "site")
+    [section] = re.findall(r'id="human-.*?</section>', Path("site/index.html").read_text(), re.S)
+    for text in (cli("annotate", "status").out, section):
+        assert "The study has 1 item and asks for 1 vote" in " ".join(text.split())
+        assert not re.search(r"\b1 (items|votes|compounds|pairs|are)\b", text)
 
 
 def test_a_judge_without_weight_leaves_peoples_own_interval():

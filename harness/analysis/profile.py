@@ -24,22 +24,11 @@ class ProfileTest(NamedTuple):
     """It completes "It is better than the baseline at"."""
     scores: Sequence[str]
     """The first that a run has is shown. A metric of wording is none of them, since a fixed phrase can win it."""
-    without_score: str = "The answers give no score, since none could be read or all are the same."
 
 
 TESTS = {
-    FAMILIAR: ProfileTest(
-        "Familiar paraphrases",
-        "explaining familiar compounds",
-        (MEANING, JUDGE),
-        "The answers have no score yet. One comes from the extra `local`, or from a judge (--judge).",
-    ),
-    NOVEL: ProfileTest(
-        "Novel paraphrases",
-        "explaining novel compounds",
-        (JUDGE,),
-        "The answers have no score yet. One comes from a judge (--judge).",
-    ),
+    FAMILIAR: ProfileTest("Familiar paraphrases", "explaining familiar compounds", (MEANING, JUDGE)),
+    NOVEL: ProfileTest("Novel paraphrases", "explaining novel compounds", (JUDGE,)),
     "relations": ProfileTest("Familiar relations", "picking the relations of familiar compounds", ("accuracy",)),
     "novel-relations": ProfileTest("Novel relations", "picking the relations of novel compounds", ("vote_share",)),
     "meaningfulness": ProfileTest("Sense ratings", "rating the sense of phrases", ("partial_spearman",)),
@@ -157,8 +146,8 @@ def _profile(runs: Mapping[str, tuple[Board, BoardRow]]) -> Profile:
         notes.append("The published models had other prompts, so their scores are not strictly comparable.")
     if any(row.run.item_set.limit for row in whole.values()):
         notes.append("A sample has its own baseline and people's line, and its accuracy is not that of the full test.")
-    [(_, first), *_] = runs.values()
-    return Profile(model_name(first.run), rows, novelty, beats_baseline, list(dict.fromkeys(notes)))
+    model = model_name(next(each.row.run for each in rows if each.row))
+    return Profile(model, rows, novelty, beats_baseline, list(dict.fromkeys(notes)))
 
 
 def _test(task: str, board: Board, row: BoardRow) -> ProfileRow:
@@ -166,7 +155,11 @@ def _test(task: str, board: Board, row: BoardRow) -> ProfileRow:
     if not result.complete:
         return ProfileRow(task, f"The run is incomplete, with {answered_part(result)}.", row)
     if not (name := next((name for name in test.scores if name in scores and not scores[name].is_outdated), None)):
-        return ProfileRow(task, joined(" ", _flaws(row, None), test.without_score), row)
+        extra = "the extra `local`, or from " if MEANING in test.scores else ""
+        why = f"The answers have no score yet. One comes from {extra}a judge (--judge)."
+        if JUDGE not in test.scores:
+            why = "The answers give no score, since none could be read or all are the same."
+        return ProfileRow(task, joined(" ", _flaws(row, None), why), row)
     score = scores[name]
     baseline, gap = _against_the_baseline(board, row, name)
     people = result.peoples_line.get(name)

@@ -27,6 +27,9 @@ _HEADINGS = {
     "select": "choice of the examples",
     "max_tokens": "token limit",
     "answers": "length of the list",
+    "top_p": "top-p",
+    "top_k": "top-k",
+    "dtype": "precision",
 }
 _PHRASES = {
     "prompt": "prompt “{}”",
@@ -36,13 +39,10 @@ _PHRASES = {
     "examples": "examples from {}",
     "select": "selector “{}”",
     "max_tokens": "at most {} tokens",
-    "top_p": "top-p {}",
-    "top_k": "top-k {}",
     "base_url": "served at {}",
     "reader": "replies read by “{}”",
     "predictions": "file {}",
     "imported": "co-author's answers {}",
-    "dtype": "precision {}",
 }
 _IRREGULAR = {
     ("shots", "0"): "no examples",

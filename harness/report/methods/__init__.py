@@ -1,9 +1,10 @@
 """A paper's methods and their bibliography, written from what the workspace has stored and from nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from harness.analysis.ranking import Board, BoardRow
+from harness.core.text import joined
 from harness.core.version import __version__
 from harness.report.methods import scoring
 from harness.report.methods.prose import Draft, bibtex, listed
@@ -28,7 +29,7 @@ def methods(material: Material, *, has_effects: bool = False) -> Methods:
     answered = (replace(board, unranked=list(filter(_has_answers, board.unranked))) for board in material.boards)
     boards = [board for board in answered if board.all_rows]
     systems = Systems(boards, draft)
-    parts = [
+    parts: list[Iterable[str]] = [
         [*data_sentences(store, boards, draft), _software(boards, draft)],
         *systems.paragraphs(),
         [*scoring.metric_sentences(boards, draft), *scoring.judge_sentences(store, boards, draft)],
@@ -38,7 +39,7 @@ def methods(material: Material, *, has_effects: bool = False) -> Methods:
         systems.prompt_sentences(),
         scoring.signature_sentences(boards, draft),
     ]
-    paragraphs = [" ".join(sentences) for sentences in parts if sentences]
+    paragraphs = [text for sentences in parts if (text := joined(" ", *dict.fromkeys(sentences)))]
     body = "\n\n".join(map(draft.tex, paragraphs))
     lines = [
         *opening(body, ["The works that this text cites are in references.bib.", *draft.comments]),

@@ -62,26 +62,25 @@ def works() -> dict[str, Work]:
 @cache
 def works_of_bibtex(text: str) -> dict[str, Work]:
     """The entries by their keys, as plain text, so that no command of theirs reaches a paper. Broken text has none."""
-    if not _BIBTEX.search(text):
-        return {}
     from pybtex.database import parse_string
     from pybtex.errors import capture
     from pybtex.exceptions import PybtexError
     from pybtex.richtext import Text
 
     def plain(latex: str) -> str:
-        return cleaned(re.sub(r"\\[A-Za-z]+ ?|\$", "", Text.from_latex(latex).render_as("text")))
+        return cleaned(re.sub(r"\\[A-Za-z]+ ?|\$(?!\d)", "", Text.from_latex(latex).render_as("text")))
 
     found = {}
     with suppress(PybtexError, *UNREADABLE), capture():  # An abbreviation that is not defined loses only its field.
         for key, entry in parse_string(text, "bibtex").entries.items():
-            fields = {name.lower(): value for name, value in entry.fields.items()}
+            if not (fields := entry.fields):
+                continue
             links = {name: fields[name] for name in ("url", "doi") if _ADDRESS.fullmatch(fields.get(name, ""))}
             details = {name: plain(fields[name]) for name in _DETAILS if fields.get(name)} | links
             title, year = plain(fields.get("title", key)), re.sub(r"\D", "", fields.get("year", fields.get("date", "")))
             authors = [plain(str(person)) for person in entry.persons.get("author", ())] or [title]
             kind = entry.type if entry.type in _KINDS else "misc"
-            name = key if re.fullmatch(r"[\w:.-]+", key, re.ASCII) and key not in works() else digest(key, length=8)
+            name = key if re.fullmatch(r"[\w:.-]+", key, re.ASCII) else digest(key, length=8)
             found[key] = Work(name, kind, authors, year[:4] or _NO_DATE, title, details)
     return found
 
@@ -121,9 +120,8 @@ def _unknown(citation: str) -> Work:
 
 def in_words(citation: str) -> str:
     """A citation as a page shows it, whether it was given in words or in BibTeX."""
-    if not _BIBTEX.search(citation):
-        return citation
-    return "; ".join(f"{work.by} {work.year}, {work.title}" for work in works_in(citation))
+    cited = (f"{work.by} {work.year}, {work.title}" for work in works_in(citation))
+    return "; ".join(cited) if _BIBTEX.search(citation) else citation
 
 
 def bibtex(cited: Iterable[Work]) -> str:
@@ -214,13 +212,13 @@ class Draft:
         return [self._works[key] for key in dict.fromkeys(keys)]
 
 
-def listed(parts: Iterable[str], last: str = "and") -> str:
+def listed(parts: Iterable[object], last: str = "and") -> str:
     """The parts as "a, b and c", each of them once."""
-    *most, final = list(dict.fromkeys(parts)) or [""]
+    *most, final = list(dict.fromkeys(map(str, parts))) or [""]
     return f"{', '.join(most)} {last} {final}" if most else final
 
 
-def some_of(parts: Iterable[str], most: int, last: str = "and") -> str:
+def some_of(parts: Iterable[object], most: int, last: str = "and") -> str:
     """Like `listed`, but a long list ends in "and 5 more"."""
     parts = list(dict.fromkeys(parts))
     return listed(parts if len(parts) <= most + 1 else [*parts[:most], f"{len(parts) - most:,} more"], last)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from harness.analysis.groups import grouped, has_one_seed
 from harness.analysis.ranking import Board, ScoreColumn
@@ -18,8 +18,9 @@ from harness.models.names import LOCAL, PROVIDERS
 from harness.people.agreement import fleiss_kappa, krippendorff_alpha
 from harness.people.annotators import CROWD, PAGE
 from harness.people.tally import FEWEST_LABELLED, Tally
-from harness.report.methods.prose import Draft, listed, so_many, some_of, works, works_of_bibtex
+from harness.report.methods.prose import Draft, listed, so_many, works, works_of_bibtex
 from harness.report.methods.sources import task_name
+from harness.report.methods.systems import as_served
 from harness.store.studies import Study
 from harness.store.votes import Ballots, Count
 from harness.store.workspace import Workspace
@@ -33,34 +34,30 @@ def _metrics(board: Board) -> list[ScoreColumn]:
     return [column for column in _columns(board) if column.name not in (HUMAN, JUDGE)]
 
 
-def metric_sentences(boards: Sequence[Board], draft: Draft) -> list[str]:
+def metric_sentences(boards: Sequence[Board], draft: Draft) -> Iterator[str]:
     """Tasks that have the same metrics share a sentence."""
-    sentences = []
     for own, on in grouped(boards, lambda board: listed(_metric(board, c, draft) for c in _metrics(board))).items():
-        where = "We" if len(on) == len(boards) else f"On {listed(task_name(board, draft) for board in on)}, we"
-        sentences += [f"{where} report {own}."] if own else []
+        if own:
+            where = "We" if len(on) == len(boards) else f"On {listed(task_name(board, draft) for board in on)}, we"
+            yield f"{where} report {own}."
 
     metrics = {column.score.signature: (board, column) for board in boards for column in _metrics(board)}.values()
-    if best := [_heading(board, column, draft) for board, column in metrics if _takes_best(column.score.signed)]:
-        sentences.append(
+    # For right and wrong answers, it goes without saying that any reference will do.
+    graded = [(board, column) for board, column in metrics if column.name not in ("accuracy", "exact_match")]
+    if best := [_heading(board, column, draft) for board, column in graded if column.score.signed.get("agg") == "best"]:
+        yield (
             f"For {listed(best)}, each output takes its best score over the references, and these scores are "
             "averaged within each item and then over items."
         )
     for board, column in metrics:
         name, score, heading = column.name, column.score, _heading(board, column, draft)
         about, task = about_score(name, score), task_name(board, draft)
-        sentences += [_filled(text, column, draft) for part, text in about.sentences.items() if part in score.signed]
+        yield from (_filled(text, column, draft) for part, text in about.sentences.items() if part in score.signed)
         if any(row.scores[name].counts.get("unanswered") for row in board.all_rows if name in row.scores):
-            sentences.append(f"For {heading}, an output without a readable answer counted as the worst answer.")
+            yield f"For {heading}, an output without a readable answer counted as the worst answer."
         is_new = score.about and about.explanation  # The reader cannot know a plugin's score.
         if is_new or (name == board.lead and name in board.about.scores):
-            sentences.append(f"On {task}, the score {heading} is defined as follows: {draft.name(column.explanation)}")
-    return list(dict.fromkeys(sentences))
-
-
-def _takes_best(signed: Signature) -> bool:
-    """Whether an output is scored by its best reference. For right and wrong answers, that goes without saying."""
-    return signed.get("agg") == "best" and signed.kind not in ("accuracy", "exact_match")
+            yield f"On {task}, the score {heading} is defined as follows: {draft.name(column.explanation)}"
 
 
 def _heading(board: Board, column: ScoreColumn, draft: Draft) -> str:
@@ -92,8 +89,7 @@ def judge_words(store: Workspace, signature: str, draft: Draft) -> str:
     if name.startswith("panel of "):
         return f"a panel of {listed(members)}"
     served = Ballots(store).served_models(signature) if name.partition(":")[0] in PROVIDERS else []
-    snapshots = sorted(map(draft.name, served))
-    return members[0] + (f" (reported by the server as {some_of(snapshots, 4, 'or')})" if snapshots else "")
+    return members[0] + as_served(served, draft)
 
 
 def _one_judge(name: str, draft: Draft) -> str:
@@ -105,70 +101,65 @@ def _one_judge(name: str, draft: Draft) -> str:
     return draft.name(model if provider in PROVIDERS else name)
 
 
-def judge_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> list[str]:
-    sentences, rows = [], [row for board in boards for row in board.all_rows]
-    for signature in dict.fromkeys(c.score.signature for board in boards for c in _columns(board) if c.name == JUDGE):
+def judge_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> Iterator[str]:
+    rows = [row for board in boards for row in board.all_rows]
+    signatures = [column.score.signature for board in boards for column in _columns(board) if column.name == JUDGE]
+    for signature in dict.fromkeys(signatures):
         judged = [row.run for row in rows if signature in row.scored.scores.get(JUDGE, ())]
         baselines = [run.model for run in judged if is_baseline_model(run)]
         counts = {"run": len(judged) - len(baselines), "baseline": len(set(baselines))}
         whose, signed = listed(so_many(n, noun) for noun, n in counts.items() if n), Signature.parse(signature)
-        sentences.append(
+        yield (
             f"The outputs of {whose} were judged for acceptability by {judge_words(store, signature, draft)}, and "
             f"unclear verdicts {'counted as no' if signed.counts_unclear_as_no else 'were left out'}."
         )
         if "majority" in signed:
-            sentences.append("The panel's majority decided, with a tie as half.")
+            yield "The panel's majority decided, with a tie as half."
         if judge_note(signature):
-            sentences.append("The local judge is a screen, and no stand-in for people.")
-    honest = "These verdicts are model-labelled, and are not human judgements."
-    return [*dict.fromkeys(sentences), honest] if sentences else []
+            yield "The local judge is a screen, and no stand-in for people."
+    if signatures:
+        yield "These verdicts are model-labelled, and are not human judgements."
 
 
-def statistics_sentences(boards: Sequence[Board], draft: Draft, *, has_effects: bool) -> list[str]:
-    systems, sentences = [row for board in boards for row in board.rows + board.unranked if row.scores], []
+def statistics_sentences(boards: Sequence[Board], draft: Draft, *, has_effects: bool) -> Iterator[str]:
+    systems = [row for board in boards for row in board.rows + board.unranked if row.scores]
     if any(len(score.per_item) > 1 for row in systems for score in row.scores.values()):
-        sentences.append(
+        yield (
             f"Scores have 95% Wilson intervals{draft.cite('wilson1927')}, at the effective sample size that follows "
             "from the jackknife variance over items."
         )
     for board in boards:
         by_compound = any(column.score.clusters for column in board.columns.values())
         if board.columns and (key := cluster_key(board.all_rows[-1].run) or ("compound" if by_compound else None)):
-            task = task_name(board, draft)
-            sentences.append(f"On {task}, items with the same {draft.name(key)} count as one cluster.")
+            yield f"On {task_name(board, draft)}, items with the same {draft.name(key)} count as one cluster."
     if any(row.seeds for row in systems):
-        sentences.append(
+        yield (
             "Runs that differ only in their seed form one system, whose score is their mean. Its intervals and tests "
             "add the variance between seeds that the items do not explain, with a conservative form of "
             f"Satterthwaite's degrees of freedom{draft.cite('satterthwaite1946')}."
         )
     if any(has_one_seed(row.run, row.scores.values()) for row in systems):
-        sentences.append("Where a system was run with one seed, its results hold for that seed.")
+        yield "Where a system was run with one seed, its results hold for that seed."
     ranked = [board for board in boards if sum(row.rank is not None for row in board.rows) > 1]
     kinds = {HUMAN: "the share of outputs that the annotators accepted", JUDGE: "the model judge's score"}
     columns = [(board, board.columns[board.lead]) for board in ranked if board.lead]
     if leads := [kinds.get(column.name) or _heading(board, column, draft) for board, column in columns]:
         by = listed(leads, "or") + (", depending on the task and the data" if len(set(leads)) > 1 else "")
-        sentences.append(f"Systems are ranked by {by}.")
+        yield f"Systems are ranked by {by}."
+    tukey, holm = f"Tukey's correction{draft.cite('tukey1949')}", f"Holm's correction{draft.cite('holm1979')}"
     tests = []
     if any(row.against_best for row in systems):
-        tests.append(
-            f"each system's leading score against the best one's, with Tukey's correction{draft.cite('tukey1949')}"
-        )
+        tests.append(f"each system's leading score against the best one's, with {tukey}")
     if any(row.against_baseline for row in systems):
-        tests.append(
-            "each main score against the baseline's, where the baseline has that score, with Holm's "
-            f"correction{draft.cite('holm1979')}"
-        )
+        tests.append(f"each main score against the baseline's, where the baseline has that score, with {holm}")
     if tests:
-        sentences.append(f"With two-sided paired t-tests at a level of {ALPHA}, we tested {', and '.join(tests)}.")
+        yield f"With two-sided paired t-tests at a level of {ALPHA}, we tested {', and '.join(tests)}."
     if has_effects:
-        sentences.append(
+        yield (
             "The effect of a setting is the mean difference over the pairs of systems that differ in it. It is tested "
             "with a t-test, which is unpaired between two data sets, and the p-values and intervals of each score "
-            f"are Holm-corrected{draft.cite('holm1979')}."
+            f"have {holm}."
         )
-    return sentences
 
 
 def signature_sentences(boards: Sequence[Board], draft: Draft) -> list[str]:
@@ -188,18 +179,18 @@ def _public(board: Board, column: ScoreColumn) -> str:
 # The methods' account of the studies in which people answered. It names nobody.
 
 
-def study_paragraphs(store: Workspace, boards: Sequence[Board], draft: Draft) -> list[list[str]]:
+def study_paragraphs(store: Workspace, boards: Sequence[Board], draft: Draft) -> Iterator[list[str]]:
     """The sentences for each study that bears on these leaderboards, and in which someone has answered."""
     rows = [row for board in boards for row in board.all_rows]
     shown, judged = {row.run.id for row in rows}, {row.run.id for row in rows if JUDGE in row.scored.scores}
     written = {row.run.spec.written_in for row in rows}
-    ballots, runs, paragraphs = Ballots(store), store.runs(), []
+    ballots, runs = Ballots(store), store.runs()
     for study in ballots.studies():
         if study.id not in written and shown.isdisjoint(study.runs):
             continue
         tally = Tally(store, study, count := ballots.count(study))
         which = "a study" if study.name == study.id else f"the study “{draft.name(study.name)}”"
-        sentences = _people(tally, count, which, draft)
+        sentences = list(_people(tally, count, which, draft))
         if sentences and any(_can_be_corrected(tally, run) for run in judged & tally.runs.keys()):
             sentences.append(
                 "The judge's corrected scores combine its verdicts with these votes by prediction-powered "
@@ -213,12 +204,11 @@ def study_paragraphs(store: Workspace, boards: Sequence[Board], draft: Draft) ->
         if sentences and study.runs:
             sentences.insert(1, _sampling(study, runs))
             sentences += _rules(study, draft, is_all_shown=shown.issuperset(study.runs))
-        paragraphs.append(sentences)
-    return paragraphs
+        yield sentences
 
 
 def _sampling(study: Study, stored: Sequence[Run]) -> str:
-    uses = [(each.item, each.run) for each in study.drawn] or [(m.item, *sorted((m.a, m.b))) for m in study.matches]
+    uses = [(d.item, d.run) for d in study.drawn] or [(m.item, min(m.a, m.b) + max(m.a, m.b)) for m in study.matches]
     drawn, there = max(Counter(uses).values()), {run.spec.samples for run in stored if run.id in study.runs}
     runs = f"each of {len(study.runs):,} runs" if len(study.runs) > 1 else "one run"
     sentence = f"The study took {so_many(drawn, 'output')} per compound from {runs}"
@@ -228,54 +218,52 @@ def _sampling(study: Study, stored: Sequence[Run]) -> str:
     return f"{sentence}, drawn at random from its {samples if is_alike else 'outputs'}."
 
 
-def _rules(study: Study, draft: Draft, *, is_all_shown: bool) -> list[str]:
+def _rules(study: Study, draft: Draft, *, is_all_shown: bool) -> Iterator[str]:
     """How the answers become scores."""
     if study.drawn:
-        return ["An output is acceptable if the majority accepts it. A tie counts as half, and an empty output fails."]
-    sentences = ["A win rate counts a tie as half."]
+        yield "An output is acceptable if the majority accepts it. A tie counts as half, and an empty output fails."
+    else:
+        yield "A win rate counts a tie as half."
     if unasked := sum(not match.unit for match in study.matches):
-        sentences.append(
+        yield (
             f"Of the study's {len(study.matches):,} pairs, {unasked:,} needed no vote: equal texts are a tie, and an "
             "empty output loses."
         )
     pairs = {frozenset((match.a, match.b)) for match in study.matches}
     if is_all_shown and 2 * len(pairs) > len(study.runs):  # Strengths need three runs on the same data.
-        sentences.append(f"The systems' strengths come from a Bradley–Terry model{draft.cite('bradley1952')}.")
-    return sentences
+        yield f"The systems' strengths come from a Bradley–Terry model{draft.cite('bradley1952')}."
 
 
 def _can_be_corrected(tally: Tally, run: str) -> bool:
-    if not (tally.settled(run) and (score := tally.score(run))):
-        return False
-    return len({score.clusters.get(item, item) for item in score.per_item}) >= FEWEST_LABELLED
+    score = tally.score(run) if tally.settled(run) else None
+    return bool(score and len({score.clusters.get(item, item) for item in score.per_item}) >= FEWEST_LABELLED)
 
 
-def _people(tally: Tally, count: Count, which: str, draft: Draft) -> list[str]:
+def _people(tally: Tally, count: Count, which: str, draft: Draft) -> Iterator[str]:
     study = tally.study
     if not (answered := [unit for unit in study.items if tally.labels[unit.id]]):
-        return []
+        return
     labels = [tally.labels[unit.id] for unit in answered]
     people = so_many(len({name for given in labels for name in given}), "annotator")
     what = so_many(len({unit.input.casefold() for unit in answered}), "compound")
     if study.runs:
-        units = ("pair of paraphrases", "pairs of paraphrases") if study.matches else ("distinct paraphrase", "")
-        what = f"{so_many(len(labels), *units)} of {what}"
+        unit = "distinct paraphrase pair" if study.matches else "distinct paraphrase"
+        what = f"{so_many(len(labels), unit)} of {what}"
     answers, wanted = sum(map(len, labels)), study.votes * len(study.items)
     lacking = f", and received {answers:,} of the {wanted:,} in all" if answers < wanted else ""
-    sentences = [
-        f"In {which}, {people} answered the question “{draft.name(study.question)}” for {what}.",
-        f"We asked for {so_many(study.votes, 'answer')} per item{lacking}.",
-    ]
+    yield f"In {which}, {people} answered the question “{draft.name(study.question)}” for {what}."
+    yield f"We asked for {so_many(study.votes, 'answer')} per item{lacking}."
     if study.checks:
-        sentences.append(f"The study also had {so_many(len(study.checks), 'check item')} with a known answer.")
+        yield f"The study also had {so_many(len(study.checks), 'check item')} with a known answer."
     if excluded := sum(bool(count.current.of(name)) for name in count.excluded):
-        sentences.append(f"We excluded the answers of {so_many(excluded, 'further annotator')}.")
+        yield f"We excluded the answers of {so_many(excluded, 'further annotator')}."
     if not study.runs:
-        return [*sentences, "The answers were treated as a system's outputs."]
+        yield "The answers were treated as a system's outputs."
+        return
     # Nothing is known of what the people saw whose votes came from a file.
     if {vote.source for unit in answered for vote in count.counted[unit.id]} <= {PAGE, CROWD, "argilla"}:
-        sentences.append("The annotators' page did not show which system had written a paraphrase.")
-    alpha, kappa = krippendorff_alpha(labels), fleiss_kappa(labels, study.votes)
-    figures = [] if alpha is None else [f"Krippendorff's α{draft.cite('krippendorff2011')} was {alpha:.3f}"]
-    figures += [] if kappa is None else [f"Fleiss' κ{draft.cite('fleiss1971')} was {kappa:.3f}"]
-    return [*sentences, f"{listed(figures)}."] if figures else sentences
+        yield "The annotators' page did not show which system had written a paraphrase."
+    if (alpha := krippendorff_alpha(labels)) is not None:
+        kappa = fleiss_kappa(labels, study.votes)
+        fleiss = "" if kappa is None else f" and Fleiss' κ{draft.cite('fleiss1971')} was {kappa:.3f}"
+        yield f"Krippendorff's α{draft.cite('krippendorff2011')} was {alpha:.3f}{fleiss}."

@@ -1,6 +1,6 @@
 """The methods' account of the data sets and the corpora."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from harness.analysis.groups import grouped
 from harness.analysis.names import split_name
@@ -8,7 +8,7 @@ from harness.analysis.ranking import Board
 from harness.core.records import Item
 from harness.core.text import joined
 from harness.data.corpus import named_corpora
-from harness.data.manifests import Manifest
+from harness.data.manifests import Manifest, manifests
 from harness.overlap.queries import EXACT, NORMALIZED, SIZES
 from harness.overlap.scan import Scope
 from harness.report.methods.prose import Draft, listed, so_many
@@ -17,16 +17,11 @@ from harness.store.workspace import Workspace
 _OWN = "nc-harness"
 """The citation of the data that ships with the harness, all of which is model-written."""
 _PROPER_NAMES = {
-    "nci": "NCI",
-    "ncc": "NCC",
+    **{name: name.upper() for name in ("nci", "ncc", "cogs", "scan", "men", "c4")},
     "semeval2013": "SemEval-2013 Task 4",
     "two-word-test": "Two Word Test",
-    "cogs": "COGS",
-    "scan": "SCAN",
-    "men": "MEN",
     "simlex999": "SimLex-999",
     "wordsim353": "WordSim-353",
-    "c4": "C4",
     "wikitext-103": "WikiText-103",
 }
 _LANGUAGES = {"en": "English", "zh": "Chinese", "de": "German", "nl": "Dutch", "fr": "French", "es": "Spanish"}
@@ -34,10 +29,13 @@ _MATCHING = {EXACT: " Words were matched exactly.", NORMALIZED: " Case and punct
 
 
 def source_of_examples(files: Mapping[str, str], draft: Draft) -> str:
-    """The files that a prompt's examples came from."""
-    known = [draft.known_files[sha256] for sha256 in files.values() if sha256 in draft.known_files]
-    own = [f"the file {draft.name(name)}" for name, sha256 in files.items() if sha256 not in draft.known_files]
-    return listed([*(_split_of(manifest.name, split, [manifest], draft) for manifest, split in known), *own])
+    names = []
+    for name, sha256 in files.items():
+        manifest, split = draft.known_files.get(sha256, (None, ""))
+        if manifest and manifest.name == "starter-probes":  # Each of its files holds every split of a task.
+            manifest, split = manifests()["starter"], "train"
+        names.append(_split_of(manifest.name, split, [manifest], draft) if manifest else f"the file {draft.name(name)}")
+    return listed(names)
 
 
 def _split_of(name: str, split: str, known: Sequence[Manifest], draft: Draft, cited_already: str = "") -> str:
@@ -72,13 +70,12 @@ def task_name(board: Board, draft: Draft) -> str:
     return _title(board, draft) + (data and f" ({data})")
 
 
-def data_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> list[str]:
-    sentences = []
+def data_sentences(store: Workspace, boards: Sequence[Board], draft: Draft) -> Iterator[str]:
     by_task = grouped(boards, lambda board: (_title(board, draft), board.about.citation))
     for (task, citation), own in by_task.items():
         sets = listed(_data_set(store, board, draft) for board in own)
-        sentences.append(f"For the task {task}{draft.cite_source([citation])}, we used {sets}.")
-    return sentences + list(dict.fromkeys(draft.name(note) for board in boards for note in board.data_notes))
+        yield f"For the task {task}{draft.cite_source([citation])}, we used {sets}."
+    yield from (draft.name(note) for board in boards for note in board.data_notes)
 
 
 def _data_set(store: Workspace, board: Board, draft: Draft) -> str:
@@ -92,7 +89,7 @@ def _data_set(store: Workspace, board: Board, draft: Draft) -> str:
     if (references := sum(len(item.references) for item in items)) > len(items):
         size += f" with {references:,} references"
     facts = joined(", ", size, _language(board, items, draft))
-    return name + (facts and f" ({facts})")
+    return f"{name}, which has {facts}" if size and draft.cited([name]) else name + (facts and f" ({facts})")
 
 
 def _language(board: Board, items: Sequence[Item], draft: Draft) -> str:

@@ -2,13 +2,15 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from harness.analysis.groups import grouped
 from harness.analysis.names import model_name, task_if_shipped
 from harness.analysis.ranking import Board, BoardRow, peoples_line
+from harness.core.provenance import Prompting
 from harness.core.records import PROBE_LEFT_OUT
 from harness.core.run_settings import (
     file_of,
@@ -51,8 +53,6 @@ _OPTIONS = {
     "contexts": "up to {} sentence(s) per word",
     "seed_contexts": "up to {} sentence(s) per seed word",
     "max_tokens": "a limit of {} output token(s)",
-    "top_p": "top-p {}",
-    "top_k": "top-k {}",
 }
 
 
@@ -65,9 +65,8 @@ class _Phrase(NamedTuple):
 
     def __str__(self) -> str:
         text = f"{self.value:g}" if isinstance(self.value, float) else str(self.value)
-        if "(s)" in self.form:
-            text = {"0": "no", "1": "one"}.get(text, text)
-        return self.form.replace("(s)", "" if self.value == 1 else "s").replace("{}", text, 1)
+        text = {"0": "no", "1": "one"}.get(text, text) if "(s)" in self.form else text
+        return self.form.replace("(s)", "" if text == "one" else "s").replace("{}", text, 1)
 
 
 _NO_SEED = _Phrase("no seed in its requests")
@@ -102,26 +101,23 @@ class Systems:
         key = "In a prompt, a slash stands for a line break, and braces mark what is filled in for each item."
         return [*sentences, key] if sentences else []
 
-    def _models_asked(self) -> list[str]:
-        sentences = []
+    def _models_asked(self) -> Iterator[str]:
         for place, there in grouped(self.asked, lambda row: _place(row.run, self.draft)).items():
             models = grouped(there, lambda row: self._models[row.run.id])
             described = [self._described(name, rows) for name, rows in models.items()]
-            sentences.append(place.replace("{}", some_of(described, _MOST_NAMES), 1))
+            yield place.replace("{}", some_of(described, _MOST_NAMES), 1)
             self.draft.comments += [f"Model: {self.draft.plain(each)}" for each in described[_MOST_NAMES:]]
         if days := sorted({row.run.created[:10] for row in self.asked if row.run.created}):
             when = f"on {days[0]}" if len(days) == 1 else f"between {days[0]} and {days[-1]}"
-            sentences.append(f"{'This run was' if len(self.asked) == 1 else 'These runs were'} started {when}.")
-        return sentences
+            yield f"{'This run was' if len(self.asked) == 1 else 'These runs were'} started {when}."
 
     def _described(self, model: str, rows: Sequence[BoardRow]) -> str:
         """A model with all that is stored on its version and its training."""
         name, identities = self.draft.name, [row.run.spec.identity for row in rows]
-        served = {reply.served_model for row in rows for reply in row.scored.result.replies.values()}
         if identities[0].get("provider") == names.LOCAL:
             model += self.draft.cite_model(str(identities[0].get("model")))
-        if snapshots := sorted({name(each) for each in served if each}):
-            model += f" (reported by the server as {some_of(snapshots, 4, 'or')})"
+        replies = (reply for row in rows for reply in row.scored.result.replies.values())
+        model += as_served({reply.served_model for reply in replies}, self.draft)
         if revisions := [name(each["revision"])[:12] for each in identities if each.get("revision")]:
             hashed = "with the checksum" if identities[0].get("model") in ("folder", "file") else "at revision"
             model += f" {hashed} {some_of(revisions, 4, 'or')}"
@@ -138,17 +134,16 @@ class Systems:
         ]
         return f"{model} ({joined(' ', *parts)})"
 
-    def _selectors(self) -> list[str]:
+    def _selectors(self) -> Iterator[str]:
         used = {spec.selector for row in self.asked if (spec := row.run.spec.generated)}
-        if used.isdisjoint(SELECTORS.keys() - {DEFAULT_SELECTOR}):
-            return []
-        return [
-            "The harness's selectors see only the input. They match its words and structure where a task has a "
-            f"grammar{self.draft.cite('an2023')}, and otherwise compare English inputs by their vectors from "
-            f"{EMBEDDER}{self.draft.cite_model(EMBEDDER)}."
-        ]
+        if used & (SELECTORS.keys() - {DEFAULT_SELECTOR}):
+            yield (
+                "The harness's selectors see only the input. They match its words and structure where a task has a "
+                f"grammar{self.draft.cite('an2023')}, and otherwise compare English inputs by their vectors from "
+                f"{EMBEDDER}{self.draft.cite_model(EMBEDDER)}."
+            )
 
-    def _settings(self) -> list[str]:
+    def _settings(self) -> Iterator[str]:
         """Tasks on which the same systems ran share their sentences."""
         by_board = [(board, systems) for board in self.boards if (systems := self._systems(board))]
         every = [phrases for _, systems in by_board for _, phrases in systems]
@@ -156,13 +151,11 @@ class Systems:
         for kind, sentence in _OWN_SENTENCES.items():
             if len(values := {each[kind].value for each in every if kind in each}) == 1:
                 own_sentences[kind] = sentence.format(values.pop())
-        tasks, sentences = defaultdict(list), []
-        for board, systems in by_board:
-            tasks[tuple(_account(systems, own_sentences))].append(task_name(board, self.draft))
-        for (first, *rest), on in tasks.items():
-            sentences.append(_started(first) if len(on) == len(self.boards) else f"On {listed(on)}, {first}")
-            sentences += map(_started, rest)
-        return [*sentences, *own_sentences.values()]
+        for (first, *rest), on in grouped(by_board, lambda each: tuple(_account(each[1], own_sentences))).items():
+            tasks = listed(task_name(board, self.draft) for board, _ in on)
+            start = _started(first) if len(on) == len(self.boards) else f"On {tasks}, {first}"
+            yield " ".join([start, *map(_started, rest)])
+        yield from own_sentences.values()
 
     def _systems(self, board: Board) -> list[tuple[str, _Phrases]]:
         """The model and the settings of each row that the harness asked or probed."""
@@ -190,54 +183,53 @@ class Systems:
         found["seeds"] = several if len(seeds) > 1 else _option("seed", run.seed, self.draft)
         return {kind: phrase for kind, phrase in found.items() if phrase}
 
-    def _others(self) -> list[str]:
+    def _others(self) -> Iterator[str]:
         """The systems that the harness did not prompt. Nothing is known of their decoding."""
-        runs, name, sentences = [row.run for row in self.rows], self.draft.name, []
+        runs, name = [row.run for row in self.rows], self.draft.name
         published = [run for run in runs if run.spec.is_published]
         for citation, cited in grouped(published, lambda run: run.provenance.citation or "").items():
             specs = [run.spec.to_stored() for run in cited]
-            shots = listed(map(str, sorted({spec["shots"] for spec in specs if "shots" in spec})), "or")
+            shots = listed(sorted({spec["shots"] for spec in specs if "shots" in spec}), "or")
             models = sorted({name(spec["model"]["model"]) for spec in specs}, key=lambda each: (each.casefold(), each))
-            sentences.append(
+            yield (
                 f"The outputs of {so_many(len(specs), 'run')} of {so_many(len(models), 'model')} were generated and "
                 f"published by{self.draft.cite_source([citation], in_text=True) or ' others'}"
-                f"{shots and f', with {shots} examples in the prompt'}: {some_of(models, _MOST_NAMES)}."
+                f"{shots and _Phrase(', with {} example(s) in the prompt', shots)}: {some_of(models, _MOST_NAMES)}."
             )
         if published:
-            sentences.append("We used these outputs as published, and have no record of how they were decoded.")
+            yield "We used these outputs as published, and have no record of how they were decoded."
         if files := [name(file) for file in map(file_of, runs) if file]:
-            sentences.append(
+            yield (
                 f"The outputs of {so_many(len(files), 'run')} were supplied ready-made ({some_of(files, 5)}), "
                 "and the harness has no record of how they were produced."
             )
         baselines = _BASELINES | {key: name(own) for each in self.boards for key, own in each.about.baselines.items()}
-        sentences += dict.fromkeys(baselines[run.model] for run in runs if run.model in baselines)
-        sentences += dict.fromkeys(
-            name(each.about.people)
-            for each in self.boards
-            if each.about.people and peoples_line(each.rows or each.unranked)
-        )
+        yield from (baselines[run.model] for run in runs if run.model in baselines)
+        yield from (name(each.about.people) for each in self.boards if peoples_line(each.rows or each.unranked))
         if quoted := [paper["citation"] for board in self.boards if board.rows for paper in board.published]:
             authors = self.draft.cite_source(quoted, in_text=True)
-            sentences.append(f"Rows marked as published quote figures from{authors}, which we did not measure.")
-        return sentences
+            yield f"Rows marked as published quote figures from{authors}, which we did not measure."
 
     def _shortfalls(self) -> list[str]:
         found = Counter[str]()
         for result in (row.scored.result for row in self.rows if not is_baseline_model(row.run)):
-            prompting = result.run.provenance.prompting
+            prompting = result.run.provenance.prompting or Prompting("", {}, {}, ())
             left_out = any(PROBE_LEFT_OUT in score.counts for score in result.scores.values())
-            for what, is_so in {
+            facts = {
                 "remained incomplete, and received no rank": not result.complete,
                 "covered only a part of the split, and received no rank": result.complete and result.run.item_set.limit,
                 "found fewer sentences than asked for some words": result.details.get("short_of_contexts"),
                 "left some items out of a score, for lack of a sentence, a vector, a token or a synonym": left_out,
-                "had some prompts with fewer examples than stated": prompting and prompting.examples_dropped,
-                "used a model that was trained or selected on some of the items": prompting
-                and prompting.seen_in_training,
-            }.items():
-                found[what] += 1 if is_so else 0
-        return [f"{'One run' if n == 1 else f'A total of {n:,} runs'} {what}." for what, n in found.items() if n]
+                "had some prompts with fewer examples than stated": prompting.examples_dropped,
+                "used a model that was trained or selected on some of the items": prompting.seen_in_training,
+            }
+            found.update(what for what, is_so in facts.items() if is_so)
+        return [f"{'One run' if n == 1 else f'A total of {n:,} runs'} {what}." for what, n in found.items()]
+
+
+def as_served(served: Iterable[str | None], draft: Draft) -> str:
+    snapshots = sorted(map(draft.name, filter(None, served)))
+    return f" (reported by the server as {some_of(snapshots, 4, 'or')})" if snapshots else ""
 
 
 def _of_prompting(run: Run, spec: GeneratedSpec, prompt: str, draft: Draft) -> dict[str, _Phrase | None]:
@@ -312,37 +304,30 @@ def _started(sentence: str) -> str:
     return capitalised(sentence) if sentence.startswith(("each ", "between ")) else sentence
 
 
-def _account(systems: Sequence[tuple[str, _Phrases]], said: Collection[str]) -> list[str]:
-    """Sentences without their first capital: what all systems share, and then what each group of models adds.
-
-    The kinds of setting in `said` are left out.
-    """
+def _account(systems: Sequence[tuple[str, _Phrases]], said: Collection[str]) -> Iterator[str]:
+    """In lower case, what all systems share and what each group of models adds, less the kinds of setting `said`."""
     shared = {kind: phrase for kind, phrase in _shared([own for _, own in systems]).items() if kind not in said}
-    by_model = defaultdict(list)
+    by_model: dict[str, list[_Phrases]] = defaultdict(list)
     for model, phrases in systems:
         by_model[model].append({kind: each for kind, each in phrases.items() if kind not in (*said, *shared)})
     groups = grouped(by_model, lambda model: frozenset(frozenset(each.items()) for each in by_model[model]))
 
     everyone = _each_of(by_model) if len(by_model) <= 3 else f"each of the {len(by_model)} models"
-    sentences = [f"{everyone} used {_all_of(shared.values())}."] if shared else []
+    if shared:
+        yield f"{everyone} used {listed(shared.values())}."
     if len(groups) > _MOST_GROUPS:
-        every = [each for own in by_model.values() for each in own]
-        return [*sentences, f"between them, the {len(by_model)} models used {_variations(every)}."]
+        yield f"between them, the {len(by_model)} models used {_variations([*chain(*by_model.values())])}."
+        return
     for models in groups.values():
         own, who = by_model[models[0]], "each model" if len(models) == len(by_model) > 1 else _each_of(models)
         if common := _shared(own):
-            sentences.append(f"{who} {'also used' if shared else 'used'} {_all_of(common.values())}.")
+            yield f"{who} {'also used' if shared else 'used'} {listed(common.values())}."
         if any(each != common for each in own):
-            sentences.append(f"{who} was run with {_variations(own)}.")
-    return sentences
+            yield f"{who} was run with {_variations(own)}."
 
 
 def _each_of(models: Collection[str]) -> str:
     return f"{'each of ' if len(models) > 1 else ''}{some_of(models, _MOST_NAMES)}"
-
-
-def _all_of(phrases: Iterable[_Phrase]) -> str:
-    return listed(map(str, phrases))
 
 
 def _shared(systems: Sequence[_Phrases]) -> _Phrases:
@@ -354,11 +339,10 @@ def _variations(systems: Sequence[_Phrases]) -> str:
     """What differs between these systems, without the claim that a combination was run if it was not."""
     distinct = list({frozenset(each.items()): each for each in systems}.values())
     values = {kind: list(dict.fromkeys(each.get(kind) for each in distinct)) for kind in varying(distinct)}
-    choices = list(map(_alternatives, values.values()))
-    if len(choices) == 1:
+    if len(choices := list(map(_alternatives, values.values()))) == 1:
         return choices[0]
     if len(distinct) <= 3:
-        described = (_all_of(each[kind] for kind in values if kind in each) or "none of these" for each in distinct)
+        described = (listed(each[kind] for kind in values if kind in each) or "none of these" for each in distinct)
         return f"{len(distinct)} configurations: " + "; ".join(f"({at}) {d}" for at, d in enumerate(described, 1))
     is_grid = len(distinct) == math.prod(map(len, values.values()))
     return f"{'all ' if is_grid else ''}{len(distinct):,} combinations of these settings: {'; '.join(choices)}"
@@ -372,7 +356,7 @@ def _alternatives(phrases: Sequence[_Phrase | None]) -> str:
         values = listed(numbers, "or") if len(numbers) <= _MOST_VALUES else f"{numbers[0]} to {numbers[-1]}"
         text = str(_Phrase(given[0].form, values))
     else:
-        text = some_of(map(str, given), _MOST_VALUES, "or")
+        text = some_of(given, _MOST_VALUES, "or")
     return text if len(given) == len(phrases) else f"{text} in some cases"
 
 
@@ -401,7 +385,7 @@ def _model_names(runs: Sequence[Run], draft: Draft) -> dict[str, str]:
         is_on_hub = run.spec.identity.get("provider") == names.LOCAL and run.spec.identity.get("model") != "folder"
         return draft.name(run.spec.identity["model"] if is_on_hub else model_name(run))
 
-    found = {}
+    found: dict[str, str] = {}
     for name, namesakes in grouped(runs, name_of).items():
         variants = grouped(namesakes, lambda run: tuple(map(run.spec.identity.get, ("endpoint", "revision", "plugin"))))
         for at, alike in enumerate(variants.values(), 1):

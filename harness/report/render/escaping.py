@@ -80,18 +80,16 @@ _CHINESE = re.compile("[\u3001-\u30ff\u3400-\u9fff\uff01-\uffef]")
 _CHINESE_FONTS = {"gb2312": "gbsn", "big5": "bsmi"}
 """The fonts of the package CJKutf8, by the set of characters that each has."""
 
-_STAND_IN = [
-    "% A box stands in for each character that the document's fonts lack, and LaTeX warns.",
-    r"\providecommand{\nchStandIn}[2]{{\setlength{\fboxsep}{1pt}\fbox{#2}}%",
-    r"  \GenericWarning{}{LaTeX Warning: This document has no font for \detokenize{#1}, so a box stands in}}",
-]
 _OTHER_SCRIPT = [
     "% Some characters need xelatex or lualatex, and a main font that has them.",
+    "% Otherwise a box stands in for each, and LaTeX warns.",
+    r"\providecommand{\nchStandIn}[2]{{\setlength{\fboxsep}{1pt}\fbox{#2}}%",
+    r"  \GenericWarning{}{LaTeX Warning: This document has no font for \detokenize{#1}, so a box stands in}}",
     r"\providecommand{\nchChar}[1]{\ifdefined\Umathcode",
     r"  \iffontchar\font`#1 #1\else\nchStandIn{#1}{?}\fi\else\nchStandIn{#1}{?}\fi}",
 ]
 _CHINESE_SCRIPT = [
-    r"% To print the Chinese, add \usepackage{CJKutf8} for pdflatex, or \usepackage{xeCJK} for xelatex.",
+    r"% For Chinese, it is enough to add \usepackage{CJKutf8} for pdflatex, or \usepackage{xeCJK} for xelatex.",
     r"\providecommand{\nchChinese}[3]{\ifdefined\Umathcode",
     r"  \ifdefined\xeCJKsetup#2\else\ifdefined\ltjsetparameter#2\else",
     r"  \expandafter\let\expandafter\nchEach\csname @tfor\endcsname",
@@ -188,5 +186,5 @@ def opening(source: str, comments: Iterable[str] = ()) -> list[str]:
     """The lines before this source: comments, and the definitions of the commands that `tex` has put into it."""
     lines = [f"% {_line(text)}" for text in comments]
     if r"\nchChinese{" in source:
-        return [*lines, *_STAND_IN, *_OTHER_SCRIPT, *_CHINESE_SCRIPT]
-    return [*lines, *_STAND_IN, *_OTHER_SCRIPT] if r"\nchChar{" in source else lines
+        return [*lines, *_OTHER_SCRIPT, *_CHINESE_SCRIPT]
+    return [*lines, *_OTHER_SCRIPT] if r"\nchChar{" in source else lines

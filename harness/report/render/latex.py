@@ -43,15 +43,17 @@ Part = TypeVar("Part")
 
 def latex(table: ReportTable) -> str:
     label = "tab:" + re.sub(r"[^A-Za-z0-9._-]", lambda found: f"+{ord(found[0]):x}+", table.name)
-    warnings, table = table.warnings, table.for_paper or table
-    caption, (columns, notes) = _caption(table, [*table.warnings, *warnings]), _columns(table)
+    whole, table = table, table.for_paper or table
+    caption = _caption(table, [with_full_stop(warning) for warning in (*table.warnings, *whole.warnings)])
+    columns, notes = _columns(table)
     # A paper's column will do if no text needs more than about two lines in it, and the page would save no float.
     is_narrow = _total([max(column.least_width, 0.55 * column.body_width) for column in columns]) <= COLUMN_WIDTH
     rooms = (COLUMN_WIDTH, PAGE_WIDTH) if is_narrow else (PAGE_WIDTH,)
     layouts = {room: _floats(columns, len(table.rows), caption, notes, room) for room in rooms}
     room, floats = min(layouts.items(), key=lambda layout: len(layout[1]))
 
-    lines, (environment, placement) = [], ("table", "tbp") if room == COLUMN_WIDTH else ("table*", "tp")
+    environment, placement = ("table", "tbp") if room == COLUMN_WIDTH else ("table*", "tp")
+    lines = []
     for number, tabulars in enumerate(floats, 1):
         lines += [rf"\begin{{{environment}}}[{placement}]", r"\centering\footnotesize", tabulars.source]
         lettered = [rf"{_raised(letter)}\,{tex(notes[letter])}" for letter in notes if letter in tabulars.letters]
@@ -79,13 +81,11 @@ class _Caption(NamedTuple):
 
     def source(self, label: str, number: int) -> list[str]:
         """A continued float keeps the table's number. The short caption is the one for a list of tables."""
-        title = self.title if number == 1 else f"{self.title} (continued)"
-        text = tex(self.text if number == 1 else f"{title}.")
-        short = "" if text == portable(f"{title}.") else f"[{{{portable(title)}}}]"
         if number == 1:
-            return [r"\sloppy", rf"\caption{short}{{{text}}}", rf"\label{{{label}}}"]
+            return [r"\sloppy", rf"\caption[{{{portable(self.title)}}}]{{{tex(self.text)}}}", rf"\label{{{label}}}"]
+        title = f"{self.title} (continued)"
         same_number = rf"\sloppy\addtocounter{{table}}{{-1}}\def\theHtable{{\arabic{{table}}.{number}}}"
-        return [same_number, rf"\caption{short}{{{text}}}", rf"\label{{{label}:{number}}}"]
+        return [same_number, rf"\caption[{{{portable(title)}}}]{{{tex(title)}.}}", rf"\label{{{label}:{number}}}"]
 
 
 def _caption(table: ReportTable, warnings: Sequence[str]) -> _Caption:
@@ -102,7 +102,6 @@ def _caption(table: ReportTable, warnings: Sequence[str]) -> _Caption:
     symbols = tuple({sign for cell in cells for sign in cell.symbol})
     legend = [note for note in dict.fromkeys(notes) if note.startswith(symbols)]
     text, below, left_out = with_full_stop(table.caption), list[str](), []
-    warnings = list(map(with_full_stop, warnings))
     for note in dict.fromkeys([*warnings, *(note for note in notes if note not in legend)]):
         if not below and len(text) + len(note) <= _CAPTION_CHARACTERS:
             text += f" {note}"
@@ -110,8 +109,7 @@ def _caption(table: ReportTable, warnings: Sequence[str]) -> _Caption:
             below.append(note)
         else:
             left_out.append(f"Note: {note}")
-    below += ["The report has further notes on this table."] if left_out else []
-    comments += left_out
+    below += ["Further notes are left out for lack of space."] if left_out else []
     for heading in dict.fromkeys(table.header):
         if sentence := with_full_stop(table.explained.get(heading, "")):
             sentence = sentence if sentence.startswith(heading) else f"{heading}: {sentence}"
@@ -119,7 +117,7 @@ def _caption(table: ReportTable, warnings: Sequence[str]) -> _Caption:
                 text += f" {sentence}"
             else:
                 comments.append(f"Column {sentence}")
-    return _Caption(table.caption.rstrip("."), text, " ".join(legend), below, comments)
+    return _Caption(table.caption.rstrip("."), text, " ".join(legend), below, comments + left_out)
 
 
 class _Box(NamedTuple):
@@ -130,8 +128,8 @@ class _Box(NamedTuple):
     letters: frozenset[str] = frozenset()
 
 
-def _stretch(cell: Cell) -> float:
-    return _BOLD if cell.best else 1.0
+def _text_width(cell: Cell) -> float:
+    return width(cell.text) * (_BOLD if cell.best else 1.0)
 
 
 def _marks_width(cell: Cell) -> float:
@@ -144,7 +142,7 @@ def _after(cell: Cell) -> str:
 
 
 def _line_width(cell: Cell) -> float:
-    return width(cell.text) * _stretch(cell) + _marks_width(cell) + width(_after(cell) and f" {_after(cell)}")
+    return _text_width(cell) + _marks_width(cell) + width(_after(cell) and f" {_after(cell)}")
 
 
 @dataclass(frozen=True)
@@ -171,7 +169,7 @@ class _Column:
         """The width of the cells, if none is wrapped."""
         if not self.numeric:
             return max(map(_line_width, self.cells), default=0.0)
-        numbers = max(max(width(cell.text) * _stretch(cell), width(cell.note)) for cell in self.cells)
+        numbers = max(max(_text_width(cell), width(cell.note)) for cell in self.cells)
         return numbers + self.overhang + self.interval_width
 
     @property
@@ -207,7 +205,7 @@ class _Column:
         return _Box(rf"\multicolumn{{2}}{{{left}c{right}}}{{{_stacked(lines, 'b', 'c')}}}", len(lines))
 
     def printed(self, cell: Cell) -> _Box:
-        room = (self.width - _marks_width(cell)) / _stretch(cell) if self.wraps else PAGE_WIDTH
+        room = (self.width - _marks_width(cell)) / (_BOLD if cell.best else 1.0) if self.wraps else PAGE_WIDTH
         text, marks, after = tex(cell.text, room), tex(cell.symbol) + _raised(cell.warning), tex(_after(cell), room)
         if cell.best:
             text = rf"\textbf{{\boldmath {text}}}" if "$" in text else rf"\textbf{{{text}}}"
@@ -347,7 +345,7 @@ def _floats(
     most = _PAGE_LINES - (2.5 if notes else 1.5) - lines_of(f"Table 10: {caption.text}", _CAPTION_SIZE) - general
 
     def height(boxes: Sequence[_Box]) -> float:
-        letters = set[str]().union(*(box.letters for box in boxes))
+        letters = {letter for box in boxes for letter in box.letters}
         return sum(box.height for box in boxes) + sum(note_lines[letter] for letter in letters)
 
     tabulars = []

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
-from operator import attrgetter
 from typing import Any
 
 from harness.analysis.groups import grouped
@@ -21,7 +20,7 @@ from harness.store.studies import Study
 from harness.store.votes import Ballots, Participants
 from harness.store.workspace import Workspace
 
-_PROVISIONAL = "Provisional: some {} have no more than half of their votes, so the figures may still change."
+_PROVISIONAL = "Provisional: some items have no more than half of their votes, so the figures may still change."
 _GO_WITH_THE_DATA = ("samples", "examples", "predictions")
 """Each task has its own defaults for these settings, so they keep no runs apart unless they vary on one task."""
 _SOURCES = {PAGE: "the built-in page", "argilla": "Argilla", "file": "a sheet", "mturk": "MTurk", CROWD: "Prolific"}
@@ -91,8 +90,6 @@ def study_tables(status: dict[str, Any], names: RunNames, first_judge: str = "")
         tables.append(_judge(name, judge, judged, names))
     is_provisional = any(run["human"] and not run["settled"] for run in runs)
     tables.append(_metrics(stem, status.get("metrics", []), "provisional" if is_provisional else ""))
-    if is_provisional:
-        tables = [replace(table, warnings=[_PROVISIONAL.format("answers")]) for table in tables]
     judges = status.get("preference_judges", [])
     if "preferences" in status and (status["votes"]["cast"] or not judges):
         tables += _preferences(stem, status["preferences"], "people", [], names)
@@ -100,7 +97,8 @@ def study_tables(status: dict[str, Any], names: RunNames, first_judge: str = "")
         tables += judge_tables(f"{stem}-judge-{number}", figures, names)
     crowd = {each["name"] for each in status.get("participants", ())}
     tables.append(_annotators(stem, [each for each in status["annotators"] if each["name"] not in crowd]))
-    return [table for table in tables if table.rows]
+    unsettled = {table.name for table in tables for row in table.rows for cell in row if cell.warning}
+    return [replace(each, warnings=[_PROVISIONAL]) if each.name in unsettled else each for each in tables if each.rows]
 
 
 def _system(names: RunNames, run_id: str, more: str = "") -> Cell:
@@ -148,8 +146,8 @@ def _by_task(name: str, judged: list[dict[str, Any]], names: RunNames) -> Report
         own = frozenset(pair for pair in settings[run.id].items() if pair[0] not in _GO_WITH_THE_DATA)
         return own if run.spec.generated or run.spec.is_published else run.name
 
-    keys = [system_of, lambda run: frozenset(settings[run.id].items()), attrgetter("item_set.limit"), attrgetter("id")]
-    lines = _lines(runs, keys, names) if len(titles) > 1 else []
+    further = lambda run: frozenset(settings[run.id].items()), lambda run: run.item_set.limit, lambda run: run.id
+    lines = _lines(runs, (system_of, *further), names) if len(titles) > 1 else []
     were_parted = len(lines) > len(set(map(system_of, runs)))
     systems = system_names([line[0] for line in lines], without=() if were_parted else _GO_WITH_THE_DATA)
     rows = []
@@ -191,13 +189,10 @@ def _judge(name: str, signature: str, runs: list[dict[str, Any]], names: RunName
         "Compared": "Answers that have a clear verdict from both the judge and people.",
         "Agreement": "The share of the compared answers on which the judge agrees with people, from 0 to 1.",
         "Kappa": "The agreement beyond chance, where 1 is perfect and 0 is chance.",
-        "Corrected": "The corrected estimate, which needs enough votes on 10 compounds or more.",
+        "Corrected": "This estimate needs enough votes on 10 compounds or more.",
     }
-    notes = [
-        "“Corrected” estimates what people would say of all the answers. It is the judge's score, corrected by its "
-        "errors on the answers that people saw.",
-        f"Signature: {signature}",
-    ]
+    corrected = "“Corrected” estimates people's score on all the answers, from the judge's score and its known errors."
+    notes = [corrected, f"Signature: {signature}"]
     caption = f"The model judge ({signed.judge}) beside people"
     return ReportTable(name, caption, ["System", *explained], rows, notes, explained=explained)
 
@@ -253,8 +248,6 @@ def _preferences(stem: str, figures: dict[str, Any], who: str, more: list[str], 
         notes.append(f"Of the votes that chose a side, {figures['chose_a']:.1f}% chose A. The sides are shuffled.")
     header, caption = ["System", "Against", "Task", "Win rate", *counts], f"Win rates (%), by {who}"
     table = ReportTable(f"{stem}-win-rates", caption, header, rows, notes + more, explained=explained)
-    if any(pair["win_rate"] and not pair["settled"] for pair in pairs):
-        table = replace(table, warnings=[_PROVISIONAL.format("pairs")])
     rankings = [_ranking(f"{stem}-ranking-{at}", each, who, names) for at, each in enumerate(figures["rankings"], 1)]
     return [table.with_constant_in_caption("Task"), *rankings]
 
@@ -265,15 +258,13 @@ def _ranking(name: str, ranking: dict[str, Any], who: str, names: RunNames) -> R
     for run in runs:
         strength = Cell.number(run["strength"], 2, (run["low"], run["high"]) if has_intervals else (), warning=warning)
         rows.append([Cell.number(run["rank"], 0), _system(names, run["run"]), strength])
-    interval = (
-        "The 95% interval comes from leaving out one compound at a time (a jackknife)."
+    meaning = "The Bradley-Terry strength, by which a lead of 1 predicts a win rate of 73%. " + (
+        "The 95% interval comes from a jackknife over the compounds."
         if has_intervals
         else "An interval needs 10 compounds whose results differ, and no run that always wins or always loses."
     )
-    meaning = f"The Bradley-Terry strength, by which a lead of 1 predicts a win rate of 73%. {interval}"
     caption, header = f"Ranking by {who}: {names.data[runs[0]['run']]}", ["Rank", "System", "Strength"]
-    warnings = [_PROVISIONAL.format("pairs")] if warning else []
-    return ReportTable(name, caption, header, rows, explained={"Strength": meaning}, warnings=warnings)
+    return ReportTable(name, caption, header, rows, explained={"Strength": meaning})
 
 
 def _annotators(stem: str, people: list[dict[str, Any]]) -> ReportTable:

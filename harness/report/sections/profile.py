@@ -18,7 +18,7 @@ _MODELS = [
 ]
 _NAMES, _EACH_MODEL = 1.5, 0.11
 """In inches: the room for the tests' names, and the height of one model's line."""
-_ADVICE = re.compile(r" [^.]*(`|\(--)[^.]*\.$")
+_ADVICE = re.compile(r"(?<=\.) [^.]*(`|\(--)[^.]*\.$")
 """A last sentence that names a command or a flag. It is for the terminal, since a paper's reader cannot follow it."""
 
 
