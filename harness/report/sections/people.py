@@ -70,7 +70,7 @@ def describe(status: dict[str, Any]) -> list[str]:
         f"{counted(votes['cast'], 'is', 'are')} in, and {counted(votes['missing'], 'is', 'are')} missing."
     ]
     if votes["surplus"]:
-        lines.append(f"Surplus: {counted(votes['surplus'], noun)} went uncounted, since the item already had enough.")
+        lines.append(f"Surplus: {counted(votes['surplus'], noun)} went beyond what an item needs, and did not count.")
     if (agreed := status.get("agreement")) and agreed["items"]:
         lines.append(
             "The annotators' agreement, where 1 is perfect and 0 is chance: "
