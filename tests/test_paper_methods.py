@@ -196,6 +196,8 @@ def test_a_setting_that_only_some_runs_have_is_a_part_of_a_sentence(ask):
         return [variant(asked(runs), "a", (), decoding) for decoding in ({"top_p": 0.9}, {})]
 
     assert "a was run with top-p 0.9 in some cases." in prose(two)
+    text = prose(lambda runs: [variant(asked(runs), "a", selector=name) for name in ("random", "simple")])
+    assert "a was run with a random draw or the selector “simple” to choose the examples." in text
     assert "a limit of one output token," in prose(
         lambda runs: [variant(asked(runs), "a", (), {"max_completion_tokens": 1})]
     )

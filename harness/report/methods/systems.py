@@ -296,7 +296,7 @@ def _option(key: str, value: Any, draft: Draft) -> _Phrase | None:
     heading = draft.name(setting_heading(key))
     if type(value) in (int, float):
         return _Phrase(_OPTIONS.get(typed_name(key), f"{heading} {{}}"), value)
-    return _Phrase(f"{heading} “{{}}”", draft.name(setting_value(str(value))))
+    return _Phrase(f"{heading} {{}}", f"“{draft.name(setting_value(str(value)))}”")
 
 
 def _started(sentence: str) -> str:
@@ -349,12 +349,13 @@ def _variations(systems: Sequence[_Phrases]) -> str:
 
 
 def _alternatives(phrases: Sequence[_Phrase | None]) -> str:
-    """Phrases that differ only in a number are joined, as in "temperature 0, 0.5 or 1"."""
+    """Phrases that differ only in their value are joined, as in "temperature 0, 0.5 or 1"."""
     given = [phrase for phrase in phrases if phrase]
     numbers = [str(_Phrase("{}", each)) for each in sorted(p.value for p in given if not isinstance(p.value, str))]
-    if len(numbers) == len(given) > 1 and len({each.form for each in given}) == 1:
-        values = listed(numbers, "or") if len(numbers) <= _MOST_VALUES else f"{numbers[0]} to {numbers[-1]}"
-        text = str(_Phrase(given[0].form, values))
+    if len(given) > 1 and len({each.form for each in given}) == 1:
+        values = some_of(numbers if len(numbers) == len(given) else [p.value for p in given], _MOST_VALUES, "or")
+        is_range = len(numbers) == len(given) > _MOST_VALUES
+        text = str(_Phrase(given[0].form, f"{numbers[0]} to {numbers[-1]}" if is_range else values))
     else:
         text = some_of(given, _MOST_VALUES, "or")
     return text if len(given) == len(phrases) else f"{text} in some cases"
