@@ -24,22 +24,11 @@ class ProfileTest(NamedTuple):
     """It completes "It is better than the baseline at"."""
     scores: Sequence[str]
     """The first that a run has is shown. A metric of wording is none of them, since a fixed phrase can win it."""
-    without_score: str = "Its answers give no score, since none could be read or all are the same."
 
 
 TESTS = {
-    FAMILIAR: ProfileTest(
-        "Familiar paraphrases",
-        "explaining familiar compounds",
-        (MEANING, JUDGE),
-        "The answers have no score yet. One comes from the extra `local`, or from a judge (--judge).",
-    ),
-    NOVEL: ProfileTest(
-        "Novel paraphrases",
-        "explaining novel compounds",
-        (JUDGE,),
-        "The answers have no score yet. One comes from a judge (--judge).",
-    ),
+    FAMILIAR: ProfileTest("Familiar paraphrases", "explaining familiar compounds", (MEANING, JUDGE)),
+    NOVEL: ProfileTest("Novel paraphrases", "explaining novel compounds", (JUDGE,)),
     "relations": ProfileTest("Familiar relations", "picking the relations of familiar compounds", ("accuracy",)),
     "novel-relations": ProfileTest("Novel relations", "picking the relations of novel compounds", ("vote_share",)),
     "meaningfulness": ProfileTest("Sense ratings", "rating the sense of phrases", ("partial_spearman",)),
@@ -101,7 +90,7 @@ class Profile:
         found = found if gap.significant else "not significantly better or worse"
         found = f"it is {found} at novel compounds than at familiar ones"
         if not self.beats_baseline:
-            found = "it beats the baseline on neither kind of compound, so their difference says little"
+            found = "it significantly beats the baseline on neither kind of compound, so their difference says little"
         return (
             f"By the judge's model-labelled verdicts, {found}. Familiar "
             f"minus novel is {gap.difference:+.2f} [{gap.low:.2f}, {gap.high:.2f}], {p_text(gap.p_value)}."
@@ -157,9 +146,8 @@ def _profile(runs: Mapping[str, tuple[Board, BoardRow]]) -> Profile:
         notes.append("The published models had other prompts, so their scores are not strictly comparable.")
     if any(row.run.item_set.limit for row in whole.values()):
         notes.append("A sample has its own baseline and people's line, and its accuracy is not that of the full test.")
-    return Profile(
-        model_name(next(iter(runs.values()))[1].run), rows, novelty, beats_baseline, list(dict.fromkeys(notes))
-    )
+    model = model_name(next(each.row.run for each in rows if each.row))
+    return Profile(model, rows, novelty, beats_baseline, list(dict.fromkeys(notes)))
 
 
 def _test(task: str, board: Board, row: BoardRow) -> ProfileRow:
@@ -167,7 +155,11 @@ def _test(task: str, board: Board, row: BoardRow) -> ProfileRow:
     if not result.complete:
         return ProfileRow(task, f"The run is incomplete, with {answered_part(result)}.", row)
     if not (name := next((name for name in test.scores if name in scores and not scores[name].is_outdated), None)):
-        return ProfileRow(task, joined(" ", test.without_score, _flaws(row, None)), row)
+        extra = "the extra `local`, or from " if MEANING in test.scores else ""
+        why = f"The answers have no score yet. One comes from {extra}a judge (--judge)."
+        if JUDGE not in test.scores:
+            why = "The answers give no score, since none could be read or all are the same."
+        return ProfileRow(task, joined(" ", _flaws(row, None), why), row)
     score = scores[name]
     baseline, gap = _against_the_baseline(board, row, name)
     people = result.peoples_line.get(name)
@@ -214,7 +206,6 @@ def _what_follows(test: ProfileTest, score: Score, gap: Gap | None, people: floa
 def _flaws(row: BoardRow, score: Score | None) -> str:
     counts = row.totals.counts
     flaws = [f"{counts[key]:,} {key}" for key in ("empty", "truncated", "refused", "suspect") if counts[key]]
-    if score and score.counts.get("unanswered"):
-        return f"A reply without a rating counts as the worst, which lowers the score. To check: {', '.join(flaws)}."
-    counted = joined(", ", *flaws, score.caveat if score else "")
-    return counted and f"To check: {counted}."
+    worst = " A reply without a rating counts as the worst." if score and score.counts.get("unanswered") else ""
+    found = joined(", ", *flaws, score.caveat if score else "")
+    return found and f"Flagged: {found}.{worst}"
