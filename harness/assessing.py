@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.analysis.groups import load_scored_runs
-from harness.analysis.profile import FAMILIAR, NOVEL, Profile, profiles
+from harness.analysis.novelty import FAMILIAR, NOVEL
+from harness.analysis.profile import Profile, profiles
 from harness.analysis.ranking import make_boards
 from harness.core.arguments import ModelChoice, as_name, public
 from harness.core.display import Shown

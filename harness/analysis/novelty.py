@@ -15,7 +15,7 @@ from harness.core.stats import Gap, corrected
 from harness.judges.local_judge import judge_note
 
 FAMILIAR, NOVEL = "nci", "ncc"
-_GO_WITH_THE_DATA = ("samples", "examples", "predictions")
+GO_WITH_THE_DATA = ("samples", "examples", "predictions")
 """Each task has its own defaults for these settings, so they make no other system."""
 
 
@@ -51,7 +51,7 @@ def counterparts(runs: Sequence[Run]) -> list[tuple[Run, Run]]:
 def _unlike(a: Run, b: Run) -> list[str]:
     """The settings in which two runs differ, apart from their data."""
     names = [] if file_of(a) or file_of(b) else varying(settings_of([a, b]))
-    return [name for name in names if name not in _GO_WITH_THE_DATA]
+    return [name for name in names if name not in GO_WITH_THE_DATA]
 
 
 def novelties(boards: Sequence[Board]) -> list[Novelty]:
@@ -103,9 +103,12 @@ def _caveats(rows: tuple[BoardRow, BoardRow], scores: tuple[Score, Score], name:
                 f"{theirs:.1f} for a novel one."
             )
     if unlike := _unlike(a.run, b.run):
-        ours, theirs = settings_of([a.run, b.run])
-        words = (", ".join(own[key].words for key in unlike if key in own) or "the defaults" for own in (ours, theirs))
+        both = settings_of([a.run, b.run])
+        words = (", ".join(own[key].words for key in unlike if key in own) or "the defaults" for own in both)
         found.append("{} had {} on the familiar compounds, and {} on the novel ones.".format(model_name(a.run), *words))
+    gaps = [gap for row in rows for key, gap in row.against_baseline.items() if key.partition(":")[0] == name]
+    if len(gaps) > 1 and not any(gap.significantly_better for gap in gaps):
+        found.append(f"{a.system.name} beats the baseline on neither task, so its difference says little.")
     if shared := a.scored.inputs & b.scored.inputs:
         found.append(f"Compounds that are in both sets are left out ({len(shared):,}).")
     return found

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from harness.analysis.names import model_name, task_if_shipped
+from harness.analysis.novelty import FAMILIAR, NOVEL
 from harness.analysis.ranking import Board, BoardRow, p_text
 from harness.core.records import JUDGE, MEANING, Score
 from harness.core.stats import Gap, difference, on_same_items
@@ -14,8 +15,6 @@ from harness.judges.local_judge import judge_note
 from harness.metrics.meaning import EMBEDDER, NLI
 from harness.runs.predictions import published_name
 from harness.runs.result import answered_part
-
-FAMILIAR, NOVEL = "nci", "ncc"
 
 
 class ProfileTest(NamedTuple):

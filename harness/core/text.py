@@ -72,6 +72,13 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def without_advice(text: str) -> str:
+    """For a paper's reader, who can follow none. Advice is a later sentence with a command, a flag or a request."""
+    first, *later = re.split(r"(?<=\.) (?=[A-Z`])", text)
+    facts = [each for each in later if not re.search(r"`|--|^(Check|Repeat|Add|If) ", each)]
+    return " ".join([first.replace("`", ""), *facts])
+
+
 def with_full_stop(text: str) -> str:
     text = text.strip()
     return text if not text or text.rstrip('”’")').endswith((".", "?", "!", "。")) else f"{text}."

@@ -126,14 +126,14 @@ def conclusion(scope: Scope, runs: Sequence[RunOverlap], tests: Sequence[Overlap
         first, *others = signs
         also = f", and so {'do' if others[1:] else 'does'} {series([called[run] for run in others])}" if others else ""
         return f"{called[first]} shows signs of parroting, since {corpus} has {signs[first]}{also}."
-    who = next(iter(called.values())) if len(runs) == 1 else f"the {len(runs):,} runs"
+    who = next(iter(called.values())) if len(runs) == 1 else f"any of the {len(runs):,} runs"
     if not (shares := [share.value for run in runs if (share := _verbatim(run))]):
         return f"No answer of {who} has three words with a noun of its compound, so {corpus} cannot show parroting."
-    share = f"{'' if len(runs) == 1 else 'at most '}{max(shares):.0f}% of {'its' if len(runs) == 1 else 'each one’s'}"
+    part = f"{max(shares):.0f}% of its" if len(runs) == 1 else f"at most {max(shares):.0f}% of a run's"
     is_small = scope.shards and scope.bytes < C4_BYTES / 10
     doubt = "this is far less text than a model reads" if is_small else "a model has read other text too"
     return (
-        f"The search of {corpus} gives no clear evidence that {who} copied, with {share} answers found word for word, "
+        f"The search of {corpus} gives no clear evidence that {who} copied, with {part} answers found word for word, "
         f"but {doubt}, so the question stays open."
     )
 

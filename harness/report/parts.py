@@ -21,12 +21,8 @@ class Material:
     boards: Sequence["Board"]
     names: "RunNames"
     """Those of all the runs on the boards."""
-    counted: Sequence["Overlap"]
+    overlaps: Sequence["Overlap"]
     """For each count of a corpus, the overlap of those runs with it."""
-
-    @property
-    def overlaps(self) -> Any:
-        return [(each.scope, each.runs) for each in self.counted]
 
 
 @dataclass(frozen=True)
@@ -48,6 +44,8 @@ class Section:
     question: str = ""
     answer: str = ""
     """What it found, in a sentence or two. The page has the question and the answer at its top, with the warnings."""
+    in_methods: Sequence[str] = ()
+    """Sentences on its tests, for the methods' paragraph on statistics."""
 
 
 @dataclass(frozen=True)

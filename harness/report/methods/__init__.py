@@ -10,7 +10,7 @@ from harness.report.methods import scoring
 from harness.report.methods.prose import Draft, bibtex, listed
 from harness.report.methods.sources import data_sentences, overlap_sentences
 from harness.report.methods.systems import Systems
-from harness.report.parts import Material
+from harness.report.parts import Material, Section
 from harness.report.render.escaping import opening
 
 
@@ -24,7 +24,9 @@ class Methods:
     """A BibTeX entry for each work that they cite."""
 
 
-def methods(material: Material, *, has_effects: bool = False) -> Methods:
+def methods(material: Material, sections: Sequence[Section] = ()) -> Methods:
+    has_effects = any("effects" in each.data for each in sections)
+    in_sections = [sentence for each in sections for sentence in each.in_methods]
     store, draft = material.store, Draft()
     answered = (replace(board, unranked=list(filter(_has_answers, board.unranked))) for board in material.boards)
     boards = [board for board in answered if board.all_rows]
@@ -34,8 +36,8 @@ def methods(material: Material, *, has_effects: bool = False) -> Methods:
         *systems.paragraphs(),
         [*scoring.metric_sentences(boards, draft), *scoring.judge_sentences(store, boards, draft)],
         *scoring.study_paragraphs(store, boards, draft),
-        scoring.statistics_sentences(boards, draft, has_effects=has_effects),
-        [overlap_sentences(scope, len(runs), draft) for scope, runs in material.overlaps],
+        [*scoring.statistics_sentences(boards, draft, has_effects=has_effects), *in_sections],
+        [sentence for overlap in material.overlaps for sentence in overlap_sentences(overlap, draft)],
         systems.prompt_sentences(),
         scoring.signature_sentences(boards, draft),
     ]

@@ -10,7 +10,7 @@ from harness.core.text import joined
 from harness.data.corpus import named_corpora
 from harness.data.manifests import Manifest, manifests
 from harness.overlap.queries import EXACT, NORMALIZED, SIZES
-from harness.overlap.scan import Scope
+from harness.overlap.runs import Overlap
 from harness.report.methods.prose import Draft, listed, so_many
 from harness.store.workspace import Workspace
 
@@ -101,18 +101,27 @@ def _language(board: Board, items: Sequence[Item], draft: Draft) -> str:
     return "" if code == "en" else f"in {language}" if is_sure else f"automatically identified as {language}"
 
 
-def overlap_sentences(scope: Scope, runs: int, draft: Draft) -> str:
-    text = (
-        f"For {so_many(runs, 'run')}, we counted how often the outputs' {SIZES[0]}- to {SIZES[-1]}-grams occur in "
-        f"{corpus_name(scope.corpus, draft)}."
+def overlap_sentences(overlap: Overlap, draft: Draft) -> Iterator[str]:
+    scope = overlap.scope
+    yield (
+        f"For {so_many(len(overlap.runs), 'run')}, we counted how often the outputs' {SIZES[0]}- to {SIZES[-1]}-grams "
+        f"occur in {corpus_name(scope.corpus, draft)}."
     )
     if not scope.shards:
-        return f"{text} The service counts sequences of Llama-2 tokens, not of words."
-    size = f"{scope.bytes / 1e6:,.0f} MB" if scope.bytes >= 1e6 else "less than 1 MB"
-    text += f" The count covered {so_many(scope.documents, 'document')} ({size} of text)."
+        yield "The service counts sequences of Llama-2 tokens, not of words."
+    else:
+        size = f"{scope.bytes / 1e6:,.0f} MB" if scope.bytes >= 1e6 else "less than 1 MB"
+        yield f"The count covered {so_many(scope.documents, 'document')} ({size} of text).{_MATCHING[scope.tokens]}"
     if scope.counted < scope.shards:
-        text += (
-            f" This is only {scope.counted:,} of the corpus's {scope.shards:,} shards, "
+        yield (
+            f"This is only {scope.counted:,} of the corpus's {scope.shards:,} shards, "
             "so each count is a lower bound for the whole corpus."
         )
-    return text + _MATCHING.get(scope.tokens, "")
+    if overlap.tests:
+        yield (
+            "To test for parroting, we took the share of each distinct text's n-grams that the corpus has, among those "
+            "with a noun of the compound. Each test used one size of n-gram, and was a t-test over compounds with no "
+            f"correction. The comparisons were {listed(test.question for test in overlap.tests)}."
+        )
+    if overlap.tests and scope.tokens == EXACT:
+        yield "In these tests, a text also matched with or without a first capital and a final full stop."

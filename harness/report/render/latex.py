@@ -11,7 +11,7 @@ from itertools import count, product
 from string import ascii_lowercase
 from typing import NamedTuple, TypeVar
 
-from harness.core.text import joined, with_full_stop
+from harness.core.text import joined, with_full_stop, without_advice
 from harness.report.parts import Cell, ReportTable
 from harness.report.render.escaping import cleaned, opening, pieces, portable, tex, width
 
@@ -44,7 +44,7 @@ Part = TypeVar("Part")
 def latex(table: ReportTable) -> str:
     label = "tab:" + re.sub(r"[^A-Za-z0-9._-]", lambda found: f"+{ord(found[0]):x}+", table.name)
     whole, table = table, table.for_paper or table
-    caption = _caption(table, [with_full_stop(warning) for warning in (*table.warnings, *whole.warnings)])
+    caption = _caption(table, [with_full_stop(without_advice(each)) for each in (*table.warnings, *whole.warnings)])
     columns, notes = _columns(table)
     # A paper's column will do if no text needs more than about two lines in it, and the page would save no float.
     is_narrow = _total([max(column.least_width, 0.55 * column.body_width) for column in columns]) <= COLUMN_WIDTH
@@ -93,6 +93,7 @@ def _caption(table: ReportTable, warnings: Sequence[str]) -> _Caption:
     cells = [cell for row in (*table.rows, *table.cited) for cell in row]
     comments = [note for note in table.notes if note.startswith("Signature")]
     notes = [with_full_stop(note) for note in table.notes if note.strip() and note not in comments]
+    notes = [without_advice(note) if "`harness" in note else note for note in notes]
     said = " ".join([table.caption, *notes]).lower()
     if any(cell.interval for cell in cells) and "interval" not in said:
         notes.append("Brackets hold 95% intervals.")

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from harness.core.text import joined, one_line, visible
 from harness.core.version import __version__
+from harness.report.methods.prose import in_words
 from harness.report.parts import Cell, ReportTable
 from harness.tables.writing import csv_text
 
@@ -37,7 +38,7 @@ def _template() -> jinja2.Template:
         undefined=jinja2.StrictUndefined,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["with_code"] = _with_code
+    environment.filters |= {"with_code": _with_code, "in_words": in_words}
     return environment.get_template("index.html")
 
 

@@ -14,7 +14,7 @@ from harness.analysis.scores import leading_score
 from harness.core.records import HUMAN, MEANING, OUTDATED, Score
 from harness.core.run_settings import file_of
 from harness.core.stats import difference
-from harness.core.text import capitalised, counted, joined, series, with_full_stop
+from harness.core.text import capitalised, counted, joined, series, with_full_stop, without_advice
 from harness.runs.result import TOLERATED_SHARE
 
 _MOST_NAMED = 4
@@ -271,7 +271,7 @@ def row_warnings(board: Board, row: BoardRow, *, for_paper: bool = False) -> lis
         flaws.remove("suspect")
     flawed = " and ".join(f"{counted(counts[key], 'is', 'are')} {_FLAWS[key]}" for key in flaws)
     found = [_part_covered(board, row), flawed and f"Of {counts['samples']:,} answers, {flawed}."]
-    found += [_without_advice(sentence(each)) if for_paper else sentence(each) for each in stored]
+    found += [without_advice(sentence(each)) if for_paper else sentence(each) for each in stored]
     return [each for each in dict.fromkeys(found) if each]
 
 
@@ -287,13 +287,6 @@ def _part_covered(board: Board, row: BoardRow) -> str:
         drawn = "" if (seed := row.run.provenance.limit_seed) is None else f", drawn with seed {seed}"
         parts.append(f"Tested on {so_many(board, limit)} only{drawn}.")
     return " ".join(parts)
-
-
-def _without_advice(warning: str) -> str:
-    """The first sentence says what is wrong. A later one is advice if it names a command or starts with a request."""
-    first, *later = re.split(r"(?<=\.) (?=[A-Z`])", warning)
-    facts = [each for each in later if not re.search(r"`|--|^(Check|Repeat|Add|If) ", each)]
-    return " ".join([first.replace("`", ""), *facts])
 
 
 def sentence(text: str) -> str:

@@ -1,7 +1,7 @@
 """Familiar against novel compounds: the test of each system that has a common score on both tasks."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from harness.analysis.groups import has_one_seed
 from harness.analysis.novelty import FAMILIAR, NOVEL, Novelty, novelties
@@ -33,14 +33,15 @@ def novelty_sections(material: Material) -> list[Section]:
         rows.append([Cell(_system(each.rows, material)), Cell(label(each.name, familiar)), *sides, result])
         runs = {"familiar": each.rows[0].id, "novel": each.rows[1].id, "score": each.name}
         tests.append({**runs, "a": familiar.value, "b": novel.value, **asdict(gap), "caveats": each.caveats})
-    notes = ["The difference is familiar minus novel, with its 95% interval and the p-value of an unpaired t-test."]
-    notes += ["The tests are corrected together by Holm's method."] * (len(found) > 1)
+    holm = ", with Holm's correction over the systems" if len(found) > 1 else ""
+    method = f"Familiar and novel compounds were compared with an unpaired t-test{holm}."
+    notes = ["The difference is familiar minus novel, with its 95% interval.", method]
     if any(has_one_seed(row.run, [score]) for each in found for row, score in zip(each.rows, each.scores, strict=True)):
         notes.append("Where a model has one seed, its result holds for that seed.")
     caveats, answer = list(dict.fromkeys(text for each in found for text in each.caveats)), _answer(found, material)
     table = ReportTable(_NAME, _TITLE, ["System", "Score", "Familiar", "Novel", "Difference"], rows, notes + caveats)
-    data = {"conclusion": answer, "tests": tests}
-    return [Section(_NAME, _TITLE, (), [table], (), data, caveats, question=_QUESTION, answer=answer)]
+    section = Section(_NAME, _TITLE, (), [table], (), {"conclusion": answer, "tests": tests}, caveats)
+    return [replace(section, question=_QUESTION, answer=answer, in_methods=[method])]
 
 
 def _system(rows: Sequence[BoardRow], material: Material) -> str:

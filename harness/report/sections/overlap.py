@@ -34,7 +34,7 @@ _Summary = Mapping[str, Any]
 
 def overlap_sections(material: Material) -> list[Section]:
     sections, taken = [], Counter[str]()
-    for overlap in material.counted:
+    for overlap in material.overlaps:
         scope, lines, bars = overlap.scope, list(_lines(overlap)), []
         taken[scope.key] += 1
         name = f"overlap-{scope.key[:8]}-{taken[scope.key]}"

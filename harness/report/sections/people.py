@@ -7,6 +7,7 @@ from typing import Any
 
 from harness.analysis.groups import grouped
 from harness.analysis.names import RunNames, run_name, system_names
+from harness.analysis.novelty import GO_WITH_THE_DATA
 from harness.analysis.ranking import label
 from harness.core.records import JUDGE, LEFT_OUT, digest
 from harness.core.run_settings import settings_of
@@ -21,8 +22,6 @@ from harness.store.votes import Ballots, Participants
 from harness.store.workspace import Workspace
 
 _PROVISIONAL = "Provisional: some items have no more than half of their votes, so the figures may still change."
-_GO_WITH_THE_DATA = ("samples", "examples", "predictions")
-"""Each task has its own defaults for these settings, so they keep no runs apart unless they vary on one task."""
 _SOURCES = {PAGE: "the built-in page", "argilla": "Argilla", "file": "a sheet", "mturk": "MTurk", CROWD: "Prolific"}
 _WORK = ["Answers", "Skipped", "Agreement with the rest", "Checks passed", "Median seconds"]
 
@@ -143,13 +142,13 @@ def _by_task(name: str, judged: list[dict[str, Any]], names: RunNames) -> Report
     settings = dict(zip(cells, settings_of(runs), strict=True))
 
     def system_of(run: Run) -> Hashable:
-        own = frozenset(pair for pair in settings[run.id].items() if pair[0] not in _GO_WITH_THE_DATA)
+        own = frozenset(pair for pair in settings[run.id].items() if pair[0] not in GO_WITH_THE_DATA)
         return own if run.spec.generated or run.spec.is_published else run.name
 
     further = lambda run: frozenset(settings[run.id].items()), lambda run: run.item_set.limit, lambda run: run.id
     lines = _lines(runs, (system_of, *further), names) if len(titles) > 1 else []
     were_parted = len(lines) > len(set(map(system_of, runs)))
-    systems = system_names([line[0] for line in lines], without=() if were_parted else _GO_WITH_THE_DATA)
+    systems = system_names([line[0] for line in lines], without=() if were_parted else GO_WITH_THE_DATA)
     rows = []
     for line, system in zip(lines, systems, strict=True):
         found, examples = {}, {run.id: settings[run.id].get("examples") for run in line}

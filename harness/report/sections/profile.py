@@ -1,13 +1,12 @@
 """The profiles with which the report opens, as one figure and one table."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from harness.analysis.profile import TESTS, Profile, ProfileRow, profiles
 from harness.analysis.ranking import label
-from harness.core.text import counted, joined
+from harness.core.text import counted, joined, without_advice
 from harness.report.parts import Cell, Figure, Material, ReportTable, Section
 from harness.report.render.figures import BLUE, LINE, MARGIN, PAGE, TICKS, VERMILION, Key, Mark, fractions, write
 
@@ -18,8 +17,6 @@ _MODELS = [
 ]
 _NAMES, _EACH_MODEL = 1.5, 0.11
 """In inches: the room for the tests' names, and the height of one model's line."""
-_ADVICE = re.compile(r"(?<=\.) [^.]*(`|\(--)[^.]*\.$")
-"""A last sentence that names a command or a flag. It is for the terminal, since a paper's reader cannot follow it."""
 
 
 def profile_sections(material: Material) -> list[Section]:
@@ -32,7 +29,7 @@ def profile_sections(material: Material) -> list[Section]:
         "The baseline understands nothing. Only two of the tests have a line for people.",
         "Each p-value is that of a single test, with no correction for the number of tests.",
         "There is no overall score, since the tests measure different things.",
-        *dict.fromkeys(_ADVICE.sub("", note) for profile in found for note in profile.notes),
+        *dict.fromkeys(without_advice(note) for profile in found for note in profile.notes),
     ]
     table = ReportTable("profile", "Profile", header, rows, notes).with_constant_in_caption("Model")
     text = [f"{profile.model}: {profile.on_novelty}" for profile in found if profile.novelty]
@@ -52,7 +49,7 @@ def _cells(row: ProfileRow) -> list[Cell]:
         Cell.score(row.score),
         Cell.number(row.people, places),
         Cell(published or "–"),
-        Cell(_ADVICE.sub("", row.sentence)),
+        Cell(without_advice(row.sentence)),
     ]
 
 
