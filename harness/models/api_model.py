@@ -117,16 +117,16 @@ class Endpoint(Model):
         """The length of the longest prompt that the server is known to have read whole."""
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
-        replies = [self._ask(request) for request in requests]
-        for request, reply in zip(requests, replies, strict=True):
-            if self.provider.drops_messages and self._was_shortened(request, reply.prompt_tokens or 0):
-                fault = HarnessError(
-                    f"the prompt does not fit: {self.name} read only {reply.prompt_tokens:,} tokens of it, and dropped "
-                    "its start. Lower --shots, or start Ollama with a higher OLLAMA_CONTEXT_LENGTH"
-                )
-                fault._usage = reply
-                raise fault
-        return replies
+        [request] = requests
+        reply = self._ask(request)
+        if self.provider.drops_messages and self._was_shortened(request, reply.prompt_tokens or 0):
+            fault = HarnessError(
+                f"the prompt does not fit: {self.name} read only {reply.prompt_tokens:,} tokens of it, and dropped "
+                "its start. Lower --shots, or start Ollama with a higher OLLAMA_CONTEXT_LENGTH"
+            )
+            fault._usage = reply
+            raise fault
+        return [reply]
 
     def _ask(self, request: Request) -> Reply:
         api, limit = self._api, token_limit(request.params) or 0
@@ -226,9 +226,8 @@ class Endpoint(Model):
             return UnavailableError(said) if cause is Cause.UNAVAILABLE else RequestError(said)
         if rejected:
             return HarnessError(f"{self.served} rejects {listing(rejected)}: {_remedy(rejected[0])}. {said}")
-        if complaint.param not in ("", "prompt") and not complaint.param.startswith("messages"):
-            return HarnessError(f"{self.served} rejects a parameter (docs/models.md lists them). {said}")
-        if re.search(r"unsupported_(?:parameter|value)", complaint.details):
+        names_a_parameter = complaint.param not in ("", "prompt") and not complaint.param.startswith("messages")
+        if names_a_parameter or re.search(r"unsupported_(?:parameter|value)", complaint.details):
             return HarnessError(f"{self.served} rejects a part of the request. {said}")
         return RequestError(said, retry=False)
 

@@ -275,10 +275,9 @@ def _complaint(status: int, error: Any, headers: Mapping[str, str]) -> Complaint
 def _no_answer(body: Any, choice: Any, headers: Mapping[str, str]) -> Complaint:
     if reason := _field(choice, "finish_reason", str):
         return Complaint(200, f"the server gave no whole answer (finish_reason: {reason})")
-    said = _complaint(200, body, headers)
-    if isinstance(body, dict) and not body.keys() & {"message", "detail"}:
+    if not _message(body) or (isinstance(body, dict) and not body.keys() & {"message", "detail"}):
         return Complaint(200, "the reply has no answer in `choices` or `output`")
-    return said if said.message else Complaint(200, "the reply is empty")
+    return _complaint(200, body, headers)
 
 
 def _with_charge(complaint: Complaint, http_status: int, body: Any, choice: Any) -> Complaint:

@@ -130,7 +130,7 @@ class Meter:
 
     def __init__(self, model: Model, own: Price | None, budget: Budget, *, judges: bool = False) -> None:
         """The price is the user's `own`, or else the listed one."""
-        price = _named(own or listed_price(model.identity, today(), model.name), model.name)
+        price = replace(own, model=model.name) if own else listed_price(model.identity, today(), model.name)
         self.model, self.price, self.budget, self._judges = model, price, budget, judges
         self._server = budget.servers[str(model.identity.get("endpoint", model.name))]
         provider = provider_of(model.identity, model.name)
@@ -290,8 +290,7 @@ def _tokens_written(reply: Reply, limit: int) -> tuple[int, int]:
 
 def own_price(options: Options) -> Price | None:
     """The price from --set, if the user gave one. It is no part of a request or of a run's id."""
-    kinds = ("input", "output", "cached", "cache_write")
-    prompt, completion, cached, write = (options.get(f"price.{kind}", float, within=(0, math.inf)) for kind in kinds)
+    prompt, completion, cached, write = (options.get(f"price.{kind}", float, within=(0, math.inf)) for kind in _RATES)
     if (prompt, completion, cached, write) == (None,) * 4:
         return None
     if prompt is None or completion is None:
@@ -302,7 +301,8 @@ def own_price(options: Options) -> Price | None:
 def listed_price(identity: Mapping[str, Any], day: str, name: str = "") -> Price | None:
     """The price that a model had on a day, or None if it is unknown. The prefix of `name` may say who sells it."""
     if provider := provider_of(identity, name):
-        return _of_endpoint(identity["endpoint"], identity["model"], day, provider)
+        price = _of_endpoint(identity["endpoint"], identity["model"], day, provider)
+        return price and replace(price, model=name)
     return FREE if identity.get("provider") in (LOCAL, BASELINE) and "plugin" not in identity else None
 
 
@@ -310,15 +310,11 @@ def price_of_run(run: Run) -> Price | None:
     """A run from store format 1 has the price that was listed for the day on which it was made."""
     if run.provenance.price or not isinstance(run.spec, GeneratedSpec):
         return run.provenance.price
-    return _named(listed_price(run.spec.model, run.created[:10], run.model), run.model)
+    return listed_price(run.spec.model, run.created[:10], run.model)
 
 
 def today() -> str:
     return datetime.now(UTC).date().isoformat()
-
-
-def _named(price: Price | None, model: str) -> Price | None:
-    return replace(price, model=model) if price and price.source else price
 
 
 @cache

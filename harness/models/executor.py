@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Any, Literal
+from typing import Literal
 
 from harness.core.errors import (
     HarnessError,
@@ -29,7 +29,7 @@ from harness.core.progress import gentle_interrupt, log, progress, ticking
 from harness.core.records import Reply, Request
 from harness.core.text import well_formed
 from harness.models.budget import Meter
-from harness.models.protocols import WritesInSteps, as_recorded
+from harness.models.protocols import OnStep, as_recorded
 from harness.store.answers import Answer, Answers, Rescue, claimed
 from harness.store.workspace import Workspace
 
@@ -67,29 +67,6 @@ class _Job:
     """It holds the requests that have ended out of a job which is still in flight."""
 
 
-class _Delivery:
-    """Passes results on to the caller and to the progress bar, at most once in each interval."""
-
-    def __init__(self, deliver: Deliver, bar: Any, halt: Callable[[Exception], None]) -> None:
-        self._deliver, self.bar, self._halt = deliver, bar, halt
-        self._results: Results = []
-        self._due = time.monotonic() + DELIVERY_INTERVAL
-
-    def add(self, results: Results) -> None:
-        self._results += results
-        if time.monotonic() >= self._due:
-            self.flush()
-
-    def flush(self) -> None:
-        results, self._results = self._results, []
-        try:
-            self._deliver(results)
-            self.bar.update(len(results))
-        except Exception as error:  # What is in flight is paid for, so it is still collected.
-            self._halt(error)
-        self._due = time.monotonic() + DELIVERY_INTERVAL
-
-
 class Executor:
     def __init__(
         self, meter: Meter, store: Workspace, take: int = 0, concurrency: int | None = None, spare: Spare | None = None
@@ -101,11 +78,12 @@ class Executor:
         """What the server has called the model. With `spare`, answers under a second name stop the work."""
         self._spare = spare
         self._answers = Answers(store)
-        self._pacer = _Pacer((concurrency or model.concurrency) if model.concurrency else 1)
+        self._pacer = _Pacer((concurrency or model.concurrency) if model.concurrency else 1, self._halt)
         self._waiting: deque[_Job] = deque()
         self._retries: list[_Job] = []
         self._sent: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._finished: queue.SimpleQueue[tuple[_Job, list[Reply] | Exception]] = queue.SimpleQueue()
+        self._undelivered: Results = []
         self._workers = self._in_flight = self._tokens = 0
         self._stop: BaseException | None = None
         self._failure: RequestError | None = None
@@ -138,18 +116,30 @@ class Executor:
 
     def _buy(self, missing: Sequence[Request], total: int, deliver: Deliver) -> None:
         self._waiting.extend(_Job(0.0, batch) for batch in _batches(missing, self.model.batch_size))
-        bar = progress(self.model.name, total, "request", total - len(missing), miniters=0)
-        delivery = _Delivery(deliver, bar, self._halt)
-        with bar, gentle_interrupt(lambda: self._halt(KeyboardInterrupt())):
+        self._bar = progress(self.model.name, total, "request", total - len(missing), miniters=0)
+        self._deliver, self._due = deliver, time.monotonic() + DELIVERY_INTERVAL
+        with self._bar, gentle_interrupt(lambda: self._halt(KeyboardInterrupt())):
             while self._in_flight or ((self._waiting or self._retries) and not self._stop):
-                self._send(delivery)
-                delivery.add(self._take_in())
-            delivery.flush()
+                self._send()
+                self._take_in()
+                self._pass_on()
+            self._pass_on(at_once=True)
         for _ in range(self._workers):
             self._sent.put(None)
         self._workers = 0
 
-    def _send(self, delivery: _Delivery) -> None:
+    def _pass_on(self, *, at_once: bool = False) -> None:
+        """Give the results to the caller and to the progress bar, at most once in each interval."""
+        if at_once or time.monotonic() >= self._due:
+            results, self._undelivered = self._undelivered, []
+            try:
+                self._deliver(results)
+                self._bar.update(len(results))
+            except Exception as error:  # What is in flight is paid for, so it is still collected.
+                self._halt(error)
+            self._due = time.monotonic() + DELIVERY_INTERVAL
+
+    def _send(self) -> None:
         while not self._stop and self._pacer.may_send(self._in_flight) and (job := self._next_job()):
             if not self._afford(job):
                 self._waiting.appendleft(job)
@@ -160,8 +150,8 @@ class Executor:
                     self._workers += 1
                     threading.Thread(target=self._work, daemon=True).start()
                 self._sent.put(job)
-            elif isinstance(self.model, WritesInSteps):
-                self._call_in_steps(self.model, job, delivery)
+            elif hasattr(self.model, "write_in_steps"):
+                self._call_in_steps(self.model.write_in_steps, job)
             else:
                 self._call(job)
 
@@ -191,41 +181,40 @@ class Executor:
     def _call(self, job: _Job) -> None:
         try:
             replies = self.model.generate(job.requests)
-            if len(replies) != len(job.requests):
-                raise HarnessError(f"{self.model.name} gave {len(replies)} replies to {len(job.requests)} requests")
-            if not all(isinstance(reply, Reply) for reply in replies):
-                raise HarnessError(f"{self.model.name}'s `generate` must give a harness.Reply for each request")
+            if len(replies) != len(job.requests) or not all(isinstance(reply, Reply) for reply in replies):
+                raise HarnessError(f"{self.model.name}'s `generate` must give one harness.Reply for each request")
             self._finished.put((job, [replace(reply, text=well_formed(reply.text)) for reply in replies]))
         except Exception as error:
             self._finished.put((job, error))
 
-    def _call_in_steps(self, model: WritesInSteps, job: _Job, delivery: _Delivery) -> None:
+    def _call_in_steps(self, write: Callable[[Sequence[Request], OnStep], None], job: _Job) -> None:
         """Unfinished replies cost nothing, so a stop does not wait for them."""
 
         def on_step(ended: Mapping[int, Reply], tokens: int) -> None:
             if tokens:
                 self._tokens += tokens
-                delivery.bar.set_postfix_str(f"{self._tokens:,} tokens written", refresh=False)
+                self._bar.set_postfix_str(f"{self._tokens:,} tokens written", refresh=False)
             if ended:
                 part = _Job(0.0, [job.requests[at] for at in ended], is_part=True)
                 self._finished.put((part, [replace(reply, text=well_formed(reply.text)) for reply in ended.values()]))
-            delivery.add(self._take_in() if ended else [])
+                self._take_in()
+            self._pass_on()
             if self._stop:
                 raise HarnessError("stopped")
 
         try:
-            with ticking(delivery.bar):  # Reading a batch of long prompts is one step, which can take minutes.
-                model.write_in_steps(job.requests, on_step)
+            with ticking(self._bar):  # Reading a batch of long prompts is one step, which can take minutes.
+                write(job.requests, on_step)
             self._finished.put((replace(job, requests=[]), []))
         except Exception as error:
             self._finished.put((job, error))
 
-    def _take_in(self) -> Results:
+    def _take_in(self) -> None:
         """Wait briefly for a job to finish, and settle all that have."""
         try:
             finished = [self._finished.get(timeout=0.05)]
         except queue.Empty:
-            return []
+            return
         finished += [self._finished.get() for _ in range(self._finished.qsize())]
         self._in_flight -= sum(not job.is_part for job, _ in finished)
         answered: list[tuple[Request, Reply]] = []
@@ -243,7 +232,7 @@ class Executor:
             else:
                 self._pacer.answered()
                 answered += zip(job.requests, result, strict=True)
-        return [*(self._commit(answered) if answered and self.model.stored else answered), *failures]
+        self._undelivered += [*(self._commit(answered) if answered and self.model.stored else answered), *failures]
 
     def _charge(self, job: _Job, result: list[Reply] | Exception) -> None:
         self.meter.budget.set_aside -= job.set_aside
@@ -286,7 +275,6 @@ class Executor:
         if isinstance(error, NoRoomError):
             return [(request, error) for request in job.requests]
         step = self._pacer.failed([request.item.id for request in job.requests], job.attempts + 1, error)
-        self._halt(self._pacer.stop)
         if step == "wait":
             # It goes to the back, so that a request which fails by its own fault does not hold up the others.
             if error.wait is None:
@@ -335,10 +323,8 @@ class Executor:
 class _Pacer:
     """How fast requests go out, and what follows a failure: a retry, a pause for all, or the end of the run."""
 
-    def __init__(self, most: int) -> None:
-        self.stop: HarnessError | None = None
-        """Why the run cannot go on."""
-        self._most, self._window = most, float(most)
+    def __init__(self, most: int, halt: Callable[[HarnessError], None]) -> None:
+        self._most, self._window, self._halt = most, float(most), halt
         self._paused_until = 0.0
         self._has_answered = False
         self._forget_trouble()
@@ -423,7 +409,7 @@ class _Pacer:
         return time.monotonic() - self._troubled_since
 
     def _stop(self, message: str) -> None:
-        self.stop = self.stop or HarnessError(message)
+        self._halt(HarnessError(message))
 
 
 def _batches(requests: Sequence[Request], size: int) -> list[list[Request]]:

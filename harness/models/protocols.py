@@ -4,9 +4,9 @@ A built-in model may have more methods than the interface `Model` lists. The fun
 what holds for a model that lacks it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from harness.core.interfaces import Model
 from harness.core.records import LIMIT_FIELDS, Reply, Request
@@ -17,7 +17,10 @@ MOST_TOKENS = 32_768
 _GROWTH, _LEAST_TOKENS = 4, 64
 
 OnStep = Callable[[Mapping[int, Reply], int], None]
-"""Gets the replies that have just ended, by their request's position, and the number of tokens just written."""
+"""Gets the replies that have just ended, by their request's position, and the number of tokens just written.
+
+A model whose batch can take minutes calls this from `write_in_steps(requests, on_step)`, until it raises an error.
+"""
 
 
 def is_seeded(model: Model) -> bool:
@@ -70,11 +73,3 @@ def limits(model: Model, request: Request, *, thinks: bool = True) -> list[int]:
 def usual_ceiling(limit: int, thinks: bool) -> int:
     """A reply that is not thinking gets two steps, so that one which never ends costs little."""
     return MOST_TOKENS if thinks else min(MOST_TOKENS, max(limit, _LEAST_TOKENS) * _GROWTH**2)
-
-
-@runtime_checkable
-class WritesInSteps(Protocol):
-    """A model whose batch can take minutes, and which hands over each reply as it ends."""
-
-    def write_in_steps(self, requests: Sequence[Request], on_step: OnStep) -> None:
-        """A HarnessError from `on_step` ends the work."""

@@ -18,7 +18,7 @@ from harness.core.extras import require
 from harness.core.interfaces import Model, ModelSpec
 from harness.core.plugins import blamed_on, find_plugin
 from harness.core.records import Dataset, Item, Reply, Request, digest, file_sha256
-from harness.core.text import has_chinese
+from harness.core.text import counted, has_chinese
 from harness.models.api_model import Endpoint
 from harness.models.names import API, BASELINE, LOCAL, ModelName
 
@@ -39,7 +39,7 @@ def load_model(spec: ModelSpec) -> Model:
     if parsed.provider == API:
         return Endpoint(own, parsed.prefix)
     if parsed.provider == BASELINE:
-        return TaskBaseline(own) if own.name in own.own_baselines else Baseline(own)
+        return Baseline(own)
     if parsed.provider == LOCAL:
         require("local", _as_local_model(parsed))
         from harness.local.model import load_local
@@ -101,53 +101,45 @@ def _as_local_model(parsed: ModelName) -> str:
 
 
 class Baseline(Model):
-    """Sample i fills frame i. `template` has one frame, `semeval` has ten, and `frequent` has train's by frequency."""
+    """One of a task's `own_baselines`, or else a list of frames, of which sample i fills frame i."""
 
     stored = False
     batch_size = 100_000
     template = "{input}"
-    samples: int | None = None
-    """The number of samples without --samples. None leaves that to the task."""
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        if spec.name == "template":
-            self.frames = [TEMPLATE]
-        elif spec.name == "frequent":
-            if spec.training_data is None:
-                raise InputError(f"{spec.name} needs a task's training data")
-            self.frames = common_frames(spec.training_data())
-        elif spec.name == "semeval":
-            self.frames = [f"{HEAD} {link} {MODIFIER}" for link in _SEMEVAL_LINKS]
-            self.samples = len(self.frames)
-        else:
-            known = [f"baseline:{name}" for name in (*spec.own_baselines, "template", "frequent", "semeval")]
-            raise InputError(f"unknown baseline {spec.name!r}: choose {', '.join(known[:-1])} or {known[-1]}")
-        self.name = f"baseline:{spec.name}"
-        self.identity = {"provider": "baseline", "model": spec.name, "frames": digest(self.frames)}
+        self.name, self.identity = f"{BASELINE}:{spec.name}", {"provider": BASELINE, "model": spec.name}
+        self._own = spec.own_baselines.get(spec.name)
+        self.samples = len(_SEMEVAL_LINKS) if spec.name == "semeval" and not self._own else None
+        """The number of samples without --samples. None leaves that to the task."""
+        if not self._own:
+            self._frames = _frames(spec)
+            self.identity["frames"] = digest(self._frames)
 
     def warnings(self, items: Sequence[Item]) -> list[str]:
-        if single := sum(not item.meta.get("modifier") for item in items):
-            return [f"{single} inputs have no modifier and head to fill in, so the baseline repeats them"]
+        if not self._own and (single := sum(not item.meta.get("modifier") for item in items)):
+            return [f"the baseline repeats {counted(single, 'input')} without a modifier and a head to fill in"]
         return []
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
-        return [Reply(_fill(self.frames[r.index % len(self.frames)], r.item)) for r in requests]
+        if self._own:
+            with blamed_on(self.name):
+                return [Reply(str(self._own(request.item))) for request in requests]
+        return [Reply(_fill(self._frames[r.index % len(self._frames)], r.item)) for r in requests]
 
 
-class TaskBaseline(Model):
-    """One of a task's `own_baselines`."""
-
-    stored, batch_size, template = False, Baseline.batch_size, Baseline.template
-
-    def __init__(self, spec: ModelSpec) -> None:
-        super().__init__(spec)
-        self.name, self._answer = f"baseline:{spec.name}", spec.own_baselines[spec.name]
-        self.identity = {"provider": BASELINE, "model": spec.name}
-
-    def generate(self, requests: Sequence[Request]) -> list[Reply]:
-        with blamed_on(self.name):
-            return [Reply(str(self._answer(request.item))) for request in requests]
+def _frames(spec: ModelSpec) -> list[str]:
+    if spec.name == "template":
+        return [TEMPLATE]
+    if spec.name == "semeval":
+        return [f"{HEAD} {link} {MODIFIER}" for link in _SEMEVAL_LINKS]
+    if spec.name != "frequent":
+        known = [*(f"{BASELINE}:{name}" for name in spec.own_baselines), *IN_ENGLISH]
+        raise InputError(f"unknown baseline {spec.name!r}: choose {', '.join(known[:-1])} or {known[-1]}")
+    if spec.training_data is None:
+        raise InputError(f"{spec.name} needs a task's training data")
+    return common_frames(spec.training_data())
 
 
 def common_frames(train: Dataset) -> list[str]:
