@@ -107,7 +107,7 @@ def test_t5_gets_the_bare_input_and_reports_lossy_rows():
     Path("mine.txt").write_text("jalapeño sauce\nolive oil\n", encoding="utf-8")
     result = run("t5-small", data="mine.txt", options={"max_tokens": 4}).to_json()
     assert result["provenance"]["prompt_name"] == "bare"
-    assert result["warnings"] == ["the tokenizer loses characters of 1 inputs: jalapeño sauce"]
+    assert result["warnings"] == ["the tokenizer loses characters of 1 input: jalapeño sauce"]
     with pytest.raises(harness.InputError, match="overflows"):
         run("t5-small", options={"dtype": "float16"})
 

@@ -15,6 +15,7 @@ from harness.core.interfaces import Model, ModelSpec
 from harness.core.progress import log
 from harness.core.provenance import Training
 from harness.core.records import Item, Prompt, Reply, Request, digest
+from harness.core.text import counted
 from harness.local import checkpoints
 from harness.local.chat import Chat, Draft, Transcriber, open_thought
 from harness.local.checkpoints import Checkpoint, lossy
@@ -151,9 +152,9 @@ class Local(Model):
     def warnings(self, items: Sequence[Item]) -> list[str]:
         found = []
         if lost := lossy(self.tokenizer, [item.input for item in items]):
-            found.append(f"the tokenizer loses characters of {len(lost)} inputs: {listing(lost)}")
+            found.append(f"the tokenizer loses characters of {counted(len(lost), 'input')}: {listing(lost)}")
         if (added := self._augmentation) and added["pairs"]:
-            found.append(f"the model's training data included {added['pairs']:,} new pairs from {added['method']}")
+            found.append(f"the model was trained with {counted(added['pairs'], 'new pair')} from {added['method']}")
         return found
 
     def load(self) -> None:

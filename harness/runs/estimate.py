@@ -10,7 +10,7 @@ from harness.core.records import Outputs, Prompt, Request
 from harness.models.names import BASELINE
 from harness.models.protocols import as_recorded, limits, token_limit
 from harness.runs.answers import locate, read_samples
-from harness.runs.requests import Plan, RunJudge, plan_baseline
+from harness.runs.requests import Plan, plan_baseline
 from harness.runs.result import Result
 from harness.runs.stored import outputs_with_baseline
 from harness.store.workspace import Workspace
@@ -66,7 +66,8 @@ def estimate(plan: Plan) -> DryRun:
         quotes = plan.meter.forecast(store, missing).quotes
         cost, verdicts = Forecast({f"{run.take}:{key}": quote for key, quote in quotes.items()}), None
         if plan.judge:
-            verdicts, of_judge = _verdicts_to_buy(store, plan, plan.judge, run.id)
+            outputs, growth = _to_be_judged(store, plan, run.id)
+            verdicts, of_judge = plan.judge.estimate(store, outputs, plan.setup.dataset.language, growth)
             cost = Forecast.total([cost, of_judge])
     prompts = {request.item.id: request.prompt for request in missing}
     tokens = {item: plan.model.count_tokens(prompt) for item, prompt in prompts.items()}
@@ -90,16 +91,14 @@ def estimate(plan: Plan) -> DryRun:
     )
 
 
-def _verdicts_to_buy(store: Workspace, plan: Plan, judge: RunJudge, run_id: str) -> tuple[int, Forecast]:
-    """For the run's texts, and for those of the baseline that is judged beside it."""
-    setup = plan.setup
+def _to_be_judged(store: Workspace, plan: Plan, run_id: str) -> tuple[Outputs, int]:
+    """The texts of the run and of its baseline, and the tokens by which an unwritten one may turn out longer."""
     if (run := store.run(run_id)) and (stored := Result.load(store, run)).complete and stored.scores:
-        return judge.estimate(store, outputs_with_baseline(store, stored), setup.dataset.language, 0)
-    outputs = [*_expected_outputs(store, plan)]
+        return outputs_with_baseline(store, stored), 0
+    setup, outputs = plan.setup, [*_expected_outputs(store, plan)]
     for name in setup.baselines[:1]:
         outputs += _expected_outputs(store, plan_baseline(setup, name, setup.items, plan.run.spec.samples))
-    longest = max(limits(plan.model, plan.requests[0]), default=0)
-    return judge.estimate(store, outputs, setup.dataset.language, longest)
+    return outputs, max(limits(plan.model, plan.requests[0]), default=0)
 
 
 def _expected_outputs(store: Workspace, plan: Plan) -> Outputs:

@@ -56,7 +56,7 @@ class ExamplePicker:
 
     def __init__(self, name: str, options: Options) -> None:
         self._selector, self.label = load_method("selector", name, Selector, SELECTORS, options)
-        self._is_built_in, self.best_last = name in SELECTORS, self._selector.best_last
+        self.best_last = self._selector.best_last
         self._pool: Dataset | None = None
 
     def prepare(self, pool: Dataset, task: Task) -> None:
@@ -71,14 +71,12 @@ class ExamplePicker:
 
     def pick(self, item: Item, count: int, seed: int) -> list[Example]:
         """The best examples first. An item is never its own example."""
-        if self._is_built_in:
-            return [(example, tidy(text)) for example, text in self._selector.select(item.input, count, seed)]
-        found = self._from_plugin(item.input, count, seed)
-        if own := sum(match_key(example.input) == match_key(item.input) for example, _ in found):
-            found = self._from_plugin(item.input, count + own, seed)
-        return [each for each in found if match_key(each[0].input) != match_key(item.input)][:count]
+        found, own = self._select(item.input, count, seed), match_key(item.input)
+        if itself := sum(match_key(example.input) == own for example, _ in found):
+            found = [each for each in self._select(item.input, count + itself, seed) if match_key(each[0].input) != own]
+        return found[:count]
 
-    def _from_plugin(self, text: str, count: int, seed: int) -> list[Example]:
+    def _select(self, text: str, count: int, seed: int) -> list[Example]:
         with blamed_on(f"the selector {self.label}"):
             found: list[Any] = list(self._selector.select(text, count, seed))
         for each in found:
@@ -107,8 +105,7 @@ class RandomSelector(Selector):
             key, example, references = self._candidates[moved.get(pick, pick)]
             moved[pick] = moved.get(step, step)
             if key != own:
-                chosen = references[reference_seed(step) % len(references)]
-                examples.append((example, tidy(chosen)))
+                examples.append((example, references[reference_seed(step) % len(references)]))
             if len(examples) == count:
                 break
         return examples

@@ -18,13 +18,12 @@ from harness.runs.answers import answer_and_read, locate
 from harness.runs.continuing import register
 from harness.runs.estimate import DryRun, estimate
 from harness.runs.probing import ProbePlan, is_probed, plan_probe, run_probe
-from harness.runs.requests import Plan, RunJudge, plan_baseline, plan_requests
+from harness.runs.requests import Plan, plan_baseline, plan_requests
 from harness.runs.result import Result, RunStoppedError, refreshed, warned, with_extras
 from harness.runs.scoring import score_texts
 from harness.runs.session import AnySetup, Session, Setup
 from harness.runs.settings import RunKeywords, Settings
 from harness.store.answers import Answers, Rescue
-from harness.store.workspace import Workspace
 
 
 @public
@@ -78,7 +77,12 @@ def evaluate(plan: Plan | ProbePlan) -> Result:
 
         # TEXTS -> judge -> SCORES
         if result.complete and plan.judge:
-            result = _judged(store, result, plan.judge, plan.settings.concurrency)
+            try:
+                result = plan.judge.add_verdicts(store, result, plan.settings.concurrency)
+            except InputError:
+                raise
+            except HarnessError as error:
+                raise RunStoppedError(str(error), refreshed(store, result)) from error
 
         if result.complete:  # Until here, a repeated --fresh resumes and does not ask again.
             Answers(store).close_take(result.run)
@@ -97,7 +101,7 @@ def plan_run(
         if judge:
             raise InputError(f"--judge does not apply to the probe {first.task.name}")
         return plan_probe(first.task, first)
-    judging: RunJudge | None = None
+    judging = None
     if judge and getattr(first.task, "reader", "") == NUMBER_READER:
         raise InputError(f"--judge does not apply to {first.task.name}, whose answers are numbers")
     if judge:
@@ -158,15 +162,6 @@ def _with_baselines(setup: Setup, result: Result) -> Result:
         remedy = "For one in the data's language, write its answers to a file and give that to `harness score`"
         result = warned(result, f"the run has no baseline, because the template is English. {remedy}")
     return with_extras(result, baselines=baselines)
-
-
-def _judged(store: Workspace, result: Result, judge: RunJudge, concurrency: int | None) -> Result:
-    try:
-        return judge.add_verdicts(store, result, concurrency)
-    except InputError:
-        raise
-    except HarnessError as error:
-        raise RunStoppedError(str(error), refreshed(store, result)) from error
 
 
 def _noting_lost_scores(result: Result, scored_before: Sequence[str]) -> Result:

@@ -17,7 +17,7 @@ from harness.core.progress import log
 from harness.core.provenance import PredictionsFile
 from harness.core.records import CONTEXT, Dataset, Item, Reply, Sample, digest, file_sha256
 from harness.core.runs import DEFAULT_READER, NUMBER_READER, PUBLISHED, GivenSpec, Run, samples_of
-from harness.core.text import match_key, short, tidy
+from harness.core.text import counted, match_key, short, tidy
 from harness.data.manifests import Manifest, manifests
 from harness.metrics.registry import MetricChoice
 from harness.metrics.rouge_l import words
@@ -84,9 +84,10 @@ def read_predictions(
     warnings = list(dict.fromkeys([*dataset.warnings, *table.warnings]))
     if unknown and table.options.file:
         named = listing((f"{short(entry.input)!r} ({table.grid.unit} {entry.line})" for entry in unknown), 20)
-        warnings.append(f"{path.name}: left out {len(unknown)} unknown {noun}s: {named}")
+        warnings.append(f"{path.name}: left out {counted(len(unknown), f'unknown {noun}')}: {named}")
     if missing:
-        warnings.append(f"{path.name}: no prediction for {len(missing)} {noun}s: {listing(map(short, missing), 20)}")
+        named = listing(map(short, missing), 20)
+        warnings.append(f"{path.name}: no prediction for {counted(len(missing), noun)}: {named}")
     if outside := _outside_the_options(setup.task, texts):
         warnings.append(f"{path.name}: {outside}")
     elif _are_the_references(texts):

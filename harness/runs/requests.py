@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from harness.core.errors import InputError, listing
 from harness.core.interfaces import Model, Task
 from harness.core.languages import unsupported
-from harness.core.money import FREE, OWN, Forecast, Price
+from harness.core.money import FREE, OWN, Price
 from harness.core.options import Options, is_taken
 from harness.core.plugins import shipped_tasks
 from harness.core.prompts import WORDLESS, Example, Template
 from harness.core.provenance import Prompting
-from harness.core.records import CONTEXT, Dataset, Item, Outputs, Prompt, Request, derive_seed, digest
+from harness.core.records import CONTEXT, Dataset, Item, Prompt, Request, derive_seed, digest
 from harness.core.runs import (
     DEFAULT_SELECTOR,
     FIRST_READER,
@@ -28,34 +28,22 @@ from harness.core.runs import (
     Samples,
 )
 from harness.core.secrets import masked
-from harness.core.text import match_key, short, tidy
+from harness.core.text import counted, match_key, short, tidy
 from harness.models.budget import Meter, own_price
 from harness.models.names import BASELINE
 from harness.models.protocols import follows_prompts, is_seeded, request_identity
 from harness.models.registry import Baseline
 from harness.reading.readers import Reader, default_reader
 from harness.runs.examples import SELECTORS, ExamplePicker
-from harness.runs.result import Result
 from harness.runs.session import Setup
 from harness.runs.settings import MOST_REQUESTS, MOST_SAMPLES, Settings
 from harness.store.answers import Answers
-from harness.store.workspace import Workspace
 from harness.tables.files import file_log
 
+if TYPE_CHECKING:
+    from harness.judges.judging import Judging
+
 _MOST_POINTS, _MOST_ANSWERS = 101, 99
-
-
-class RunJudge(Protocol):
-    """All that a run needs of a judge. judges/judging.py has the one that --judge names."""
-
-    def check(self, store: Workspace | None, dataset: Dataset) -> None:
-        """Raise if the judge cannot read the data. With a store, also raise if it plainly cannot be asked."""
-
-    def add_verdicts(self, store: Workspace, result: Result, concurrency: int | None) -> Result:
-        """The result with the stored score `judge`. The task's baseline is judged too."""
-
-    def estimate(self, store: Workspace, outputs: Outputs, language: str, growth: int) -> tuple[int, Forecast]:
-        """The verdicts to buy, and their cost. A text may stand in for one that is longer by `growth` tokens."""
 
 
 @dataclass
@@ -74,7 +62,7 @@ class Plan:
     """The model with its price, and the budget that it is charged to."""
     reader: Reader
     reader_was_named: bool
-    judge: RunJudge | None = None
+    judge: "Judging | None" = None
     is_baseline: bool = False
 
     @property
@@ -115,7 +103,7 @@ def _plan(
             model.check()
 
     items = setup.items if items is None else items  # The data is read only once the names have been checked.
-    samples = answers or settings.samples or _default_samples(task, model)
+    samples = answers or settings.samples or (isinstance(model, Baseline) and model.samples) or task.samples
     answers = answers if follows_prompts(model) else 0  # A baseline has no prompt, and gives that many samples.
     wanted = _sample_counts(items, samples)
     has_choices = bool(task.choices(items[0]))
@@ -151,8 +139,7 @@ def _plan(
     seen = set(map(match_key, model.seen))
     trained_on = [item.input for item in items if match_key(item.input) in seen]
     prompting = Prompting(template.name, dict(pool.files) if pool else {}, dropped, trained_on)
-    training = getattr(model, "training_record", None)
-    provenance = replace(setup.provenance(), prompting=prompting, training=training)
+    provenance = replace(setup.provenance(), prompting=prompting, training=getattr(model, "training_record", None))
     warnings = [*setup.dataset.warnings, *model.warnings(items), *_prompt_warnings(spec, prompting)]
     run = Run(model.name, model.name, spec, provenance, warnings)
     meter = Meter(model, price or _earlier_price(setup, run), setup.session.budget)
@@ -224,11 +211,6 @@ def _earlier_price(setup: Setup, run: Run) -> Price | None:
     with setup.store() as store:
         prices = [each.provenance.price for each in store.runs(run.family)]
     return next((price for price in prices if price and price.source == OWN), None)
-
-
-def _default_samples(task: Task, model: Model) -> int:
-    """The task's number, unless the model is a baseline that is defined as a list of a certain length."""
-    return model.samples if isinstance(model, Baseline) and model.samples else task.samples
 
 
 def _sample_counts(items: Sequence[Item], samples: Samples) -> list[tuple[Item, int]]:
@@ -333,8 +315,8 @@ def _prompt_warnings(spec: GeneratedSpec, prompting: Prompting) -> list[str]:
     warnings = []
     if dropped := prompting.examples_dropped:
         warnings.append(
-            f"{len(dropped)} prompts hold fewer than {spec.shots} examples ({sum(dropped.values())} dropped): "
-            "the model's context or the train split is too small"
+            f"{counted(len(dropped), 'prompt holds', 'prompts hold')} fewer than {counted(spec.shots, 'example')} "
+            f"({sum(dropped.values())} dropped): the model's context or the train split is too small"
             + (", or the selector gave too few" if spec.selector not in SELECTORS else "")
         )
     if seen := prompting.seen_in_training:

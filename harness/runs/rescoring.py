@@ -178,20 +178,20 @@ class Rescoring:
         needs_counts = any(isinstance(loaded.scorer, SemEvalScorer) for loaded in scorers)
         if (key := repr((needs_counts, run.task, run.item_set.data_hash, run.provenance.data))) not in self._datasets:
             if needs_counts:
-                self._datasets[key] = reload_frequencies(run, self._task(run), self.data)
+                self._datasets[key] = reload_data(run, self._task(run), self.data, with_counts=True)
             elif items := self.store.dataset_items(run.item_set.data_hash):
                 self._datasets[key] = run.dataset(items)
             elif all(isinstance(loaded.scorer, MetricScorer) for loaded in scorers):
                 return run.dataset([item for item, _ in self.store.items(run.id)])
             else:
-                self._datasets[key] = reload_data(run, self._task(run), self.data)
+                self._datasets[key] = reload_data(run, self._task(run), self.data, with_counts=False)
                 self.store.save_dataset(self._datasets[key])
         return self._datasets[key]
 
     def _rescore(self, job: _Job, dataset: Dataset, verify: bool) -> Result:
+        """The task's stored baselines are scored too, so that each new score has theirs beside it."""
         if verify and job.warnings and not job.scorers:
             raise InputError(f"--verify could check nothing of run {job.run.id}: {job.warnings[0]}")
-        """The task's stored baselines are scored too, so that each new score has theirs beside it."""
         store, baselines = self.store, {}
         with store.working_on(job.run.family):
             source = Result.load(store, store.find_run(job.run.id))
@@ -226,10 +226,9 @@ def reread(store: Workspace, source: Result, reader: Reader) -> Result:
     if run.name != run.model:  # A name that the user gave must go on naming one run.
         run = replace(run, name=f"{run.name}/{reader.name}")
     with store.db.transaction():
-        stored = store.run(run.id)
         has_texts = {(sample.item, sample.index) for sample in store.samples(run.id) if sample.outcome != "failed"}
         new = [each for each in samples if (each.item, each.index) not in has_texts]
-        if not stored:
+        if not store.run(run.id):
             store.save_run(run, source.wanted)
         store.save_samples(run.id, samples)
         result = Result.load(store, store.find_run(run.id))
@@ -299,21 +298,8 @@ def reload_task(run: Run, given: str, options: Options) -> Task:
     return task
 
 
-def reload_data(run: Run, task: Task, given: str | Path | None) -> Dataset:
-    """The whole split of which the run covers a part. `given` is --data."""
-    name = run.provenance.data.name
-    problem = f"run {run.id} covers only a part of {name}, and the scorer needs all of it"
-    try:
-        dataset = task.load(str(given or name), run.item_set.split)
-    except HarnessError as error:
-        raise InputError(f"{problem}. Name its file with --data. Cause: {error}") from error
-    if dataset.hash != run.item_set.data_hash:
-        raise InputError(f"{problem}, but {dataset.name} now holds other items. Name the earlier file with --data")
-    return dataset
-
-
-def reload_frequencies(run: Run, task: Task, given: str | Path | None) -> Dataset:
-    """The run's data with its references' frequencies, which the workspace does not keep. `given` is --data.
+def reload_data(run: Run, task: Task, given: str | Path | None, *, with_counts: bool) -> Dataset:
+    """The run's whole split. `given` is --data. `with_counts` asks for its references' frequencies too.
 
     The same items may come with other counts, so a file that the user did not name must have the recorded checksum.
     """
@@ -323,7 +309,7 @@ def reload_frequencies(run: Run, task: Task, given: str | Path | None) -> Datase
         (name, part)
         for name, manifest in manifests().items()
         for part, source in manifest.files.items()
-        if source.sha256 in checksums
+        if with_counts and source.sha256 in checksums
     ]
     cause = ""
     for name, part in [(str(given), split)] if given else dict.fromkeys([(recorded.name, split), *published]):
@@ -333,11 +319,14 @@ def reload_frequencies(run: Run, task: Task, given: str | Path | None) -> Datase
             cause = str(error)
             continue
         if dataset.hash != run.item_set.data_hash:
-            cause = f"{dataset.name} holds other items than the run"
-        elif not given and set(dataset.files.values()) != checksums:
+            cause = f"{dataset.name} now holds other items than the run"
+        elif with_counts and not given and set(dataset.files.values()) != checksums:
             cause = f"{dataset.name} has changed since the run was made"
         else:
             return dataset
+    if not with_counts:
+        problem = f"run {run.id} covers only a part of {recorded.name}, and the scorer needs all of it"
+        raise InputError(f"{problem}. Name its file with --data. Cause: {cause}")
     raise InputError(
         f"the frequencies of the references are not in the workspace, so run {run.id} needs its data, {recorded.name}. "
         f"Name the file with --data, and repeat any --read options. Cause: {cause}"

@@ -14,6 +14,7 @@ from harness.core.errors import (
 )
 from harness.core.interfaces import Task
 from harness.core.records import JUDGE, Dataset, Outputs, Score
+from harness.core.text import counted
 from harness.metrics.registry import LoadedScorer
 from harness.metrics.scorer import MetricScorer, Scorer, verify
 from harness.runs.result import Result, warned, with_extras
@@ -123,10 +124,11 @@ def _left_out(result: Result) -> list[str]:
         left_out = {item.id for item, _ in result.outputs} - score.per_item.keys()
         if not left_out or name == JUDGE or score.part_of:
             continue
+        items, have = counted(len(left_out), "item"), "has" if len(left_out) == 1 else "have"
         if left_out == without_references:
-            warnings.append(f"{len(left_out)} items have no references, and no part in the scores")
+            warnings.append(f"{items} {have} no references, and no part in the scores")
         else:
-            warnings.append(f"{name} does not apply to {len(left_out)} items, which have no part in that score")
+            warnings.append(f"{name} does not apply to {items}, which {have} no part in that score")
     return warnings
 
 
