@@ -151,8 +151,8 @@ class SpanSub(Augmenter):
         self._trees = {pair: tree for pair in pairs if (tree := aligned(task.grammar, pair))}
         classes = defaultdict[SpanClass, dict[Piece, None]](dict)
         for tree in self._trees.values():
-            for _, kind, piece in _spans(tree):
-                classes[kind][_emptied(piece)] = None
+            for _, kind, (phrase, gap) in _spans(tree):  # The gap is emptied, so that equal spans count once.
+                classes[kind][Piece(_with(phrase, gap, Tree("")) if gap else phrase, gap)] = None
         self._pieces = {kind: list(pieces) for kind, pieces in classes.items()}
         self.details = {"spans": sum(map(len, classes.values())), "classes": len(classes)}
         if unused := [text for text, output in pairs if (text, output) not in self._trees]:
@@ -185,11 +185,6 @@ def _spans(tree: Tree, place: Route = ()) -> Iterator[tuple[Route, SpanClass, Pi
                 yield place, SpanClass(rest[0], rest[-1], tree.label, inner.label, is_first), Piece(tree, gap)
     for step, child in enumerate(tree.children):
         yield from _spans(child, (*place, step))
-
-
-def _emptied(piece: Piece) -> Piece:
-    """Without what stood in its gap, so that equal spans count once."""
-    return Piece(_with(piece.phrase, piece.gap, Tree("")), piece.gap) if piece.gap else piece
 
 
 def _at(tree: Tree, route: Route) -> Tree:

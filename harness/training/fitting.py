@@ -40,6 +40,7 @@ _PADDING = -100
 _CHECKS = 10
 """The number of checks on dev in a training of a given number of steps."""
 _BATCHES_A_POOL = 50
+_FIGURES = {"epoch": "epoch", "eval_loss": "dev_loss", "eval_accuracy": "dev_accuracy"}
 
 
 class _Trainer(Trainer):  # type: ignore[misc]
@@ -48,8 +49,11 @@ class _Trainer(Trainer):  # type: ignore[misc]
         self.recipe, self.model_accepts_loss_kwargs = recipe, False
         self.remove_callback(PrinterCallback)
 
-    def fit_and_save(self, tokenizer: Any, final: Path) -> bool:
-        """Train, from the last checkpoint if there is one. Returns whether this is the process that saved the model."""
+    def fit_and_save(self, tokenizer: Any, final: Path) -> dict[str, Any]:
+        """Train, from the last checkpoint if there is one. Only the process that saves the model gets its figures.
+
+        `history` has each check on dev, and `selected` the one whose weights were kept.
+        """
         if is_first := bool(self.is_world_process_zero()):
             log.info("Training on %s in %s.", self.args.device, "mixed bfloat16" if self.args.bf16 else "float32")
         if resumed := _last_checkpoint(Path(self.args.output_dir)):
@@ -63,9 +67,14 @@ class _Trainer(Trainer):  # type: ignore[misc]
                     raise HarnessError("out of memory. Lower --set batch_size, and train into a new folder") from error
                 raise
         self.save_model(str(final))
-        if is_first:
-            tokenizer.save_pretrained(final)
-        return is_first
+        if not is_first:
+            return {}
+        tokenizer.save_pretrained(final)
+        checks = [entry for entry in self.state.log_history if "eval_loss" in entry]
+        history = [{ours: check[theirs] for theirs, ours in _FIGURES.items() if theirs in check} for check in checks]
+        best = min(history, key=lambda each: -each["dev_accuracy"] if "dev_accuracy" in each else each["dev_loss"])
+        examples = {"train": len(self.train_dataset), "dev": len(self.eval_dataset)}
+        return {"examples": examples, "history": history, "selected": best, "steps": self.state.global_step}
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         """Each subclass gives the order of an epoch's examples."""

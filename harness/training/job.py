@@ -26,11 +26,14 @@ from harness.models.names import UNTRAINED
 from harness.runs.settings import Settings
 from harness.tables.writing import is_ours, new_files, write_files
 from harness.training.learners import Encoder, Untrained, choose_learner
-from harness.training.new_pairs import NO_AUGMENTATION, Augmentation, NewPairs, PairMaker, test_sets
-from harness.training.plan import Fitted, TrainingPlan, load_recipe, split_data
+from harness.training.new_pairs import NO_AUGMENTATION, Augmentation, PairMaker, test_sets
+from harness.training.plan import TrainingPlan, load_recipe, split_data
 
 Card = dict[str, Any]
-"""What a trained folder says of itself in harness.json: its job, and what came of that."""
+"""What a trained folder says of itself in harness.json: its job, and what came of that.
+
+`seen` has the inputs that the model was trained or selected on, with those of new pairs and earlier trainings.
+"""
 WORK = ".training"
 _OF_A_MODEL = re.compile(
     r"(pytorch_)?model.*\.(safetensors|bin)(\.index\.json)?|(\w+_)?config\.json|tokenizer\.json|\w+(\.bpe)?\.model"
@@ -85,7 +88,12 @@ def train(settings: Settings, output: Path, recipe_name: str, augment: str | Non
         return finished
     if not (fitted := learner.fit(plan)):
         return None
-    card = _card(job, plan, fitted, new, seen_before)
+    inputs = [*(item.input for item in (*splits.train, *splits.dev)), *(text for text, _ in plan.new_pairs)]
+    card = {**job, **fitted, "versions": library_versions(), "seen": sorted({*seen_before, *inputs})}
+    if splits.excluded:
+        card["warnings"].insert(0, f"left out of training, since dev or test has them: {listing(splits.excluded)}")
+    if new:
+        card |= {"warnings": [*card["warnings"], *new.warnings], "augmentation": asdict(new.summary)}
     _publish(card, plan, output, overwrite)
     return card
 
@@ -108,37 +116,6 @@ def _claim(output: Path, job: Mapping[str, Any], overwrite: bool) -> Card | None
         shutil.rmtree(output / WORK, ignore_errors=True)
     write_files({begun: json.dumps(job)}, overwrite=True)
     return None
-
-
-def _card(
-    job: Mapping[str, Any], plan: TrainingPlan, fitted: Fitted, new: NewPairs | None, seen_before: list[str]
-) -> Card:
-    """`history` has each check on dev, and `selected` the one whose weights were kept.
-
-    `seen` has the inputs that the model was trained or selected on, with those of new pairs and earlier trainings.
-    """
-    names = {"epoch": "epoch", "eval_loss": "dev_loss", "eval_accuracy": "dev_accuracy"}
-    splits, checks = plan.splits, [entry for entry in fitted.state.log_history if "eval_loss" in entry]
-    history = [{ours: check[theirs] for theirs, ours in names.items() if theirs in check} for check in checks]
-    left_out = [f"left out of training, since dev or test has them: {listing(splits.excluded)}"]
-    inputs = [*(item.input for item in (*splits.train, *splits.dev)), *(text for text, _ in plan.new_pairs)]
-    card = {
-        **job,
-        "decoding": fitted.decoding,
-        "examples": fitted.examples,
-        "history": history,
-        "selected": min(
-            history, key=lambda each: -each["dev_accuracy"] if "dev_accuracy" in each else each["dev_loss"]
-        ),
-        "temperatures": fitted.temperatures,
-        "warnings": [*(left_out if splits.excluded else ()), *fitted.warnings, *(new.warnings if new else ())],
-        "versions": library_versions(),
-        "seen": sorted({*seen_before, *inputs}),
-        "steps": fitted.state.global_step,
-    }
-    if new:
-        card["augmentation"] = asdict(new.summary)
-    return card
 
 
 def _publish(card: Card, plan: TrainingPlan, output: Path, overwrite: bool) -> None:

@@ -1,8 +1,8 @@
 """What `harness train` can teach: a seq2seq model to write a task's outputs, or an encoder to choose among options.
 
 Each learner has its `start`, its `recipes`, the `template` of its input, and the `settings` that decide a training
-beyond its recipe. `prepare` refuses data that cannot be learnt, before the output folder is made. `fit` trains, and
-saves the model in `plan.final`.
+beyond its recipe. `prepare` refuses data that cannot be learnt, before the output folder is made. `fit` trains, saves
+the model in `plan.final`, and gives its part of the card. Of several processes, only the first gets that part.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from harness.core.plugins import blamed_on, load_method, warnings_of
 from harness.core.prompts import Template
 from harness.core.records import MEANING, Dataset, Item, Request, derive_seed
 from harness.core.stats import exact_mean
-from harness.core.text import tidy
+from harness.core.text import counted, tidy
 from harness.local.checkpoints import Checkpoint, is_encoder, lossy, quiet_transformers
 from harness.local.classifier import AUTO_CLASS, input_format
 from harness.local.model import Local
@@ -25,7 +25,7 @@ from harness.models.names import UNTRAINED, checkpoint_name
 from harness.reading.readers import Reader, default_reader
 from harness.training.new_pairs import NO_AUGMENTATION
 from harness.training.objective import DEFAULT_OBJECTIVE, OBJECTIVES, Objective
-from harness.training.plan import ENCODER_RECIPES, RECIPES, UNTRAINED_RECIPES, Fitted, Recipe, TrainingPlan
+from harness.training.plan import ENCODER_RECIPES, RECIPES, UNTRAINED_RECIPES, Recipe, TrainingPlan
 
 _SAMPLES = 560
 """Samples for each temperature: small dev sets are drawn several times, large ones in part."""
@@ -62,8 +62,7 @@ class Writer:
                 "such as roberta-base, or give a --prompt without {choices}"
             )
 
-    def fit(self, plan: TrainingPlan) -> Fitted | None:
-        """Of several processes, only the first gets a result."""
+    def fit(self, plan: TrainingPlan) -> dict[str, Any]:
         from harness.training.fitting import WriterTrainer
 
         start, task, recipe = self.start, plan.task, plan.recipe
@@ -75,11 +74,11 @@ class Writer:
         else:
             network, tokenizer = start.load("AutoModelForSeq2SeqLM", dtype="float32"), start.load("AutoTokenizer")
             lost, what = lossy(tokenizer, [": ".join(pair) for pair in train + dev]), "characters"
-        warnings = [f"the tokenizer loses {what} in {len(lost)} rows: {listing(lost, 3)}"] if lost else []
+        warnings = [f"the tokenizer loses {what} in {counted(len(lost), 'row')}: {listing(lost, 3)}"] if lost else []
         with quiet_transformers():
             trainer = WriterTrainer(network, tokenizer, (train, dev), recipe, plan.work, plan.device)
-            if not trainer.fit_and_save(tokenizer, plan.final):
-                return None
+            if not (figures := trainer.fit_and_save(tokenizer, plan.final)):
+                return {}
 
         longest = max(len(example["labels"]) for example in trainer.train_dataset)
         decoding = {"top_p": recipe.top_p, "max_tokens": max(task.decoding.get("max_tokens", 64), 2 * longest)}
@@ -91,8 +90,8 @@ class Writer:
             config.update(temperature=temperature, top_p=recipe.top_p, top_k=0)
         config._from_model_config = False  # Otherwise transformers would rebuild it from config.json.
         config.save_pretrained(plan.final)
-        counts = {"train": len(train), "dev": len(dev)}
-        return Fitted(trainer.state, counts, warnings, {"temperature": temperature, **decoding}, sweep)
+        decoding = {"temperature": temperature, **decoding}
+        return {"decoding": decoding, **figures, "temperatures": sweep, "warnings": warnings}
 
     def _pairs(self, items: Sequence[Item]) -> list[Pair]:
         """An input and a target for each reference of each item."""
@@ -122,7 +121,7 @@ class Encoder:
         with blamed_on(f"the objective {self._label}"):
             self._objective.prepare(plan.splits.train, plan.task, plan.recipe.seed)
 
-    def fit(self, plan: TrainingPlan) -> Fitted:
+    def fit(self, plan: TrainingPlan) -> dict[str, Any]:
         from transformers import set_seed
 
         from harness.training.fitting import EncoderTrainer
@@ -134,9 +133,9 @@ class Encoder:
         tokenizer = self.start.load("AutoTokenizer")
         with quiet_transformers():
             trainer = EncoderTrainer(network, tokenizer, plan, self._objective, self._label)
-            trainer.fit_and_save(tokenizer, plan.final)
+            figures = trainer.fit_and_save(tokenizer, plan.final)
         warnings = [*warnings_of(self._objective), *trainer.marker.warnings([*train, *dev])]
-        return Fitted(trainer.state, {"train": len(train), "dev": len(dev)}, warnings)
+        return {"decoding": {}, **figures, "temperatures": [], "warnings": warnings}
 
 
 class Untrained:

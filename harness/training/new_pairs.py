@@ -17,7 +17,7 @@ from harness.core.options import Options
 from harness.core.plugins import blamed_on, load_method, load_task, warnings_of
 from harness.core.progress import tracked
 from harness.core.records import Dataset, Item, derive_seed
-from harness.core.text import match_key, tidy
+from harness.core.text import counted, match_key, tidy
 from harness.runs.session import checked
 from harness.runs.settings import with_files
 from harness.tables.memory import Data, as_file
@@ -62,9 +62,10 @@ class Augmentation:
         return cls(**{**stored, "test_overlap": [TestOverlap(**each) for each in stored["test_overlap"]]})
 
     def sentences(self) -> list[str]:
-        made = f"{self.method} added {self.pairs:,} new pairs to {self.source_pairs:,} training pairs."
+        new, given = counted(self.pairs, "new pair"), counted(self.source_pairs, "training pair")
         unchecked = "No test set is known for this data, so the new pairs were checked against none."
-        return [made, *([f"The new pairs {overlap}." for overlap in self.test_overlap] or [unchecked])]
+        overlaps = [f"The new pairs {overlap}." for overlap in self.test_overlap]
+        return [f"{self.method} added {new} to {given}.", *(overlaps or [unchecked])]
 
     def warnings(self) -> list[str]:
         if not self.pairs:

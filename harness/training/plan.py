@@ -1,9 +1,9 @@
-"""What is settled before a training starts, which is its items and its recipe, and what a finished one hands back."""
+"""What is settled before a training starts, which is its items and its recipe."""
 
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -83,18 +83,6 @@ class TrainingPlan:
         return self.work / "final"
 
 
-@dataclass(frozen=True)
-class Fitted:
-    state: Any
-    """The last state of transformers' Trainer."""
-    examples: dict[str, int]
-    warnings: list[str]
-    decoding: dict[str, float] = field(default_factory=dict)
-    """The `temperature`, `top_p` and `max_tokens` that runs use by default. An encoder has none."""
-    temperatures: list[dict[str, float]] = field(default_factory=list)
-    """Each temperature that was tried on dev, with its scores."""
-
-
 def split_data(task: Task, data: str, seed: int, limit: int | None = None, *, within_file: bool = False) -> Splits:
     """Train without the inputs that dev or test hold. Where there is no dev split, a tenth is held out.
 
@@ -116,7 +104,7 @@ def split_data(task: Task, data: str, seed: int, limit: int | None = None, *, wi
     usable = [item for item in source.items if item.references and match_key(item.input) not in taken]
     excluded = [item.input for item in source.items if match_key(item.input) in taken]
     if len(usable) < 2:
-        cause = f", and {len(excluded)} were left out because dev or test has them" if excluded else ""
+        cause = f", and leaves out the {len(excluded):,} that dev or test has" if excluded else ""
         raise InputError(f"{source.name}: training needs two items or more with references{cause}")
 
     def shuffled(items: Sequence[Item]) -> list[Item]:
