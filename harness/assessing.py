@@ -1,6 +1,6 @@
 """`harness assess`: the shipped sweep for one model, followed by the model's profile and the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,8 @@ from harness.analysis.groups import load_scored_runs
 from harness.analysis.profile import FAMILIAR, NOVEL, Profile, profiles
 from harness.analysis.ranking import make_boards
 from harness.core.arguments import ModelChoice, as_name, public
-from harness.core.display import Shown
 from harness.core.errors import HarnessError, InputError
 from harness.core.extras import is_installed
-from harness.core.money import Cost
 from harness.core.paths import content, workspace_dir
 from harness.core.records import MEANING
 from harness.core.text import joined, with_full_stop
@@ -22,29 +20,19 @@ from harness.report.build import check_folder, reported_runs, write_report
 from harness.store.workspace import Workspace
 from harness.sweeps.file import Configuration, SweepFile
 from harness.sweeps.plan import SweepEstimate
-from harness.sweeps.running import run_grid
+from harness.sweeps.running import Sweep, run_grid
 
 QUICK_ITEMS = 100
 """The size of a quick sample. The two sets of paraphrases are hardly larger, and stay whole."""
 
 
 @dataclass(frozen=True)
-class Assessment(Shown):
+class Assessment(Sweep):
     _shown = ("tasks", "complete", "error", "report", "warnings")
 
     profile: Profile
     report: Path
     """The page to open."""
-    cost: Cost
-    """Of all the answers and verdicts that the assessment used, whichever command bought them."""
-    spent: Cost
-    warnings: Sequence[str]
-    error: str | None
-    """Why the assessment is not complete."""
-
-    @property
-    def complete(self) -> bool:
-        return not self.error
 
     def to_json(self) -> dict[str, Any]:
         costs = {"cost": self.cost.to_json(), "spent": self.spent.to_json()}
@@ -98,7 +86,8 @@ def assess(
         runs = reported_runs(store, [result.run for result in results])
         [profile] = profiles(make_boards(load_scored_runs(store, runs)), least=1)
     report = write_report(folder, results, overwrite=overwrite)
-    return Assessment(profile, report.index, swept.cost, swept.spent, [*swept.warnings, *report.warnings], error)
+    warnings = [*swept.warnings, *report.warnings]
+    return Assessment(swept.groups, swept.effects, swept.cost, swept.spent, warnings, error, profile, report.index)
 
 
 def _filled_in(

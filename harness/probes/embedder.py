@@ -14,6 +14,7 @@ from harness.core.errors import InputError, listing
 from harness.core.extras import require
 from harness.core.languages import TRANSLATED, unsupported
 from harness.core.records import Item, digest
+from harness.core.text import counted
 from harness.data.corpus import Corpus, open_corpus
 from harness.data.ratings import compound_parts
 from harness.local.checkpoints import Checkpoint, lossy
@@ -211,9 +212,8 @@ def embedder_warnings(embedder: Embedder) -> list[str]:
     if made := embedder.in_neutral_sentences:
         cause = "the corpus has no sentence for them" if embedder.corpora else "there is no corpus"
         example = next(iter(made.values()))
-        warnings.append(
-            f"{len(made):,} words or phrases were read in a neutral sentence, such as “{example}”, because {cause}"
-        )
+        read = counted(len(made), "word or phrase was", "words or phrases were")
+        warnings.append(f"{read} read in a neutral sentence, such as “{example}”, because {cause}")
     if inexact := sorted(embedder.cut_inexactly):
         warnings.append(
             f"a token straddles the modifier and the head in {len(inexact):,} of the compounds, so they were cut at "

@@ -33,6 +33,8 @@ _REFUSED = {
     "fresh": "a sweep takes no `fresh`, since repeating it must resume. More seeds give more answers",
     "dry_run": "give --dry-run on the command line",
     "json": "give --json on the command line",
+    **dict.fromkeys(("api_key", "key"), 'keep the key out of the file, and name its variable: api_key_env = "MY_KEY"'),
+    **{key: f"`{key}` is for the whole sweep, so it must stand at the top of the file" for key in _OF_THE_COMMAND},
 }
 _TABLES = ("set", "read")
 _Axes = dict[tuple[str, str], list[Any]]
@@ -156,10 +158,6 @@ class SweepFile:
         return value
 
     def _unknown(self, key: str) -> InputError:
-        if key in _OF_THE_COMMAND:
-            return self.error(f"`{key}` is for the whole sweep, so it must stand at the top of the file", key)
-        if key in ("api_key", "key"):
-            return self.error('keep the key out of the file, and name its variable: api_key_env = "MY_KEY"', key)
         close = difflib.get_close_matches(key, [*_KINDS, *_TABLES, *_OF_THE_COMMAND, "api_key_env"], 1, 0.75)
         hint = f"Did you mean `{close[0]}`?" if close else "A setting of --set belongs in the table `set`"
         return self.error(_REFUSED.get(key, f"`{key}` is not a flag of `harness run`. {hint}"), key)

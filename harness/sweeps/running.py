@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import Any, ClassVar, Literal, overload
 
 from harness.analysis.effects import Effect, System, effects
 from harness.analysis.groups import SeedGroup, Totals, group_score_json, scored_run
@@ -17,6 +17,7 @@ from harness.core.errors import HarnessError, brief
 from harness.core.money import Cost
 from harness.core.progress import log, one_display
 from harness.core.records import Score
+from harness.core.text import counted
 from harness.models.budget import Budget, MaxCost
 from harness.people.tally import human_scores
 from harness.runs.answers import locate
@@ -80,7 +81,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Sweep(Shown):
-    _shown = ("complete", "error", "groups", "effects", "warnings")
+    _shown: ClassVar[tuple[str, ...]] = ("complete", "error", "groups", "effects", "warnings")
 
     groups: Sequence[Group]
     effects: Sequence[Effect]
@@ -218,7 +219,7 @@ def _once_for_each_kind(groups: Sequence[Group]) -> list[str]:
         for warning in _warnings(group):
             kinds[f"{group.model} on {group.task}", re.sub(r"[\da-f,]*\d[\da-f,]*", "", warning)][warning] = None
     return [
-        f"{place}: {first}" + (f" ({len(others):,} more of its runs have such a warning)" if others else "")
+        f"{place}: {first}" + (f" (and likewise for {counted(len(others), 'more run')})" if others else "")
         for (place, _), (first, *others) in kinds.items()
     ]
 
