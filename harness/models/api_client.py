@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
@@ -22,6 +22,13 @@ _CONNECT_SECONDS = 10.0
 _trusted_certificates = cache(httpx2.create_ssl_context)
 
 
+class _Call(NamedTuple):
+    url: str
+    body: bytes
+    timeout: float
+    outcome: queue.SimpleQueue[httpx2.Response | Exception]
+
+
 class Client:
     """Sends only its route's key. OpenAI's organisation, project and custom headers go only where its key does."""
 
@@ -33,8 +40,8 @@ class Client:
             names = ("OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0].strip() for line in custom))
             self._headers = dict.fromkeys(names, openai.omit) | self._headers
         self._route = route
-        self._idle: queue.SimpleQueue[openai.OpenAI] = queue.SimpleQueue()
-        """A request has an SDK client to itself, because a shared one checks all its connections on every request."""
+        self._idle: queue.SimpleQueue[queue.SimpleQueue[_Call | None]] = queue.SimpleQueue()
+        """The inboxes of the threads that have nothing to send."""
 
     def _sdk(self) -> openai.OpenAI:
         return openai.OpenAI(
@@ -47,38 +54,41 @@ class Client:
 
     def post(self, path: str, body: Mapping[str, Any], timeout: float) -> httpx2.Response:
         """The SDK's timeout starts anew with every byte, so a thread that can be left behind sends the request."""
-        content = json.dumps(body).encode()
-        outcome = queue.SimpleQueue[httpx2.Response | Exception]()
         try:
-            sdk = self._idle.get_nowait()
+            inbox = self._idle.get_nowait()
         except queue.Empty:
-            sdk = self._sdk()
-        threading.Thread(target=lambda: outcome.put(self._send(sdk, path, content, timeout)), daemon=True).start()
+            inbox = queue.SimpleQueue()
+            threading.Thread(target=self._serve, args=(self._sdk(), inbox), daemon=True).start()
+        inbox.put(call := _Call(self._url + path, json.dumps(body).encode(), timeout, queue.SimpleQueue()))
         try:
-            result = outcome.get(timeout=timeout)
+            result = call.outcome.get(timeout=timeout)
         except queue.Empty:
             result = _timed_out(timeout)
         if isinstance(result, Exception):
             raise result from None  # The library's errors can quote a key, so --debug must not print them as a cause.
         return result
 
-    def _send(self, sdk: openai.OpenAI, path: str, content: bytes, timeout: float) -> httpx2.Response | Exception:
-        limits = httpx2.Timeout(timeout, connect=min(_CONNECT_SECONDS, timeout * 0.9))
-        options: openai.RequestOptions = {"headers": self._headers, "timeout": limits}
-        try:
-            return sdk.post(self._url + path, content=content, cast_to=httpx2.Response, options=options)
-        except openai.APIStatusError as error:
-            return error.response
-        except openai.APIConnectionError as error:
-            return self._explained(error.__cause__ or error, timeout)
-        except Exception as error:
-            return error
-        finally:
-            self._idle.put(sdk)
+    def _serve(self, sdk: openai.OpenAI, inbox: queue.SimpleQueue[_Call | None]) -> None:
+        """Each thread has an SDK client to itself, because a shared one checks all its connections on every request."""
+        while call := inbox.get():
+            limits = httpx2.Timeout(call.timeout, connect=min(_CONNECT_SECONDS, call.timeout * 0.9))
+            options: openai.RequestOptions = {"headers": self._headers, "timeout": limits}
+            result: httpx2.Response | Exception
+            try:
+                result = sdk.post(call.url, content=call.body, cast_to=httpx2.Response, options=options)
+            except openai.APIStatusError as error:
+                result = error.response
+            except openai.APIConnectionError as error:
+                result = self._explained(error.__cause__ or error, call.timeout)
+            except Exception as error:
+                result = error
+            self._idle.put(inbox)
+            call.outcome.put(result)
+        sdk.close()
 
     def close(self) -> None:
         while not self._idle.empty():
-            self._idle.get().close()
+            self._idle.get().put(None)
 
     def live_models(self) -> list[str]:
         """The newest first, without those whose shutdown is announced. It is empty if the server lists none."""
