@@ -62,4 +62,4 @@ def test_items_without_references_are_left_out_of_scores_and_named(cli):
         "--json",
     )
     assert (run.json["scores"]["rouge_l"]["value"], run.json["scores"]["rouge_l"]["items"]) == (100, 1)
-    assert "1 items have no references" in run.err
+    assert "1 item has no references" in run.err

@@ -53,7 +53,7 @@ def test_the_manuals_lines_score_the_logs(cli):
     lines = re.findall(r"^harness (.*)", section, re.MULTILINE)
     runs = [cli(*shlex.split(line), "--json", code=code).json for line, code in zip(lines, (0, 0, 1), strict=True)]
     assert [round(run["scores"]["rouge_l"]["value"], 2) for run in runs] == [0, 83.93, 92.86]
-    assert "no prediction for 1 compounds: tin whistle" in runs[2]["warnings"][-1]
+    assert "no prediction for 1 compound: tin whistle" in runs[2]["warnings"][-1]
 
 
 @pytest.mark.parametrize("options", [{}, {"column": "samples.*.output.completion"}, {"column": "output.completion"}])

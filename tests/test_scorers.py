@@ -71,7 +71,7 @@ def test_where_lower_is_better_a_blank_gets_the_highest_value_and_the_lowest_sco
 def test_items_to_which_it_does_not_apply_are_counted():
     result = score(variant(applies_to=lambda self, item: item.input == "rain hat"))
     assert result.scores["names_head"].value == 100
-    assert any("1 items" in warning for warning in result.warnings)
+    assert any("1 item," in warning for warning in result.warnings)
 
 
 def test_an_edited_object_is_scored_again_although_it_keeps_its_signature():
