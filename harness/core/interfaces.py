@@ -240,11 +240,6 @@ class Metric(ABC):
         for outputs, references in groups:
             yield [[self.pair(output, reference) for reference in references] for output in outputs]
 
-    @property
-    def unless_english(self) -> str:
-        """If the metric reads only English, what to do about data in another language."""
-        return ""
-
 
 @dataclass(frozen=True, slots=True)
 class Tree:

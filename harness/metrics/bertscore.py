@@ -13,6 +13,7 @@ import numpy as np
 from harness.core.errors import InputError
 from harness.core.extras import require
 from harness.core.interfaces import Group, Metric
+from harness.core.languages import require_english
 from harness.core.options import Options
 from harness.core.progress import progress
 from harness.core.records import AboutScore
@@ -56,11 +57,9 @@ class BertScore(Metric):
 
     @property
     def model(self) -> str:
+        if not self._model and self.language not in _MODELS:
+            require_english(self.name, self.language, "Name a model for it with --set bertscore.model=NAME")
         return self._model or _MODELS[self.language]
-
-    @property
-    def unless_english(self) -> str:
-        return "" if self._model or self.language == "zh" else "Name a model for it with --set bertscore.model=NAME"
 
     @property
     def layer(self) -> int:
@@ -103,7 +102,7 @@ class BertScore(Metric):
         tokenizer = self.checkpoint.load("AutoTokenizer")
         config = self.checkpoint.load("AutoConfig")
         if config.is_encoder_decoder or self.layer > config.num_hidden_layers:
-            raise InputError(f"BERTScore needs an encoder of {self.layer} layers or more; {self.model} is none")
+            raise InputError(f"BERTScore needs an encoder that has a layer {self.layer}, and {self.model} is none")
         config.num_hidden_layers = self.layer  # the layers above are never loaded
         device = choose_device(self.device)  # This small network is never spread over several GPUs.
         return tokenizer, load_network(self.checkpoint, "AutoModel", device, "float32", config=config)

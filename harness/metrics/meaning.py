@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import cycle, islice
 from math import comb
@@ -59,16 +59,6 @@ VAGUE = (
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What was measured of one reading of an output."""
-
-    signs: Mapping[str, float]
-    """By their names in WEIGHTS."""
-    reference: Phrase
-    was_cut: bool
-
-
-@dataclass(frozen=True)
 class _Verdict:
     """The figures of one output. The defaults are those of a blank."""
 
@@ -78,6 +68,8 @@ class _Verdict:
     """The reference that the output was compared with."""
     is_word_list: bool = False
     was_cut: bool = False
+    signs: Mapping[str, float] = field(default_factory=dict)
+    """What was measured, by the names in WEIGHTS."""
 
     @property
     def meaning(self) -> float:
@@ -111,7 +103,7 @@ class Meaning(Scorer):
         require("local", MEANING)
         device = options.get("device", str)
         self._nli = nli_network(options.get("meaning.nli", str, NLI), device)
-        self._relations = Relations(embedding_network(options.get("meaning.embedder", str, EMBEDDER), device))
+        self._embedder = embedding_network(options.get("meaning.embedder", str, EMBEDDER), device)
         self._lists = WordLists(device)
 
     def applies_to(self, item: Item) -> bool:
@@ -121,7 +113,7 @@ class Meaning(Scorer):
     def signature(self) -> str:
         remedy = "A judge that knows the language can score the answers, through --judge MODEL"
         require_english(MEANING, self.dataset.language, remedy)
-        models = f"nli:{self._nli.label}|embedder:{self._relations.network.label}|order:{self._lists.network.label}"
+        models = f"nli:{self._nli.label}|embedder:{self._embedder.label}|order:{self._lists.network.label}"
         return f"v{_VERSION}|{models}|foils:{digest([item.id for item in foil_items()], length=8)}"
 
     def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
@@ -158,14 +150,18 @@ class Meaning(Scorer):
             if phrase.text in lists:
                 verdict = _Verdict(is_word_list=True)
             else:
-                verdict = min([_weigh(next(evidence)) for _ in phrase.readings], key=lambda each: each.meaning)
+                verdict = min([next(evidence) for _ in phrase.readings], key=lambda each: each.meaning)
             found[phrase.item.id, phrase.written] = replace(verdict, specificity=0.0) if phrase.is_empty else verdict
         return {item.id: [found.get((item.id, text), _Verdict()) for text in texts] for item, texts in outputs}
 
-    def evidence(self, phrases: Sequence[Phrase]) -> list[Evidence]:
+    def evidence(self, phrases: Sequence[Phrase]) -> list[_Verdict]:
+        """What the models make of each phrase."""
+        from scipy.special import expit
+
         if not phrases:
             return []
-        wordings = {key: Wording(item) for key, item in {phrase.item.id: phrase.item for phrase in phrases}.items()}
+        items = list({phrase.item.id: phrase.item for phrase in phrases}.values())
+        wordings = {item.id: Wording(item) for item in items}
         nearest = [wordings[phrase.item.id].nearest(phrase) for phrase in phrases]
         measured = self._nli.measure(
             [
@@ -174,9 +170,10 @@ class Meaning(Scorer):
                 for premise in (p.item.input, near.text)
             ]
         )
-        ours, theirs = (self._relations.network.embed([each.text for each in side]) for side in (phrases, nearest))
-        stock, vague = (self._relations.nearness(phrases, examples) for examples in (STOCK, VAGUE))
-        beaten, found = self._relations.foils_beaten(phrases), []
+        ours, theirs = (self._embedder.embed([each.text for each in side]) for side in (phrases, nearest))
+        relations = self._embedder.embed([phrase.relation for phrase in phrases])
+        stock, vague = ((relations @ self._embedder.embed(examples).T).max(axis=1) for examples in (STOCK, VAGUE))
+        beaten, found = self._foils_beaten(phrases, relations, self._relations_of(items)), []
         for at, phrase in enumerate(phrases):
             wording, by_compound, by_reference = wordings[phrase.item.id], measured[2 * at], measured[2 * at + 1]
             signs = {
@@ -190,17 +187,32 @@ class Meaning(Scorer):
                 "turned_round": wording.is_turned_round(phrase),
                 "repeats": phrase.repeats_compound,
             }
-            found.append(Evidence(signs, nearest[at], by_reference.was_cut))
+            entailment, specificity = (
+                float(expit(sum(weight * signs[name] for name, weight in part.items()))) for part in WEIGHTS.values()
+            )
+            found.append(_Verdict(entailment, specificity, nearest[at], was_cut=by_reference.was_cut, signs=signs))
         return found
 
+    def _foils_beaten(self, phrases: Sequence[Phrase], vectors: Floats, own: Mapping[str, Floats]) -> list[float]:
+        """For each phrase, the share of foils whose references are less close to its relation than its own are."""
+        of_foils = [(match_key(foil.input), _closeness(vectors, self._foils[foil.id])) for foil in foil_items()]
+        shares = []
+        for at, phrase in enumerate(phrases):
+            ours, own_key = _closeness(vectors[at : at + 1], own[phrase.item.id])[0], match_key(phrase.item.input)
+            theirs = [closeness[at, : len(ours)] for key, closeness in of_foils if key != own_key]
+            shares.append(float(np.mean([ours[len(each) - 1] - each[-1] > _TIE for each in theirs])))
+        return shares
 
-def _weigh(evidence: Evidence) -> _Verdict:
-    from scipy.special import expit
+    @cached_property
+    def _foils(self) -> dict[str, Floats]:
+        return self._relations_of(foil_items())
 
-    entailment, specificity = (
-        float(expit(sum(weight * evidence.signs[name] for name, weight in part.items()))) for part in WEIGHTS.values()
-    )
-    return _Verdict(entailment, specificity, evidence.reference, was_cut=evidence.was_cut)
+    def _relations_of(self, items: Sequence[Item]) -> dict[str, Floats]:
+        """By an item's id, the vectors of its references' distinct relations."""
+        relations = {i.id: sorted({Phrase(i, text).relation for text in i.references if text.strip()}) for i in items}
+        texts = sorted({text for each in relations.values() for text in each})
+        vector_of = dict(zip(texts, self._embedder.embed(texts), strict=True))
+        return {key: np.array([vector_of[text] for text in each]) for key, each in relations.items()}
 
 
 # Entailment: given a compound, or what a person said it means, is a paraphrase true or false?
@@ -275,41 +287,6 @@ def _chances_of_being_best(count: int) -> Floats:
     """How likely the reference of each rank (rows) is to be the best of 1, 2, ... that are drawn (columns)."""
     draws = range(1, min(count, _DRAWN) + 1)
     return np.array([[comb(count - 1 - rank, k - 1) / comb(count, k) for k in draws] for rank in range(count)])
-
-
-class Relations:
-    """Compares texts by their vectors."""
-
-    def __init__(self, network: MeasuringNetwork) -> None:
-        self.network = network
-
-    def nearness(self, phrases: Sequence[Phrase], examples: Sequence[str]) -> Floats:
-        """For each phrase, the best cosine between its relation and one of the examples."""
-        cosines = self.network.embed([phrase.relation for phrase in phrases]) @ self.network.embed(examples).T
-        return np.asarray(cosines.max(axis=1))
-
-    def foils_beaten(self, phrases: Sequence[Phrase]) -> list[float]:
-        """For each phrase, the share of foils whose references are less close to its relation than its own are."""
-        items = list({phrase.item.id: phrase.item for phrase in phrases}.values())
-        own = dict(zip((item.id for item in items), self._references(items), strict=True))
-        vectors = self.network.embed([phrase.relation for phrase in phrases])
-        of_foils, shares = [(key, _closeness(vectors, references)) for key, references in self._foils], []
-        for at, phrase in enumerate(phrases):
-            ours, own_key = _closeness(vectors[at : at + 1], own[phrase.item.id])[0], match_key(phrase.item.input)
-            theirs = [closeness[at, : len(ours)] for key, closeness in of_foils if key != own_key]
-            shares.append(float(np.mean([ours[len(each) - 1] - each[-1] > _TIE for each in theirs])))
-        return shares
-
-    @cached_property
-    def _foils(self) -> list[tuple[str, Floats]]:
-        return list(zip((match_key(item.input) for item in foil_items()), self._references(foil_items()), strict=True))
-
-    def _references(self, items: Sequence[Item]) -> list[Floats]:
-        """For each item, the vectors of its distinct relations."""
-        relations = [sorted({Phrase(item, t).relation for t in item.references if t.strip()}) for item in items]
-        texts = sorted({text for each in relations for text in each})
-        vector_of = dict(zip(texts, self.network.embed(texts), strict=True))
-        return [np.array([vector_of[text] for text in each]) for each in relations]
 
 
 class Wording:

@@ -11,7 +11,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
 from types import SimpleNamespace
@@ -85,8 +84,8 @@ class Meteor(Metric):
                 single_meteor_score(*map(rouge_l.words, (reference, output)), stemmer=neither, wordnet=neither)
             )
         tokens = [word_tokenize(self._spaced(text), preserve_line=True) for text in (reference, output)]
-        installed = _installed_wordnet()
-        return float(single_meteor_score(*tokens, wordnet=_shipped_wordnet() if installed is None else installed))
+        thesaurus = _installed_wordnet() or SimpleNamespace(synsets=_shipped_synsets)
+        return float(single_meteor_score(*tokens, wordnet=thesaurus))
 
     def matrices(self, groups: Sequence[Group]) -> Iterator[Floats]:
         if self.language not in TRANSLATED:
@@ -122,28 +121,34 @@ def _synonyms(stem: str) -> frozenset[str]:
     return frozenset(wordnet.synonyms(stem) | {stem})
 
 
-@dataclass(frozen=True)
 class _References:
-    lengths: Any
-    dtype: Any
-    of_word: dict[str, Any]
-    """For each reference, the word's positions in it as bits."""
-    of_stem: dict[str, Any]
+    """Where each word and each stem stands in an item's references, as bits."""
+
+    def __init__(self, texts: tuple[str, ...]) -> None:
+        references = list(map(_words, texts))
+        self.lengths = np.array(list(map(len, references)))
+        self.dtype: Any = np.int64 if self.lengths.max() < 63 else object  # Python's integers have no limit
+        places: dict[str, list[int]] = defaultdict(lambda: [0] * len(references))
+        for column, words in enumerate(references):
+            for bit, word in enumerate(reversed(words)):
+                places[word][column] |= 1 << bit
+        self._of_word = dict(zip(places, np.array(list(places.values()), dtype=self.dtype), strict=True))
+        self._of_stem: dict[str, Any] = {}
+        for word, masks in self._of_word.items():
+            self._of_stem[_stem(word)] = self._of_stem.get(_stem(word), 0) | masks
+
+    def fitting(self, vocabulary: dict[str, int]) -> list[Any]:
+        """For each stage, an array [output word, reference] of the positions that the word may take."""
+        exact, stemmed, related = np.zeros((3, len(vocabulary) + 1, len(self.lengths)), dtype=self.dtype)
+        for word, row in vocabulary.items():
+            exact[row] = self._of_word.get(word, 0)
+            stemmed[row] = self._of_stem.get(_stem(word), 0)
+            for stem in _synonyms(_stem(word)) & self._of_stem.keys():
+                related[row] |= self._of_stem[stem]
+        return [exact, stemmed, related]
 
 
-@lru_cache(maxsize=256)  # The runs of a sweep meet the same references again and again.
-def _indexed(texts: tuple[str, ...]) -> _References:
-    references = list(map(_words, texts))
-    dtype: Any = np.int64 if max(map(len, references)) < 63 else object  # Python's integers have no limit
-    places: dict[str, list[int]] = defaultdict(lambda: [0] * len(references))
-    for column, words in enumerate(references):
-        for bit, word in enumerate(reversed(words)):
-            places[word][column] |= 1 << bit
-    of_word = dict(zip(places, np.array(list(places.values()), dtype=dtype), strict=True))
-    of_stem: dict[str, Any] = {}
-    for word, masks in of_word.items():
-        of_stem[_stem(word)] = of_stem.get(_stem(word), 0) | masks
-    return _References(np.array(list(map(len, references))), dtype, of_word, of_stem)
+_indexed = lru_cache(maxsize=256)(_References)  # The runs of a sweep meet the same references again and again.
 
 
 def _matrix(outputs: list[list[str]], references: _References) -> Floats:
@@ -151,11 +156,10 @@ def _matrix(outputs: list[list[str]], references: _References) -> Floats:
     ids = np.zeros((max(map(len, outputs)), len(outputs)), dtype=np.intp)  # 0 pads, and fits nothing
     for column, words in enumerate(outputs):
         ids[: len(words), column] = [vocabulary[word] for word in words]
-    stages = _fitting_positions(vocabulary, references)
 
     taken = np.zeros((len(ids), len(outputs), len(references.lengths)), dtype=references.dtype)
     free = np.full(taken.shape[1:], -1, dtype=taken.dtype)
-    for fits in stages:
+    for fits in references.fitting(vocabulary):
         for position in reversed(np.flatnonzero(fits.any(axis=1)[ids].any(axis=1)).tolist()):  # Others match nothing.
             candidates = fits[ids[position]] & free
             candidates[taken[position] != 0] = 0
@@ -173,18 +177,6 @@ def _matrix(outputs: list[list[str]], references: _References) -> Floats:
         return np.where(matches > 0, (1 - GAMMA * (chunks / matches) ** BETA) * mean, 0.0)
 
 
-def _fitting_positions(vocabulary: dict[str, int], references: _References) -> list[Any]:
-    """For each stage, an array [output word, reference] of the positions that the word may take."""
-    of_word, of_stem = references.of_word, references.of_stem
-    exact, stemmed, related = np.zeros((3, len(vocabulary) + 1, len(references.lengths)), dtype=references.dtype)
-    for word, row in vocabulary.items():
-        exact[row] = of_word.get(word, 0)
-        stemmed[row] = of_stem.get(_stem(word), 0)
-        for stem in _synonyms(_stem(word)) & of_stem.keys():
-            related[row] |= of_stem[stem]
-    return [exact, stemmed, related]
-
-
 @cache
 def _installed_wordnet() -> Any:
     """nltk's own WordNet 3.0, or None if it is not installed."""
@@ -196,11 +188,7 @@ def _installed_wordnet() -> Any:
     return None
 
 
-def _shipped_wordnet() -> Any:
+def _shipped_synsets(word: str) -> list[Any]:
     """The shipped table behind nltk's interface."""
-
-    def synsets(word: str) -> list[Any]:
-        lemmas = [SimpleNamespace(name=lambda name=name: name) for name in wordnet.synonyms(word)]
-        return [SimpleNamespace(lemmas=lambda: lemmas)]
-
-    return SimpleNamespace(synsets=synsets)
+    lemmas = [SimpleNamespace(name=lambda name=name: name) for name in wordnet.synonyms(word)]
+    return [SimpleNamespace(lemmas=lambda: lemmas)]

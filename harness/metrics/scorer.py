@@ -14,7 +14,6 @@ import numpy as np
 
 from harness.core.errors import HarnessError, InputError, UndefinedScoreError
 from harness.core.interfaces import Group, Metric
-from harness.core.languages import require_english
 from harness.core.options import Options
 from harness.core.plugins import blamed_on
 from harness.core.progress import tracked
@@ -215,9 +214,11 @@ class MetricScorer(Scorer):
         return [value / 100 for value, _ in self.score_run([(item, outputs)])[self.name].matches[item.id]]
 
     def signatures(self, outputs: Outputs) -> dict[str, str]:
-        if remedy := self.metric.unless_english:
-            require_english(self.name, self.metric.language, remedy)
-        return pair_signatures(self.metric)
+        stem = Signature.parse(self.signature)
+        if self.lower_is_better:
+            stem = stem.plus("lower-is-better")
+        coverage = {f"{self.name}_coverage": str(stem.plus("agg:coverage"))} if self.metric.coverage else {}
+        return {self.name: str(stem.plus("agg:best")), **coverage}
 
     def score_run(self, outputs: Outputs) -> dict[str, Score]:
         """Best match (Coil & Shwartz 2023) and its mirror image, coverage. A blank scores worst."""
@@ -240,22 +241,13 @@ class MetricScorer(Scorer):
             coverage[item.id] = exact_mean((grid.max(axis=0) * sign).tolist())
             matches[item.id] = list(zip(of_outputs, grid.argmax(axis=1).tolist(), strict=True))
         scores = {}
-        for name, signature in pair_signatures(metric).items():
+        for name, signature in self.signatures(outputs).items():
             if name == metric.name:
                 score = mean_score(matches, signature)
             else:
                 score = replace(make_score(coverage, signature), coverage_of=metric.name)
             scores[name] = replace(score, lower_is_better=metric.lower_is_better)
         return scores
-
-
-def pair_signatures(metric: Metric) -> dict[str, str]:
-    """The names and signatures of the two scores that a metric gives."""
-    stem = Signature.parse(metric.signature)
-    if metric.lower_is_better:
-        stem = stem.plus("lower-is-better")
-    coverage = {f"{metric.name}_coverage": str(stem.plus("agg:coverage"))} if metric.coverage else {}
-    return {metric.name: str(stem.plus("agg:best")), **coverage}
 
 
 @dataclass(frozen=True)
@@ -268,8 +260,7 @@ class Verification:
     caveat: str = ""
 
     def to_json(self) -> dict[str, Any]:
-        figures = {"pairs": self.pairs, "max_difference": self.max_difference, "tolerance": self.tolerance}
-        return {**figures, "caveat": self.caveat} if self.caveat else figures
+        return {name: value for name, value in vars(self).items() if value != ""}
 
 
 def verify(metric: Metric, outputs: Outputs) -> Verification:

@@ -1,8 +1,8 @@
 """The two scores of SemEval-2013 Task 4. The organisers' program was not found, so both follow their paper."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
 from math import fsum
@@ -40,19 +40,34 @@ class SemEvalScorer(Scorer):
 
     @property
     def signature(self) -> str:
-        settings = f"drop:{','.join(DETERMINERS)}|r:{_RANK_OF_HALF_WEIGHT}|ranks:{self._ranks.source}"
+        settings = f"drop:{','.join(DETERMINERS)}|r:{_RANK_OF_HALF_WEIGHT}|ranks:{self._source}"
         return f"{self.name}|after-the-paper|{settings}"
 
     def prepare(self, dataset: Dataset) -> None:
+        """Rank each item's references, by the data's counts or else by their repeats."""
         require_english(self.name, dataset.language, "Leave it out of --metrics")
-        self._ranks = rank_references(dataset, self.name)
-        if self._ranks.source == REPEATS:
+        items = [item for item in dataset.items if item.references]
+        need = f"{self.name} needs the frequency of each reference"
+        if any(item.frequencies is None for item in items):
+            raise InputError(f"{need}, and the workspace does not keep the frequencies of {dataset.name}")
+        if any(item.frequencies for item in items):
+            self._ranks = {item.id: _ranked(_counted(item, f"{need}, but in {dataset.name}")) for item in items}
+            # Counts are no part of an item's id, so the signature has a hash of the ranks that they give.
+            self._source = f"counts@{digest(sorted(self._ranks.items()), length=8)}"
+        elif any(map(_has_repeats, items)):
+            self._ranks = {item.id: _ranked(Counter(item.references).items()) for item in items}
+            self._source = REPEATS
             log.warning(
-                "%s has no column `count`, so %s ranks the references by how often they are repeated. "
-                "That is right only if each repeat is another person's answer",
-                dataset.name,
-                self.name,
+                f"{dataset.name} has no column `count`, so {self.name} ranks the references by how often they are "
+                "repeated. That is right only if each repeat is another person's answer"
             )
+        elif items:
+            raise InputError(
+                f"{need}, but {dataset.name} has no column `count`, and none of its references is repeated. "
+                "Add that column, or use --data semeval2013"
+            )
+        else:
+            self._ranks, self._source = {}, "none"
 
     def applies_to(self, item: Item) -> bool:
         return bool(item.references)
@@ -60,16 +75,15 @@ class SemEvalScorer(Scorer):
     def _grid(self, item: Item, texts: Sequence[str]) -> list[list[float]]:
         """A row for each text, with a value for each reference. The references are in the order of their ranks."""
         references = [
-            (phrase(text), _RANK_OF_HALF_WEIGHT / (_RANK_OF_HALF_WEIGHT + rank))
-            for rank, text in self._ranks.by_item[item.id]
+            (phrase(text), _RANK_OF_HALF_WEIGHT / (_RANK_OF_HALF_WEIGHT + rank)) for rank, text in self._ranks[item.id]
         ]
         phrases = [phrase(text) for text in texts]
         rows = {own: [overlap(own, other) * weight for other, weight in references] for own in set(phrases)}
         return [rows[own] for own in phrases]
 
     def _with_counts(self, score: Score, outputs: Outputs) -> dict[str, Score]:
-        if self._ranks.source == REPEATS:
-            score = replace(score, counts={"without_repeats": sum(not has_repeats(item) for item, _ in outputs)})
+        if self._source == REPEATS:
+            score = replace(score, counts={"without_repeats": sum(not _has_repeats(item) for item, _ in outputs)})
         return {self.name: score}
 
 
@@ -93,7 +107,7 @@ class NonIsomorphic(SemEvalScorer):
     def score_run(self, outputs: Outputs) -> dict[str, Score]:
         matches: dict[str, list[Match]] = {}
         for item, texts in tracked(self.name, outputs, "item"):
-            positions = [item.references.index(text) for _, text in self._ranks.by_item[item.id]]
+            positions = [item.references.index(text) for _, text in self._ranks[item.id]]
             matches[item.id] = [(100 * max(row), positions[row.index(max(row))]) for row in self._grid(item, texts)]
         return self._with_counts(mean_score(matches, self.signatures(outputs)[self.name]), outputs)
 
@@ -114,7 +128,7 @@ class Isomorphic(SemEvalScorer):
     )
 
     def score(self, item: Item, outputs: Sequence[str]) -> Sequence[float]:
-        unused, values = list(range(len(self._ranks.by_item[item.id]))), []
+        unused, values = list(range(len(self._ranks[item.id]))), []
         for row in self._grid(item, outputs):
             best = max(unused, key=row.__getitem__, default=None)
             values.append(0.0 if best is None else row[best])
@@ -129,42 +143,12 @@ class Isomorphic(SemEvalScorer):
     def score_run(self, outputs: Outputs) -> dict[str, Score]:
         per_item = {}
         for item, texts in tracked(self.name, outputs, "item"):
-            mean_length = (len(texts) + len(self._ranks.by_item[item.id])) / 2
+            mean_length = (len(texts) + len(self._ranks[item.id])) / 2
             per_item[item.id] = 100 * fsum(self.score(item, texts)) / mean_length
         return self._with_counts(make_score(per_item, self.signatures(outputs)[self.name]), outputs)
 
 
-# Each reference's rank by frequency, from the data's counts or from its repeated references.
-
-
-@dataclass(frozen=True)
-class Ranks:
-    by_item: Mapping[str, Sequence[tuple[int, str]]]
-    """For each item's id, the rank and the text of its references. They are sorted, so the file's order is lost."""
-    source: str
-    """What the ranks come from. Counts are no part of an item's id, so this has a hash of the ranks that they give."""
-
-
-def rank_references(dataset: Dataset, metric: str) -> Ranks:
-    """Data that says nothing on frequencies is refused. `metric` is the name to use in that message."""
-    items = [item for item in dataset.items if item.references]
-    need = f"{metric} needs the frequency of each reference"
-    if not items:
-        return Ranks({}, "none")
-    if any(item.frequencies is None for item in items):
-        raise InputError(f"{need}, and the workspace does not keep the frequencies of {dataset.name}")
-    if any(item.frequencies for item in items):
-        by_item = {item.id: _ranked(_counted(item, f"{need}, but in {dataset.name}")) for item in items}
-        return Ranks(by_item, f"counts@{digest(sorted(by_item.items()), length=8)}")
-    if not any(map(has_repeats, items)):
-        raise InputError(
-            f"{need}, but {dataset.name} has no column `count`, and none of its references is repeated. "
-            "Add that column, or use --data semeval2013"
-        )
-    return Ranks({item.id: _ranked(Counter(item.references).items()) for item in items}, REPEATS)
-
-
-def has_repeats(item: Item) -> bool:
+def _has_repeats(item: Item) -> bool:
     return len(set(item.references)) < len(item.references)
 
 
@@ -178,9 +162,8 @@ def _counted(item: Item, problem: str) -> list[tuple[str, int]]:
     return list(zip(item.references, counts, strict=True))
 
 
-def _ranked(counted: Iterable[tuple[str, int]]) -> list[tuple[int, str]]:
-    """Equal counts share a rank and no rank is skipped, so the counts 5, 5, 2, 1 have the ranks 0, 0, 1, 2."""
-    pairs = list(counted)
+def _ranked(pairs: Collection[tuple[str, int]]) -> list[tuple[int, str]]:
+    """Each text with its rank, sorted so that the file's order is lost. The counts 5, 5, 2, 1 rank 0, 0, 1, 2."""
     rank_of = {count: rank for rank, count in enumerate(sorted({count for _, count in pairs}, reverse=True))}
     return sorted((rank_of[count], text) for text, count in pairs)
 

@@ -6,9 +6,9 @@ Stored runs name these readers, so what they return must never change.
 import re
 from collections.abc import Sequence
 from string import ascii_uppercase
-from typing import NamedTuple
 
 from harness.core.text import match_key
+from harness.reading.reasoning import FoundAnswer
 
 _THOUGHT = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL)
 _ANSWER_LABEL = re.compile(r"\A\s*A[:：]")
@@ -20,13 +20,7 @@ _LETTER = re.compile(
 _VERDICT = re.compile(r"\W*(?:answer\W+)?(yes|no)\b(?!\W*(?:or|/)\W*(?:yes|no)\b)", re.IGNORECASE)
 
 
-class PlainAnswer(NamedTuple):
-    text: str
-    ended: bool
-    """Whether the reply went on past the answer, so that a token limit cannot have cut the answer short."""
-
-
-def first_line(raw: str) -> PlainAnswer:
+def first_line(raw: str) -> FoundAnswer:
     """The first line that holds an answer. Lead-in lines, which end in a colon, are passed over."""
     body, next_question_began = _own_turn(raw)
     lead_in = ""
@@ -35,14 +29,14 @@ def first_line(raw: str) -> PlainAnswer:
         if text.endswith((":", "：")):
             lead_in = lead_in or text
         elif text:
-            return PlainAnswer(text, next_question_began or line.splitlines()[0] != line)
-    return PlainAnswer(lead_in, next_question_began)
+            return FoundAnswer(text, next_question_began or line.splitlines()[0] != line)
+    return FoundAnswer(lead_in, next_question_began)
 
 
-def all_lines(raw: str) -> PlainAnswer:
+def all_lines(raw: str) -> FoundAnswer:
     """Every line of the answer, joined by spaces."""
     body, next_question_began = _own_turn(raw)
-    return PlainAnswer(_unlabelled(body), next_question_began)
+    return FoundAnswer(_unlabelled(body), next_question_began)
 
 
 def _own_turn(raw: str) -> tuple[str, bool]:

@@ -4,7 +4,7 @@ A stored run names its reader, so another way of reading needs a new name. Where
 texts, they make a run with the next reading number.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.core.errors import HarnessError, InputError
@@ -18,9 +18,11 @@ from harness.reading.letters import find_choice
 from harness.reading.lists import entries_of
 from harness.reading.numbers import find_number
 from harness.reading.paraphrases import find_paraphrase, is_too_long, subject_of
-from harness.reading.reasoning import REFUSED, FoundAnswer, separate, without_thoughts
+from harness.reading.reasoning import REFUSED, FoundAnswer, Said, separate, without_thoughts
 from harness.reading.verdicts import UNCLEAR, find_verdict
 
+_WHOLE_READER = "whole"
+READERS = (DEFAULT_READER, FIRST_READER, _WHOLE_READER, NUMBER_READER)
 VERDICT_READERS = (DEFAULT_READER, FIRST_READER)
 
 
@@ -39,7 +41,7 @@ class Reader:
     """The number of entries to take from a reply that is a list. It is 0 if a reply is one answer."""
 
     def __post_init__(self) -> None:
-        if taken := sorted(READERS.keys() & self.task.readers.keys()):
+        if taken := sorted(self.task.readers.keys() & READERS):
             raise InputError(f"{self.task.name}: its reader needs another name, since {taken[0]!r} is taken")
         if self.name not in (known := [*READERS, *self.task.readers]):
             given = f"{self.task.name}: reader = " if self.name == self.task.reader else "--set reader="
@@ -47,14 +49,7 @@ class Reader:
 
     def read(self, reply: Reply, item: Item, choices: Sequence[str] = (), *, by_likelihood: bool = False) -> Reading:
         """In multiple choice, the text is the option that the reply picks. A reply that picks none is empty."""
-        if reply.finish == "refusal":
-            found = REFUSED
-        elif by_likelihood and self.name != NUMBER_READER:  # The reply is the option itself.
-            found = FoundAnswer(lines.chosen(reply.text, choices))
-        elif self.name in READERS:
-            found = READERS[self.name](self.task, reply, item, choices)
-        else:
-            found = self._by_the_task(reply, item)
+        found = REFUSED if reply.finish == "refusal" else self._find(reply, item, choices, by_likelihood)
         if found.refused:
             return Reading("", "refused")
         if reply.finish == "length" and not found.ended:
@@ -77,8 +72,28 @@ class Reader:
         found = [replace(each, suspect=each.suspect or (doubt if self.answers > 1 else "") or None) for each in found]
         return found + [lacking] * (self.answers - len(found))
 
-    def _by_the_task(self, reply: Reply, item: Item) -> FoundAnswer:
-        said = separate(reply.text, item.input)
+    def _find(self, reply: Reply, item: Item, choices: Sequence[str], by_likelihood: bool) -> FoundAnswer:
+        task, raw = self.task, reply.text
+        if by_likelihood and self.name != NUMBER_READER:  # The reply is the option itself.
+            return FoundAnswer(lines.chosen(raw, choices))
+        if self.name in (FIRST_READER, _WHOLE_READER):
+            if self.name == FIRST_READER:  # `clean` takes the first answer line, unless the task overrides it.
+                found = FoundAnswer(task.clean(raw), task.one_line and lines.first_line(raw).ended)
+            else:
+                found = lines.all_lines(raw)
+            return replace(found, text=lines.chosen(found.text, choices)) if choices else found
+        said, cut = separate(raw, item.input), reply.finish == "length"
+        if self.name == NUMBER_READER:
+            return find_number(said, item.input, task.scale, cut=cut)
+        if self.name != DEFAULT_READER:
+            return self._by_the_task(said, item)
+        if choices:
+            return find_choice(said, choices, cut=cut)
+        if not task.one_line:
+            return FoundAnswer(without_thoughts(raw).strip(), ended=False)
+        return find_paraphrase(said, subject_of(item.input), cut=cut) if task.paraphrases else find_exact(said, cut=cut)
+
+    def _by_the_task(self, said: Said, item: Item) -> FoundAnswer:
         with blamed_on(f"the reader {self.name}", item.input):
             text = self.task.readers[self.name](said.text.strip(), item)
         if not isinstance(text, str):
@@ -111,37 +126,3 @@ def read_verdict(reply: Reply, reader: str = DEFAULT_READER) -> str:
     if reader == FIRST_READER:
         return lines.opening_verdict(reply.text) or UNCLEAR
     return find_verdict(separate(reply.text), cut=reply.finish == "length")
-
-
-def _answer(task: Task, reply: Reply, item: Item, choices: Sequence[str]) -> FoundAnswer:
-    said, cut = separate(reply.text, item.input), reply.finish == "length"
-    if choices:
-        return find_choice(said, choices, cut=cut)
-    if not task.one_line:
-        return FoundAnswer(without_thoughts(reply.text).strip(), ended=False)
-    return find_paraphrase(said, subject_of(item.input), cut=cut) if task.paraphrases else find_exact(said, cut=cut)
-
-
-def _first_line(task: Task, reply: Reply, _item: Item, choices: Sequence[str]) -> FoundAnswer:
-    """The task's own `clean`, which takes the first answer line unless the task overrides it."""
-    text = task.clean(reply.text)
-    return FoundAnswer(
-        lines.chosen(text, choices) if choices else text, task.one_line and lines.first_line(reply.text).ended
-    )
-
-
-def _whole(_task: Task, reply: Reply, _item: Item, choices: Sequence[str]) -> FoundAnswer:
-    text, ended = lines.all_lines(reply.text)
-    return FoundAnswer(lines.chosen(text, choices) if choices else text, ended)
-
-
-def _number(task: Task, reply: Reply, item: Item, _choices: Sequence[str]) -> FoundAnswer:
-    return find_number(separate(reply.text, item.input), item.input, task.scale, cut=reply.finish == "length")
-
-
-READERS: dict[str, Callable[[Task, Reply, Item, Sequence[str]], FoundAnswer]] = {
-    DEFAULT_READER: _answer,
-    FIRST_READER: _first_line,
-    "whole": _whole,
-    NUMBER_READER: _number,
-}
