@@ -81,11 +81,9 @@ class JudgeEstimate:
 class Judge(ABC):
     name: str
 
-    def check(self, store: Workspace) -> None:  # noqa: B027
-        """Raise if the judge plainly cannot be asked, as when a key is missing."""
-
-    def check_items(self, dataset: Dataset) -> None:  # noqa: B027
-        """Raise if the judge's prompt needs a column that an item lacks."""
+    def check(self, store: Workspace | None, dataset: Dataset) -> None:
+        """Raise if the judge cannot read the data. With a store, also raise if it plainly cannot be asked."""
+        self.signature(dataset.language)
 
     @abstractmethod
     def signature(self, language: str) -> str:
@@ -122,13 +120,9 @@ class Panel(Judge):
         }
         self.name = f"panel of {' + '.join(sorted(member.name for member in members))}"
 
-    def check(self, store: Workspace) -> None:
+    def check(self, store: Workspace | None, dataset: Dataset) -> None:
         for member in self.members.values():
-            member.check(store)
-
-    def check_items(self, dataset: Dataset) -> None:
-        for member in self.members.values():
-            member.check_items(dataset)
+            member.check(store, dataset)
 
     def signature(self, language: str) -> str:
         signatures = sorted(member.signature(language) for member in self.members.values())

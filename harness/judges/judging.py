@@ -76,10 +76,7 @@ class Judging:
 
     def check(self, store: Workspace | None, dataset: Dataset) -> None:
         with naming_the_judges_settings():
-            self.judge.signature(dataset.language)
-            self.judge.check_items(dataset)
-            if store:
-                self.judge.check(store)
+            self.judge.check(store, dataset)
 
     def add_verdicts(self, store: Workspace, result: Result, concurrency: int | None) -> Result:
         with naming_the_judges_settings():

@@ -1,7 +1,6 @@
 """`--judge local`: a screen that needs no key. docs/judges.md explains and measures it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.core.extras import require
@@ -28,7 +27,6 @@ _RELATES = (
     'Does this definition say how the {head} is related to "{modifier}"? Answer yes or no.'
 )
 _ANOTHER_JUDGE = "Name a model that knows the language, as in --judge hf:Qwen/Qwen2.5-7B-Instruct"
-_TEMPLATE = "{head} of {modifier}"
 _FOILS = (("kitchen", "table"), ("glass", "harbour"), ("winter", "engine"))
 # These three are in log-odds. They were set on the dev half of li2022, and on the contrast set.
 _WEIGHT_OF_RELATES, _THRESHOLD, _LEAST_LEAD = 0.5, 0.8, 0.25
@@ -39,27 +37,6 @@ def judge_note(signature: str) -> str:
     if _NAME not in signature:
         return ""
     return "The local judge is a screen, and no stand-in for people. `harness validate --judge local` measures it."
-
-
-@dataclass(frozen=True)
-class _Claim:
-    """A definition of a compound, as the model is asked about it."""
-
-    modifier: str
-    head: str
-    text: str
-    compound: str
-
-    @classmethod
-    def of(cls, phrase: Phrase) -> "_Claim":
-        return cls(*nouns_of(phrase.item), phrase.text, phrase.item.input)
-
-    @property
-    def template(self) -> "_Claim":
-        return replace(self, text=_TEMPLATE.format(modifier=self.modifier, head=self.head))
-
-    def asked(self, question: str, context: str = "") -> tuple[str]:
-        return ((context and f"Context: {context}\n") + question.format_map(vars(self)),)
 
 
 class LocalJudge(Judge):
@@ -100,12 +77,7 @@ class LocalJudge(Judge):
         """How likely people are to accept each phrase. None if the model could not read all of it."""
         from scipy.special import expit  # It is slow to import, and the report loads this file too.
 
-        asked = [
-            _Claim.of(phrase).asked(question, phrase.item.context)
-            for phrase in phrases
-            for question in (_SENSIBLE, _RELATES)
-        ]
-        found = self._network.measure(asked)
+        found = self._network.measure([_asked(each, phrase) for phrase in phrases for each in (_SENSIBLE, _RELATES)])
         return [
             None
             if sensible.was_cut or relates.was_cut
@@ -121,16 +93,26 @@ class LocalJudge(Judge):
         """
         lists = self._lists.among(phrases)
         groups = [[] if phrase.is_empty or phrase.text in lists else _with_foils(phrase) for phrase in phrases]
-        asked = [each for group in groups for claim in group for each in (claim, claim.template)]
-        measured = self._network.measure([claim.asked(_SENSIBLE) for claim in asked])
-        odds = {claim: each.values[0] for claim, each in zip(asked, measured, strict=True)}
-        gains = [[odds[claim] - odds[claim.template] for claim in group] for group in groups]
+        asked = [(each,) for group in groups for pair in group for each in pair]
+        odds = {text: each.values[0] for (text,), each in zip(asked, self._network.measure(asked), strict=True)}
+        gains = [[odds[own] - odds[template] for own, template in group] for group in groups]
         return [bool(gain) and gain[0] - exact_mean(gain[1:]) > _LEAST_LEAD for gain in gains]
 
 
-def _with_foils(phrase: Phrase) -> list[_Claim]:
-    """The phrase about its own compound, and then about each foil."""
-    return [_Claim.of(phrase), *(_Claim(*nouns, phrase.about(*nouns), " ".join(nouns)) for nouns in _FOILS)]
+def _asked(question: str, phrase: Phrase) -> tuple[str]:
+    item, (modifier, head) = phrase.item, nouns_of(phrase.item)
+    context = f"Context: {item.context}\n" if item.context else ""
+    return (context + question.format(compound=item.input, text=phrase.text, modifier=modifier, head=head),)
+
+
+def _with_foils(phrase: Phrase) -> list[list[str]]:
+    """For the phrase's own compound and then for each foil, the questions about the phrase and about the template."""
+    own = (phrase.item.input, phrase.text, nouns_of(phrase.item))
+    foils = [(" ".join(nouns), phrase.about(*nouns), nouns) for nouns in _FOILS]
+    return [
+        [_SENSIBLE.format(compound=compound, text=each) for each in (text, f"{head} of {modifier}")]
+        for compound, text, (modifier, head) in (own, *foils)
+    ]
 
 
 def _log_odds_of_yes(network: Any, tokenizer: Any, batch: dict[str, Any]) -> Any:

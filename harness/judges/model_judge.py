@@ -16,6 +16,7 @@ from harness.core.prompts import PLACEHOLDER, Example, Template
 from harness.core.records import CONTEXT, Dataset, Item, Prompt, Reply, Request, derive_seed, digest
 from harness.core.runs import DEFAULT_READER
 from harness.core.signatures import Signature
+from harness.core.text import counted
 from harness.judges.interface import Cases, Judge, JudgeEstimate, Verdicts, record
 from harness.models.asking import Asker, Attempts
 from harness.models.budget import Budget, Meter, own_price
@@ -91,7 +92,8 @@ class _Questioner:
         except ModelChangedError as error:
             raise HarnessError(f"{error}. To have the present model judge, add --set take={self._take + 1}") from error
         if errors := [each.error for each in asker.attempts if each.error]:
-            raise HarnessError(f"the judge failed {len(errors)} times ({errors[-1]}). Repeat the command to go on")
+            times = counted(len(errors), "time")
+            raise HarnessError(f"the judge failed {times} ({errors[-1]}). Repeat the command to go on")
         by_key = {each.planned.key: each for each in asker.attempts}
         ended = {key: by_key[request.key] for key, request in requests.items()}
         return ended, Tokens.of(asker.executor.bought), Cost.of(asker.replies.values(), self.meter.price)
@@ -123,12 +125,11 @@ class ModelJudge(_Questioner, Judge):
             for row in sorted(rows, key=lambda row: derive_seed(row.text("paraphrase")))
         ]
 
-    def check_items(self, dataset: Dataset) -> None:
-        for item in dataset.items:
-            self._in(dataset.language)[0].render(_with_text(item, ""), (), chat=False)
-
-    def check(self, store: Workspace) -> None:
-        if not Answers(store).has_any_from(self.model.identity):  # Stored verdicts need no key.
+    def check(self, store: Workspace | None, dataset: Dataset) -> None:
+        template, _ = self._in(dataset.language)
+        for item in dataset.items:  # The prompt may need a column that an item lacks.
+            template.render(_with_text(item, ""), (), chat=False)
+        if store and not Answers(store).has_any_from(self.model.identity):  # Stored verdicts need no key.
             self.model.check()
 
     def signature(self, language: str) -> str:

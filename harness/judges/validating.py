@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ from harness.metrics.phrases import Phrase, nouns_of
 from harness.metrics.registry import MetricChoice, listed
 from harness.metrics.rouge_l import words
 from harness.metrics.scorer import Scorer, prepare
-from harness.models.budget import MaxCost
+from harness.models.budget import Budget, MaxCost
 from harness.people.studies import unit_of
 from harness.reading.verdicts import UNCLEAR
 from harness.runs.result import Tokens
@@ -168,8 +169,7 @@ def validate(
         trial.try_scorer(loaded.scorer)
     if model_judge:
         with Workspace(workspace, create=True) as store, judging.naming_the_judges_settings():
-            session.budget.forecast = lambda: trial.estimate(model_judge, store)
-            trial.try_judge(model_judge, store, concurrency)
+            trial.try_judge(model_judge, store, session.budget, concurrency)
     return trial.result()
 
 
@@ -238,25 +238,21 @@ class _Trial:
             for name in cheated.keys() & scores.keys():
                 self._values[name].cheats[system] += cheated[name].per_item.values()
 
-    def estimate(self, judge: Judge, store: Workspace) -> Forecast:
-        parts = []
-        for group in self.groups:
-            cheats = self._cheats(group, _MOST_CHEATED_FOR_A_JUDGE, whole_split=False).values()
-            outputs = [output for written in (group.outputs, *cheats) for output in written]
-            parts.append(judge.estimate(store, Cases.of(outputs, group.dataset.language)).cost)
-        return Forecast.total(parts)
-
-    def try_judge(self, judge: Judge, store: Workspace, concurrency: int | None) -> None:
-        for group in self.groups:
-            cheats, language = self._cheats(group, _MOST_CHEATED_FOR_A_JUDGE, whole_split=False), group.dataset.language
-            own, of_cheats = group.outputs, [output for written in cheats.values() for output in written]
-            verdicts = judge.verdicts(store, Cases.of(own, language), concurrency)
+    def try_judge(self, judge: Judge, store: Workspace, budget: Budget, concurrency: int | None) -> None:
+        cheats = [self._cheats(group, _MOST_CHEATED_FOR_A_JUDGE, whole_split=False) for group in self.groups]
+        cases = [
+            [Cases.of(outputs, group.dataset.language) for outputs in (group.outputs, [*chain(*written.values())])]
+            for group, written in zip(self.groups, cheats, strict=True)
+        ]
+        budget.forecast = lambda: Forecast.total(judge.estimate(store, each).cost for each in chain(*cases))
+        for group, written, (labelled, of_cheats) in zip(self.groups, cheats, cases, strict=True):
+            verdicts = judge.verdicts(store, labelled, concurrency)
             judging.require_clear(verdicts, "the labelled paraphrases")
-            cheated = judge.verdicts(store, Cases.of(of_cheats, language), concurrency)
+            cheated = judge.verdicts(store, of_cheats, concurrency)
             self._bought += verdicts.bought + cheated.bought
-            self._note_verdicts(JUDGE, group, verdicts, cheats, cheated)
+            self._note_verdicts(JUDGE, group, verdicts, written, cheated)
             for name, member in verdicts.members.items():
-                self._note_verdicts(f"{JUDGE}:{name}", group, member, cheats, cheated.members[name])
+                self._note_verdicts(f"{JUDGE}:{name}", group, member, written, cheated.members[name])
 
     def _note_verdicts(
         self, name: str, group: Group, verdicts: Verdicts, cheats: Mapping[str, Outputs], cheated: Verdicts
@@ -350,9 +346,10 @@ def _cheating_outputs(items: Sequence[Item], language: str) -> dict[str, Outputs
 
     The last three copy from references, so they cover only the items that have some.
     """
-    systems: dict[str, Outputs] = {
-        name: [(item, [frames[language].format(**_nouns(item))]) for item in items] for name, frames in _FRAMES.items()
-    }
+    systems: dict[str, Outputs] = {}
+    nouns = [dict(zip(("modifier", "head"), nouns_of(item), strict=True)) for item in items]
+    for name, frames in _FRAMES.items():
+        systems[name] = [(item, [frames[language].format(**own)]) for item, own in zip(items, nouns, strict=True)]
     known = sorted((item for item in items if item.references), key=lambda item: derive_seed("cheat", item.input))
     if len(known) > 1:
         others = zip(known, [*known[1:], known[0]], strict=True)
@@ -362,11 +359,6 @@ def _cheating_outputs(items: Sequence[Item], language: str) -> dict[str, Outputs
     if known and language == "en":
         systems["topic_words"] = [(item, [_topic_words(item)]) for item in known]
     return systems
-
-
-def _nouns(item: Item) -> dict[str, str]:
-    modifier, head = nouns_of(item)
-    return {"modifier": modifier, "head": head}
 
 
 def _reference(item: Item) -> Phrase:

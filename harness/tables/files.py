@@ -117,11 +117,8 @@ def warn(warnings: list[str], *more: str) -> None:
 
 def check_lines(path: Path, data: bytes, *, headers: int = 0) -> None:
     """Check text that has a row on each line, below so many lines of headers."""
-    for start in _stretches_without(data, b"\n\r"):
-        raise too_long(_line_at(path, data, start))
-    for start in _stretches_without(data, b'"'):
-        if data[max(0, start - 2) : start] in (b',"', b';"'):  # A cell in quotation marks may span many lines.
-            raise too_long(_line_at(path, data, start))
+    _refuse_long_stretch(path, data, b"\n\r")
+    _refuse_long_stretch(path, data, b'"', after=(b',"', b';"'))  # A cell in quotation marks may span many lines.
     if max(data.count(b"\n"), data.count(b"\r")) >= MOST_ROWS:
         rows, inside_row = 0, False
         for block in _outside_quotes(data):
@@ -135,10 +132,9 @@ def check_lines(path: Path, data: bytes, *, headers: int = 0) -> None:
 
 def check_json(path: Path, data: bytes) -> None:
     """A whole array may stand on one line, so its strings and objects are measured, and its lines are not."""
-    is_array = re.match(rb"[^{]*\[", data[:1000])
-    for marks in (b'"',) if is_array else (b'"', b"\n\r"):
-        for start in _stretches_without(data, marks):
-            raise too_long(_line_at(path, data, start))
+    _refuse_long_stretch(path, data, b'"')
+    if not re.match(rb"[^{]*\[", data[:1000]):
+        _refuse_long_stretch(path, data, b"\n\r")
     if data.count(b"{") > MOST_ROWS:
         rows, last = 1, b""
         for block in _outside_quotes(data, escapes=True):
@@ -148,13 +144,15 @@ def check_json(path: Path, data: bytes) -> None:
                 raise too_many_rows(path)
 
 
-def _stretches_without(data: bytes, marks: bytes) -> Iterator[int]:
-    """Where each stretch starts that is longer than a row may be, and holds none of these bytes."""
+def _refuse_long_stretch(path: Path, data: bytes, marks: bytes, after: tuple[bytes, ...] = (b"",)) -> None:
+    """Refuse a stretch that is longer than a row may be, holds none of the `marks`, and follows one of `after`."""
     start = 0
     while len(data) - start > MOST_ROW_BYTES:
         end = start + MOST_ROW_BYTES + 1
-        if (last := max(data.rfind(mark, start, end) for mark in marks)) < 0:
-            yield start
+        last = max(data.rfind(mark, start, end) for mark in marks)
+        if last < 0 and data.endswith(after, 0, start):
+            line_ends = data.count(b"\n", 0, start) or data.count(b"\r", 0, start)
+            raise too_long(f"{path}, line {line_ends + 1}")
         start = end if last < 0 else last + 1
 
 
@@ -172,11 +170,6 @@ def _outside_quotes(data: bytes, *, escapes: bool = False) -> Iterator[bytes]:
         ends_quoted = quoted == (len(parts) % 2 == 1)
         yield b"x" * quoted + b"x".join(parts[quoted::2]) + b"x" * ends_quoted
         quoted, start = ends_quoted, end
-
-
-def _line_at(path: Path, data: bytes, offset: int) -> str:
-    ends = data.count(b"\n", 0, offset) or data.count(b"\r", 0, offset)
-    return f"{path}, line {ends + 1}"
 
 
 def too_large(path: Path, verb: str = "is larger than") -> InputError:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -35,30 +35,39 @@ class Header:
     """Whether a row may have more cells than there are names, as in a layout."""
 
 
-@dataclass(frozen=True)
 class _Start:
-    """The first filled rows of a grid, and the rest."""
+    """The first filled rows of a grid, among which its header is looked for."""
 
-    grid: Grid
-    rows: list[NumberedRow]
-    rest: Iterator[NumberedRow]
+    def __init__(self, grid: Grid) -> None:
+        self.grid, self._rest = grid, _filled_rows(grid)
+        self.rows: list[NumberedRow] = []
+        self.fault: InputError | None = None
+        try:
+            for row in islice(self._rest, 1 if grid.has_keys else HEADER_WITHIN + 1):
+                self.rows.append(row)
+        except InputError as error:  # The fault counts only if this is the right delimiter or sheet.
+            self.fault = error
+        self.uncommented = list(dropwhile(lambda row: str(row[1].get(0)).startswith(("# ", "```")), self.rows))
+
+    def followed(self, rows: list[NumberedRow]) -> Iterator[NumberedRow]:
+        """These last rows of the start, and then the rest of the grid."""
+        yield from rows
+        if self.fault:
+            raise self.fault
+        yield from self._rest
 
     def named(self, names: Sequence[str], *, ragged: bool = False) -> Header:
         """Comments above the first row are skipped, and so is a first row that holds these very names."""
-        rows, header = self.uncommented(), dict(enumerate(names))
+        rows = self.uncommented
         if rows and [column_name(cell) for cell in _filled(rows[0][1])] == [column_name(name) for name in names]:
             rows = rows[1:]
-        return Header(self.grid, header, chain(rows, self.rest), in_file=False, ragged=ragged)
-
-    def uncommented(self) -> list[NumberedRow]:
-        starts = (at for at, (_, cells) in enumerate(self.rows) if not str(cells.get(0)).startswith(("# ", "```")))
-        return self.rows[next(starts, len(self.rows)) :]
+        return Header(self.grid, dict(enumerate(names)), self.followed(rows), in_file=False, ragged=ragged)
 
 
 def find_header(
     path: Path, grids: Sequence[Grid], expect: Sequence[str], layouts: Sequence[Layout], options: ReadOptions
 ) -> Header:
-    starts = [_start(grid) for grid in grids]
+    starts = [_Start(grid) for grid in grids]
     wanted = wanted_names(expect, options)
     found = [(start, at) for start in starts if (at := _header_position(start, wanted)) is not None]
 
@@ -70,7 +79,7 @@ def find_header(
         if fitting:
             _require_one_sheet(path, [start for start, _ in fitting], options)
             start, layout = fitting[0]
-            last = max(at for _, cells in start.uncommented() for at in cells if is_filled(cells[at]))
+            last = max(at for _, cells in start.uncommented for at in cells if is_filled(cells[at]))
             return start.named([*layout, *(f"column {at + 1}" for at in range(len(layout), last + 1))], ragged=True)
     if not found:
         raise _no_header(path, starts, expect, options)
@@ -81,7 +90,7 @@ def find_header(
         return len(_filled(start.rows[at][1])) > 1, -at, len(start.rows[at][1])
 
     start, at = max(found, key=lambda each: merit(*each))
-    return Header(start.grid, start.rows[at][1], chain(start.rows[at + 1 :], start.rest))
+    return Header(start.grid, start.rows[at][1], start.followed(start.rows[at + 1 :]))
 
 
 def wanted_names(expect: Sequence[str], options: ReadOptions) -> Callable[[Any], bool]:
@@ -93,7 +102,7 @@ def wanted_names(expect: Sequence[str], options: ReadOptions) -> Callable[[Any],
 
 def given_header(grid: Grid, names: Sequence[str]) -> Header:
     """For a kind of file that never has a header."""
-    return _Start(grid, [], _filled_rows(grid)).named(names)
+    return Header(grid, dict(enumerate(names)), _filled_rows(grid), in_file=False)
 
 
 def column_name(cell: Any) -> str:
@@ -112,21 +121,6 @@ def unique_names(typed: Cells) -> dict[Any, str]:
         taken.add(name)
         names[position] = name
     return names
-
-
-def _start(grid: Grid) -> _Start:
-    rest, rows = _filled_rows(grid), []
-    try:
-        for row in islice(rest, 1 if grid.has_keys else HEADER_WITHIN + 1):
-            rows.append(row)
-    except InputError as error:  # The fault counts only if this is the right delimiter or sheet.
-        return _Start(grid, rows, _raising(error))
-    return _Start(grid, rows, rest)
-
-
-def _raising(error: InputError) -> Iterator[NumberedRow]:
-    yield from ()
-    raise error
 
 
 def _filled_rows(grid: Grid) -> Iterator[NumberedRow]:
@@ -151,7 +145,7 @@ def _header_position(start: _Start, wanted: Callable[[Any], bool]) -> int | None
 
 def _layout_of(start: _Start, layouts: Sequence[Layout]) -> Layout | None:
     """The first layout that the first row fits, and most of the rows after it. A row that does not is named later."""
-    if start.grid.has_keys or not (rows := start.uncommented()):
+    if start.grid.has_keys or not (rows := start.uncommented):
         return None
     if start.grid.delimiter != "\t" and not any(_NUMBER.fullmatch(str(cell)) for cell in rows[0][1].values()):
         return None  # Without a number in it, the first row may as well be a header or a phrase.
@@ -167,12 +161,12 @@ def _layout_of(start: _Start, layouts: Sequence[Layout]) -> Layout | None:
 
 def _named_by_user(path: Path, starts: Sequence[_Start], names: Sequence[str], options: ReadOptions) -> Header:
     """The delimiter is the one that gives the first row as many cells as there are names, or else the most."""
-    if not (filled := [start for start in starts if start.uncommented()]):
+    if not (filled := [start for start in starts if start.uncommented]):
         raise InputError(f"{path}: has no rows")
     _require_one_sheet(path, filled, options)
 
     def fit(start: _Start) -> tuple[bool, int]:
-        width = len(_filled(start.uncommented()[0][1]))
+        width = len(_filled(start.uncommented[0][1]))
         spaces_in_one_cell = start.grid.delimiter == " " and len(names) == 1
         return (width == len(names) > 1, 0 if spaces_in_one_cell else width)
 
@@ -187,9 +181,7 @@ def _require_one_sheet(path: Path, starts: Sequence[_Start], options: ReadOption
 def _no_header(path: Path, starts: Sequence[_Start], expect: Sequence[str], options: ReadOptions) -> InputError:
     filled = [start for start in starts if start.rows]
     if not filled:
-        for start in starts:
-            next(start.rest, None)  # This raises the fault that kept the first row from being read.
-        return InputError(f"{path}: has no rows")
+        return next((start.fault for start in starts if start.fault), InputError(f"{path}: has no rows"))
     start = max(filled, key=lambda start: len(start.rows[0][1]) if start.grid.delimiter != " " else 0)
     cells = listing((repr(str(cell)[:40]) for cell in _filled(start.rows[0][1])), 6)
     message = f"{path}: found no header row with a column named {expect[0]!r}. "

@@ -6,12 +6,14 @@ records (nested.py), finds the names of the columns (headers.py), and gives a `T
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from harness.core.errors import InputError, MissingSplitError, listing
@@ -33,7 +35,7 @@ from harness.tables.headers import (
 )
 from harness.tables.memory import MARKER, Data, as_file, memory_grid
 from harness.tables.nested import flattened
-from harness.tables.rows import Row, RowCells, Table
+from harness.tables.rows import Row, Table
 
 _LOADING: ContextVar["FileOptions | None"] = ContextVar("loading", default=None)
 
@@ -123,8 +125,7 @@ def _rows(table: Table, header: Header, columns: dict[Any, str]) -> tuple[Row, .
         if could_be_name and set(map(column_name, found.values())) - {""} == names:
             columns = unique_names(found)  # Files that were joined end to end repeat their header, in any order.
             continue
-        cells = RowCells()
-        cells.columns = table.typed
+        cells: dict[str, Any] = defaultdict(NoneType)  # JSON and xlsx leave empty cells out.
         for position, cell in found.items():
             if (name := columns.get(position)) is not None:
                 cells[name] = cell

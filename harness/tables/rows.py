@@ -4,8 +4,9 @@ import ast
 import json
 import math
 import re
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,17 +38,6 @@ _LIST = re.compile(
 _OPENS = re.compile(r"""\s*(?:array\(|<\w+Array>\s*)?\[\s*(?:["'\]]|np\.str_)""")
 _PANDAS_ARRAY = re.compile(r"<\w+Array>\s*(\[.*\])\s*Length: (\d+), dtype: \S+", re.DOTALL)
 _JOINING_MARKS = {";": ";", "；": "；", "|": "|", " / ": " / ", "newline": "\n"}
-
-
-class RowCells(dict[str, Any]):
-    """JSON and xlsx leave empty cells out."""
-
-    __slots__ = ("columns",)
-    columns: Container[str]
-
-    def __missing__(self, column: str) -> None:
-        if column not in self.columns:
-            raise KeyError(column)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,16 +75,16 @@ class Row:
         """A decimal comma is read as a point, unless it could as well mark thousands."""
         if isinstance(value := self.cells.get(column), float) and math.isfinite(value):
             return value  # xlsx, JSON and Parquet store numbers, which have no decimal mark
-        typed, options = "".join(self.text(column).split()).translate(_WIDE_MARKS), self.table.options
-        flag = options.flag("decimal")
-        if options.decimal:
-            thousands, point = (".", ",") if options.decimal == "comma" else (",", ".")
+        typed, table = "".join(self.text(column).split()).translate(_WIDE_MARKS), self.table
+        decimal, flag = table.options.decimal, table.options.flag("decimal")
+        if decimal:
+            thousands, point = (".", ",") if decimal == "comma" else (",", ".")
             if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([{point}]\d*)?", typed):
                 typed = typed.replace(thousands, "")
-        elif re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", typed) and ("," in typed) != self.table.has_commas(column):
+        elif re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", typed) and ("," in typed) != (column in table.with_commas):
             raise InputError(f"{self.where}: is {typed} a fraction or thousands? Give {flag}=comma or point")
         if not re.fullmatch(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", typed) or len(typed) > 100:
-            is_grouped = re.fullmatch(r"[+-]?\d[\d.,]+", typed) and not options.decimal
+            is_grouped = re.fullmatch(r"[+-]?\d[\d.,]+", typed) and not decimal
             advice = f". If it has marks for thousands, give {flag}=comma or point" if is_grouped else ""
             raise InputError(f"{self.where}: expected a number in {column!r}, found {self.text(column)[:60]!r}{advice}")
         return float(typed.replace(",", "."))
@@ -125,7 +115,6 @@ class Table:
         self.spare = dict.fromkeys(name for name in typed if not _UNNAMED.fullmatch(name))
         """The named columns that have no role so far."""
         self.warnings: list[str] = []
-        self._commas: dict[str, bool] = {}
 
     def matching(self, pattern: str) -> list[str]:
         return [column for column in self.columns if re.fullmatch(pattern, column)]
@@ -225,12 +214,11 @@ class Table:
     def shown(self, columns: Sequence[str]) -> str:
         return listing((repr(self.typed[name][:60]) for name in columns if self.typed[name]), 12)
 
-    def has_commas(self, column: str) -> bool:
-        """Whether some comma in this column can only be a decimal one."""
-        if column not in self._commas:
-            cells = (row.cells.get(column) for row in self.rows)
-            self._commas[column] = any(isinstance(cell, str) and _FRACTION.fullmatch(cell) for cell in cells)
-        return self._commas[column]
+    @cached_property
+    def with_commas(self) -> set[str]:
+        """The columns in which some comma can only be a decimal one."""
+        cells = (pair for row in self.rows for pair in row.cells.items())
+        return {column for column, cell in cells if isinstance(cell, str) and _FRACTION.fullmatch(cell)}
 
 
 def is_no_input(name: str) -> bool:
