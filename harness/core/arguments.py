@@ -32,16 +32,12 @@ class Given:
     """A function, a class or an object, for as long as the call that was given it lasts."""
 
     value: Any
-    _fingerprint: Fingerprint | None = None
+    fingerprint: Fingerprint | None = None
 
     @property
     def identity(self) -> str:
-        self._fingerprint = self._fingerprint or Fingerprint(self.value)
-        return self._fingerprint.value
-
-    def note_changes(self) -> None:
-        if self._fingerprint:
-            self._fingerprint.note_changes()
+        self.fingerprint = self.fingerprint or Fingerprint(self.value)
+        return self.fingerprint.value
 
 
 _GIVEN: ContextVar[dict[str, Given]] = ContextVar("given")
@@ -95,7 +91,8 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
         finally:
             _GIVEN.reset(token)
             for each in known.values():
-                each.note_changes()
+                if each.fingerprint:
+                    each.fingerprint.note_changes()
 
     checked.__signature__ = signature.replace(parameters=[*own, *rest])  # type: ignore[attr-defined]
     return checked

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.core.records import Reply
+from harness.core.text import counted
 
 MILLION = 1_000_000
 OWN = "your own prices"
@@ -179,7 +180,7 @@ class Forecast:
         likely, ceiling = self.likely, self.ceiling
         if likely.unpriced:
             rest = f". The others will likely cost {dollars(likely.known)}" if likely.known else ""
-            return f"unknown, since {likely.unpriced:,} requests have no price{rest}"
+            return f"unknown, since {counted(likely.unpriced, 'request has', 'requests have')} no price{rest}"
         if not likely.known:
             return dollars(0)
         plain = self._sum([quote.without_reasoning or quote.likely for quote in self.quotes.values()])

@@ -170,20 +170,13 @@ class Provenance:
     def from_stored(
         cls, stored: Mapping[str, Any], task_source: str | None, detail_labels: Mapping[str, Sequence[str]]
     ) -> "Provenance":
-        columns = tuple(stored["columns"]) if "columns" in stored else None
+        declared: dict[str, Any] = {name: stored.get(name) for name in ("beside", "cluster", "reader")}
+        declared["columns"] = tuple(stored["columns"]) if "columns" in stored else None
+        declared["about"] = About(**stored["about"]) if "about" in stored else None
+        task = TaskNotes(stored["metrics"], stored["baselines"], **declared)
         return cls(
             data=DataSource(**{name: stored[key] for name, key in _DATA_KEYS.items()}),
-            task=TaskNotes(
-                stored["metrics"],
-                stored["baselines"],
-                columns,
-                stored.get("beside"),
-                detail_labels,
-                task_source,
-                About(**stored["about"]) if "about" in stored else None,
-                stored.get("cluster"),
-                stored.get("reader"),
-            ),
+            task=replace(task, source=task_source, detail_labels=detail_labels),
             prompting=_part(Prompting, stored),
             predictions=_part(PredictionsFile, stored),
             training=Training(**stored["training"]) if "training" in stored else None,

@@ -16,6 +16,7 @@ from harness.metrics.phrases import Phrase
 from harness.people.questions import ACCEPTABILITY
 from harness.people.tally import Tally
 from harness.store.votes import open_study
+from harness.tables.memory import Data, as_file
 from harness.tables.pairs import short_text
 from harness.tables.reader import FileOptions, read_table
 
@@ -74,18 +75,20 @@ class Group:
 
 
 def load_labels(
-    labels: str | Path | None,
+    labels: Data | None,
     study: str | None,
-    data: str | Path | None,
+    data: Data | None,
     split: str | None,
     workspace: str | Path | None,
     read: Mapping[str, str] | None,
+    limit: int | None,
     *,
     needs_references: bool,
-    limit: int | None = None,
 ) -> tuple[LabelSet, list[Group]]:
     """What the flags of `validate` name. A judge needs no references, so none are downloaded for it unasked."""
-    source = str(data or _DATA)
+    labels = labels if isinstance(labels, Path | None) else as_file(labels, "labels")
+    data = None if data is None else as_file(data, "data")
+    source = data or _DATA
     if study and (labels or data or split):
         raise InputError("--study brings its own labels and data, so it takes no --labels, --data or --split")
     if labels in (LI_2022, VOTES) and data:

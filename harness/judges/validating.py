@@ -32,7 +32,7 @@ from harness.reading.verdicts import UNCLEAR
 from harness.runs.result import Tokens
 from harness.runs.session import Session
 from harness.store.workspace import Workspace
-from harness.tables.memory import Data, as_file
+from harness.tables.memory import Data
 
 _FRAMES = {
     "template": {"en": "{head} of {modifier}", "zh": "{modifier}的{head}"},
@@ -153,17 +153,7 @@ def validate(
     settings.refuse_unknown()
     if not scorers and not model_judge:
         raise InputError("there is nothing to validate: give --metrics or --judge")
-    labels = None if labels is None else labels if isinstance(labels, Path) else as_file(labels, "labels")
-    found, groups = load_labels(
-        labels,
-        study,
-        None if data is None else as_file(data, "data"),
-        split,
-        workspace,
-        read,
-        needs_references=bool(scorers),
-        limit=limit,
-    )
+    found, groups = load_labels(labels, study, data, split, workspace, read, limit, needs_references=bool(scorers))
     trial = _Trial(found, groups, warnings, with_cheats=cheats)
     for loaded in scorers:
         trial.try_scorer(loaded.scorer)

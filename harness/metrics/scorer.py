@@ -138,9 +138,10 @@ def _values_of(scorer: Scorer, item: Item, texts: Sequence[str]) -> list[Any]:
     except (TypeError, ValueError):
         values = []
     if len(values) != len(written):
+        kind = "label" if wants_labels else "number"
+        which = f"each of the {len(written)} outputs" if len(written) > 1 else "the output"
         raise HarnessError(
-            f"{scorer.name} must give one {'label' if wants_labels else 'number'} for each of the {len(written)} "
-            f"outputs of {item.input!r}, but gave {returned!r:.80}"
+            f"{scorer.name} must give one {kind} for {which} of {item.input!r}, but gave {returned!r:.80}"
         )
     if is_mean and (outside := [value for value in values if not -_ROUNDING <= value <= 1 + _ROUNDING]):
         raise HarnessError(

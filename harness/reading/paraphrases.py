@@ -150,6 +150,9 @@ class Subject:
         return sentence[found.start("rest") :]  # The compound stands in the rest, so all before it is unchanged.
 
 
+subject_of = lru_cache(maxsize=256)(Subject)
+
+
 class Rank(IntEnum):
     """How much a sentence looks like the answer."""
 
@@ -210,11 +213,6 @@ def is_complete(text: str, *, may_explain: bool = False) -> bool:
     if ("Q:" in text or "Q：" in text) and separate(text).went_on:
         return True
     return _lines_hold_an_answer(text[: text.rfind("\n") + 1], may_explain)
-
-
-@lru_cache(maxsize=256)
-def subject_of(compound: str) -> Subject:
-    return Subject(compound)
 
 
 def holds_an_answer(text: str, subject: Subject) -> bool:

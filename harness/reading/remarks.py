@@ -51,16 +51,20 @@ _OPENS_A_THOUGHT = _any_of(
     r"(?:the )?(?:user|question|task|prompt|request)(?: is| asks| wants| says| has|:)",
     r"嗯|好的?，|首先|用户|让我|我需要",
 )
-_SECOND_THOUGHT = _any_of(
+
+has_second_thoughts = _any_of(
     r"(?:^|[.?!]\s+|\n)(?:but |no, |oh,? )?(?:wait|hmm+|actually|or maybe|maybe|perhaps|alternatively)\b",
     r"\b(?:the user|let me|let's|(?:I|we) (?:first |also |just )?(?:need|should|must|have to))\b",
     r"等等|用户",
-)
-_CORRECTION = _any_of(
+).search
+corrects = _any_of(
     r"(?:(?:but|no|oh|hmm+),? )?(?:wait|actually|correction|on second thoughts?|scratch that|let me correct)\b",
     r"等等|不对，|更正",
-)
-_SUPPOSITION = _any_of(r"(?:if|suppose|supposing|unless|had it|were it)\b(?! I had to| you ask| forced)", r"如果|假如")
+).match
+"""Whether the model takes back what it has said so far."""
+supposes = _any_of(
+    r"(?:if|suppose|supposing|unless|had it|were it)\b(?! I had to| you ask| forced)", r"如果|假如"
+).match
 
 
 def without_interjection(sentence: str) -> str:
@@ -91,16 +95,3 @@ def gives_up(text: str) -> bool:
 
 def opens_a_thought(text: str) -> bool:
     return bool(_OPENS_A_THOUGHT.match(text.lstrip(" \n*#")))
-
-
-def has_second_thoughts(text: str) -> bool:
-    return bool(_SECOND_THOUGHT.search(text))
-
-
-def corrects(sentence: str) -> bool:
-    """Whether the model takes back what it has said so far."""
-    return bool(_CORRECTION.match(sentence))
-
-
-def supposes(sentence: str) -> bool:
-    return bool(_SUPPOSITION.match(sentence))

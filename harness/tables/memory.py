@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 
 from harness.core.errors import InputError, brief, hide_folder, listing
 from harness.core.options import ReadOptions
+from harness.core.text import counted
 from harness.tables import files
 from harness.tables.formats import Grid
 
@@ -134,7 +135,8 @@ def memory_grid(
     names = list(map(str, names))
     if form == _UNNAMED and options.header and ("header" not in options.bare or len(names) > 2):
         if len(names := options.header.split(",")) != len(columns):
-            raise InputError(f"{path}: has {len(columns)} columns, and {options.flag('header')} names {len(names)}")
+            size = counted(len(columns), "column")
+            raise InputError(f"{path}: has {size}, and {options.flag('header')} names {len(names)}")
     elif form == _UNNAMED:
         if not any(map(is_wanted, names)):
             if len(names) > 2:

@@ -284,13 +284,13 @@ class FileOptions:
             given.setdefault(name, {})[key] = value
         for values in given.values():
             ReadOptions.of(values)
-        self._bare = given.pop("")
+        self.bare = given.pop("")
         several = len(self._paths) > 1
         undecided = {name: path for name, path in self._paths.items() if "encoding" not in given.get(name, ())}
-        foreign = [name for name in undecided if several and "encoding" in self._bare and _is_foreign(undecided[name])]
+        foreign = [name for name in undecided if several and "encoding" in self.bare and _is_foreign(undecided[name])]
         self._options = {}
         for name in self._paths:
-            bare = {key: value for key, value in self._bare.items() if key not in given.get(name, ())}
+            bare = {key: value for key, value in self.bare.items() if key not in given.get(name, ())}
             if foreign and name not in foreign:  # The encoding is meant for the files that are not in Unicode.
                 bare.pop("encoding", None)
             options = ReadOptions.of(bare | given.get(name, {}))
@@ -321,17 +321,15 @@ class FileOptions:
         finally:
             _LOADING.reset(token)
 
-    def implied(self, path: Path) -> ReadOptions:
-        """A plugin may read files that the command does not name, such as those in a folder."""
-        if (own := self.for_path(path)).file:
-            return own
-        bare = {key: value for key, value in self._bare.items() if key != "encoding" or _is_foreign(path)}
-        return replace(ReadOptions.of(bare), bare=frozenset(bare))
-
 
 def options_for(path: str | Path, read: Read) -> ReadOptions:
-    loading = _LOADING.get()
-    return loading.implied(Path(path)) if read is None and loading else ReadOptions.of(read)
+    """A plugin that is loading may read files that the command does not name, such as those in a folder."""
+    if read is not None or not (loading := _LOADING.get()):
+        return ReadOptions.of(read)
+    if (own := loading.for_path(path)).file:
+        return own
+    bare = {key: value for key, value in loading.bare.items() if key != "encoding" or _is_foreign(Path(path))}
+    return replace(ReadOptions.of(bare), bare=frozenset(bare))
 
 
 def _is_file(value: Any) -> bool:
