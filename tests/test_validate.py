@@ -158,3 +158,11 @@ def test_the_published_labels(shared):
     whole, dev, test = (li_2022(half).rows for half in (None, "dev", "test"))
     assert (len(whole), sum(not row.acceptable for row in whole)) == (353, 48)
     assert len(dev) + len(test) == 353 and not {r.compound for r in dev} & {r.compound for r in test}
+
+
+def test_a_metric_without_a_model_for_the_language_is_passed_over_with_its_remedy():
+    data = [{"compound": "Hunde Kuchen", "paraphrase": "Kuchen für Hunde", "language": "de"}]
+    rows = [("Hunde Kuchen", "Kuchen für Hunde", "yes"), ("Hunde Kuchen", "etwas aus Holz", "no")]
+    found = harness.validate(metrics="bertscore,rouge_l", data=data, labels=write_csv("labels.csv", rows, HEADER))
+    assert found.scorers["rouge_l"].separation.auc == 1 and "bertscore" not in found.scorers
+    assert "--set bertscore.model=NAME" in found.warnings[0]
