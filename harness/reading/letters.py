@@ -117,7 +117,7 @@ def _picks(sentence: Sentence, by_text: dict[str, int]) -> Iterator[_Pick]:
     if len(sentence.label) == 1 and not (sentence.label == "A" and (_OPENING.match(text) or _key(text) in by_text)):
         role, text = None, sentence.whole  # In "B: the text", the label is the letter.
     is_keyed = sentence.line.kind == "field" and sentence.label.lower() in ("letter", "option", "label", "selected")
-    is_keyed = is_keyed or remarks.corrects(sentence.label) or bool(re.search("[✅✓✔]", sentence.text))
+    is_keyed = is_keyed or bool(remarks.corrects(sentence.label) or re.search("[✅✓✔]", sentence.text))
     labelled = role in (Role.FINAL, Role.ANSWER, Role.GLOSS) or is_keyed or _INTRODUCED.search(f"{sentence.label} B")
     stated = _Force.FINAL if role is Role.FINAL or re.search(r"(?i)\bfinal\b|最终", text) else _Force.STATED
     spoken = remarks.without_interjection(text)
