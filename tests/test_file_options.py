@@ -1,5 +1,6 @@
 """--read options belong to one file, and never make a column its own reference."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -158,6 +159,18 @@ def test_a_bare_column_that_passes_over_a_file_with_other_texts_says_so(score):
     run = score("gold.csv", "mine.csv", "column=text")
     assert rouge(run) == 0 and run.json["warnings"][0].endswith("add --read predictions.column=text")
     assert rouge(score("gold.csv", "mine.csv", "column=text", "predictions.column=text")) == pytest.approx(100 / 3)
+
+
+@pytest.mark.parametrize("name", ["runs.csv", "runs.jsonl"])
+def test_a_filter_that_fits_no_file_is_refused(score, name):
+    write_csv("gold.csv", [("dog bed", "bed for dogs")])
+    rows, header = [("dog bed", "bed of straw", "x"), ("dog bed", "nothing", "y")], ("compound", "paraphrase", "batch")
+    write_csv("runs.csv", rows, header)
+    nested = [{"compound": compound, "paraphrase": text, "meta": {"batch": batch}} for compound, text, batch in rows]
+    Path("runs.jsonl").write_text("\n".join(map(json.dumps, nested)))
+    column = "batch" if name.endswith("csv") else "meta.batch"
+    assert rouge(score("gold.csv", name, f"where={column}=x")) == pytest.approx(100 / 3)
+    assert "'bacth'" in score("gold.csv", name, "where=bacth=x", code=2).err
 
 
 def test_several_models_in_one_table_are_told_apart(score):

@@ -70,7 +70,7 @@ def judge(
 
 @dataclass(frozen=True)
 class Judging:
-    """The judge of --judge, as `runs.requests.RunJudge` wants it."""
+    """The judge of --judge, as a run uses it."""
 
     judge: Judge
 

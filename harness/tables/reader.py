@@ -296,6 +296,9 @@ class FileOptions:
             options = ReadOptions.of(bare | given.get(name, {}))
             may_not_fit = frozenset(bare) if several else frozenset(bare) & {"column"}
             self._options[name] = replace(options, file=name, among_others=several, bare=may_not_fit)
+        filtered = {name: own for name, own in self._options.items() if "where" in own.bare}
+        if filtered and not any(_has_rows(self._paths[name], own) for name, own in filtered.items()):
+            self._options |= {name: replace(own, bare=own.bare - {"where"}) for name, own in filtered.items()}
 
     def named(self, name: str) -> ReadOptions:
         return self._options.get(name, ReadOptions())
@@ -320,6 +323,15 @@ class FileOptions:
             yield
         finally:
             _LOADING.reset(token)
+
+
+def _has_rows(path: Path, options: ReadOptions) -> bool:
+    """Whether `where` fits this file. A file may lack its column only if it fits another."""
+    column = re.escape(column_name(str(options.where).partition("=")[0]))
+    try:
+        return bool(read_table(path, column, read=replace(options, bare=options.bare - {"where"})))
+    except InputError:
+        return False
 
 
 def options_for(path: str | Path, read: Read) -> ReadOptions:
