@@ -7,13 +7,14 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness.core.errors import HarnessError, MissingExtraError, brief
 from harness.core.extras import require
@@ -38,15 +39,12 @@ _QUOTED = re.compile(r'" ([^"]*?) "')
 _SPACE_BEFORE = re.compile(r" (?=[.,;:!?%)\]]+(?:[ \"]|$)|['’](?:s|t|re|ve|d|ll|m)\b|n['’]t\b)|(?<=s) (?=['’] )")
 _SPACE_AFTER = re.compile(r"(?<=[(\[]) |(?<=[$£€]) (?=\d)")
 
+Batch = Iterable[tuple[str, Any]]
+"""Documents: each one's text, with its value in the one other field that was asked for, or None."""
+
 
 class ShardError(HarnessError):
     """This shard cannot be read; the others may be fine."""
-
-
-class Batch(NamedTuple):
-    texts: list[str]
-    extras: list[Any]
-    """Each document's value in the one other field that was asked for, or None."""
 
 
 @dataclass(frozen=True)
@@ -59,29 +57,27 @@ class JsonLines:
     field: str
     extra: str | None
 
-    def escaped(self) -> list[Any] | None:
-        """The texts as the JSON strings that the file has, which is quicker than decoding them. None for bad lines."""
-        try:
-            strings = [memoryview(row.text) for row in _decoder(self.field, None, raw=True).decode_lines(self.block)]
-        except (ValueError, RecursionError):
-            return None
-        return strings if all(string[0] == ord('"') for string in strings) else None
+    def forms(self) -> Iterator[bytes]:
+        """The lines as they are, and then, unless one is bad, with nothing but the text's field, still escaped."""
+        import msgspec
 
-    def decoded(self) -> Batch:
+        yield self.block
+        with suppress(ValueError, RecursionError):
+            yield msgspec.json.Encoder().encode_lines(_decoder(self.field, None, raw=True).decode_lines(self.block))
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
         try:
             rows = _decoder(self.field, self.extra, raw=False).decode_lines(self.block)
-            return Batch([row.text for row in rows], [getattr(row, "extra", None) for row in rows])
         except (ValueError, RecursionError):  # Going line by line names the bad one. json takes lone surrogates too.
-            batch = Batch([], [])
-        for number, line in enumerate(self.block.split(b"\n"), self.line):
-            if line.strip():
-                try:
-                    row = json.loads(line.decode())
-                except (ValueError, RecursionError) as error:
-                    raise ShardError(f"{self.name}, line {number}: not valid JSON: {brief(error)}") from error
-                batch.texts.append(_text_of(row, self.field, f"{self.name}, line {number}"))
-                batch.extras.append(row.get(self.extra))
-        return batch
+            return (self._parse(line, at) for at, line in enumerate(self.block.split(b"\n"), self.line) if line.strip())
+        return ((row.text, getattr(row, "extra", None)) for row in rows)
+
+    def _parse(self, line: bytes, number: int) -> tuple[str, Any]:
+        try:
+            row = json.loads(line.decode())
+        except (ValueError, RecursionError) as error:
+            raise ShardError(f"{self.name}, line {number}: not valid JSON: {brief(error)}") from error
+        return _document(row, self.field, self.extra, f"{self.name}, line {number}")
 
 
 @dataclass(frozen=True)
@@ -92,11 +88,9 @@ class Shard(ABC):
     """The field that holds a document's text."""
 
     def documents(self, extra: str | None = None) -> Iterator[tuple[str, Any]]:
-        """Each document's text, with its value in the field `extra`, or None."""
-        for batch in self.batches(extra):
-            yield from zip(*(batch.decoded() if isinstance(batch, JsonLines) else batch), strict=True)
+        return chain.from_iterable(self.batches(extra))
 
-    def batches(self, extra: str | None = None) -> Iterator[Batch | JsonLines]:
+    def batches(self, extra: str | None = None) -> Iterator[Batch]:
         try:
             yield from self._batches(extra)
         except MissingExtraError as error:
@@ -109,13 +103,12 @@ class Shard(ABC):
             raise ShardError(f"{self.name}: cannot be read: {type(error).__name__}: {brief(error)}") from error
 
     @abstractmethod
-    def _batches(self, extra: str | None) -> Iterator[Batch | JsonLines]: ...
+    def _batches(self, extra: str | None) -> Iterator[Batch]: ...
 
     def _from_rows(self, rows: Iterable[Any], extra: str | None) -> Iterator[Batch]:
         numbered = enumerate(rows, 1)
         while batch := list(islice(numbered, _ROWS_A_BATCH)):
-            texts = [_text_of(row, self.field, f"{self.name}, row {number}") for number, row in batch]
-            yield Batch(texts, [row.get(extra) for _, row in batch])
+            yield [_document(row, self.field, extra, f"{self.name}, row {number}") for number, row in batch]
 
     def _from_parquet(self, path: str, extra: str | None) -> Iterator[Batch]:
         import pyarrow.parquet
@@ -125,10 +118,8 @@ class Shard(ABC):
         batches = file.iter_batches(_ROWS_A_BATCH, columns=columns, use_threads=False)
         return self._from_rows(chain.from_iterable(batch.to_pylist() for batch in batches), extra)
 
-    def _from_stream(self, raw: Any, extra: str | None) -> Iterator[Batch | JsonLines]:
+    def _from_stream(self, raw: Any, extra: str | None) -> Iterator[Batch]:
         """JSON lines, or text with one document a line. The first bytes tell the compression."""
-        import numpy as np
-
         magic = raw.peek(4)[:4]
         if magic.startswith(b"\x1f\x8b"):
             raw = import_module("isal.igzip" if find_spec("isal") else "gzip").open(raw, "rb")  # isal is only quicker.
@@ -146,7 +137,7 @@ class Shard(ABC):
                     raise ShardError(f"{self.name}, line {line}: longer than the limit of {MOST_LINE_BYTES >> 20} MB")
                 block = block.removeprefix(b"\xef\xbb\xbf") if line == 1 else block
                 yield JsonLines(block, self.name, line, self.field, extra) if is_json else self._text(block, line)
-                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10))  # This beats bytes.count.
+                line += sum(1 for _ in io.BytesIO(block))  # This beats bytes.count.
 
     def _text(self, block: bytes, line: int) -> Batch:
         try:
@@ -156,8 +147,7 @@ class Shard(ABC):
             raise ShardError(f"{self.name}, line {line}: not UTF-8 text") from error
         if "\0" in text[:2]:
             raise ShardError(f"{self.name}, line {line}: not UTF-8 text")
-        lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
-        return Batch(lines, [None] * len(lines))
+        return [(each, None) for each in text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")]
 
 
 @dataclass(frozen=True)
@@ -165,7 +155,7 @@ class FileShard(Shard):
     path: str
     modified: int
 
-    def _batches(self, extra: str | None) -> Iterator[Batch | JsonLines]:
+    def _batches(self, extra: str | None) -> Iterator[Batch]:
         if format_of(self.name) == "parquet":
             yield from self._from_parquet(self.path, extra)
         else:
@@ -179,7 +169,7 @@ class FileShard(Shard):
 class HubShard(Shard):
     url: str
 
-    def _batches(self, extra: str | None) -> Iterator[Batch | JsonLines]:
+    def _batches(self, extra: str | None) -> Iterator[Batch]:
         with io.BufferedReader(Download(self.name, self.url), BLOCK_BYTES) as stream:
             yield from self._from_stream(stream, extra)
 
@@ -199,7 +189,7 @@ class KeptShard(Shard):
         repository, commit, file = self.source
         return isinstance(try_to_load_from_cache(repository, file, revision=commit, repo_type="dataset"), str)
 
-    def _batches(self, extra: str | None) -> Iterator[Batch | JsonLines]:
+    def _batches(self, extra: str | None) -> Iterator[Batch]:
         from huggingface_hub import hf_hub_download
 
         repository, commit, file = self.source
@@ -211,7 +201,7 @@ class KeptShard(Shard):
             ) from error
         try:
             for batch in self._from_parquet(path, extra):
-                yield Batch(list(map(detokenise, batch.texts)), batch.extras) if self.tokenised else batch
+                yield [(detokenise(text), value) for text, value in batch] if self.tokenised else batch
         except (OSError, ValueError) as error:
             Path(path).resolve().unlink(missing_ok=True)
             raise ShardError(
@@ -232,7 +222,7 @@ class DatasetShard(Shard):
         datasets.disable_progress_bars()
         return datasets.load_dataset(*source[:2], split=source[2], revision=source[3], streaming=True)
 
-    def _batches(self, extra: str | None) -> Iterator[Batch | JsonLines]:
+    def _batches(self, extra: str | None) -> Iterator[Batch]:
         whole = self.load(self.source)
         return self._from_rows(whole.shard(whole.num_shards, self.index), extra)
 
@@ -321,10 +311,10 @@ def detokenise(text: str) -> str:
     return _SPACE_AFTER.sub("", _SPACE_BEFORE.sub("", text))
 
 
-def _text_of(row: Any, field: str, where: str) -> str:
+def _document(row: Any, field: str, extra: str | None, where: str) -> tuple[str, Any]:
     if not isinstance(row, dict) or not isinstance(row.get(field), str):
         raise ShardError(f"{where}: no text in {field!r} (see --set field=NAME)")
-    return well_formed(row[field])
+    return well_formed(row[field]), row.get(extra)
 
 
 @cache

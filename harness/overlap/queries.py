@@ -11,10 +11,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from hashlib import sha256
-from itertools import islice, pairwise, product
+from itertools import islice, product
 from pathlib import Path
 
-import numpy as np
 import regex
 
 from harness.core.errors import InputError
@@ -47,7 +46,8 @@ _SPACE = regex.compile(r"[\s\x1c-\x1f\u200b\p{Connector_Punctuation}]")
 _INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _PUNCTUATION = regex.compile(r"[\p{P}\p{Cc}\u02bc\u00b4]|(?=\p{ASCII})\p{S}")
 _LETTER = regex.compile(r"[\p{L}\p{M}\p{Nd}]")
-_DASH = re.compile(rb"-(?:-+|(?<= -)(?= ))")
+_WIDE = re.compile(r"[^\x00-\x7f]+")
+_DASH = re.compile(r"-(?:-+|(?<= -)(?= ))")
 _TAKES_A_PLURAL = regex.compile(r"[\p{Latin}\d]*\p{Latin}")
 _POSSESSIVE = regex.compile(r"(\p{Latin}+)['\u2019]s|(\p{Latin}+s)['\u2019]")
 _OFTEN_LEFT_OUT = regex.compile(r"['\u2019\u02bc]|\.(?!\d)")
@@ -205,7 +205,8 @@ def _forms(word: str, is_english: bool) -> Sequence[str]:
     return list(dict.fromkeys(forms))
 
 
-def _fold(char: str) -> str:
+@cache
+def fold_character(char: str) -> str:
     if char in _HYPHENS:
         return "-"
     if _SPACE.match(char):
@@ -220,42 +221,20 @@ def _fold(char: str) -> str:
     return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", char).casefold())
 
 
-class _Table(dict[int, str]):
-    def __missing__(self, code: int) -> str:
-        return self.setdefault(code, _fold(chr(code)))
-
-
-_TABLE = _Table()
-_ASCII_TABLE = "".join(map(chr, range(128))).translate(_TABLE).encode() + bytes(range(128, 256))
-
-
-def _fold_wide(text: bytes) -> bytes:
-    """Only the stretches outside ASCII are decoded. The byte 0xFF, which parts documents, stays as it is."""
-    if text.isascii():
-        return text
-    codes = np.frombuffer(text, np.uint8)
-    edges = np.flatnonzero(np.diff((codes >= 0x80) & (codes != 0xFF), prepend=False)).tolist()
-    pieces = [text[start:end] for start, end in pairwise([0, *edges, len(text)])]
-    pieces[1::2] = [unicodedata.normalize("NFC", wide.decode()).translate(_TABLE).encode() for wide in pieces[1::2]]
-    return b"".join(pieces)
-
-
-def folded(text: bytes) -> bytes:
-    """UTF-8 with spaces between its words. A hyphen that is doubled, or stands alone, is a dash and so a barrier."""
-    barrier = BARRIER.encode()
-    text = _DASH.sub(barrier, _fold_wide(text).translate(_ASCII_TABLE))
-    return text.replace(b"-", b" ").replace(barrier, b" %b " % barrier)
-
-
 def query_for(spelling: str) -> str:
-    """The n-gram that a spelling is counted as. Punctuation around it, such as quotation marks, is no part of it."""
-    return " ".join(folded(spelling.encode()).decode().split()).strip(f" {BARRIER}")
+    """The n-gram that a spelling is counted as. Punctuation around it, such as quotation marks, is no part of it.
+
+    A hyphen that is doubled, or stands alone, is a dash and so a barrier. The kernel folds a corpus in the same way.
+    """
+    text = _WIDE.sub(lambda wide: "".join(map(fold_character, unicodedata.normalize("NFC", wide[0]))), spelling)
+    text = _DASH.sub(BARRIER, "".join(fold_character(char) if char.isascii() else char for char in text))
+    return " ".join(text.replace("-", " ").replace(BARRIER, f" {BARRIER} ").split()).strip(f" {BARRIER}")
 
 
 def _written_words(text: str) -> list[str]:
     """What stands between spaces and hyphens, in lower case, and without the punctuation around the whole."""
     marks = {" ": " ", "-": " ", "": ""}
-    plain = "".join(marks.get(_TABLE[ord(char)], char) for char in text)
+    plain = "".join(marks.get(fold_character(char), char) for char in text)
     plain = "".join(unicodedata.normalize("NFKC", char) if char.isalpha() else char for char in plain)
-    edges = " " + "".join(char for char in plain if _TABLE[ord(char)] == BARRIER)
+    edges = " " + "".join(char for char in plain if fold_character(char) == BARRIER)
     return unicodedata.normalize("NFC", plain.strip(edges).lower()).split()
