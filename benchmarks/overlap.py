@@ -1,4 +1,4 @@
-"""The counter beside its peers: python -m benchmarks.overlap FOLDER_OF_JSON_GZ. Needs igzip and rg."""
+"""The counter beside its peers: python -m benchmarks.overlap FOLDER_OF_JSON_GZ. Needs igzip, rg and the NCI data."""
 
 import gzip
 import json
@@ -14,10 +14,13 @@ from typing import Any
 
 from isal import igzip
 
+from benchmarks.meaning import outputs
 from benchmarks.timing import HARNESS, target, timed
+from harness import load_compounds
 from harness.data.corpus import open_corpus
 from harness.overlap.kernel import scan_shard
-from harness.overlap.queries import EXACT, Queries
+from harness.overlap.queries import EXACT, FOLDED, Queries, folded_spellings
+from harness.overlap.runs import _queries
 
 
 def make_queries(path: Path) -> list[str]:
@@ -32,6 +35,14 @@ def make_queries(path: Path) -> list[str]:
             ngram[rng.randrange(size)] = rng.choice(words)
         found.add(" ".join(ngram))
     return sorted(found)
+
+
+def lists_of_a_run() -> list[Queries]:
+    """The n-grams of NCI's references and of five published answers to each test compound, and its spellings."""
+    items, answers = load_compounds("nci").items, outputs()
+    texts = [(item, [text for compound, text in answers if compound == item.input]) for item in items]
+    spellings = [query for item in items for query in folded_spellings(item)]
+    return [Queries.of(_queries(texts, False, True), EXACT), Queries.of(spellings, FOLDED)]
 
 
 def papers_way(path: Path, queries: list[str]) -> Counter[str]:
@@ -64,7 +75,9 @@ def main(folder: Path, scratch: Path) -> None:
     ngrams = make_queries(files[0])
     (listing := scratch / "ngrams.txt").write_text("\n".join(ngrams), encoding="utf-8")
     shards, queries = open_corpus(folder).shards, Queries.of(ngrams, EXACT)
-    scan_shard(shards[0], [Queries.of(["compile it"], EXACT)])
+    scan_shard(shards[0], run := lists_of_a_run())  # This compiles the kernel, or loads it.
+    plain, both = (cpu(lambda some=some: [scan_shard(shard, some) for shard in shards])[0] for some in (run[:1], run))
+    target("time of a run's pass with its compounds over one without", both / plain, at_most=1.3)
 
     seconds, results = cpu(lambda: [scan_shard(shard, [queries])[0] for shard in shards])
     megabytes, part = sum(result.bytes for result in results) / 1e6, sum(result.bytes for result in results[:3]) / 1e6

@@ -15,6 +15,7 @@ Loads from scattered places have loops of their own, so that the other loops bec
 
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -104,16 +105,22 @@ def _join(batch: Batch, normalize: bool) -> tuple[Any, int, int]:
         length, documents = read_lines(text := _padded([block]), batch.field.encode(errors="surrogatepass"))
         if documents:
             text[length : length + PADDING] = 32
-            return text[: length + PADDING], documents, length - 8 - documents * len(_BETWEEN_DOCUMENTS)
+            with suppress(UnicodeDecodeError):
+                _wide(text := text[: length + PADDING])
+                return text, documents, length - 8 - documents * len(_BETWEEN_DOCUMENTS)
     pieces = [normalized(text) if normalize else text.encode() for text, _ in batch]
     return _padded(pieces, _BETWEEN_DOCUMENTS), len(pieces), sum(map(len, pieces))
 
 
-def _fold(text: Any) -> Any:
-    """Fold each character, as `query_for` does. Python sees only what is outside ASCII, and all of it at once."""
+def _wide(text: Any) -> str:
+    """The stretches outside ASCII, with a space after each. Decoding them checks that the whole is UTF-8."""
     wide = np.empty(2 * len(text), np.uint8)
-    composed = unicodedata.normalize("NFC", str(wide[: cut_wide(text, wide)].data, "utf-8"))
-    codes = np.frombuffer(composed.encode("utf-32-le"), np.uint32)
+    return str(wide[: cut_wide(text, wide)].data, "utf-8")
+
+
+def _fold(text: Any) -> Any:
+    """Fold each character, as `query_for` does."""
+    codes = np.frombuffer(unicodedata.normalize("NFC", _wide(text)).encode("utf-32-le"), np.uint32)
     for code in set(codes[_FOLD_SIZES.take(codes) < 0].tolist()):
         folded = fold_character(chr(code)).encode()
         _FOLDS[64 * code : 64 * code + len(folded)], _FOLD_SIZES[code] = list(folded), len(folded)
@@ -350,7 +357,6 @@ def count_block(
 
 @compiled
 def cut_wide(text: Any, wide: Any) -> int:
-    """Copy each stretch outside ASCII to `wide`, with a space after it. Returns the length."""
     length = 0
     for base in range(0, len(text) - PADDING, 64):
         mask = bytes_within(text, base, 0x80, 0xFE)
@@ -407,19 +413,6 @@ def _put(target: Any, to: int, code: int) -> int:
 
 
 @compiled
-def _character_length(text: Any, at: int) -> int:
-    """Of the non-ASCII character here, or 0 if it is not valid UTF-8 (RFC 3629, section 4)."""
-    first = text[at]
-    size = 2 + (first >= 0xE0) + (first >= 0xF0)
-    low = 0xA0 if first == 0xE0 else 0x90 if first == 0xF0 else 0x80
-    high = 0x9F if first == 0xED else 0x8F if first == 0xF4 else 0xBF
-    valid = 0xC2 <= first <= 0xF4 and low <= text[at + 1] <= high
-    for place in range(2, size):
-        valid = valid and 0x80 <= text[at + place] <= 0xBF
-    return size if valid else 0
-
-
-@compiled
 def _read_string(text: Any, at: int, to: int) -> tuple[int, int]:
     """Write the UTF-8 of the JSON string that starts here. Returns where both end, or zeros for a bad string."""
     at += text[at] == 32
@@ -428,29 +421,22 @@ def _read_string(text: Any, at: int, to: int) -> tuple[int, int]:
     at += 1
     while at < len(text) - PADDING:
         copy_64(text, at, text, to)  # Whatever follows the first special byte is overwritten later.
-        special = bytes_within(text, at, 34, 34) | bytes_within(text, at, 92, 92) | ~bytes_within(text, at, 32, 127)
+        special = bytes_within(text, at, 34, 34) | bytes_within(text, at, 92, 92) | ~bytes_within(text, at, 32, 254)
         plain = np.intp(trailing_zeros(special))
         at, to = at + plain, to + plain
         if not special:
             continue
         if text[at] == 34:
             return at + 1, to
-        if text[at] != 92:
-            read = written = _character_length(text, at)
-            if not read:
-                break
-            copy_64(text, at, text, to)
-        elif _ESCAPED[text[at + 1]]:
-            text[to], read, written = _ESCAPED[text[at + 1]], 2, 1
-        else:
-            code, read = _escaped_unit(text, at), 6
-            low = _escaped_unit(text, at + 6) if 0xD800 <= code <= 0xDBFF else 0
-            if 0xDC00 <= low <= 0xDFFF:
-                code, read = 0x10000 + ((code - 0xD800) << 10) + low - 0xDC00, 12
-            if code < 0 or 0xD800 <= code <= 0xDFFF:
-                break
-            written = _put(text, to, code)
-        at, to = at + read, to + written
+        if text[at] == 92 and _ESCAPED[text[at + 1]]:
+            text[to], at, to = _ESCAPED[text[at + 1]], at + 2, to + 1
+            continue
+        code, at = _escaped_unit(text, at), at + 6
+        if 0xD800 <= code <= 0xDBFF and 0xDC00 <= _escaped_unit(text, at) <= 0xDFFF:
+            code, at = 0x10000 + ((code - 0xD800) << 10) + _escaped_unit(text, at) - 0xDC00, at + 6
+        if code < 0 or 0xD800 <= code <= 0xDFFF:
+            break
+        to += _put(text, to, code)
     return 0, 0
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -214,47 +214,32 @@ def _read_pool() -> tuple[list[Candidate], LeftOut, list[str]]:
         if not any(wordnet.senses(modifier + joint + head, "n") for joint in ("_", "-", ""))
     ]
     distinct, left_out = _distinct(kept, 0, len(pairs) - len(kept), "en")
-    ncc = _Known("en")
-    for at, item in enumerate(load_compounds("ncc").items):
-        ncc.place(item, at)
-    fresh = [each for each in distinct if ncc.place(each.item, None) is None]
+    ncc = load_compounds("ncc").items
+    firsts = _firsts([*ncc, *(each.item for each in distinct)], "en")[len(ncc) :]
+    fresh = [each for each, first in zip(distinct, firsts, strict=True) if first >= len(ncc)]
     return fresh, replace(left_out, in_ncc=len(distinct) - len(fresh)), []
 
 
-def _distinct(
-    listed: Iterable[Candidate], duplicates: int, unfit: int, language: str
-) -> tuple[list[Candidate], LeftOut]:
+def _distinct(listed: list[Candidate], duplicates: int, unfit: int, language: str) -> tuple[list[Candidate], LeftOut]:
     """One for each compound. The first spelling stays, and takes over the rows of the others."""
-    known, distinct = _Known(language), dict[int | None, Candidate]()
-    for at, candidate in enumerate(listed):
-        if not folded_spellings(candidate.item, language):
-            unfit += 1
-        elif (place := known.place(candidate.item, at)) == at:
-            distinct[place] = candidate
-        else:
-            distinct[place] = replace(distinct[place], rows=distinct[place].rows + candidate.rows)
-            duplicates += candidate.item.context == distinct[place].item.context
-    return list(distinct.values()), LeftOut(duplicates, unfit)
+    fit, distinct = [each for each in listed if folded_spellings(each.item, language)], dict[int, Candidate]()
+    for each, place in zip(fit, _firsts([each.item for each in fit], language), strict=True):
+        if (first := distinct.setdefault(place, each)) is not each:
+            distinct[place] = replace(first, rows=first.rows + each.rows)
+            duplicates += each.item.context == first.item.context
+    return list(distinct.values()), LeftOut(duplicates, unfit + len(listed) - len(fit))
 
 
-class _Known:
-    """Compounds by their place in a list. Two are the same if one, as typed, is a spelling of the other."""
-
-    def __init__(self, language: str) -> None:
-        self.language = language
-        self.typed: dict[str, int] = {}
-        self.spelled: dict[str, int] = {}
-
-    def place(self, item: Item, new: int | None) -> int | None:
-        """The place of the same compound. If there is none, it is `new`, and the item takes it."""
-        typed, spellings = query_for(item.input), folded_spellings(item, self.language)
-        places = [self.spelled.get(typed), *map(self.typed.get, spellings)]
-        if (known := min((at for at in places if at is not None), default=None)) is not None or new is None:
-            return known
-        self.typed[typed] = new
-        for query in spellings:
-            self.spelled.setdefault(query, new)
-        return new
+def _firsts(items: Sequence[Item], language: str) -> list[int]:
+    """Where each compound first stands in the list. Two are the same if one, as typed, is a spelling of the other."""
+    typed, spelled, firsts = dict[str, int](), dict[str, int](), []
+    for at, item in enumerate(items):
+        own, spellings = query_for(item.input), folded_spellings(item, language)
+        firsts.append(min([spelled.get(own, at), *(typed.get(query, at) for query in spellings)]))
+        if firsts[-1] == at:
+            typed[own] = at
+            spelled |= {query: at for query in spellings if query not in spelled}
+    return firsts
 
 
 def _look_up(
