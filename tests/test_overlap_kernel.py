@@ -49,7 +49,7 @@ def check_folding(documents, others=(), **options):
 @pytest.mark.parametrize("seed", range(20))
 def test_folded_counts_equal_a_naive_counters(seed):
     rng = random.Random(seed)
-    pieces = rng.sample(PIECES, rng.choice([15, 60, len(PIECES)])) + ["a", " ", "-", "."]
+    pieces = [*rng.sample(PIECES, rng.choice([15, 60, len(PIECES)])), "a", " ", "-", "."]
     documents = ["".join(rng.choices(pieces, k=rng.choice([0, 3, 40, 5000]))) for _ in range(8)] + ["a"]
     check_folding(documents, [" ".join(documents).replace("-", "."), "".join(documents)], ensure_ascii=seed % 2)
 

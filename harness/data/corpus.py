@@ -140,10 +140,8 @@ def _dataset(name: str, path: str = "", config: str = "", split: str = "", *, fi
         raise HarnessError(
             f"corpus {name} could not be opened: {brief(error)}. --corpus PATH reads local files"
         ) from error
-    shards = []
-    for at in range(count):
-        fingerprint = digest(identity, source[1:3], field, at, count, length=32)
-        shards.append(DatasetShard(f"{name} shard {at}", fingerprint, field, source, at))
+    fingerprints = (digest(identity, source[1:3], field, at, count, length=32) for at in range(count))
+    shards = (DatasetShard(f"{name} shard {at}", each, field, source, at) for at, each in enumerate(fingerprints))
     label = f"datasets:{Path(path).name}" if local else name
     return Corpus(label, tuple(shards), "" if local else "an unknown amount")
 

@@ -100,7 +100,7 @@ def _split(text: Any, is_folded: bool) -> tuple[Any, Any]:
 
 
 def _join(batch: Batch, normalize: bool) -> tuple[Any, int, int]:
-    """The batch as one padded text, with its number of documents and of bytes."""
+    """The batch as one padded text, with its number of documents and of bytes. Only Python names a bad line."""
     for block in batch.forms() if isinstance(batch, JsonLines) and not normalize else ():
         length, documents = read_lines(text := _padded([block]), batch.field.encode(errors="surrogatepass"))
         if documents:
@@ -123,7 +123,7 @@ def _fold(text: Any) -> Any:
     codes = np.frombuffer(unicodedata.normalize("NFC", _wide(text)).encode("utf-32-le"), np.uint32)
     for code in set(codes[_FOLD_SIZES.take(codes) < 0].tolist()):
         folded = fold_character(chr(code)).encode()
-        _FOLDS[64 * code : 64 * code + len(folded)], _FOLD_SIZES[code] = list(folded), len(folded)
+        _FOLDS.data[64 * code : 64 * code + len(folded)], _FOLD_SIZES[code] = folded, len(folded)
     target = np.empty(len(text) + _FOLD_SIZES.take(codes).sum() + 64, np.uint8)
     return target[: fold_text(text, codes, _FOLDS, _FOLD_SIZES, target)]
 

@@ -176,9 +176,8 @@ class _Tally:
                 self.stored = dict.fromkeys(counted, (name, places)) | self.stored
 
     def save(self, shard: str, result: Any) -> None:
-        own = self.queries
-        self.saved.add_shard(shard, (own.id, own.tokens, own.compressed), result.counts, result.documents, result.bytes)
-        self.stored[shard] = (own.id, slice(None))
+        self.saved.add_shard(shard, (self.queries.id, self.queries.tokens, self.queries.compressed), *result)
+        self.stored[shard] = (self.queries.id, slice(None))
 
     def add(self, shard: str, copies: int) -> None:
         name, places = self.stored[shard]
