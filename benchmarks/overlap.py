@@ -76,7 +76,8 @@ def main(folder: Path, scratch: Path) -> None:
     (listing := scratch / "ngrams.txt").write_text("\n".join(ngrams), encoding="utf-8")
     shards, queries = open_corpus(folder).shards, Queries.of(ngrams, EXACT)
     scan_shard(shards[0], run := lists_of_a_run())  # This compiles the kernel, or loads it.
-    plain, both = (cpu(lambda some=some: [scan_shard(shard, some) for shard in shards])[0] for some in (run[:1], run))
+    plain = cpu(lambda: [scan_shard(shard, run[:1]) for shard in shards])[0]
+    both = cpu(lambda: [scan_shard(shard, run) for shard in shards])[0]
     target("time of a run's pass with its compounds over one without", both / plain, at_most=1.3)
 
     seconds, results = cpu(lambda: [scan_shard(shard, [queries])[0] for shard in shards])

@@ -101,13 +101,14 @@ def _split(text: Any, is_folded: bool) -> tuple[Any, Any]:
 
 def _join(batch: Batch, normalize: bool) -> tuple[Any, int, int]:
     """The batch as one padded text, with its number of documents and of bytes. Only Python names a bad line."""
-    for block in batch.forms() if isinstance(batch, JsonLines) and not normalize else ():
-        length, documents = read_lines(text := _padded([block]), batch.field.encode(errors="surrogatepass"))
-        if documents:
-            text[length : length + PADDING] = 32
-            with suppress(UnicodeDecodeError):
-                _wide(text := text[: length + PADDING])
-                return text, documents, length - 8 - documents * len(_BETWEEN_DOCUMENTS)
+    if isinstance(batch, JsonLines) and not normalize:
+        for block in batch.forms():
+            length, documents = read_lines(text := _padded([block]), batch.field.encode(errors="surrogatepass"))
+            if documents:
+                text[length : length + PADDING] = 32
+                with suppress(UnicodeDecodeError):
+                    _wide(text := text[: length + PADDING])
+                    return text, documents, length - 8 - documents * len(_BETWEEN_DOCUMENTS)
     pieces = [normalized(text) if normalize else text.encode() for text, _ in batch]
     return _padded(pieces, _BETWEEN_DOCUMENTS), len(pieces), sum(map(len, pieces))
 
@@ -231,7 +232,7 @@ def find_words(text: Any, edges: Any, is_folded: bool) -> int:
             spaces |= bytes_within(text, base, 45, 46)
         found = _list_bits(spaces ^ (spaces << _ONE | space_before), base, edges, found)
         space_before = spaces >> np.uint64(63)
-    return found // 2
+    return int(found // 2)
 
 
 @compiled
@@ -277,7 +278,7 @@ def add_queries(edges: Any, hashes: Any, lengths: Any, index: Any) -> None:
         wholes[_place(value, len(wholes))] |= _filter_bits(value)
         row = np.intp(_place(value, len(table)))
         while table[row, 3]:
-            row = row + 1 if row + 1 < len(table) else 0
+            row = np.intp(row + 1 if row + 1 < len(table) else 0)
         table[row, 0], table[row, 1] = value, query
         table[row, 2], table[row, 3] = edges[2 * word], edges[2 * (word + length) - 1]
         word += length
@@ -316,7 +317,7 @@ def _sift(bits: Any, values: Any, size: int, passed: Any, kept: Any) -> int:
     found = np.intp(0)
     for base in range(0, size, 64):
         found = _list_bits(bytes_within(passed, base, 1, 1), base, kept, found)
-    return found
+    return int(found)
 
 
 @compiled
@@ -349,7 +350,7 @@ def count_block(
                     if table[row, 0] == values[at] and _spells(text, start, end, is_folded, queries, *spelling):
                         counts[table[row, 1]] += 1
                         break
-                    row = row + 1 if row + 1 < len(table) else 0
+                    row = np.intp(row + 1 if row + 1 < len(table) else 0)
             alive -= places[alive - 1] + size == len(hashes)
             for at in range(alive):
                 values[at] = _extend(values[at], hashes[np.uintp(places[at] + size)])
@@ -390,7 +391,7 @@ def fold_text(text: Any, codes: Any, folds: Any, sizes: Any, target: Any) -> int
         other = byte if stays else np.uint8(32) if is_space else np.uint8(46)
         target[place] = lower if np.uint8(lower - 97) < np.uint8(26) else other
     target[to : to + 64] = 32
-    return to + 64
+    return int(to + 64)
 
 
 @compiled
@@ -422,7 +423,7 @@ def _read_string(text: Any, at: int, to: int) -> tuple[int, int]:
     while at < len(text) - PADDING:
         copy_64(text, at, text, to)  # Whatever follows the first special byte is overwritten later.
         special = bytes_within(text, at, 34, 34) | bytes_within(text, at, 92, 92) | ~bytes_within(text, at, 32, 254)
-        plain = np.intp(trailing_zeros(special))
+        plain: Any = np.intp(trailing_zeros(special))
         at, to = at + plain, to + plain
         if not special:
             continue
@@ -467,4 +468,4 @@ def read_lines(text: Any, field: bytes) -> tuple[int, int]:
         if found != 1 or text[at] != 125 or text[at + 1] != 10:  # }
             return 0, 0
         at, documents = at + 2, documents + 1
-    return to, documents
+    return int(to), documents
