@@ -20,7 +20,7 @@ from harness import load_compounds
 from harness.data.corpus import open_corpus
 from harness.overlap.kernel import scan_shard
 from harness.overlap.queries import EXACT, FOLDED, Queries, folded_spellings
-from harness.overlap.runs import _queries
+from harness.overlap.shares import spans
 
 
 def make_queries(path: Path) -> list[str]:
@@ -42,7 +42,7 @@ def lists_of_a_run() -> list[Queries]:
     items, answers = load_compounds("nci").items, outputs()
     texts = [(item, [text for compound, text in answers if compound == item.input]) for item in items]
     spellings = [query for item in items for query in folded_spellings(item)]
-    return [Queries.of(_queries(texts, False, True), EXACT), Queries.of(spellings, FOLDED)]
+    return [Queries.of(spans(texts, False, True), EXACT), Queries.of(spellings, FOLDED)]
 
 
 def papers_way(path: Path, queries: list[str]) -> Counter[str]:
