@@ -37,7 +37,7 @@ def test_planted_answers_are_found_and_nothing_else_is(cli, scored, task, items,
     scored("m", write, task=task, metrics="none")
     planted, _ = overlap(cli, "m", "--corpus", corpus(items[::2], write))
     assert planted["runs"][0]["parrots"] and planted["conclusion"].startswith("m shows signs of parroting, since c.txt")
-    assert "50% of its answers word for word" in planted["conclusion"]
+    assert "50% of its testable answers word for word" in planted["conclusion"]
     clean, _ = overlap(cli, "m", "--corpus", corpus([]))
     assert not clean["runs"][0]["parrots"] and "(7 documents, 266 bytes of text)" in clean["conclusion"]
     assert clean["conclusion"].endswith("this is far less text than a model reads, so the question stays open.")
@@ -50,6 +50,12 @@ def test_answers_planted_with_a_capital_and_a_full_stop_are_found(cli, scored):
     scored("m", write, metrics="none")
     Path("c.txt").write_text("".join(f"{write(item).capitalize()}.\n" for item in FAMILIAR[::2]))
     assert overlap(cli, "m", "--corpus", "c.txt")[0]["runs"][0]["parrots"]
+
+
+def test_answers_that_are_too_short_do_not_hide_the_copied_ones(cli, scored):
+    scored("m", lambda item, _: answer(item) if item in FAMILIAR[:10] else "a thing", metrics="none")
+    [run] = overlap(cli, "m", "--corpus", corpus(FAMILIAR[:5]))[0]["runs"]
+    assert run["parrots"] and (run["groups"]["all"]["testable"], run["groups"]["all"]["found_verbatim"]) == (20, 50)
 
 
 def test_generic_hits_stand_apart_and_are_no_parroting(cli, scored):

@@ -93,9 +93,8 @@ def _found(run: RunOverlap, kind: str, size: int) -> Score | None:
 
 
 def _verbatim(run: RunOverlap) -> Score | None:
-    """The percentage of the answers that the corpus has word for word. It is None if none is long enough to tell."""
-    can_tell = any(text.found(True) for text in run.distinct["all"])
-    return _by_compound([(text.compound, text.is_verbatim) for text in run.distinct["all"] if can_tell])
+    """The percentage of the testable answers that the corpus has word for word."""
+    return _by_compound([(text.compound, text.is_verbatim) for text in run.distinct["all"] if text.is_testable])
 
 
 def _by_compound(shares: Sequence[tuple[str, float]]) -> Score | None:
@@ -109,7 +108,7 @@ def parroting(runs: Sequence[RunOverlap], tests: Sequence[OverlapTest]) -> dict[
     signs, against = {}, {test.run: test for test in tests if test.question == _REFERENCES}
     for run in runs:
         if (share := _verbatim(run)) and len(share.per_item) > 1 and share.low > LEAST_VERBATIM:
-            signs[run.run] = f"{share.value:.0f}% of its answers word for word"
+            signs[run.run] = f"{share.value:.0f}% of its testable answers word for word"
         elif (test := against.get(run.run)) and test.gap.low > LEAST_LEAD:
             own, people = (f"{score.value:.0f}%" for score in test.scores)
             signs[run.run] = f"{own} of its {test.detail} about the compound, against {people} of people's"
@@ -133,7 +132,7 @@ def conclusion(scope: Scope, runs: Sequence[RunOverlap], tests: Sequence[Overlap
     is_small = scope.shards and scope.bytes < C4_BYTES / 10
     doubt = "this is far less text than a model reads" if is_small else "a model has read other text too"
     return (
-        f"The search of {corpus} gives no clear evidence that {who} copied, with {part} answers found word for word, "
+        f"The search of {corpus} gives no clear evidence that {who} copied, with {part} testable answers found word for word, "
         f"but {doubt}, so the question stays open."
     )
 

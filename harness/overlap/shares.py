@@ -48,6 +48,11 @@ class Wording:
     is_whole: bool
     is_verbatim: bool
 
+    @property
+    def is_testable(self) -> bool:
+        """Whether it has three words or more, with a noun of the compound among them."""
+        return any(each.is_about for each in self.ngrams)
+
     def found(self, about: bool, size: int | None = None) -> list[bool]:
         return [each.is_found for each in self.ngrams if each.is_about == about and size in (None, each.size)]
 
@@ -224,7 +229,7 @@ def _nouns(item: Item, is_english: bool) -> set[str]:
 def _summary(texts: Sequence[Wording]) -> dict[str, Any]:
     """Shares run from 0 to 100, over all the n-grams of all the texts."""
     buckets = Counter((each.size, bucket_of(each.occurrences)) for text in texts for each in text.ngrams)
-    shares = {}
+    shares, testable = {}, sum(text.is_testable for text in texts)
     for size in SIZES:
         total = sum(buckets[size, bucket] for bucket in BUCKETS)
         shares[str(size)] = {"ngrams": total, **{each: _percent(buckets[size, each], total) for each in BUCKETS}}
@@ -234,7 +239,8 @@ def _summary(texts: Sequence[Wording]) -> dict[str, Any]:
         "shares": shares,
         "about": {"ngrams": len(about), "found": _percent(sum(about), len(about))},
         "generic": {"ngrams": len(generic), "found": _percent(sum(generic), len(generic))},
-        "found_verbatim": _percent(sum(text.is_verbatim for text in texts), len(texts)),
+        "testable": testable,
+        "found_verbatim": _percent(sum(text.is_verbatim for text in texts), testable),
         "mean_longest_span": sum(len(text.longest_span.split()) for text in texts) / len(texts),
         "found_whole": _percent(sum(text.is_whole for text in texts), len(texts)),
     }

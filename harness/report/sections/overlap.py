@@ -105,7 +105,7 @@ def _tests(overlap: Overlap) -> ReportTable:
         "The difference is the first figure minus the second, with its 95% interval over the compounds. The t-tests "
         "are not corrected for their number.",
         f"A run shows signs of parroting if its lead over the references is above {LEAST_LEAD} points, or if over "
-        f"{LEAST_VERBATIM}% of its answers are found word for word. Either must hold with 95% confidence.",
+        f"{LEAST_VERBATIM}% of its testable answers are found word for word. Either must hold with 95% confidence.",
     ]
     header = ["Task", "System", "Question", "First", "Second", "Difference", "Test"]
     return ReportTable("-tests", f"Tests of parroting in {overlap.scope.corpus}", header, rows, notes)
@@ -115,12 +115,13 @@ def _about(overlap: Overlap) -> ReportTable:
     rows = []
     for task, texts, summary in _lines(overlap):
         found = [summary[kind]["found"] for kind in ("about", "generic")] + [summary["found_verbatim"]]
-        rows.append([Cell(task), texts, *(Cell.number(each, 1) for each in found), Cell.number(summary["texts"], 0)])
+        testable = Cell(f"{summary['testable']:,} of {summary['texts']:,}", summary["testable"])
+        rows.append([Cell(task), texts, *(Cell.number(each, 1) for each in found), testable])
     explained = {
         "About the compound": "Of the 3-, 4- and 5-grams that hold one of its nouns, the percentage that is found.",
         "Generic": "The same for the other n-grams, such as “is made of”.",
-        "Word for word": f"The percentage of texts found whole, or for {VERBATIM_WORDS} words in a row, with a noun.",
-        "Texts": "How many texts the row covers. Among the judged ones, each distinct answer counts once.",
+        "Word for word": f"The percentage of testable texts found whole, or for {VERBATIM_WORDS} words with a noun.",
+        "Testable": "The texts that have three words or more, with a noun of the compound. A judged one counts once.",
     }
     notes = ["In this table and in the tests, a text is also found with or without a first capital and a full stop."]
     for run in (run for run in overlap.runs if run.judged_by):
