@@ -1,5 +1,6 @@
 """What each setting does to the scores: the mean difference between systems that differ in that setting alone."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +12,7 @@ from harness.analysis.comparison import Difference, Side, cut_off
 from harness.analysis.groups import ScoredRun, grouped
 from harness.analysis.scores import can_lead
 from harness.analysis.twins import by_twin, twins_of
-from harness.core.records import JUDGE, Score, digest
+from harness.core.records import CONTEXT, JUDGE, Score, digest
 from harness.core.run_settings import OF_EXAMPLES, is_baseline_model, settings_of, values_of, varying
 from harness.core.runs import Run
 from harness.core.stats import corrected, on_same_items
@@ -19,6 +20,11 @@ from harness.core.text import joined
 
 DATA, MODEL, ORDER = "data", "model", "order"
 _IN_JSON = ("pairs", "smallest", "largest", "items", "truncated_from", "truncated_to", "one_seed", "digits")
+_CONTEXT_MARK, _CONTEXT_LINE = (
+    re.compile(r"[+-]context(?=$| \(version)"),
+    re.compile(r".*\{context}.*\n|\n.*\{context}.*$"),
+)
+"""What a prompt's name gains, and its text gains or loses, when the harness shows or hides the context."""
 
 
 @dataclass(frozen=True)
@@ -101,8 +107,18 @@ def systems_by_data(systems: Sequence[System]) -> dict[str, list[System]]:
 
 
 def _labels(systems: Sequence[System]) -> list[_Labels]:
+    """Where one prompt was used with and without its line for the context, the context is a setting of its own."""
     settings = settings_of([system.run for system in systems])
-    return [{each.name: str(each.label) for each in own.values() if each.name != "seed"} for own in settings]
+    labels = [{each.name: str(each.label) for each in own.values() if each.name != "seed"} for own in settings]
+    specs = [(system.run.spec.generated, own) for system, own in zip(systems, labels, strict=True)]
+    prompts = [(spec.prompt, own) for spec, own in specs if spec and "prompt" in own]
+    namesakes = grouped(prompts, lambda pair: _CONTEXT_MARK.sub("", pair[1]["prompt"]))
+    alike = {name: own for name, own in namesakes.items() if len({_CONTEXT_LINE.sub("", text) for text, _ in own}) == 1}
+    if any(len({text for text, _ in own}) > 1 for own in alike.values()):
+        for text, own in prompts:
+            own["prompt"] = name if (name := _CONTEXT_MARK.sub("", own["prompt"])) in alike else own["prompt"]
+            own.setdefault(CONTEXT, str("{context}" in text))
+    return [*labels]
 
 
 def _setting_effects(systems: Sequence[System], data: str, of_order: list[_Contrast]) -> list[Effect]:

@@ -113,7 +113,7 @@ class SeedGroup:
         """`stored` are the workspace's visible runs."""
         ids, group = {each.run.id for each in members}, members[0].run.group
         others = [run for run in stored if run.group == group and run.id not in ids]
-        return cls(members, sum(Result.load(store, run).complete for run in others))
+        return cls(members, sum(Result.load(store, run, (), whole=False).complete for run in others))
 
     @property
     def first(self) -> ScoredRun:
@@ -223,6 +223,8 @@ def group_id(runs: Sequence[Run]) -> str:
 
 def pool(scores: Sequence[tuple[Score, Run]]) -> Score:
     """The scores have one signature. Any that cover other items than most do, as votes may, have no part."""
+    if len(scores) == 1:
+        return scores[0][0]
     if alike_scores := on_same_items([score for score, _ in scores]):
         scores = [(score, run) for score, (_, run) in zip(alike_scores, scores, strict=True)]
     [(items, _)] = Counter(frozenset(score.per_item) for score, _ in scores).most_common(1)

@@ -3,22 +3,28 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
 
 import harness
 from harness.analysis.scores import is_whole, merit
 from harness.cli.command import NO_PAIRS, Output, Pairs
 from harness.cli.terminal import part_in_words, price_lines, score_title, table, with_judge
 from harness.core.errors import listing
+from harness.core.money import Cost
 from harness.core.provenance import BY_OTHERS
 from harness.core.records import HUMAN, JUDGE
 from harness.core.run_settings import Setting, differing_settings, filtered, is_baseline_model, setting_heading
+from harness.core.runs import Run
 from harness.core.text import counted, joined
 
 if TYPE_CHECKING:
     from harness.analysis.groups import SeedGroup
+    from harness.people.tally import Tally
     from harness.runs.result import Result
     from harness.sharing.merging import Merged
+    from harness.store.workspace import Workspace
 
 _FIELDS = {"run", "name", "task", "model", "data", "split", "created", "complete", "counts", "scores"}
 _FIELDS |= {"settings", "cost", "judge_cost"}
@@ -53,39 +59,66 @@ def list_(
         them. You may repeat this option.
       --all: Also list the runs that `harness hide` has hidden.
     """
-    from harness.analysis.groups import SeedGroup, load_scored_runs
     from harness.people.tally import tallies
     from harness.store.workspace import Workspace
 
+    as_json, found = click.get_current_context().params["as_json"], []
     with Workspace(workspace) as store:
-        stored, hidden = store.runs(), store.hidden()
+        stored, hidden, votes = store.runs(), store.hidden(), tallies(store)
         fitting = filtered(stored, task, model, where)
         shown = [run for run in fitting if everything or run.id not in hidden]
-        loaded, votes = load_scored_runs(store, shown, with_people=False), tallies(store)
+        for run in shown:
+            with store.sparing("run", run.id):
+                found.append(_listed(store, run, votes, intervals=as_json))
     left_out, damage = len(fitting) - len(shown), {"warnings": list(store.damage.values())} if store.damage else {}
     notes = [f"Hidden runs: {left_out:,}. Add --all to list them."] if left_out else []
-    if not loaded:
+    if not found:
         empty = f"No runs in {store.db.folder}. `harness run` makes one."
         notes = notes or ["No stored run fits these filters." if stored else empty]
     seeds = Counter(run.group for run in stored if everything or run.id not in hidden)
     rows, listed = [], []
-    for each, differing in zip(loaded, differing_settings([each.run for each in loaded], ["seed"]), strict=True):
-        run, result, group = each.run, each.result, SeedGroup([each], tallies=votes)
+    for each, differing in zip(found, differing_settings([each.run for each in found], ["seed"]), strict=True):
+        run = each.run
         own = [] if is_baseline_model(run) else [s for s in differing.values() if s.name not in _SHOWN_ELSEWHERE]
         settings = [setting for setting in own if setting.label is not None]
         row = {"run": run.id, "group": run.group if seeds[run.group] > 1 else "", "task": run.task}
         row |= {"data": f"{run.provenance.data.name}/{run.item_set.split}", "name": run.name}
-        row |= {"settings": ", ".join(map(_in_words, settings)), "samples": str(result.counts["samples"])}
-        row["suspect"] = str(result.counts["suspect"]) if result.counts_suspects else "-"
-        row["state"] = _state(result) + (", hidden" if run.id in hidden else "")
-        rows.append(row | {"cost": with_judge(result.cost, result.judge_cost), "scores": _scores(group)})
-        data = {field: value for field, value in result.to_json().items() if field in _FIELDS} | group.verdicts_json()
+        row |= {"settings": ", ".join(map(_in_words, settings)), **each.cells}
+        rows.append(row | {"state": row["state"] + (", hidden" if run.id in hidden else "")})
         differences = {setting.name: setting.label for setting in settings}
-        listed.append({**data, "group": run.group, "hidden": run.id in hidden, "differences": differences})
-    notes += price_lines(*(cost for each in loaded for cost in (each.result.cost, each.result.judge_cost)))
+        listed.append({**each.data, "group": run.group, "hidden": run.id in hidden, "differences": differences})
+    notes += price_lines(*(cost for each in found for cost in each.costs))
     header = [name for name in rows[0] if name == "scores" or any(row[name] for row in rows)] if rows else []
     text = joined("\n\n", table([header, *([row[name] for name in header] for row in rows)]), "\n".join(notes))
     return Output({"runs": listed, "hidden": left_out, **damage}, text)
+
+
+class _Listed(NamedTuple):
+    """All that is kept of a listed run, so that a large workspace takes little memory."""
+
+    run: Run
+    cells: dict[str, str]
+    data: dict[str, Any]
+    costs: tuple[Cost | None, Cost | None]
+
+
+def _listed(store: "Workspace", run: Run, votes: Sequence["Tally"], *, intervals: bool) -> _Listed:
+    from harness.analysis.groups import SeedGroup, scored_run
+    from harness.runs.result import Result
+    from harness.store.answers import Answers
+
+    scores = store.scores(run.id, intervals=intervals)
+    result = Result.load(store, run, scores, whole=any(run.id in tally.runs for tally in votes))
+    cost = result.cost if result.samples or not run.spec.generated else Answers(store).cost(run, result.price)
+    group, costs = SeedGroup([scored_run(result, scores)], tallies=votes), (cost, result.judge_cost)
+    cells = {"samples": str(result.counts["samples"]), "suspect": _suspects(result), "state": _state(result)}
+    data = {field: value for field, value in result.to_json().items() if field in _FIELDS} | group.verdicts_json()
+    data["cost"] = cost and cost.to_json()
+    return _Listed(run, cells | {"cost": with_judge(*costs), "scores": _scores(group)}, data, costs)
+
+
+def _suspects(result: "Result") -> str:
+    return str(result.counts["suspect"]) if result.counts_suspects else "-"
 
 
 def _in_words(setting: Setting) -> str:
@@ -271,8 +304,7 @@ def _published_text(results: list["Result"]) -> str:
     rows = [["run", "name", *map(score_title, names), "suspect"]]
     for result in runs:
         values = [f"{result.scores[name].value:.2f}" if name in result.scores else "-" for name in names]
-        suspect = str(result.counts["suspect"]) if result.counts_suspects else "-"
-        rows.append([result.id, result.run.name, *values, suspect])
+        rows.append([result.id, result.run.name, *values, _suspects(result)])
     return (
         f"{table(rows)}\n\nThese {len(results)} runs were generated by others. Cite: "
         f"{results[0].run.provenance.citation}.\n`harness report` ranks them with your own runs, and gives intervals."

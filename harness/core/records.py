@@ -194,7 +194,7 @@ class Reply:
     """The length of any reasoning that came beside the text, where `completion_tokens` is missing."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sample:
     """One output of a run."""
 

@@ -107,11 +107,11 @@ AGGREGATORS: dict[str, tuple[Callable[[Floats, Floats], Any], Bounds]] = {
 """With the range of each. The pairs of `class_f1` say whether an item is predicted to be in the class, and is."""
 
 
-def aggregate(values: Floats, aggregator: str) -> float:
+def aggregate(values: Sequence[Any] | Floats, aggregator: str) -> float:
     if aggregator == "mean":
         return exact_mean(values)
     with np.errstate(invalid="ignore", divide="ignore"):
-        return float(AGGREGATORS[aggregator][0](values, np.ones((1, len(values))))[0])
+        return float(AGGREGATORS[aggregator][0](np.array(values, np.float64), np.ones((1, len(values))))[0])
 
 
 def _bounds(values: Floats, score: Score) -> Bounds:
@@ -404,7 +404,7 @@ def make_score(
     matches: Mapping[str, list[Match]] | None = None,
     clusters: Mapping[str, str] | None = None,
 ) -> Score:
-    values = np.array([per_item[item] for item in sorted(per_item)], dtype=np.float64)
+    values = [per_item[item] for item in sorted(per_item)]
     if not per_item or not math.isfinite(value := aggregate(values, aggregator)):
         name = Signature.parse(signature).kind
         raise UndefinedScoreError(f"{name} is undefined: one side has the same value for every item")

@@ -138,28 +138,37 @@ class Result(Shown):
     """Under each name, the score that was saved last."""
     replies: Mapping[str, Reply] = field(repr=False)
     """The stored answers, by the key of their request."""
+    counts: Counts = field(repr=False)
     workspace: Path = field(repr=False, compare=False)
     """The folder that holds the run. Another workspace may have the same id with other answers."""
     extras: Extras = field(default_factory=Extras, repr=False)
 
     @classmethod
-    def load(cls, store: Workspace, run: Run, scores: Sequence[tuple[str, Score]] | None = None) -> "Result":
-        """A caller that has read the run's stored `scores` already can pass them."""
+    def load(
+        cls, store: Workspace, run: Run, scores: Sequence[tuple[str, Score]] | None = None, *, whole: bool = True
+    ) -> "Result":
+        """A caller that has read the run's stored `scores` already can pass them.
+
+        Without `whole`, a complete run is only counted. It then lacks its samples, its replies and so its cost.
+        """
         with readable(f"run {run.id}"):
-            samples, wanted = store.samples(run.id), store.items(run.id)
+            wanted = store.items(run.id)
+            counts = _counts(store, run, wanted)
+            is_read = whole or counts["failed"] or counts["missing"] or run.provenance.cut_replies
+            samples = store.samples(run.id) if is_read else []
             keys = {sample.request for sample in samples if sample.request} | {*run.provenance.cut_replies}
-            replies = Answers(store).replies(keys, run.take)
+            replies = Answers(store).replies(keys, run.take, (sample.raw for sample in samples))
             newest = dict(store.scores(run.id) if scores is None else scores)
             extras = Extras(warnings=[store.damage[run.id]] if run.id in store.damage else [])
-            if digest(sorted(item.id for item, _ in wanted)) != run.item_set.items_hash:
+            if digest(sorted([item.id for item, _ in wanted])) != run.item_set.items_hash:
                 raise ValueError("it has other items than it was made on")
-            return cls(run, wanted, samples, newest, replies, store.db.folder.resolve(), extras)
+            return cls(run, wanted, samples, newest, replies, counts, store.db.folder.resolve(), extras)
 
     @property
     def id(self) -> str:
         return self.run.id
 
-    @cached_property
+    @property
     def answered(self) -> list[tuple[Item, list[Sample]]]:
         """The items that have replies, in the data's order."""
         by_item = defaultdict(list)
@@ -179,21 +188,6 @@ class Result(Shown):
         given = {} if self.run.spec.generated else {item.id: tuple(texts) for item, texts in self.outputs}
         items = (replace(item, references=item.references or given.get(item.id, ())) for item, _ in self.wanted)
         return self.run.dataset(items).language
-
-    @cached_property
-    def counts(self) -> Counts:
-        outcomes = Counter(sample.outcome for sample in self.samples)
-        cut_to_nothing = sum(sample.outcome == "truncated" and not sample.text for sample in self.samples)
-        return Counts(
-            items=len(self.wanted),
-            samples=len(self.samples) - outcomes["failed"],
-            empty=outcomes["empty"] + cut_to_nothing,
-            truncated=outcomes["truncated"],
-            refused=outcomes["refused"],
-            suspect=sum(bool(sample.suspect) for sample in self.samples),
-            failed=outcomes["failed"],
-            missing=sum(count for _, count in self.wanted) - len(self.samples),
-        )
 
     @property
     def counts_suspects(self) -> bool:
@@ -295,6 +289,24 @@ class RunStoppedError(HarnessError):
     def __init__(self, message: str, result: Result | None = None) -> None:
         super().__init__(message)
         self.result = result
+
+
+def _counts(store: Workspace, run: Run, wanted: Sequence[tuple[Item, int]]) -> Counts:
+    sql = """
+        SELECT count(*), total(outcome = 'failed'), total(outcome = 'empty' OR outcome = 'truncated' AND text = ''),
+            total(outcome = 'truncated'), total(outcome = 'refused'), total(suspect != '')
+        FROM samples WHERE run = ?"""
+    stored, failed, empty, truncated, refused, suspect = map(int, store.db.query(sql, (run.id,))[0])
+    return Counts(
+        items=len(wanted),
+        samples=stored - failed,
+        empty=empty,
+        truncated=truncated,
+        refused=refused,
+        suspect=suspect,
+        failed=failed,
+        missing=sum([count for _, count in wanted]) - stored,
+    )
 
 
 def details_of(seeds: Sequence[Result]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ Answers are only ever added. Where two processes bought the same one, the first 
 """
 
 import json
+import math
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, brief
+from harness.core.money import Cost, Price, cost_of
 from harness.core.paths import cache_dir
 from harness.core.progress import log
 from harness.core.records import LIMIT_FIELDS, Item, Prompt, Reply, Request, digest
@@ -67,12 +69,36 @@ class Answers:
             self.db.insert("prompts", list(prompts.values()), "DO NOTHING")
             self.db.insert("answers", rows)
 
-    def replies(self, keys: Iterable[str], take: int) -> dict[str, Reply]:
+    def replies(self, keys: Iterable[str], take: int, held: Iterable[str] = ()) -> dict[str, Reply]:
+        """`held` are texts that are in memory already. An equal one is not kept twice, as a report holds every reply."""
+        own, texts = {key: key for key in keys}, {text: text for text in held}
         sql = f"SELECT request, details, {_REPLY} FROM answers WHERE request IN ({{}}) AND take = ? ORDER BY rowid DESC"
+        rows, once = self.db.by_keys(sql, own, take), texts.setdefault
         return {
-            key: Reply(*fields, **json.loads(details)) if details else Reply(*fields)
-            for key, details, *fields in self.db.by_keys(sql, keys, take)
+            own[key]: _reply(
+                details, once(text, text), once(end, end), read, written, once(by, by), once(mark, mark), *rest
+            )
+            for key, details, text, end, read, written, by, mark, *rest in rows
         }
+
+    def cost(self, run: Run, price: Price | None) -> Cost:
+        """That of the run's answers, without reading each. Those that are priced alike cost as much as their mean.
+
+        A text matters only beside a count of 0 tokens, which is believed of a blank reply alone.
+        """
+        sql = """
+            SELECT count(*), details, CASE WHEN 0 IN (prompt_tokens, completion_tokens) THEN text ELSE '' END AS shown,
+                finish, avg(prompt_tokens), avg(completion_tokens), NULL, NULL,
+                avg(min(coalesce(cached_tokens, 0), prompt_tokens))
+            FROM answers WHERE rowid IN (
+                SELECT (SELECT min(rowid) FROM answers WHERE request = samples.request AND take = ?)
+                FROM samples WHERE run = ?
+            ) GROUP BY details, shown, prompt_tokens > 0, completion_tokens > 0"""
+        kinds = [(count, _reply(*fields)) for count, *fields in self.db.query(sql, (run.take, run.id))]
+        costs = [(count, cost_of(reply, price)) for count, reply in kinds]
+        known = math.fsum(count * cost for count, cost in costs if cost)
+        unpriced = sum(count for count, cost in costs if cost is None)
+        return Cost(known, unpriced, Cost.of([reply for _, reply in kinds], price).prices)
 
     def sent(self, keys: Iterable[str], take: int) -> dict[str, dict[str, Any]]:
         """The `prompt` and the `params` that were sent for each key."""
@@ -121,6 +147,10 @@ class Answers:
     def close_take(self, run: Run) -> None:
         if run.take in self.open_takes(run.family):
             self.db.write("DELETE FROM open_takes WHERE family = ? AND take = ?", (run.family, run.take))
+
+
+def _reply(details: str | None, *fields: Any) -> Reply:
+    return Reply(*fields, **json.loads(details)) if details else Reply(*fields)
 
 
 def _telling(params: Mapping[str, Any], finish: str) -> dict[str, Any]:

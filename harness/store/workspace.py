@@ -12,19 +12,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from functools import cache, lru_cache
+from itertools import chain
+from operator import attrgetter, itemgetter
 from pathlib import Path
+from sys import intern
 from typing import Any, Self
 
 from harness.core.errors import UNREADABLE, DamagedError, HarnessError, InputError, brief, listing
 from harness.core.paths import workspace_dir
 from harness.core.progress import FILE_LOG, log
-from harness.core.records import CONTEXT, AboutScore, Dataset, Item, Sample, Score, clusters_of, digest
+from harness.core.records import AboutScore, Dataset, Item, Match, Sample, Score, clusters_of, digest
 from harness.core.run_settings import differences
 from harness.core.runs import DEFAULT_READER, Run, seed_order
 from harness.store.database import Database
 
 _SAMPLE_COLUMNS = ("item", "position", "raw", "text", "outcome", "request", "error", "suspect")
 """The fields of a Sample, in their order."""
+_sample_fields = attrgetter(*Sample.__match_args__)
 _PLAIN_SCORE_COLUMNS = ("signature", "value", "low", "high", "aggregator", "coverage_of", "part_of")
 """The fields of a Score that are stored as they are."""
 
@@ -32,7 +37,8 @@ _PLAIN_SCORE_COLUMNS = ("signature", "value", "low", "high", "aggregator", "cove
 class Workspace:
     def __init__(self, folder: str | Path | None = None, *, create: bool = False) -> None:
         self.db = Database(workspace_dir(folder), create=create)
-        self._items: dict[tuple[str, ...], Item] = {}
+        self._items: dict[tuple[str, ...], list[tuple[Item, int]]] = {}
+        self._item = cache(_stored_item)
         self.damage: dict[str, str] = {}
         """What was found wrong. The user is told when the workspace closes. Under a run's id stand its bad scores."""
 
@@ -179,21 +185,14 @@ class Workspace:
     # Items and texts
 
     def items(self, run: str) -> list[tuple[Item, int]]:
-        rows = self.db.query(
-            "SELECT input, refs, meta, user_columns, wanted FROM run_items JOIN items ON item = id "
-            "WHERE run = ? ORDER BY position",
-            (run,),
-        )
-        return [(self._item(text, refs, meta, columns), wanted) for text, refs, meta, columns, wanted in rows]
-
-    def _item(self, *stored: str) -> Item:
-        """Runs on the same data share their items, so that each is parsed and hashed once."""
-        if stored not in self._items:
-            text, refs, meta, columns = stored
-            self._items[stored] = Item(
-                text, tuple(json.loads(refs)), json.loads(meta), json.loads(columns or "{}"), frequencies=None
-            )
-        return self._items[stored]
+        """Each with its wanted number of samples. Runs that have the same ones share them, so they are read once."""
+        sql = "SELECT group_concat(item), group_concat(wanted), group_concat(coalesce(user_columns, '')) FROM run_items"
+        [key] = self.db.query(f"{sql} WHERE run = ?", (run,))
+        if key not in self._items:
+            sql = "SELECT wanted, input, refs, meta, user_columns FROM run_items JOIN items ON item = id"
+            rows = self.db.query(f"{sql} WHERE run = ? ORDER BY position", (run,))
+            self._items[key] = [(self._item(*stored), wanted) for wanted, *stored in rows]
+        return list(self._items[key])
 
     def save_dataset(self, dataset: Dataset) -> None:
         """Keep all the items of a split, so that a run on a part of it can be scored without the split's file."""
@@ -218,7 +217,7 @@ class Workspace:
         """
         changes = ", ".join(f"{name} = excluded.{name}" for name in _SAMPLE_COLUMNS[2:])
         replace_failure = f"(run, item, position) DO UPDATE SET {changes} WHERE samples.outcome = 'failed'"
-        rows = [dict(zip(_SAMPLE_COLUMNS, vars(sample).values(), strict=True), run=run) for sample in samples]
+        rows = [dict(zip(_SAMPLE_COLUMNS, _sample_fields(sample), strict=True), run=run) for sample in samples]
         texts = [row for row in rows if row["outcome"] != "failed"]
         with self.db.transaction() as db:
             self.db.insert("samples", [row for row in rows if row["outcome"] == "failed"], replace_failure)
@@ -233,7 +232,10 @@ class Workspace:
 
     def samples(self, run: str) -> list[Sample]:
         sql = f"SELECT {', '.join(_SAMPLE_COLUMNS)} FROM samples WHERE run = ? ORDER BY item, position"
-        return [Sample(*row) for row in self.db.query(sql, (run,))]
+        return [  # Equal texts share their memory, as a report holds every sample.
+            Sample(intern(item), index, raw, raw if text == raw else text, intern(outcome), key, error, suspect)  # type: ignore[arg-type]
+            for item, index, raw, text, outcome, key, error, suspect in self.db.query(sql, (run,))
+        ]
 
     def save_records(self, run: str, rows: Sequence[Mapping[str, Any]]) -> None:
         """A probe's full results."""
@@ -275,15 +277,17 @@ class Workspace:
         if not rows or not (stored := self.run(run)):
             return []
         texts, clusters = self._texts(run), self.clusters(run) if intervals else {}
-        samples = None if stored.spec.is_probe else Counter(item for item, _, _ in texts)
+        samples = None if stored.spec.is_probe else Counter(map(itemgetter(0), texts))
         texts_hash, scores, faults = digest(texts), [], []
         for row in rows:
             try:
-                score = _stored_score(row)
-                _check_score(score, samples)
+                score = _stored_score(row, samples)
                 if row["texts"] not in (None, texts_hash):
                     raise DamagedError("was computed from other texts than the run has")
-                scores.append((row["name"], measured(score, clusters) if intervals else score))
+                if intervals:  # Such scores are kept, so all of them share one copy of each item's id.
+                    per_item = dict(zip(map(intern, score.per_item), score.per_item.values(), strict=True))
+                    score = measured(replace(score, per_item=per_item), clusters)
+                scores.append((row["name"], score))
             except DamagedError as fault:
                 faults.append(f"its score {row['name']} {fault}")
             except (*UNREADABLE, DecodeError):
@@ -299,10 +303,7 @@ class Workspace:
         from harness.core.plugins import cluster_key
 
         run = self.run(run_id)
-        key = cluster_key(run) if run else None
-        sql = "SELECT 1 FROM run_items JOIN items ON item = id WHERE run = ? AND instr(meta, ?) LIMIT 1"
-        has_any = key or self.db.query(sql, (run_id, f'"{CONTEXT}"'))
-        return clusters_of([item for item, _ in self.items(run_id)], key) if has_any else {}
+        return clusters_of([item for item, _ in self.items(run_id)], cluster_key(run)) if run else {}
 
     def scorer_sources(self, run: str) -> dict[str, str | None]:
         """For each score apart from coverage and parts, what --metrics takes to load its scorer, if anything does."""
@@ -360,6 +361,10 @@ def _stored_run(row: Mapping[str, Any]) -> Run:
         return run
 
 
+def _stored_item(text: str, refs: str, meta: str, columns: str | None) -> Item:
+    return Item(text, tuple(json.loads(refs)), json.loads(meta), json.loads(columns or "{}"), frequencies=None)
+
+
 def _score_row(score: Score) -> dict[str, Any]:
     return {
         **{name: getattr(score, name) for name in (*_PLAIN_SCORE_COLUMNS, "lower_is_better")},
@@ -368,33 +373,58 @@ def _score_row(score: Score) -> dict[str, Any]:
     }
 
 
-def _stored_score(row: Mapping[str, Any]) -> Score:
+class _Matches(Mapping[str, list[Match]]):
+    """A stored score's matches stay in JSON, which takes a quarter of the memory. Only the latest are kept decoded."""
+
+    def __init__(self, stored: str) -> None:
+        self._stored = stored
+
+    def __getitem__(self, item: str) -> list[Match]:
+        return _decoded_matches(self._stored)[item]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_decoded_matches(self._stored))
+
+    def __len__(self) -> int:
+        return len(_decoded_matches(self._stored))
+
+
+@lru_cache(maxsize=16)
+def _decoded_matches(stored: str) -> dict[str, list[Match]]:
     from msgspec.json import decode
 
-    return Score(
+    return decode(stored, type=dict[str, list[Match]])
+
+
+def _stored_score(row: Mapping[str, Any], samples: Mapping[str, int] | None) -> Score:
+    """The score, if it follows from its parts. `samples` counts the texts of each item, and is None for a probe."""
+    import numpy as np
+    from msgspec.json import decode
+
+    from harness.core.stats import AGGREGATORS, aggregate
+
+    # msgspec is quicker, but refuses the infinite values that a correlation's items may have.
+    per_item = decode(row["per_item"]) if row["aggregator"] == "mean" else json.loads(row["per_item"])
+    score = Score(
         **{name: row[name] for name in _PLAIN_SCORE_COLUMNS},
         lower_is_better=bool(row["lower_is_better"]),
-        per_item=json.loads(row["per_item"]),
-        matches=decode(row["matches"]),  # It is the largest field, and msgspec is quicker.
+        per_item=per_item,
+        matches=_Matches(row["matches"]),
         counts=json.loads(row["counts"] or "{}"),
         about=None if row["about"] is None else decode(row["about"], type=AboutScore),
     )
-
-
-def _check_score(score: Score, samples: Mapping[str, int] | None) -> None:
-    """`samples` has the number of texts of each item, and is None for a probe."""
-    import numpy as np
-
-    from harness.core.stats import AGGREGATORS, aggregate, exact_mean
-
-    if samples is None and not score.per_item and score.aggregator in ("mean", *AGGREGATORS):
-        return  # A probe may give a figure for the whole run, which has no items to check it by.
-    value = aggregate(np.array(list(score.per_item.values()), dtype=np.float64), score.aggregator)
+    matches = _decoded_matches(row["matches"])
+    if samples is None and not per_item and score.aggregator in ("mean", *AGGREGATORS):
+        return score  # A probe may give a figure for the whole run, which has no items to check it by.
+    value = aggregate(list(per_item.values()), score.aggregator)
     if not math.isclose(score.value, value, abs_tol=1e-6):
         raise DamagedError(f"is stored as {score.value:.6g}, but its items give {value:.6g}")
-    if samples is not None and not score.per_item.keys() <= samples.keys():
+    if samples is not None and not per_item.keys() <= samples.keys():
         raise DamagedError("covers items for which the run has no text")
-    for item, found in score.matches.items():
-        mean = exact_mean([value for value, _ in found])
-        if abs(mean - score.per_item[item]) > 1e-6 or (samples is not None and len(found) != samples[item]):
-            raise DamagedError("does not follow from the values of its single texts")
+    sizes = list(map(len, matches.values()))
+    values = np.fromiter(map(itemgetter(0), chain.from_iterable(matches.values())), float)
+    sums = np.bincount(np.repeat(np.arange(len(sizes)), sizes or 0), values, len(sizes))
+    gaps = np.abs(sums - np.fromiter(map(per_item.__getitem__, matches), float) * sizes)
+    if (gaps >= 1e-6 * np.array(sizes)).any() or (samples is not None and sizes != list(map(samples.get, matches))):
+        raise DamagedError("does not follow from the values of its single texts")
+    return score

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import combinations, islice
 from typing import Any, TypeGuard
 
@@ -11,7 +12,7 @@ from harness.analysis.comparison import caveats
 from harness.analysis.ranking import Board, BoardRow, p_text
 from harness.analysis.scores import item_values, stand_in
 from harness.core.records import JUDGE, Item, Sample, Score
-from harness.core.stats import difference, on_same_items
+from harness.core.stats import difference, exact_mean, on_same_items
 from harness.core.text import joined, visible
 from harness.overlap.runs import RunOverlap
 from harness.overlap.scan import Scope
@@ -38,29 +39,39 @@ def explorer_data(material: Material, board: Board) -> dict[str, Any] | None:
 
     There is none for a board without texts, such as a probe's. A score that is no mean has a part only if it leads.
     """
-    if not (rows := [row for row in board.all_rows if row.scored.result.answered]):
+    if not (rows := [row for row in board.all_rows if row.scored.result.outputs]):
         return None
-    known = list({item.id: item for row in rows for item, _ in row.scored.result.answered}.values())
-    every = [sample for row in rows for sample in row.scored.result.samples]
-    items = known[: max(1, len(known) * MOST_ANSWERS // len(every))]
-    longest_raw = min(LONGEST_RAW, RAW_CHARACTERS // max(1, sum(sample.raw != sample.text for sample in every)))
-    samples = {row: {item.id: own for item, own in row.scored.result.answered} for row in rows}
+    results = [row.scored.result for row in rows]
+    known = list({item.id: item for result in results for item, _ in result.outputs}.values())
+    items = known[: max(1, len(known) * MOST_ANSWERS // sum(len(result.samples) for result in results))]
+    raw_replies = sum(sample.raw != sample.text for result in results for sample in result.samples)
+    longest_raw = min(LONGEST_RAW, RAW_CHARACTERS // max(1, raw_replies))
     values = {}
     for key in board.lead_first:
         if key == board.lead or board.columns[key].score.aggregator == "mean":
             scored = [row for row in (*rows, *board.rows, *board.unranked) if key in row.scores]
             values[key] = {row: item_values(row.run, row.scores[key]) for row in scored}
     values = {key: own for key, own in values.items() if any(map(own.get, rows))}
-    systems, evidence = [samples[row] for row in rows if row.is_system], _Evidence(material, board)
+    texts: dict[str, dict[str, int]] = {item.id: {} for item in items}
+    runs, evidence = [_answers(row, values, texts, longest_raw) for row in rows], _Evidence(material, board)
+    systems = [own for row, own in zip(rows, runs, strict=True) if row.is_system]
     index = {
         "title": visible(board.title),
         "noun": board.about.items,
         "inputs": [visible(item.label) for item in items],
         "left_out": len(known) - len(items),
-        "distinct": [len({each.text for own in systems for each in own.get(item.id, ())}) for item in items],
+        "distinct": [len({answer[0] for own in systems for answer in own[at][1]}) for at in range(len(items))],
         "scores": [_difficulty(board, key, own, items) for key, own in values.items()],
     }
-    shown = [_item(item, samples, values, evidence, longest_raw) for item in items]
+    shown = [
+        {
+            "references": [visible(text) for text in item.references],
+            "notes": [visible(note) for note in evidence.of_item(item)],
+            "texts": [[visible(text), *map(visible, evidence.of_answer(item, text))] for text in texts[item.id]],
+            "runs": own,
+        }
+        for item, *own in zip(items, *runs, strict=True)
+    ]
     return {"index": index, "answers": {"systems": [visible(str(row.system)) for row in rows], "items": shown}}
 
 
@@ -77,41 +88,40 @@ def _difficulty(board: Board, key: str, values: _Values, items: Sequence[Item]) 
         "heading": visible(board.heading(key)),
         "lower_is_better": board.columns[key].score.lower_is_better,
         "stand_in": stand_in(board.columns[key].score),
-        "means": [round(float(np.mean(each)), 2) if each else None for each in found],
-        "spreads": [round(float(np.std(each, ddof=1)), 2) if len(each) > 1 else None for each in found],
+        "means": [round(exact_mean(each), 1) if each else None for each in found],
+        "spreads": [round(float(np.std(each, ddof=1)), 1) if len(each) > 1 else None for each in found],
     }
 
 
-def _item(
-    item: Item,
-    samples: Mapping[BoardRow, Mapping[str, Sequence[Sample]]],
-    values: Mapping[str, _Values],
-    evidence: "_Evidence",
-    longest_raw: int,
-) -> dict[str, Any]:
-    """A text is stored once, and answers hold its position. A run has its scores on the item, and then its answers.
+def _answers(
+    row: BoardRow, values: Mapping[str, _Values], texts: Mapping[str, dict[str, int]], longest_raw: int
+) -> list[tuple[Any, Any]]:
+    """For each item in `texts`, the run's scores on it, and then its answers.
 
-    Scores are whole numbers of tenths, which are short and quick to compute.
+    A text is stored once, so an answer holds its position among the item's `texts`, to which a new one is added.
     """
-    texts: dict[str, int] = {}
-    shown = []
-    for row, by_item in samples.items():
-        matches = [row.scores[key].matches.get(item.id) if key in row.scores else None for key in values]
+    samples = {item.id: own for item, own in row.scored.result.answered}
+    matches = [row.scores[key].matches if key in row.scores else {} for key in values]
+    of_items, shown = [each.get(row, {}) for each in values.values()], []
+    for item, positions in texts.items():
+        of_texts = [each.get(item) for each in matches]
         answers: dict[tuple[str, str, str], list[Any]] = {}
-        for at, sample in enumerate(by_item.get(item.id, ())):
+        for at, sample in enumerate(samples.get(item, ())):
             if same := answers.get(key := (sample.text, sample.raw, sample.outcome)):
                 same[1] += 1
             else:
-                best = [(round(10 * found[at][0]), found[at][1]) if found else None for found in matches]
-                answers[key] = [texts.setdefault(sample.text, len(texts)), 1, best, *_reply(sample, longest_raw)]
-        own = [round(10 * each[row][item.id]) if item.id in each.get(row, ()) else None for each in values.values()]
-        shown.append([own, list(answers.values())])
-    return {
-        "references": [visible(text) for text in item.references],
-        "notes": [visible(note) for note in evidence.of_item(item)],
-        "texts": [[visible(text), *map(visible, evidence.of_answer(item, text))] for text in texts],
-        "runs": shown,
-    }
+                best = tuple([(_tenths(found[at][0]), found[at][1]) if found else None for found in of_texts])
+                position = positions.setdefault(sample.text, len(positions))
+                answers[key] = [position, 1, best, *_reply(sample, longest_raw)]
+        own = tuple([_tenths(each[item]) if item in each else None for each in of_items])
+        shown.append((own, tuple(map(tuple, answers.values()))))
+    return shown
+
+
+@lru_cache(maxsize=10_000)
+def _tenths(value: float) -> int:
+    """A whole number is short in JSON. It is rounded as a table rounds, which ten times the value would not be."""
+    return round(10 * round(value, 1))
 
 
 def _reply(sample: Sample, longest: int) -> list[str]:
