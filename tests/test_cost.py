@@ -57,6 +57,26 @@ def test_replies_without_token_counts_have_an_unknown_cost(ask, server):
     assert cost["at_least_usd"] == pytest.approx(9 * 0.016)
 
 
+def test_a_list_gives_each_kind_of_answer_the_cost_that_the_run_gives_it(cli, ask):
+    run = ask("--limit", 10, "--samples", 2, *OWN, "--set", "price.cached=100").json["run"]
+    kinds = [
+        "prompt_tokens = 7 * rowid, cached_tokens = 20",
+        "prompt_tokens = NULL",
+        "completion_tokens = 0",
+        "completion_tokens = 0, text = ' '",
+        """details = '{"charge": 0.5}'""",
+        """details = '{"cache_write_tokens": 4}'""",
+    ]
+    for at, kind in enumerate(kinds):
+        sql(f"UPDATE answers SET {kind} WHERE rowid % 7 = {at + 1}")
+    sql("INSERT INTO answers SELECT * FROM answers")  # Where an answer was bought twice, the first counts.
+    sql("UPDATE answers SET prompt_tokens = 999 WHERE rowid > 20")
+    whole = harness.load_run(run).cost.to_json()
+    [listed] = [each["cost"] for each in cli("list", "--json").json["runs"] if each["run"] == run]
+    assert listed == whole | {"at_least_usd": pytest.approx(whole["at_least_usd"], abs=1e-12)}
+    assert (listed["unpriced_answers"], len(listed["prices"])) == (9, 2)
+
+
 def test_a_released_workspace_shows_costs(cli):
     restore("store-format-1-scenario")
     costs = {run["model"]: run["cost"] for run in cli("list", "--json").json["runs"]}

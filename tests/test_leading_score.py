@@ -25,6 +25,22 @@ def first_of(text, *names):
     return min(names, key=text.index)
 
 
+@pytest.mark.parametrize(("value", "shown"), [(73.25, 73.2), (73.149, 73.1), (0.15, 0.1)])
+def test_the_explorer_rounds_as_a_table_does(value, shown):
+    class Fixed(harness.Metric):
+        name = "fixed"
+
+        def pair(self, output, reference):
+            return value / 100
+
+    stored = harness.run("nci", str.upper, data="starter", shots=0, samples=1, metrics=[Fixed]).scores["fixed"]
+    assert Cell.number(stored.value, 1).text == str(shown)
+    page = harness.write_report("site").index.read_text()
+    index, answers = (json.loads(each) for each in re.findall(r'id="explorer-\w+(?:-0)?">(.*?)</script>', page))
+    [of_item], [[_, _, [[of_answer, _]], *_]] = answers["items"][0]["runs"][0]
+    assert (index[0]["scores"][0]["means"][0], of_item / 10, of_answer / 10) == (shown, shown, shown)
+
+
 def test_the_order_of_metrics_never_matters(cli, server):
     server.script = by_seed_and_shots
     swept = cli("sweep", grid(server, limit=None, shots=[0, 3], metrics="rouge_l,meteor")).out

@@ -96,6 +96,21 @@ def test_a_run_with_the_context_and_one_without_are_paired(run, server):
         harness.compare(seen, run(other_references))
 
 
+@pytest.mark.parametrize("prompts", [["chat"], ["chat", "paper"], ["{context}\nSay what {input} is."]])
+def test_hiding_the_context_is_an_effect_of_the_context_and_not_of_the_prompt(run, server, prompts):
+    rows = [{"compound": f"{noun} box", "context": f"For {noun}.", "paraphrase": "a box"} for noun in ("tea", "ink")]
+    server.answer = lambda text: "a box" if "For " in text else "nothing"
+    for prompt in prompts:
+        run(rows, prompt=prompt)
+        run(rows, prompt=prompt, options={"context": False})
+    [found] = [each["effects"] for each in harness.write_report("site").sections.values() if "effects" in each]
+    changes = {(each["factor"], each["from"], each["to"]): each["scores"]["rouge_l"] for each in found}
+    of_context = changes.pop(("context", "True", "False"))
+    assert (of_context["difference"], of_context["pairs"]) == (-100, len(prompts))
+    assert list(changes) == [("prompt", "chat", "paper")] * (len(prompts) - 1)
+    assert "| context | on | off |" in next(Path("site").glob("effects-*.md")).read_text()
+
+
 def test_any_column_stands_in_a_prompt_and_an_edited_one_makes_another_run(run, server):
     first = run(NOVEL, prompt="In {Domain}: what is a {compound}?")
     assert asked(server)[0] == "In food: what is a comet soup?"

@@ -104,6 +104,15 @@ def test_a_read_only_store_of_format_1_is_read_whole_and_left_as_it_is(ask, cli,
     assert (STORE.read_bytes(), len(server.requests)) == (before, 5)
 
 
+def test_a_list_reads_no_reply_and_works_out_no_interval(ask, cli, monkeypatch):
+    run = ask("--limit", 3, "--set", "price.input=1000", "--set", "price.output=2000").json
+    monkeypatch.delattr(Workspace, "samples")
+    monkeypatch.delattr("harness.core.stats._with_interval")
+    listed = cli("list")
+    assert f"rouge_l {run['scores']['rouge_l']['value']:.4g}" in listed.out and not listed.err
+    assert f"${run['cost']['usd']:g}" in listed.out
+
+
 def test_reading_runs_imports_no_library_for_scores():
     restore("store-format-2-scenario")
     script = "import sys; from harness.store.workspace import Workspace; print(len(Workspace().runs()), *sys.modules)"

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,19 +12,15 @@ from harness.analysis.scores import is_whole, merit
 from harness.cli.command import NO_PAIRS, Output, Pairs
 from harness.cli.terminal import part_in_words, price_lines, score_title, table, with_judge
 from harness.core.errors import listing
-from harness.core.money import Cost
 from harness.core.provenance import BY_OTHERS
 from harness.core.records import HUMAN, JUDGE
 from harness.core.run_settings import Setting, differing_settings, filtered, is_baseline_model, setting_heading
-from harness.core.runs import Run
 from harness.core.text import counted, joined
 
 if TYPE_CHECKING:
     from harness.analysis.groups import SeedGroup
-    from harness.people.tally import Tally
     from harness.runs.result import Result
     from harness.sharing.merging import Merged
-    from harness.store.workspace import Workspace
 
 _FIELDS = {"run", "name", "task", "model", "data", "split", "created", "complete", "counts", "scores"}
 _FIELDS |= {"settings", "cost", "judge_cost"}
@@ -59,62 +55,44 @@ def list_(
         them. You may repeat this option.
       --all: Also list the runs that `harness hide` has hidden.
     """
+    from harness.analysis.groups import SeedGroup, scored_run
     from harness.people.tally import tallies
+    from harness.runs.result import Result
+    from harness.store.answers import Answers
     from harness.store.workspace import Workspace
 
-    as_json, found = click.get_current_context().params["as_json"], []
+    rows, listed, costs = [], [], []
     with Workspace(workspace) as store:
         stored, hidden, votes = store.runs(), store.hidden(), tallies(store)
         fitting = filtered(stored, task, model, where)
         shown = [run for run in fitting if everything or run.id not in hidden]
-        for run in shown:
-            with store.sparing("run", run.id):
-                found.append(_listed(store, run, votes, intervals=as_json))
+        seeds = Counter(run.group for run in stored if everything or run.id not in hidden)
+        for run, differing in zip(shown, differing_settings(shown, ["seed"]), strict=True):
+            with store.sparing("run", run.id):  # One run at a time, so that a large workspace takes little memory.
+                scores = store.scores(run.id, intervals=click.get_current_context().params["as_json"])
+                result = Result.load(store, run, scores, whole=any(run.id in tally.runs for tally in votes))
+                cost = result.cost if result.samples else result.cost and Answers(store).cost(run, result.price)
+                group = SeedGroup([scored_run(result, scores)], tallies=votes)
+                data = {field: value for field, value in result.to_json().items() if field in _FIELDS}
+                data |= {"cost": cost and cost.to_json(), **group.verdicts_json(), "group": run.group}
+                own = [] if is_baseline_model(run) else differing.values()
+                settings = [each for each in own if each.name not in _SHOWN_ELSEWHERE and each.label is not None]
+                row = {"run": run.id, "group": run.group if seeds[run.group] > 1 else "", "task": run.task}
+                row |= {"data": f"{run.provenance.data.name}/{run.item_set.split}", "name": run.name}
+                row |= {"settings": ", ".join(map(_in_words, settings)), "samples": str(result.counts["samples"])}
+                row |= {"suspect": _suspects(result), "state": _state(result) + ", hidden" * (run.id in hidden)}
+                rows.append(row | {"cost": with_judge(cost, result.judge_cost), "scores": _scores(group)})
+                listed.append(data | {"hidden": run.id in hidden, "differences": {s.name: s.label for s in settings}})
+                costs += [cost, result.judge_cost]
     left_out, damage = len(fitting) - len(shown), {"warnings": list(store.damage.values())} if store.damage else {}
     notes = [f"Hidden runs: {left_out:,}. Add --all to list them."] if left_out else []
-    if not found:
+    if not rows:
         empty = f"No runs in {store.db.folder}. `harness run` makes one."
         notes = notes or ["No stored run fits these filters." if stored else empty]
-    seeds = Counter(run.group for run in stored if everything or run.id not in hidden)
-    rows, listed = [], []
-    for each, differing in zip(found, differing_settings([each.run for each in found], ["seed"]), strict=True):
-        run = each.run
-        own = [] if is_baseline_model(run) else [s for s in differing.values() if s.name not in _SHOWN_ELSEWHERE]
-        settings = [setting for setting in own if setting.label is not None]
-        row = {"run": run.id, "group": run.group if seeds[run.group] > 1 else "", "task": run.task}
-        row |= {"data": f"{run.provenance.data.name}/{run.item_set.split}", "name": run.name}
-        row |= {"settings": ", ".join(map(_in_words, settings)), **each.cells}
-        rows.append(row | {"state": row["state"] + (", hidden" if run.id in hidden else "")})
-        differences = {setting.name: setting.label for setting in settings}
-        listed.append({**each.data, "group": run.group, "hidden": run.id in hidden, "differences": differences})
-    notes += price_lines(*(cost for each in found for cost in each.costs))
     header = [name for name in rows[0] if name == "scores" or any(row[name] for row in rows)] if rows else []
-    text = joined("\n\n", table([header, *([row[name] for name in header] for row in rows)]), "\n".join(notes))
+    lines = [header, *([row[name] for name in header] for row in rows)]
+    text = joined("\n\n", table(lines), "\n".join([*notes, *price_lines(*costs)]))
     return Output({"runs": listed, "hidden": left_out, **damage}, text)
-
-
-class _Listed(NamedTuple):
-    """All that is kept of a listed run, so that a large workspace takes little memory."""
-
-    run: Run
-    cells: dict[str, str]
-    data: dict[str, Any]
-    costs: tuple[Cost | None, Cost | None]
-
-
-def _listed(store: "Workspace", run: Run, votes: Sequence["Tally"], *, intervals: bool) -> _Listed:
-    from harness.analysis.groups import SeedGroup, scored_run
-    from harness.runs.result import Result
-    from harness.store.answers import Answers
-
-    scores = store.scores(run.id, intervals=intervals)
-    result = Result.load(store, run, scores, whole=any(run.id in tally.runs for tally in votes))
-    cost = result.cost if result.samples or not run.spec.generated else Answers(store).cost(run, result.price)
-    group, costs = SeedGroup([scored_run(result, scores)], tallies=votes), (cost, result.judge_cost)
-    cells = {"samples": str(result.counts["samples"]), "suspect": _suspects(result), "state": _state(result)}
-    data = {field: value for field, value in result.to_json().items() if field in _FIELDS} | group.verdicts_json()
-    data["cost"] = cost and cost.to_json()
-    return _Listed(run, cells | {"cost": with_judge(*costs), "scores": _scores(group)}, data, costs)
 
 
 def _suspects(result: "Result") -> str:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from harness.core import languages
 from harness.core.paths import content
 from harness.core.signatures import Signature
-from harness.core.text import match_key
+from harness.core.text import counted, match_key
 
 CONTEXT, REVERSES = "context", "reverses"
 """The keys of an item's `meta` for the text in which it stands, and for the compound whose nouns it has in reverse."""
@@ -286,12 +286,8 @@ class Score:
     @property
     def caveat(self) -> str:
         """The counts in words, such as "2 unclear verdicts". It is empty if all are 0."""
-        return ", ".join(_in_words(name, count) for name, count in self.counts.items() if count)
-
-
-def _in_words(name: str, count: int) -> str:
-    words = _COUNTED[name] + "s" * (count > 1) if name in _COUNTED else name.replace("_", " ")
-    return f"{count:,} {words}"
+        names = {name: (_COUNTED[name],) if name in _COUNTED else (name.replace("_", " "),) * 2 for name in self.counts}
+        return ", ".join(counted(count, *names[name]) for name, count in self.counts.items() if count)
 
 
 # Stored ids and seeds depend on these functions, so their values must never change.

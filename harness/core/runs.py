@@ -6,7 +6,7 @@ values must never change. A new field is stored only when it differs from its de
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import MISSING, asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -26,6 +26,8 @@ LIKELIHOOD_DECODING = {"choose": "likelihood"}
 PUBLISHED = "published"
 _NO_PART_IN = {"id": (), "family": ("reader", "reading", "asked_again"), "group": ("seed", "asked_again")}
 """The keys of a stored spec that each of a run's hashes leaves out."""
+_STORED_AS = {"items_hash": "items", "selector": "select", "origin": "model", "texts_hash": "predictions"}
+"""The fields of a spec that are stored under another name."""
 
 
 @dataclass(frozen=True)
@@ -45,69 +47,52 @@ class ItemSet:
     """The task's options that change results without changing the items."""
 
     def to_stored(self) -> dict[str, Any]:
-        return {
-            "task": self.task,
-            "task_version": self.task_version,
-            "data_hash": self.data_hash,
-            "split": self.split,
-            "items": self.items_hash,
-            "limit": self.limit,
-            **({"task_settings": dict(self.task_settings)} if self.task_settings else {}),
-        }
-
-    @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> "ItemSet":
-        return cls(
-            task=stored["task"],
-            task_version=stored["task_version"],
-            data_hash=stored["data_hash"],
-            split=stored["split"],
-            items_hash=stored["items"],
-            limit=stored["limit"],
-            task_settings=stored.get("task_settings", {}),
-        )
+        return _stored(self)
 
 
 @dataclass(frozen=True)
 class _AnySpec:
-    """Code that handles every kind of run asks these questions, and each kind overrides the answers that differ."""
+    """What every kind of run has, and the questions that code asks which handles every kind."""
 
     is_probe: ClassVar[bool] = False
     """A probe has scores, but no texts."""
+    item_set: ItemSet
     former: Mapping[str, str] = field(default_factory=dict, kw_only=True, compare=False, repr=False)
     """If private values were taken out of the spec: by each hash that it gives now, the one that it gave before."""
 
     @property
     def generated(self) -> "GeneratedSpec | None":
         """The spec itself if the harness asked a model or a baseline for the texts."""
-        return None
+        return self if isinstance(self, GeneratedSpec) else None
 
     @property
     def identity(self) -> Mapping[str, Any]:
         """That of the model which the harness asked or probed. It is empty if the texts came from elsewhere."""
-        return {}
+        return self.model if isinstance(self, GeneratedSpec | ProbeSpec) else {}
 
     @property
     def is_static(self) -> bool:
         """Whether the model is a file of static vectors."""
-        return False
+        return self.is_probe and self.identity.get("provider") == "static"
 
     @property
     def is_published(self) -> bool:
         """Whether others ran the model, and published its texts."""
-        return False
+        return isinstance(self, GivenSpec) and self.origin["provider"] == PUBLISHED
 
     @property
     def written_in(self) -> str | None:
         """The id of the study in which people wrote the texts."""
-        return None
+        return self.origin.get("study") if isinstance(self, GivenSpec) else None
+
+    def to_stored(self) -> dict[str, Any]:
+        return _stored(self.item_set) | _stored(self)
 
 
 @dataclass(frozen=True)
 class GeneratedSpec(_AnySpec):
     """A model or a baseline answered prompts."""
 
-    item_set: ItemSet
     model: Mapping[str, Any]
     """The model's identity, such as its provider, endpoint, name and revision."""
     decoding: Mapping[str, Any]
@@ -124,70 +109,31 @@ class GeneratedSpec(_AnySpec):
     """The name of the reader that turned the replies into texts."""
     reading: int = 1
     """2 or more if the same reader later came to other texts, as it does when a task's `clean` is edited."""
-    selector: str = DEFAULT_SELECTOR
-    """What chose the examples. A plugin's name is followed by a hash of its file, and by its settings."""
     asked_again: bool = False
     """The run takes the place of a stored one that is the same, but holds replies that were left cut off."""
     answers: int = 0
     """If the prompt asked for a list, the number of its entries. An item's samples then come from one request."""
     columns_hash: str = ""
     """A hash of what the prompts show from the data's further columns, which are no part of an item's id."""
-
-    @property
-    def generated(self) -> "GeneratedSpec":
-        return self
-
-    @property
-    def identity(self) -> Mapping[str, Any]:
-        return self.model
+    selector: str = DEFAULT_SELECTOR
+    """What chose the examples. A plugin's name is followed by a hash of its file, and by its settings."""
 
     @property
     def by_likelihood(self) -> bool:
         """Whether the model picked options by their likelihood."""
         return self.decoding == LIKELIHOOD_DECODING
 
-    def to_stored(self) -> dict[str, Any]:
-        return {
-            **self.item_set.to_stored(),
-            "model": dict(self.model),
-            "decoding": dict(self.decoding),
-            "prompt": self.prompt,
-            "shots": self.shots,
-            "examples_hash": self.examples_hash,
-            "seed": self.seed,
-            "samples": self.samples,
-            **({"reader": self.reader} if self.reader != FIRST_READER else {}),
-            **({"reading": self.reading} if self.reading != 1 else {}),
-            **({"asked_again": True} if self.asked_again else {}),
-            **({"answers": self.answers} if self.answers else {}),
-            **({"columns_hash": self.columns_hash} if self.columns_hash else {}),
-            **({"select": self.selector} if self.selector != DEFAULT_SELECTOR else {}),
-        }
-
 
 @dataclass(frozen=True)
 class GivenSpec(_AnySpec):
     """The texts were written elsewhere, and came from a file of predictions, a published set or a study."""
 
-    item_set: ItemSet
     origin: Mapping[str, str]
     """Its `provider` is file, published or people. It also names the `model` and any `source`, or the `study`."""
+    shots: int | None = field(default=None, kw_only=True)
+    """The number of examples in the prompt of a published run, if that is known."""
     texts_hash: str
     samples: Samples
-    shots: int | None = None
-    """The number of examples in the prompt of a published run, if that is known."""
-
-    @property
-    def is_published(self) -> bool:
-        return self.origin["provider"] == PUBLISHED
-
-    @property
-    def written_in(self) -> str | None:
-        return self.origin.get("study")
-
-    def to_stored(self) -> dict[str, Any]:
-        whose = {"model": dict(self.origin), **({"shots": self.shots} if self.shots is not None else {})}
-        return {**self.item_set.to_stored(), **whose, "predictions": self.texts_hash, "samples": self.samples}
 
 
 @dataclass(frozen=True)
@@ -196,7 +142,6 @@ class ProbeSpec(_AnySpec):
 
     is_probe: ClassVar[bool] = True
     samples: ClassVar[None] = None
-    item_set: ItemSet
     model: Mapping[str, Any]
     """The encoder's identity: its name, its revision, and the special tokens that it was given."""
     seed: int
@@ -205,45 +150,30 @@ class ProbeSpec(_AnySpec):
     fitted_on: str | None = None
     """A hash of the items that the probe's classifier learnt from, if it has one."""
 
-    @property
-    def is_static(self) -> bool:
-        return self.model.get("provider") == "static"
-
-    @property
-    def identity(self) -> Mapping[str, Any]:
-        return self.model
-
-    def to_stored(self) -> dict[str, Any]:
-        own = {"model": dict(self.model), "seed": self.seed, "corpora": list(self.corpora)}
-        return {**self.item_set.to_stored(), **own, **({"fitted_on": self.fitted_on} if self.fitted_on else {})}
-
 
 Spec = GeneratedSpec | GivenSpec | ProbeSpec
 
 
+def _stored(record: ItemSet | _AnySpec) -> dict[str, Any]:
+    """A spec's own fields, or those of its item set. One that has a default is left out while it has that value."""
+    stored = {}
+    for each in fields(record):
+        value, usual = getattr(record, each.name), each.default if each.default_factory is MISSING else {}
+        if each.name not in ("item_set", "former") and value != usual:
+            stored[_STORED_AS.get(each.name, each.name)] = dict(value) if isinstance(value, Mapping) else value
+    return stored
+
+
 def spec_from_stored(stored: Mapping[str, Any]) -> Spec:
     """The stored form does not name its kind. This is the one place that works the kind out."""
-    item_set, model = ItemSet.from_stored(stored), stored["model"]
-    if "corpora" in stored:
-        return ProbeSpec(item_set, model, stored["seed"], stored["corpora"], stored.get("fitted_on"))
-    if "prompt" in stored:
-        return GeneratedSpec(
-            item_set=item_set,
-            model=model,
-            decoding=stored["decoding"],
-            prompt=stored["prompt"],
-            shots=stored["shots"],
-            examples_hash=stored["examples_hash"],
-            seed=stored["seed"],
-            samples=stored["samples"],
-            reader=stored.get("reader", FIRST_READER),
-            reading=stored.get("reading", 1),
-            selector=stored.get("select", DEFAULT_SELECTOR),
-            asked_again=stored.get("asked_again", False),
-            answers=stored.get("answers", 0),
-            columns_hash=stored.get("columns_hash", ""),
-        )
-    return GivenSpec(item_set, model, stored["predictions"], stored["samples"], stored.get("shots"))
+
+    def read(kind: Any, *first: ItemSet) -> Any:
+        keys = {each.name: _STORED_AS.get(each.name, each.name) for each in fields(kind)}
+        return kind(*first, **{name: stored[key] for name, key in keys.items() if key in stored})
+
+    kind = ProbeSpec if "corpora" in stored else GeneratedSpec if "prompt" in stored else GivenSpec
+    spec: Spec = read(kind, read(ItemSet))
+    return spec
 
 
 @dataclass(frozen=True)
@@ -398,11 +328,11 @@ class Run:
 
     @classmethod
     def from_stored(cls, row: Mapping[str, Any]) -> "Run":
-        info, spec = json.loads(row["info"]), json.loads(row["spec"])
+        info = json.loads(row["info"])
         return cls(
             name=row["name"],
             model=row["model"],
-            spec=replace(spec_from_stored(spec), former=spec.get("former", {})),
+            spec=spec_from_stored(json.loads(row["spec"])),
             provenance=Provenance.from_stored(info, row["task_source"], json.loads(row["detail_labels"])),
             warnings=info["warnings"],
             details=info.get("details"),

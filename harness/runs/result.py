@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from harness.core.display import Shown
 from harness.core.errors import HarnessError, InputError, listing
@@ -23,6 +23,12 @@ from harness.store.workspace import Workspace, readable
 TOLERATED_SHARE = 0.03
 """The share of suspect outputs, or of unclear verdicts, above which a run warns."""
 _GUESSED = "the reader had to guess at the answer"
+_COUNTING = """
+    SELECT ? AS items, total(outcome != 'failed') AS samples,
+        total(outcome = 'empty' OR outcome = 'truncated' AND text = '') AS empty,
+        total(outcome = 'truncated') AS truncated, total(outcome = 'refused') AS refused,
+        total(suspect != '') AS suspect, total(outcome = 'failed') AS failed, ? - count(*) AS missing
+    FROM samples WHERE run = ?"""
 
 
 class Counts(TypedDict):
@@ -123,6 +129,17 @@ class Extras:
     judged: Judged | None = None
     warnings: Sequence[str] = ()
 
+    def to_json(self) -> dict[str, Any]:
+        found = {
+            "bought": self.bought and asdict(self.bought),
+            "spent": self.spent and self.spent.to_json(),
+            "verified": self.verified and {name: check.to_json() for name, check in self.verified.items()},
+            "baselines": self.baselines
+            and {name: {"run": each.id, "scores": scores_json(each.scores)} for name, each in self.baselines.items()},
+            "judge": self.judged and self.judged.beside_the_score(),
+        }
+        return {key: value for key, value in found.items() if value is not None}
+
 
 @dataclass(frozen=True)
 class Result(Shown):
@@ -153,7 +170,8 @@ class Result(Shown):
         """
         with readable(f"run {run.id}"):
             wanted = store.items(run.id)
-            counts = _counts(store, run, wanted)
+            [row] = store.db.rows(_COUNTING, (len(wanted), sum([count for _, count in wanted]), run.id))
+            counts = cast(Counts, {name: int(count) for name, count in row.items()})
             is_read = whole or counts["failed"] or counts["missing"] or run.provenance.cut_replies
             samples = store.samples(run.id) if is_read else []
             keys = {sample.request for sample in samples if sample.request} | {*run.provenance.cut_replies}
@@ -226,7 +244,11 @@ class Result(Shown):
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.run.warnings, *cautions(self), *self.extras.warnings]
+        """With those that follow from the stored replies and scores, and so stand wherever the run is shown."""
+        found = [*_several_models(self), *_many_suspects(self), *_settings_ignored(self), *unclear_verdicts(self)]
+        if MEANING in self.scores and self.scores[MEANING].is_outdated:
+            found.append(f"the meaning score {OUTDATED.format('RUN')}")
+        return [*self.run.warnings, *found, *self.extras.warnings]
 
     @property
     def tokens(self) -> Tokens:
@@ -279,7 +301,7 @@ class Result(Shown):
             "settings": {**run.spec.to_stored(), "take": run.take},
             "provenance": provenance,
             **({"hint": self.how_to_get_a_score} if self.how_to_get_a_score else {}),
-            **_extras_json(self.extras),
+            **self.extras.to_json(),
         }
 
 
@@ -289,24 +311,6 @@ class RunStoppedError(HarnessError):
     def __init__(self, message: str, result: Result | None = None) -> None:
         super().__init__(message)
         self.result = result
-
-
-def _counts(store: Workspace, run: Run, wanted: Sequence[tuple[Item, int]]) -> Counts:
-    sql = """
-        SELECT count(*), total(outcome = 'failed'), total(outcome = 'empty' OR outcome = 'truncated' AND text = ''),
-            total(outcome = 'truncated'), total(outcome = 'refused'), total(suspect != '')
-        FROM samples WHERE run = ?"""
-    stored, failed, empty, truncated, refused, suspect = map(int, store.db.query(sql, (run.id,))[0])
-    return Counts(
-        items=len(wanted),
-        samples=stored - failed,
-        empty=empty,
-        truncated=truncated,
-        refused=refused,
-        suspect=suspect,
-        failed=failed,
-        missing=sum([count for _, count in wanted]) - stored,
-    )
 
 
 def details_of(seeds: Sequence[Result]) -> dict[str, Any]:
@@ -342,32 +346,6 @@ def score_json(score: Score) -> dict[str, Any]:
 
 def scores_json(scores: Mapping[str, Score]) -> dict[str, Any]:
     return {name: score_json(score) for name, score in scores.items()}
-
-
-def _extras_json(extras: Extras) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    if extras.bought is not None:
-        found["bought"] = asdict(extras.bought)
-    if extras.spent is not None:
-        found["spent"] = extras.spent.to_json()
-    if extras.verified is not None:
-        found["verified"] = {name: check.to_json() for name, check in extras.verified.items()}
-    if extras.baselines is not None:
-        found["baselines"] = {
-            name: {"run": baseline.id, "scores": scores_json(baseline.scores)}
-            for name, baseline in extras.baselines.items()
-        }
-    if extras.judged:
-        found["judge"] = extras.judged.beside_the_score()
-    return found
-
-
-def cautions(result: Result) -> list[str]:
-    """The warnings that follow from a run's stored replies and scores, and so stand wherever the run is shown."""
-    found = [*_several_models(result), *_many_suspects(result), *_settings_ignored(result), *unclear_verdicts(result)]
-    if MEANING in result.scores and result.scores[MEANING].is_outdated:
-        found.append(f"the meaning score {OUTDATED.format('RUN')}")
-    return found
 
 
 def answered_part(result: Result) -> str:

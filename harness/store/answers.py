@@ -70,16 +70,10 @@ class Answers:
             self.db.insert("answers", rows)
 
     def replies(self, keys: Iterable[str], take: int, held: Iterable[str] = ()) -> dict[str, Reply]:
-        """`held` are texts that are in memory already. An equal one is not kept twice, as a report holds every reply."""
-        own, texts = {key: key for key in keys}, {text: text for text in held}
+        """Equal texts share their memory, also with those that are `held` already, as a report keeps every reply."""
+        own, once = {key: key for key in keys}, {text: text for text in held}.setdefault
         sql = f"SELECT request, details, {_REPLY} FROM answers WHERE request IN ({{}}) AND take = ? ORDER BY rowid DESC"
-        rows, once = self.db.by_keys(sql, own, take), texts.setdefault
-        return {
-            own[key]: _reply(
-                details, once(text, text), once(end, end), read, written, once(by, by), once(mark, mark), *rest
-            )
-            for key, details, text, end, read, written, by, mark, *rest in rows
-        }
+        return {own[key]: _reply(*map(once, row, row)) for key, *row in self.db.by_keys(sql, own, take)}
 
     def cost(self, run: Run, price: Price | None) -> Cost:
         """That of the run's answers, without reading each. Those that are priced alike cost as much as their mean.
@@ -91,7 +85,7 @@ class Answers:
                 finish, avg(prompt_tokens), avg(completion_tokens), NULL, NULL,
                 avg(min(coalesce(cached_tokens, 0), prompt_tokens))
             FROM answers WHERE rowid IN (
-                SELECT (SELECT min(rowid) FROM answers WHERE request = samples.request AND take = ?)
+                SELECT (SELECT rowid FROM answers WHERE request = samples.request AND take = ? ORDER BY rowid LIMIT 1)
                 FROM samples WHERE run = ?
             ) GROUP BY details, shown, prompt_tokens > 0, completion_tokens > 0"""
         kinds = [(count, _reply(*fields)) for count, *fields in self.db.query(sql, (run.take, run.id))]

@@ -173,6 +173,11 @@ class Database:
             raise HarnessError(f"{self.path}: {_FAULTS[code]}") from error
 
 
+def updating(key: str, columns: Iterable[str]) -> str:
+    """For `Database.insert`: a row whose key is there already gets the new values of these columns."""
+    return f"({key}) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in columns)}"
+
+
 def in_batches(keys: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
     """Keys for `WHERE key IN (...)`, in batches that SQLite takes, each with its question marks."""
     keys = list(dict.fromkeys(keys))

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from harness.core.errors import InputError, listing
 from harness.core.text import match_key
-from harness.store.database import Database
+from harness.store.database import Database, updating
 from harness.store.studies import CurrentVotes, Study, Vote, author, person
 from harness.store.workspace import Workspace, now
 
@@ -268,8 +268,7 @@ class Participants:
 
     def save(self, participant: Participant) -> None:
         row = participant.to_stored(self.study)
-        changes = ", ".join(f"{name} = excluded.{name}" for name in row)
-        self.db.insert("participants", [row], f"(study, annotator) DO UPDATE SET {changes}")
+        self.db.insert("participants", [row], updating("study, annotator", row))
 
     def _select(self, clause: str, *values: str) -> list[Participant]:
         found = []

@@ -7,7 +7,7 @@ import json
 import logging
 import math
 import zlib
-from collections import Counter
+from collections import Counter, UserDict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -25,7 +25,7 @@ from harness.core.progress import FILE_LOG, log
 from harness.core.records import AboutScore, Dataset, Item, Match, Sample, Score, clusters_of, digest
 from harness.core.run_settings import differences
 from harness.core.runs import DEFAULT_READER, Run, seed_order
-from harness.store.database import Database
+from harness.store.database import Database, updating
 
 _SAMPLE_COLUMNS = ("item", "position", "raw", "text", "outcome", "request", "error", "suspect")
 """The fields of a Sample, in their order."""
@@ -95,13 +95,9 @@ class Workspace:
             {"run": run.id, "position": position, "item": item.id, "wanted": count}
             for position, (item, count) in enumerate(wanted)
         ]
+        row = replace(run, created=run.created or now()).to_stored()
         with self.db.transaction() as db:
-            self.db.insert(
-                "runs",
-                [replace(run, created=run.created or now()).to_stored()],
-                "(id) DO UPDATE SET name = excluded.name, info = excluded.info, "
-                "task_source = excluded.task_source, detail_labels = excluded.detail_labels",
-            )
+            self.db.insert("runs", [row], updating("id", ("name", "info", "task_source", "detail_labels")))
             self.db.insert("items", items, "DO NOTHING")
             self.db.insert("run_items", places, "DO NOTHING")
             if columns := {item.id: json.dumps(dict(item.columns)) for item, _ in wanted if item.columns}:
@@ -215,8 +211,7 @@ class Workspace:
 
         A new text drops the run's scores, which covered only the texts that an incomplete run had so far.
         """
-        changes = ", ".join(f"{name} = excluded.{name}" for name in _SAMPLE_COLUMNS[2:])
-        replace_failure = f"(run, item, position) DO UPDATE SET {changes} WHERE samples.outcome = 'failed'"
+        replace_failure = updating("run, item, position", _SAMPLE_COLUMNS[2:]) + " WHERE samples.outcome = 'failed'"
         rows = [dict(zip(_SAMPLE_COLUMNS, _sample_fields(sample), strict=True), run=run) for sample in samples]
         texts = [row for row in rows if row["outcome"] != "failed"]
         with self.db.transaction() as db:
@@ -373,20 +368,15 @@ def _score_row(score: Score) -> dict[str, Any]:
     }
 
 
-class _Matches(Mapping[str, list[Match]]):
+class _Matches(UserDict[str, list[Match]]):
     """A stored score's matches stay in JSON, which takes a quarter of the memory. Only the latest are kept decoded."""
 
     def __init__(self, stored: str) -> None:
         self._stored = stored
 
-    def __getitem__(self, item: str) -> list[Match]:
-        return _decoded_matches(self._stored)[item]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(_decoded_matches(self._stored))
-
-    def __len__(self) -> int:
-        return len(_decoded_matches(self._stored))
+    @property
+    def data(self) -> dict[str, list[Match]]:  # type: ignore[override]
+        return _decoded_matches(self._stored)
 
 
 @lru_cache(maxsize=16)
