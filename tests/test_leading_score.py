@@ -28,7 +28,7 @@ def first_of(text, *names):
 @pytest.mark.parametrize(("value", "shown"), [(73.25, 73.2), (73.149, 73.1), (0.15, 0.1)])
 def test_the_explorer_rounds_as_a_table_does(value, shown):
     class Fixed(harness.Metric):
-        name = "fixed"
+        name, signature = "fixed", "fixed|v:1"
 
         def pair(self, output, reference):
             return value / 100

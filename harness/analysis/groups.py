@@ -20,7 +20,7 @@ from harness.core.runs import Run, seed_order
 from harness.core.stats import mean_over_seeds, on_same_items, score_on
 from harness.core.text import counted, match_key
 from harness.people.tally import Tally, human_scores, tallies
-from harness.runs.result import Result, Tokens, answered_part, score_json
+from harness.runs.result import Depth, Result, Tokens, answered_part, score_json
 from harness.store.studies import Study
 from harness.store.workspace import Workspace
 from harness.tables.headers import column_name
@@ -70,19 +70,22 @@ def scored_run(result: Result, scores: Iterable[tuple[str, Score]]) -> ScoredRun
 
 
 def load_scored_runs(store: Workspace, runs: Sequence[Run], *, with_people: bool = True) -> list[ScoredRun]:
-    """A run that cannot be read is left out, and the workspace notes it."""
+    """A run that cannot be read is left out, and the workspace notes it.
+
+    Without people's scores, a run is just as it is stored, with the texts of its replies, which no analysis needs.
+    """
     voted, found = human_scores(store) if with_people else {}, []
     for run in runs:
         with store.sparing("run", run.id):
-            scored = _load(store, run, voted)
+            scored = _load(store, run, voted, "samples" if with_people else "replies")
             scored.result.to_json()  # This reads every part of the run.
             found.append(scored)
     return found
 
 
-def _load(store: Workspace, run: Run, voted: Mapping[str, Sequence[tuple[str, Score]]]) -> ScoredRun:
+def _load(store: Workspace, run: Run, voted: Mapping[str, Sequence[tuple[str, Score]]], depth: Depth) -> ScoredRun:
     stored = store.scores(run.id)
-    return scored_run(Result.load(store, run, stored), [*voted.get(run.id, ()), *stored])
+    return scored_run(Result.load(store, run, stored, depth), [*voted.get(run.id, ()), *stored])
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ class SeedGroup:
         """`named` has the runs for each name. As in the report, a name stands for its complete runs, if it has any."""
         voted, members, left_out = human_scores(store), dict[str, ScoredRun](), []
         for runs in named:
-            found = [_load(store, run, voted) for run in runs]
+            found = [_load(store, run, voted, "replies") for run in runs]
             members |= {each.run.id: each for each in [each for each in found if each.result.complete] or found}
             left_out += [each.result for each in found if each.run.id not in members]
         if not members:
@@ -113,7 +116,7 @@ class SeedGroup:
         """`stored` are the workspace's visible runs."""
         ids, group = {each.run.id for each in members}, members[0].run.group
         others = [run for run in stored if run.group == group and run.id not in ids]
-        return cls(members, sum(Result.load(store, run, (), whole=False).complete for run in others))
+        return cls(members, sum(Result.load(store, run, (), "counts").complete for run in others))
 
     @property
     def first(self) -> ScoredRun:
@@ -271,7 +274,7 @@ class Totals:
             new = [reply for key, reply in result.replies.items() if key not in seen]
             seen.update(result.replies)
             tokens += Tokens.of(new)
-            costs.append(result.cost and Cost.of(new, result.price))
+            costs.append(result.cost if len(new) == len(result.replies) else result.cost and Cost.of(new, result.price))
         warnings = list(dict.fromkeys(warning for result in results for warning in result.warnings))
         return cls(summed, tokens, _sum(costs), _sum(result.judge_cost for result in results), warnings)
 

@@ -64,13 +64,13 @@ def list_(
     rows, listed, costs = [], [], []
     with Workspace(workspace) as store:
         stored, hidden, votes = store.runs(), store.hidden(), tallies(store)
-        fitting = filtered(stored, task, model, where)
+        fitting, in_studies = filtered(stored, task, model, where), {run for tally in votes for run in tally.runs}
         shown = [run for run in fitting if everything or run.id not in hidden]
         seeds = Counter(run.group for run in stored if everything or run.id not in hidden)
         for run, differing in zip(shown, differing_settings(shown, ["seed"]), strict=True):
             with store.sparing("run", run.id):  # One run at a time, so that a large workspace takes little memory.
                 scores = store.scores(run.id, intervals=click.get_current_context().params["as_json"])
-                result = Result.load(store, run, scores, whole=any(run.id in tally.runs for tally in votes))
+                result = Result.load(store, run, scores, "samples" if run.id in in_studies else "counts")
                 cost = result.cost if result.samples else result.cost and Answers(store).cost(run, result.price)
                 group = SeedGroup([scored_run(result, scores)], tallies=votes)
                 data = {field: value for field, value in result.to_json().items() if field in _FIELDS}

@@ -123,17 +123,15 @@ def _bounds(values: Floats, score: Score) -> Bounds:
     return min(0.0, float(values.min())), max(top, float(values.max()))
 
 
-def _pulls(values: Floats, aggregator: str, clusters: Sequence[str]) -> Floats:
+def _pulls(values: Floats, aggregator: str, labels: NDArray[np.intp]) -> Floats:
     """The jackknife: how far each cluster pulls the figure, on a scale at which the squares add up to its variance."""
-    numbers: dict[str, int] = {}
-    labels = np.array([numbers.setdefault(cluster, len(numbers)) for cluster in clusters])
-    if len(numbers) == 1:
+    if (count := int(labels.max()) + 1) == 1:
         return np.zeros(1)
     if aggregator == "mean":
         without = (values.sum() - np.bincount(labels, values)) / (len(values) - np.bincount(labels))
     else:
         figures, bounds = AGGREGATORS[aggregator]
-        kept = labels % _MOST_GROUPS != np.arange(min(len(numbers), _MOST_GROUPS))[:, None]
+        kept = labels % _MOST_GROUPS != np.arange(min(count, _MOST_GROUPS))[:, None]
         with np.errstate(invalid="ignore", divide="ignore"):
             without = np.nan_to_num(figures(values, kept.astype(np.float64)), nan=sum(bounds) / 2)
     return (without.mean() - without) * math.sqrt(1 - 1 / len(without))  # type: ignore[no-any-return]
@@ -220,7 +218,8 @@ def _over_seeds(scores: Sequence[Score]) -> Floats:
     rows = np.zeros((max(len(score.seeds) for score in scores), 1 + len(scores[0].pulls)))
     for score in scores:
         if count := len(score.seeds):
-            own = np.array([np.append(seed.value, seed.pulls) for seed in score.seeds])
+            own = np.empty((count, rows.shape[1]))
+            own[:, 0], own[:, 1:] = [seed.value for seed in score.seeds], [seed.pulls for seed in score.seeds]
             rows[:count] += (own - own.mean(axis=0)) / math.sqrt(count * (count - 1))
     return rows / len(scores)
 
@@ -382,8 +381,9 @@ def measured(score: Score, clusters: Mapping[str, str]) -> Score:
         return mean_over_seeds([measured(seed, clusters) for seed in score.seeds], score.draws)
     if not (items := sorted(score.per_item)):
         return score
-    values = np.array([score.per_item[item] for item in items], dtype=np.float64)
-    pulls = _pulls(values, score.aggregator, [clusters.get(item, item) for item in items])
+    values, numbers = np.array(list(map(score.per_item.__getitem__, items)), dtype=np.float64), dict[str, int]()
+    labels = [numbers.setdefault(clusters.get(item, item), len(numbers)) for item in items] if clusters else None
+    pulls = _pulls(values, score.aggregator, np.array(labels) if labels else np.arange(len(items)))
     return _with_interval(replace(score, clusters=clusters, pulls=pulls, bounds=_bounds(values, score)))
 
 
@@ -415,7 +415,8 @@ def mean_over_seeds(seeds: Sequence[Score], draws: Sequence[str]) -> Score:
     """One system's score from those of two seeds or more, which cover the same items."""
     seeds = _clustered_alike(seeds)
     combine = exact_mean if seeds[0].aggregator == "mean" else list
-    per_item = {item: combine([seed.per_item[item] for seed in seeds]) for item in seeds[0].per_item}
+    columns = (map(seed.per_item.__getitem__, seeds[0].per_item) for seed in seeds)
+    per_item = dict(zip(seeds[0].per_item, map(combine, zip(*columns, strict=True)), strict=True))
     mean = replace(seeds[0], value=exact_mean([seed.value for seed in seeds]), per_item=per_item, matches={})
     pulls = np.mean([seed.pulls for seed in seeds], axis=0)
     return _with_interval(replace(mean, pulls=pulls, bounds=_widest(seeds), seeds=seeds, draws=draws))
@@ -439,7 +440,7 @@ def score_on(score: Score, items: Collection[str], label: float | None = None) -
 
 def on_same_items(scores: Sequence[Score]) -> Sequence[Score] | None:
     """Scores that can be paired, or None. A judge's are cut down to the items on which all have a clear verdict."""
-    if all(score.per_item.keys() == scores[0].per_item.keys() for score in scores):
+    if all(score.per_item.keys() == scores[0].per_item.keys() for score in scores[1:]):
         return scores
     if not all("unclear" in score.counts for score in scores):
         return None

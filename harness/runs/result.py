@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict, cast
+from typing import Any, Literal, TypedDict, cast
 
 from harness.core.display import Shown
 from harness.core.errors import HarnessError, InputError, listing
@@ -29,6 +29,9 @@ _COUNTING = """
         total(outcome = 'truncated') AS truncated, total(outcome = 'refused') AS refused,
         total(suspect != '') AS suspect, total(outcome = 'failed') AS failed, ? - count(*) AS missing
     FROM samples WHERE run = ?"""
+Depth = Literal["counts", "samples", "replies"]
+"""How far a run is read. "samples" leaves out the texts of its replies. "counts" leaves out all the samples and replies
+of a complete run, and so its tokens and its cost."""
 
 
 class Counts(TypedDict):
@@ -162,20 +165,17 @@ class Result(Shown):
 
     @classmethod
     def load(
-        cls, store: Workspace, run: Run, scores: Sequence[tuple[str, Score]] | None = None, *, whole: bool = True
+        cls, store: Workspace, run: Run, scores: Sequence[tuple[str, Score]] | None = None, depth: Depth = "replies"
     ) -> "Result":
-        """A caller that has read the run's stored `scores` already can pass them.
-
-        Without `whole`, a complete run is only counted. It then lacks its samples, its replies and so its cost.
-        """
+        """A caller that has read the run's stored `scores` already can pass them."""
         with readable(f"run {run.id}"):
             wanted = store.items(run.id)
             [row] = store.db.rows(_COUNTING, (len(wanted), sum([count for _, count in wanted]), run.id))
             counts = cast(Counts, {name: int(count) for name, count in row.items()})
-            is_read = whole or counts["failed"] or counts["missing"] or run.provenance.cut_replies
+            is_read = depth != "counts" or counts["failed"] or counts["missing"] or run.provenance.cut_replies
             samples = store.samples(run.id) if is_read else []
             keys = {sample.request for sample in samples if sample.request} | {*run.provenance.cut_replies}
-            replies = Answers(store).replies(keys, run.take, (sample.raw for sample in samples))
+            replies = Answers(store).replies(keys, run.take, texts=depth == "replies")
             newest = dict(store.scores(run.id) if scores is None else scores)
             extras = Extras(warnings=[store.damage[run.id]] if run.id in store.damage else [])
             if digest(sorted([item.id for item, _ in wanted])) != run.item_set.items_hash:

@@ -25,6 +25,8 @@ from harness.store.workspace import Workspace, dump, now
 _REPLY = "text, finish, prompt_tokens, completion_tokens, served_model, fingerprint, cached_tokens, reasoning_tokens"
 _COLUMNS = _REPLY.split(", ")
 """The first fields of a Reply. The column `details` has the others as JSON."""
+_TEXT_FOR_COST = "CASE WHEN 0 IN (prompt_tokens, completion_tokens) THEN text ELSE '' END"
+"""A count of 0 tokens is believed only of a blank reply."""
 
 
 @dataclass(frozen=True)
@@ -69,26 +71,24 @@ class Answers:
             self.db.insert("prompts", list(prompts.values()), "DO NOTHING")
             self.db.insert("answers", rows)
 
-    def replies(self, keys: Iterable[str], take: int, held: Iterable[str] = ()) -> dict[str, Reply]:
-        """Equal texts share their memory, also with those that are `held` already, as a report keeps every reply."""
-        own, once = {key: key for key in keys}, {text: text for text in held}.setdefault
-        sql = f"SELECT request, details, {_REPLY} FROM answers WHERE request IN ({{}}) AND take = ? ORDER BY rowid DESC"
-        return {own[key]: _reply(*map(once, row, row)) for key, *row in self.db.by_keys(sql, own, take)}
+    def replies(self, keys: Iterable[str], take: int, *, texts: bool = True) -> dict[str, Reply]:
+        """Without `texts`, a reply has its text only where that bears on its cost, and equal replies are one object."""
+        columns, own = _REPLY if texts else _REPLY.replace("text", _TEXT_FOR_COST), {key: key for key in keys}
+        sql = f"SELECT request, details, {columns} FROM answers WHERE request IN ({{}}) AND take = ?"
+        rows = self.db.by_keys(sql + " ORDER BY request DESC, rowid DESC", own, take)
+        reply = cache(_reply)
+        return {own[row[0]]: reply(row[1:]) for row in rows}
 
     def cost(self, run: Run, price: Price | None) -> Cost:
-        """That of the run's answers, without reading each. Those that are priced alike cost as much as their mean.
-
-        A text matters only beside a count of 0 tokens, which is believed of a blank reply alone.
-        """
-        sql = """
-            SELECT count(*), details, CASE WHEN 0 IN (prompt_tokens, completion_tokens) THEN text ELSE '' END AS shown,
-                finish, avg(prompt_tokens), avg(completion_tokens), NULL, NULL,
-                avg(min(coalesce(cached_tokens, 0), prompt_tokens))
+        """That of the run's answers, without reading each. Those that are priced alike cost as much as their mean."""
+        sql = f"""
+            SELECT count(*), details, {_TEXT_FOR_COST} AS shown, finish, avg(prompt_tokens), avg(completion_tokens),
+                NULL, NULL, avg(min(coalesce(cached_tokens, 0), prompt_tokens))
             FROM answers WHERE rowid IN (
                 SELECT (SELECT rowid FROM answers WHERE request = samples.request AND take = ? ORDER BY rowid LIMIT 1)
                 FROM samples WHERE run = ?
             ) GROUP BY details, shown, prompt_tokens > 0, completion_tokens > 0"""
-        kinds = [(count, _reply(*fields)) for count, *fields in self.db.query(sql, (run.take, run.id))]
+        kinds = [(row[0], _reply(row[1:])) for row in self.db.query(sql, (run.take, run.id))]
         costs = [(count, cost_of(reply, price)) for count, reply in kinds]
         known = math.fsum(count * cost for count, cost in costs if cost)
         unpriced = sum(count for count, cost in costs if cost is None)
@@ -143,7 +143,8 @@ class Answers:
             self.db.write("DELETE FROM open_takes WHERE family = ? AND take = ?", (run.family, run.take))
 
 
-def _reply(details: str | None, *fields: Any) -> Reply:
+def _reply(row: tuple[Any, ...]) -> Reply:
+    details, *fields = row
     return Reply(*fields, **json.loads(details)) if details else Reply(*fields)
 
 

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from hashlib import sha256
 from itertools import chain
 from operator import attrgetter, itemgetter
 from pathlib import Path
@@ -264,6 +265,7 @@ class Workspace:
         A score that does not follow from those values, or from the run's texts, is left out as damaged.
         """
         from msgspec import DecodeError
+        from msgspec import json as quick
 
         from harness.core.stats import measured
 
@@ -273,11 +275,12 @@ class Workspace:
             return []
         texts, clusters = self._texts(run), self.clusters(run) if intervals else {}
         samples = None if stored.spec.is_probe else Counter(map(itemgetter(0), texts))
-        texts_hash, scores, faults = digest(texts), [], []
+        # For texts in ASCII, this is `digest(texts)` in a fifth of the time.
+        hashed, scores, faults = sha256(quick.format(quick.encode([texts]), indent=0)).hexdigest()[:16], [], []
         for row in rows:
             try:
                 score = _stored_score(row, samples)
-                if row["texts"] not in (None, texts_hash):
+                if row["texts"] not in (None, hashed) and row["texts"] != (hashed := digest(texts)):
                     raise DamagedError("was computed from other texts than the run has")
                 if intervals:  # Such scores are kept, so all of them share one copy of each item's id.
                     per_item = dict(zip(map(intern, score.per_item), score.per_item.values(), strict=True))

@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations, islice
+from operator import attrgetter
 from typing import Any, TypeGuard
 
 import numpy as np
 
 from harness.analysis.comparison import caveats
+from harness.analysis.groups import grouped
 from harness.analysis.ranking import Board, BoardRow, p_text
 from harness.analysis.scores import item_values, stand_in
 from harness.core.records import JUDGE, Item, Sample, Score
@@ -19,6 +21,7 @@ from harness.overlap.scan import Scope
 from harness.people.studies import unit_of
 from harness.people.tally import Tally
 from harness.report.parts import Material
+from harness.runs.result import Result
 from harness.store.studies import Unit
 from harness.store.votes import Ballots
 
@@ -39,10 +42,10 @@ def explorer_data(material: Material, board: Board) -> dict[str, Any] | None:
 
     There is none for a board without texts, such as a probe's. A score that is no mean has a part only if it leads.
     """
-    if not (rows := [row for row in board.all_rows if row.scored.result.outputs]):
+    if not (rows := [row for row in board.all_rows if row.scored.result.counts["samples"]]):
         return None
     results = [row.scored.result for row in rows]
-    known = list({item.id: item for result in results for item, _ in result.outputs}.values())
+    known = list({item.id: item for result in results for item in _answered_items(result)}.values())
     items = known[: max(1, len(known) * MOST_ANSWERS // sum(len(result.samples) for result in results))]
     raw_replies = sum(sample.raw != sample.text for result in results for sample in result.samples)
     longest_raw = min(LONGEST_RAW, RAW_CHARACTERS // max(1, raw_replies))
@@ -75,6 +78,11 @@ def explorer_data(material: Material, board: Board) -> dict[str, Any] | None:
     return {"index": index, "answers": {"systems": [visible(str(row.system)) for row in rows], "items": shown}}
 
 
+def _answered_items(result: Result) -> list[Item]:
+    answered = {sample.item for sample in result.samples if sample.outcome != "failed"}
+    return [item for item, _ in result.wanted if item.id in answered]
+
+
 def _difficulty(board: Board, key: str, values: _Values, items: Sequence[Item]) -> dict[str, Any]:
     """Each item's mean score over the systems, and their standard deviation.
 
@@ -100,7 +108,8 @@ def _answers(
 
     A text is stored once, so an answer holds its position among the item's `texts`, to which a new one is added.
     """
-    samples = {item.id: own for item, own in row.scored.result.answered}
+    asked = (each for each in row.scored.result.samples if each.item in texts and each.outcome != "failed")
+    samples = grouped(asked, attrgetter("item"))
     matches = [row.scores[key].matches if key in row.scores else {} for key in values]
     of_items, shown = [each.get(row, {}) for each in values.values()], []
     for item, positions in texts.items():
@@ -110,12 +119,17 @@ def _answers(
             if same := answers.get(key := (sample.text, sample.raw, sample.outcome)):
                 same[1] += 1
             else:
-                best = tuple([(_tenths(found[at][0]), found[at][1]) if found else None for found in of_texts])
+                best = tuple([_shown_match(*found[at]) if found else None for found in of_texts])
                 position = positions.setdefault(sample.text, len(positions))
                 answers[key] = [position, 1, best, *_reply(sample, longest_raw)]
         own = tuple([_tenths(each[item]) if item in each else None for each in of_items])
         shown.append((own, tuple(map(tuple, answers.values()))))
     return shown
+
+
+@lru_cache(maxsize=10_000)
+def _shown_match(value: float, reference: int | None) -> tuple[int, int | None]:
+    return _tenths(value), reference
 
 
 @lru_cache(maxsize=10_000)
