@@ -2,12 +2,16 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from statistics import fmean, stdev
 
 from harness.analysis.names import about_task, task_if_shipped
 from harness.core.records import HUMAN, JUDGE, Score
 from harness.core.runs import Run
 from harness.core.text import joined
+
+_stdev = lru_cache(maxsize=4096)(stdev)
+"""It works with exact fractions, which is slow, and a report asks for each figure several times."""
 
 
 def leading_score(run: Run, systems: Sequence[Mapping[str, Score]]) -> str | None:
@@ -104,7 +108,7 @@ def seed_count(score: Score) -> int:
 
 def seed_sd(score: Score) -> float | None:
     """The sample standard deviation over seeds. One seed has none."""
-    return stdev(seed.value for seed in score.seeds) if score.seeds else None
+    return _stdev(tuple(seed.value for seed in score.seeds)) if score.seeds else None
 
 
 def seeds_note(score: Score, seeds: int) -> str:

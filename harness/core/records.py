@@ -265,6 +265,8 @@ class Score:
     """What each of those seeds chose. Two scores with equal draws are compared seed by seed."""
     pulls: Any = field(default=None, repr=False, compare=False)
     """How far each cluster pulls the value. core/stats.py sets this and the score's range, and reads them in tests."""
+    seed_pulls: Any = field(default=None, repr=False, compare=False)
+    """A row for each seed: how far its value and its pulls lie from those of all the seeds."""
     bounds: tuple[float, float] = field(default=(0.0, 100.0), repr=False, compare=False)
     about: AboutScore | None = field(default=None, repr=False, compare=False)
     """What a plugin said of its score. It is stored, since the report must work without the plugin."""

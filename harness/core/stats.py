@@ -32,6 +32,7 @@ _ROUNDING = 1e-18
 _STEPS = np.arange(-45, 45, 0.1)
 _COSECANTS, _WEIGHTS = 1 + np.exp(2 * _STEPS), 1 / np.cosh(_STEPS)
 """The squared cosecants and the weights with which `student_p` sums over the angle whose cotangent is e ** step."""
+_TOTAL_WEIGHT = float(_WEIGHTS.sum())
 
 
 def exact_mean(values: Any) -> float:
@@ -155,8 +156,8 @@ def student_p(t: float, freedom: float) -> float:
     equals SciPy's figure to 12 digits, and keeps SciPy's 140 MB out of the base install.
     """
     squares = t * t * _COSECANTS
-    exponents = squares if math.isinf(freedom) else freedom * np.log1p(squares / freedom)
-    return float((np.exp(-exponents / 2) * _WEIGHTS).sum() / _WEIGHTS.sum())
+    exponents = -0.5 * squares if math.isinf(freedom) else -freedom / 2 * np.log1p(squares / freedom)
+    return float((np.exp(exponents) * _WEIGHTS).sum()) / _TOTAL_WEIGHT
 
 
 @lru_cache(maxsize=1024)
@@ -209,18 +210,21 @@ def wilson(value: float, variance: float, freedom: float, bounds: Bounds, size: 
     return middle - half if value > bounds[0] else value, middle + half if value < bounds[1] else value
 
 
-def _over_seeds(scores: Sequence[Score]) -> Floats:
-    """A row for each seed of the scores' mean: how far its value and its pulls lie from those of all the seeds.
+def _mean_pulls(scores: Sequence[Score]) -> Any:
+    return scores[0].pulls if len(scores) == 1 else np.mean([score.pulls for score in scores], axis=0)
 
-    The squares in a column add up to a variance of the mean. The first seeds of all the scores count as one draw, as
-    do the second, since they may have been lucky together.
+
+def _over_seeds(scores: Sequence[Score]) -> Floats:
+    """The `seed_pulls` of the scores' mean. The squares in a column add up to a variance of the mean.
+
+    The first seeds of all the scores count as one draw, as do the second, since they may have been lucky together.
     """
+    if len(scores) == 1 and scores[0].seeds:
+        return scores[0].seed_pulls  # type: ignore[no-any-return]
     rows = np.zeros((max(len(score.seeds) for score in scores), 1 + len(scores[0].pulls)))
     for score in scores:
-        if count := len(score.seeds):
-            own = np.empty((count, rows.shape[1]))
-            own[:, 0], own[:, 1:] = [seed.value for seed in score.seeds], [seed.pulls for seed in score.seeds]
-            rows[:count] += (own - own.mean(axis=0)) / math.sqrt(count * (count - 1))
+        if score.seeds:
+            rows[: len(score.seeds)] += score.seed_pulls
     return rows / len(scores)
 
 
@@ -279,18 +283,17 @@ def _unpaired_variance(sides: Sequence[Sequence[Score]], pulls: Sequence[Floats]
 
 def _gap_variance(pairs: Pairs, paired: bool, tests: int) -> tuple[Callable[[float], float], float]:
     """The variance of the gap as a function of the true one, and its degrees of freedom."""
-    sides = [_clustered_alike([pair[side] for pair in pairs]) for side in (0, 1)]
-    if paired:
-        both = _clustered_alike([*sides[0], *sides[1]])
-        sides = [both[: len(pairs)], both[len(pairs) :]]
-    pulls = [np.mean([score.pulls for score in side], axis=0) for side in sides]
+    ours, theirs = zip(*pairs, strict=True)
+    both = _clustered_alike(ours + theirs) if paired else _clustered_alike(ours) + _clustered_alike(theirs)
+    sides = [both[: len(pairs)], both[len(pairs) :]]
+    pulls = list(map(_mean_pulls, sides))
     if min(map(len, pulls)) == 1:
         return lambda _: math.inf, 1
 
     draws = [_over_seeds(side) for side in sides]
     if all(a.draws == b.draws for a, b in pairs):
-        ours, theirs = draws
-        draws = [ours - theirs if paired else np.hstack([ours[:, :1] - theirs[:, :1], ours[:, 1:], theirs[:, 1:]])]
+        of_a, of_b = draws
+        draws = [of_a - of_b if paired else np.hstack([of_a[:, :1] - of_b[:, :1], of_a[:, 1:], of_b[:, 1:]])]
     if paired:
         variance = float(np.square(pulls[0] - pulls[1]).sum())
         added, freedom = _with_seeds(variance, _item_freedom(sides[0][0]), draws, tests)
@@ -325,14 +328,18 @@ class Gap:
 def difference(pairs: Pairs, *, paired: bool = True, tests: int = 1, corrected_p: float | None = None) -> Gap:
     """The mean gap over the pairs. All the As cover the same items, and if `paired`, so do the Bs."""
     (gap, span), (variance, freedom) = _gap_and_span(pairs), _gap_variance(pairs, paired, tests)
-    single = student_p(gap / math.sqrt(max(variance(0), _ROUNDING)), freedom)
+    single = student_p(gap / math.sqrt(max(at_zero := variance(0), _ROUNDING)), freedom)
     p_value = single if corrected_p is None else corrected_p
     limit = student_limit(freedom, ALPHA * (single / p_value if single else 1 / tests)) ** 2
 
     def last_accepted(inside: float, outside: float) -> float:
-        for step in range(50):
-            trial = (inside + outside) / 2 if step else outside
-            inside, outside = (trial, outside) if (gap - trial) ** 2 <= limit * variance(trial) else (inside, trial)
+        trial = outside
+        for _ in range(50):
+            if (gap - trial) ** 2 <= limit * (at_zero if paired else variance(trial)):
+                inside = trial
+            else:
+                outside = trial
+            trial = (inside + outside) / 2
         return inside
 
     significant, better = p_value < ALPHA, (gap > 0) != pairs[0][0].lower_is_better
@@ -418,8 +425,10 @@ def mean_over_seeds(seeds: Sequence[Score], draws: Sequence[str]) -> Score:
     columns = (map(seed.per_item.__getitem__, seeds[0].per_item) for seed in seeds)
     per_item = dict(zip(seeds[0].per_item, map(combine, zip(*columns, strict=True)), strict=True))
     mean = replace(seeds[0], value=exact_mean([seed.value for seed in seeds]), per_item=per_item, matches={})
-    pulls = np.mean([seed.pulls for seed in seeds], axis=0)
-    return _with_interval(replace(mean, pulls=pulls, bounds=_widest(seeds), seeds=seeds, draws=draws))
+    own = np.array([np.append(seed.value, seed.pulls) for seed in seeds])
+    apart = (own - own.mean(axis=0)) / math.sqrt(len(seeds) * (len(seeds) - 1))
+    mean = replace(mean, pulls=_mean_pulls(seeds), seed_pulls=apart, bounds=_widest(seeds), seeds=seeds, draws=draws)
+    return _with_interval(mean)
 
 
 def score_on(score: Score, items: Collection[str], label: float | None = None) -> Score | None:

@@ -48,7 +48,7 @@ class Database:
             target = self.path if create or self.path.exists() else ":memory:"
             self._connection = sqlite3.connect(target, timeout=60, isolation_level=None)
             self._connection.execute("PRAGMA foreign_keys = ON")
-            self._connection.execute("PRAGMA cache_size = -65536")  # Up to 64 MB, as a report reads every answer.
+            self._connection.execute("PRAGMA cache_size = -32768")  # Up to 32 MB, for the index of all the answers.
         self._write_fault: HarnessError | None = None
         if (found := self._format()) < FORMAT:
             self._upgrade(found)

@@ -264,8 +264,7 @@ class Workspace:
         Without `intervals` it is the stored one, which is quicker, and the score cannot be used in a test.
         A score that does not follow from those values, or from the run's texts, is left out as damaged.
         """
-        from msgspec import DecodeError
-        from msgspec import json as quick
+        from msgspec import DecodeError, json as quick
 
         from harness.core.stats import measured
 
