@@ -102,12 +102,13 @@ def add_drawn_run(store: Workspace, pool: harness.Result, sent: Mapping[str, Any
 
     Its replies are stored as an API's would be: each with its prompt and its tokens, and with more words than its text.
     """
-    spec = replace(pool.run.spec, model={**pool.run.spec.identity, "model": model}, seed=seed, samples=1)
+    assert pool.run.spec.generated
+    spec = replace(pool.run.spec.generated, model={**pool.run.spec.identity, "model": model}, seed=seed, samples=1)
     run = replace(pool.run, name=model, model=model, spec=spec)
     rng, answers, samples, drawn = random.Random(run.id), [], [], {}
     for item, own in pool.answered:
         sample = rng.choice(own)
-        prompt, key, raw = sent[sample.request]["prompt"], f"{rng.getrandbits(128):032x}", f"Sure! {sample.text}."
+        prompt, key, raw = sent[str(sample.request)]["prompt"], f"{rng.getrandbits(128):032x}", f"Sure! {sample.text}."
         reply = Reply(raw, "stop", len(str(prompt)) // 4, len(raw) // 4, model, "fp_0123456789")
         answers.append(Answer(key, spec.identity, prompt, {"seed": rng.getrandbits(31)}, 0, reply))
         samples.append(replace(sample, index=0, raw=raw, request=key))
@@ -120,8 +121,8 @@ def add_drawn_run(store: Workspace, pool: harness.Result, sent: Mapping[str, Any
         best = pool.scores[score.coverage_of or name].matches
         matches = {item: [best[item][at]] for item, at in drawn.items()}
         values = {item: value * (0.7 if score.coverage_of else 1) for item, [(value, _)] in matches.items()}
-        own = make_score(values, score.signature, matches={} if score.coverage_of else matches)
-        scores[name] = replace(own, coverage_of=score.coverage_of)
+        made = make_score(values, score.signature, matches={} if score.coverage_of else matches)
+        scores[name] = replace(made, coverage_of=score.coverage_of)
     store.save_scores(run.id, scores)
 
 

@@ -133,15 +133,17 @@ class Extras:
     warnings: Sequence[str] = ()
 
     def to_json(self) -> dict[str, Any]:
-        found = {
-            "bought": self.bought and asdict(self.bought),
-            "spent": self.spent and self.spent.to_json(),
-            "verified": self.verified and {name: check.to_json() for name, check in self.verified.items()},
-            "baselines": self.baselines
-            and {name: {"run": each.id, "scores": scores_json(each.scores)} for name, each in self.baselines.items()},
-            "judge": self.judged and self.judged.beside_the_score(),
-        }
-        return {key: value for key, value in found.items() if value is not None}
+        found: dict[str, Any] = {}
+        if self.bought:
+            found["bought"] = asdict(self.bought)
+        if self.spent:
+            found["spent"] = self.spent.to_json()
+        if self.verified is not None:
+            found["verified"] = {name: check.to_json() for name, check in self.verified.items()}
+        if self.baselines is not None:
+            own = self.baselines.items()
+            found["baselines"] = {name: {"run": each.id, "scores": scores_json(each.scores)} for name, each in own}
+        return found | ({"judge": self.judged.beside_the_score()} if self.judged else {})
 
 
 @dataclass(frozen=True)
