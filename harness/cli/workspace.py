@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import click
+
 import harness
 from harness.analysis.scores import is_whole, merit
 from harness.cli.command import NO_PAIRS, Output, Pairs
@@ -53,39 +55,48 @@ def list_(
         them. You may repeat this option.
       --all: Also list the runs that `harness hide` has hidden.
     """
-    from harness.analysis.groups import SeedGroup, load_scored_runs
+    from harness.analysis.groups import SeedGroup, scored_run
     from harness.people.tally import tallies
+    from harness.runs.result import Result
+    from harness.store.answers import Answers
     from harness.store.workspace import Workspace
 
+    rows, listed, costs = [], [], []
     with Workspace(workspace) as store:
-        stored, hidden = store.runs(), store.hidden()
-        fitting = filtered(stored, task, model, where)
+        stored, hidden, votes = store.runs(), store.hidden(), tallies(store)
+        fitting, in_studies = filtered(stored, task, model, where), {run for tally in votes for run in tally.runs}
         shown = [run for run in fitting if everything or run.id not in hidden]
-        loaded, votes = load_scored_runs(store, shown, with_people=False), tallies(store)
+        seeds = Counter(run.group for run in stored if everything or run.id not in hidden)
+        for run, differing in zip(shown, differing_settings(shown, ["seed"]), strict=True):
+            with store.sparing("run", run.id):  # One run at a time, so that a large workspace takes little memory.
+                scores = store.scores(run.id, intervals=click.get_current_context().params["as_json"])
+                result = Result.load(store, run, scores, "samples" if run.id in in_studies else "counts")
+                cost = result.cost if result.samples else result.cost and Answers(store).cost(run, result.price)
+                group = SeedGroup([scored_run(result, scores)], tallies=votes)
+                data = {field: value for field, value in result.to_json().items() if field in _FIELDS}
+                data |= {"cost": cost and cost.to_json(), **group.verdicts_json(), "group": run.group}
+                own = [] if is_baseline_model(run) else differing.values()
+                settings = [each for each in own if each.name not in _SHOWN_ELSEWHERE and each.label is not None]
+                row = {"run": run.id, "group": run.group if seeds[run.group] > 1 else "", "task": run.task}
+                row |= {"data": f"{run.provenance.data.name}/{run.item_set.split}", "name": run.name}
+                row |= {"settings": ", ".join(map(_in_words, settings)), "samples": str(result.counts["samples"])}
+                row |= {"suspect": _suspects(result), "state": _state(result) + ", hidden" * (run.id in hidden)}
+                rows.append(row | {"cost": with_judge(cost, result.judge_cost), "scores": _scores(group)})
+                listed.append(data | {"hidden": run.id in hidden, "differences": {s.name: s.label for s in settings}})
+                costs += [cost, result.judge_cost]
     left_out, damage = len(fitting) - len(shown), {"warnings": list(store.damage.values())} if store.damage else {}
     notes = [f"Hidden runs: {left_out:,}. Add --all to list them."] if left_out else []
-    if not loaded:
+    if not rows:
         empty = f"No runs in {store.db.folder}. `harness run` makes one."
         notes = notes or ["No stored run fits these filters." if stored else empty]
-    seeds = Counter(run.group for run in stored if everything or run.id not in hidden)
-    rows, listed = [], []
-    for each, differing in zip(loaded, differing_settings([each.run for each in loaded], ["seed"]), strict=True):
-        run, result, group = each.run, each.result, SeedGroup([each], tallies=votes)
-        own = [] if is_baseline_model(run) else [s for s in differing.values() if s.name not in _SHOWN_ELSEWHERE]
-        settings = [setting for setting in own if setting.label is not None]
-        row = {"run": run.id, "group": run.group if seeds[run.group] > 1 else "", "task": run.task}
-        row |= {"data": f"{run.provenance.data.name}/{run.item_set.split}", "name": run.name}
-        row |= {"settings": ", ".join(map(_in_words, settings)), "samples": str(result.counts["samples"])}
-        row["suspect"] = str(result.counts["suspect"]) if result.counts_suspects else "-"
-        row["state"] = _state(result) + (", hidden" if run.id in hidden else "")
-        rows.append(row | {"cost": with_judge(result.cost, result.judge_cost), "scores": _scores(group)})
-        data = {field: value for field, value in result.to_json().items() if field in _FIELDS} | group.verdicts_json()
-        differences = {setting.name: setting.label for setting in settings}
-        listed.append({**data, "group": run.group, "hidden": run.id in hidden, "differences": differences})
-    notes += price_lines(*(cost for each in loaded for cost in (each.result.cost, each.result.judge_cost)))
     header = [name for name in rows[0] if name == "scores" or any(row[name] for row in rows)] if rows else []
-    text = joined("\n\n", table([header, *([row[name] for name in header] for row in rows)]), "\n".join(notes))
+    lines = [header, *([row[name] for name in header] for row in rows)]
+    text = joined("\n\n", table(lines), "\n".join([*notes, *price_lines(*costs)]))
     return Output({"runs": listed, "hidden": left_out, **damage}, text)
+
+
+def _suspects(result: "Result") -> str:
+    return str(result.counts["suspect"]) if result.counts_suspects else "-"
 
 
 def _in_words(setting: Setting) -> str:
@@ -271,8 +282,7 @@ def _published_text(results: list["Result"]) -> str:
     rows = [["run", "name", *map(score_title, names), "suspect"]]
     for result in runs:
         values = [f"{result.scores[name].value:.2f}" if name in result.scores else "-" for name in names]
-        suspect = str(result.counts["suspect"]) if result.counts_suspects else "-"
-        rows.append([result.id, result.run.name, *values, suspect])
+        rows.append([result.id, result.run.name, *values, _suspects(result)])
     return (
         f"{table(rows)}\n\nThese {len(results)} runs were generated by others. Cite: "
         f"{results[0].run.provenance.citation}.\n`harness report` ranks them with your own runs, and gives intervals."

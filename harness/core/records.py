@@ -12,7 +12,7 @@ from typing import Any, Literal
 from harness.core import languages
 from harness.core.paths import content
 from harness.core.signatures import Signature
-from harness.core.text import match_key
+from harness.core.text import counted, match_key
 
 CONTEXT, REVERSES = "context", "reverses"
 """The keys of an item's `meta` for the text in which it stands, and for the compound whose nouns it has in reverse."""
@@ -194,7 +194,7 @@ class Reply:
     """The length of any reasoning that came beside the text, where `completion_tokens` is missing."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sample:
     """One output of a run."""
 
@@ -265,6 +265,8 @@ class Score:
     """What each of those seeds chose. Two scores with equal draws are compared seed by seed."""
     pulls: Any = field(default=None, repr=False, compare=False)
     """How far each cluster pulls the value. core/stats.py sets this and the score's range, and reads them in tests."""
+    seed_pulls: Any = field(default=None, repr=False, compare=False)
+    """A row for each seed: how far its value and its pulls lie from those of all the seeds."""
     bounds: tuple[float, float] = field(default=(0.0, 100.0), repr=False, compare=False)
     about: AboutScore | None = field(default=None, repr=False, compare=False)
     """What a plugin said of its score. It is stored, since the report must work without the plugin."""
@@ -286,12 +288,8 @@ class Score:
     @property
     def caveat(self) -> str:
         """The counts in words, such as "2 unclear verdicts". It is empty if all are 0."""
-        return ", ".join(_in_words(name, count) for name, count in self.counts.items() if count)
-
-
-def _in_words(name: str, count: int) -> str:
-    words = _COUNTED[name] + "s" * (count > 1) if name in _COUNTED else name.replace("_", " ")
-    return f"{count:,} {words}"
+        names = {name: (_COUNTED[name],) if name in _COUNTED else (name.replace("_", " "),) * 2 for name in self.counts}
+        return ", ".join(counted(count, *names[name]) for name, count in self.counts.items() if count)
 
 
 # Stored ids and seeds depend on these functions, so their values must never change.

@@ -32,6 +32,7 @@ _ROUNDING = 1e-18
 _STEPS = np.arange(-45, 45, 0.1)
 _COSECANTS, _WEIGHTS = 1 + np.exp(2 * _STEPS), 1 / np.cosh(_STEPS)
 """The squared cosecants and the weights with which `student_p` sums over the angle whose cotangent is e ** step."""
+_TOTAL_WEIGHT = float(_WEIGHTS.sum())
 
 
 def exact_mean(values: Any) -> float:
@@ -107,11 +108,11 @@ AGGREGATORS: dict[str, tuple[Callable[[Floats, Floats], Any], Bounds]] = {
 """With the range of each. The pairs of `class_f1` say whether an item is predicted to be in the class, and is."""
 
 
-def aggregate(values: Floats, aggregator: str) -> float:
+def aggregate(values: Sequence[Any] | Floats, aggregator: str) -> float:
     if aggregator == "mean":
         return exact_mean(values)
     with np.errstate(invalid="ignore", divide="ignore"):
-        return float(AGGREGATORS[aggregator][0](values, np.ones((1, len(values))))[0])
+        return float(AGGREGATORS[aggregator][0](np.array(values, np.float64), np.ones((1, len(values))))[0])
 
 
 def _bounds(values: Floats, score: Score) -> Bounds:
@@ -123,17 +124,15 @@ def _bounds(values: Floats, score: Score) -> Bounds:
     return min(0.0, float(values.min())), max(top, float(values.max()))
 
 
-def _pulls(values: Floats, aggregator: str, clusters: Sequence[str]) -> Floats:
+def _pulls(values: Floats, aggregator: str, labels: NDArray[np.intp]) -> Floats:
     """The jackknife: how far each cluster pulls the figure, on a scale at which the squares add up to its variance."""
-    numbers: dict[str, int] = {}
-    labels = np.array([numbers.setdefault(cluster, len(numbers)) for cluster in clusters])
-    if len(numbers) == 1:
+    if (count := int(labels.max()) + 1) == 1:
         return np.zeros(1)
     if aggregator == "mean":
         without = (values.sum() - np.bincount(labels, values)) / (len(values) - np.bincount(labels))
     else:
         figures, bounds = AGGREGATORS[aggregator]
-        kept = labels % _MOST_GROUPS != np.arange(min(len(numbers), _MOST_GROUPS))[:, None]
+        kept = labels % _MOST_GROUPS != np.arange(min(count, _MOST_GROUPS))[:, None]
         with np.errstate(invalid="ignore", divide="ignore"):
             without = np.nan_to_num(figures(values, kept.astype(np.float64)), nan=sum(bounds) / 2)
     return (without.mean() - without) * math.sqrt(1 - 1 / len(without))  # type: ignore[no-any-return]
@@ -157,8 +156,8 @@ def student_p(t: float, freedom: float) -> float:
     equals SciPy's figure to 12 digits, and keeps SciPy's 140 MB out of the base install.
     """
     squares = t * t * _COSECANTS
-    exponents = squares if math.isinf(freedom) else freedom * np.log1p(squares / freedom)
-    return float((np.exp(-exponents / 2) * _WEIGHTS).sum() / _WEIGHTS.sum())
+    exponents = -0.5 * squares if math.isinf(freedom) else -freedom / 2 * np.log1p(squares / freedom)
+    return float((np.exp(exponents) * _WEIGHTS).sum()) / _TOTAL_WEIGHT
 
 
 @lru_cache(maxsize=1024)
@@ -211,17 +210,21 @@ def wilson(value: float, variance: float, freedom: float, bounds: Bounds, size: 
     return middle - half if value > bounds[0] else value, middle + half if value < bounds[1] else value
 
 
-def _over_seeds(scores: Sequence[Score]) -> Floats:
-    """A row for each seed of the scores' mean: how far its value and its pulls lie from those of all the seeds.
+def _mean_pulls(scores: Sequence[Score]) -> Any:
+    return scores[0].pulls if len(scores) == 1 else np.mean([score.pulls for score in scores], axis=0)
 
-    The squares in a column add up to a variance of the mean. The first seeds of all the scores count as one draw, as
-    do the second, since they may have been lucky together.
+
+def _over_seeds(scores: Sequence[Score]) -> Floats:
+    """The `seed_pulls` of the scores' mean. The squares in a column add up to a variance of the mean.
+
+    The first seeds of all the scores count as one draw, as do the second, since they may have been lucky together.
     """
+    if len(scores) == 1 and scores[0].seeds:
+        return scores[0].seed_pulls  # type: ignore[no-any-return]
     rows = np.zeros((max(len(score.seeds) for score in scores), 1 + len(scores[0].pulls)))
     for score in scores:
-        if count := len(score.seeds):
-            own = np.array([np.append(seed.value, seed.pulls) for seed in score.seeds])
-            rows[:count] += (own - own.mean(axis=0)) / math.sqrt(count * (count - 1))
+        if score.seeds:
+            rows[: len(score.seeds)] += score.seed_pulls
     return rows / len(scores)
 
 
@@ -280,18 +283,17 @@ def _unpaired_variance(sides: Sequence[Sequence[Score]], pulls: Sequence[Floats]
 
 def _gap_variance(pairs: Pairs, paired: bool, tests: int) -> tuple[Callable[[float], float], float]:
     """The variance of the gap as a function of the true one, and its degrees of freedom."""
-    sides = [_clustered_alike([pair[side] for pair in pairs]) for side in (0, 1)]
-    if paired:
-        both = _clustered_alike([*sides[0], *sides[1]])
-        sides = [both[: len(pairs)], both[len(pairs) :]]
-    pulls = [np.mean([score.pulls for score in side], axis=0) for side in sides]
+    ours, theirs = zip(*pairs, strict=True)
+    both = _clustered_alike(ours + theirs) if paired else _clustered_alike(ours) + _clustered_alike(theirs)
+    sides = [both[: len(pairs)], both[len(pairs) :]]
+    pulls = list(map(_mean_pulls, sides))
     if min(map(len, pulls)) == 1:
         return lambda _: math.inf, 1
 
     draws = [_over_seeds(side) for side in sides]
     if all(a.draws == b.draws for a, b in pairs):
-        ours, theirs = draws
-        draws = [ours - theirs if paired else np.hstack([ours[:, :1] - theirs[:, :1], ours[:, 1:], theirs[:, 1:]])]
+        of_a, of_b = draws
+        draws = [of_a - of_b if paired else np.hstack([of_a[:, :1] - of_b[:, :1], of_a[:, 1:], of_b[:, 1:]])]
     if paired:
         variance = float(np.square(pulls[0] - pulls[1]).sum())
         added, freedom = _with_seeds(variance, _item_freedom(sides[0][0]), draws, tests)
@@ -326,14 +328,18 @@ class Gap:
 def difference(pairs: Pairs, *, paired: bool = True, tests: int = 1, corrected_p: float | None = None) -> Gap:
     """The mean gap over the pairs. All the As cover the same items, and if `paired`, so do the Bs."""
     (gap, span), (variance, freedom) = _gap_and_span(pairs), _gap_variance(pairs, paired, tests)
-    single = student_p(gap / math.sqrt(max(variance(0), _ROUNDING)), freedom)
+    single = student_p(gap / math.sqrt(max(at_zero := variance(0), _ROUNDING)), freedom)
     p_value = single if corrected_p is None else corrected_p
     limit = student_limit(freedom, ALPHA * (single / p_value if single else 1 / tests)) ** 2
 
     def last_accepted(inside: float, outside: float) -> float:
-        for step in range(50):
-            trial = (inside + outside) / 2 if step else outside
-            inside, outside = (trial, outside) if (gap - trial) ** 2 <= limit * variance(trial) else (inside, trial)
+        trial = outside
+        for _ in range(50):
+            if (gap - trial) ** 2 <= limit * (at_zero if paired else variance(trial)):
+                inside = trial
+            else:
+                outside = trial
+            trial = (inside + outside) / 2
         return inside
 
     significant, better = p_value < ALPHA, (gap > 0) != pairs[0][0].lower_is_better
@@ -382,8 +388,9 @@ def measured(score: Score, clusters: Mapping[str, str]) -> Score:
         return mean_over_seeds([measured(seed, clusters) for seed in score.seeds], score.draws)
     if not (items := sorted(score.per_item)):
         return score
-    values = np.array([score.per_item[item] for item in items], dtype=np.float64)
-    pulls = _pulls(values, score.aggregator, [clusters.get(item, item) for item in items])
+    values, numbers = np.array(list(map(score.per_item.__getitem__, items)), dtype=np.float64), dict[str, int]()
+    labels = [numbers.setdefault(clusters.get(item, item), len(numbers)) for item in items] if clusters else None
+    pulls = _pulls(values, score.aggregator, np.array(labels) if labels else np.arange(len(items)))
     return _with_interval(replace(score, clusters=clusters, pulls=pulls, bounds=_bounds(values, score)))
 
 
@@ -404,7 +411,7 @@ def make_score(
     matches: Mapping[str, list[Match]] | None = None,
     clusters: Mapping[str, str] | None = None,
 ) -> Score:
-    values = np.array([per_item[item] for item in sorted(per_item)], dtype=np.float64)
+    values = [per_item[item] for item in sorted(per_item)]
     if not per_item or not math.isfinite(value := aggregate(values, aggregator)):
         name = Signature.parse(signature).kind
         raise UndefinedScoreError(f"{name} is undefined: one side has the same value for every item")
@@ -415,10 +422,13 @@ def mean_over_seeds(seeds: Sequence[Score], draws: Sequence[str]) -> Score:
     """One system's score from those of two seeds or more, which cover the same items."""
     seeds = _clustered_alike(seeds)
     combine = exact_mean if seeds[0].aggregator == "mean" else list
-    per_item = {item: combine([seed.per_item[item] for seed in seeds]) for item in seeds[0].per_item}
+    columns = (map(seed.per_item.__getitem__, seeds[0].per_item) for seed in seeds)
+    per_item = dict(zip(seeds[0].per_item, map(combine, zip(*columns, strict=True)), strict=True))
     mean = replace(seeds[0], value=exact_mean([seed.value for seed in seeds]), per_item=per_item, matches={})
-    pulls = np.mean([seed.pulls for seed in seeds], axis=0)
-    return _with_interval(replace(mean, pulls=pulls, bounds=_widest(seeds), seeds=seeds, draws=draws))
+    own = np.array([np.append(seed.value, seed.pulls) for seed in seeds])
+    apart = (own - own.mean(axis=0)) / math.sqrt(len(seeds) * (len(seeds) - 1))
+    mean = replace(mean, pulls=_mean_pulls(seeds), seed_pulls=apart, bounds=_widest(seeds), seeds=seeds, draws=draws)
+    return _with_interval(mean)
 
 
 def score_on(score: Score, items: Collection[str], label: float | None = None) -> Score | None:
@@ -439,7 +449,7 @@ def score_on(score: Score, items: Collection[str], label: float | None = None) -
 
 def on_same_items(scores: Sequence[Score]) -> Sequence[Score] | None:
     """Scores that can be paired, or None. A judge's are cut down to the items on which all have a clear verdict."""
-    if all(score.per_item.keys() == scores[0].per_item.keys() for score in scores):
+    if all(score.per_item.keys() == scores[0].per_item.keys() for score in scores[1:]):
         return scores
     if not all("unclear" in score.counts for score in scores):
         return None

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict, cast
 
 from harness.core.display import Shown
 from harness.core.errors import HarnessError, InputError, listing
@@ -23,6 +23,15 @@ from harness.store.workspace import Workspace, readable
 TOLERATED_SHARE = 0.03
 """The share of suspect outputs, or of unclear verdicts, above which a run warns."""
 _GUESSED = "the reader had to guess at the answer"
+_COUNTING = """
+    SELECT ? AS items, total(outcome != 'failed') AS samples,
+        total(outcome = 'empty' OR outcome = 'truncated' AND text = '') AS empty,
+        total(outcome = 'truncated') AS truncated, total(outcome = 'refused') AS refused,
+        total(suspect != '') AS suspect, total(outcome = 'failed') AS failed, ? - count(*) AS missing
+    FROM samples WHERE run = ?"""
+Depth = Literal["counts", "samples", "replies"]
+"""How far a run is read. "samples" leaves out the texts of its replies. "counts" leaves out all the samples and replies
+of a complete run, and so its tokens and its cost."""
 
 
 class Counts(TypedDict):
@@ -123,6 +132,19 @@ class Extras:
     judged: Judged | None = None
     warnings: Sequence[str] = ()
 
+    def to_json(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        if self.bought:
+            found["bought"] = asdict(self.bought)
+        if self.spent:
+            found["spent"] = self.spent.to_json()
+        if self.verified is not None:
+            found["verified"] = {name: check.to_json() for name, check in self.verified.items()}
+        if self.baselines is not None:
+            own = self.baselines.items()
+            found["baselines"] = {name: {"run": each.id, "scores": scores_json(each.scores)} for name, each in own}
+        return found | ({"judge": self.judged.beside_the_score()} if self.judged else {})
+
 
 @dataclass(frozen=True)
 class Result(Shown):
@@ -138,28 +160,35 @@ class Result(Shown):
     """Under each name, the score that was saved last."""
     replies: Mapping[str, Reply] = field(repr=False)
     """The stored answers, by the key of their request."""
+    counts: Counts = field(repr=False)
     workspace: Path = field(repr=False, compare=False)
     """The folder that holds the run. Another workspace may have the same id with other answers."""
     extras: Extras = field(default_factory=Extras, repr=False)
 
     @classmethod
-    def load(cls, store: Workspace, run: Run, scores: Sequence[tuple[str, Score]] | None = None) -> "Result":
+    def load(
+        cls, store: Workspace, run: Run, scores: Sequence[tuple[str, Score]] | None = None, depth: Depth = "replies"
+    ) -> "Result":
         """A caller that has read the run's stored `scores` already can pass them."""
         with readable(f"run {run.id}"):
-            samples, wanted = store.samples(run.id), store.items(run.id)
+            wanted = store.items(run.id)
+            [row] = store.db.rows(_COUNTING, (len(wanted), sum([count for _, count in wanted]), run.id))
+            counts = cast(Counts, {name: int(count) for name, count in row.items()})
+            is_read = depth != "counts" or counts["failed"] or counts["missing"] or run.provenance.cut_replies
+            samples = store.samples(run.id) if is_read else []
             keys = {sample.request for sample in samples if sample.request} | {*run.provenance.cut_replies}
-            replies = Answers(store).replies(keys, run.take)
+            replies = Answers(store).replies(keys, run.take, texts=depth == "replies")
             newest = dict(store.scores(run.id) if scores is None else scores)
             extras = Extras(warnings=[store.damage[run.id]] if run.id in store.damage else [])
-            if digest(sorted(item.id for item, _ in wanted)) != run.item_set.items_hash:
+            if digest(sorted([item.id for item, _ in wanted])) != run.item_set.items_hash:
                 raise ValueError("it has other items than it was made on")
-            return cls(run, wanted, samples, newest, replies, store.db.folder.resolve(), extras)
+            return cls(run, wanted, samples, newest, replies, counts, store.db.folder.resolve(), extras)
 
     @property
     def id(self) -> str:
         return self.run.id
 
-    @cached_property
+    @property
     def answered(self) -> list[tuple[Item, list[Sample]]]:
         """The items that have replies, in the data's order."""
         by_item = defaultdict(list)
@@ -179,21 +208,6 @@ class Result(Shown):
         given = {} if self.run.spec.generated else {item.id: tuple(texts) for item, texts in self.outputs}
         items = (replace(item, references=item.references or given.get(item.id, ())) for item, _ in self.wanted)
         return self.run.dataset(items).language
-
-    @cached_property
-    def counts(self) -> Counts:
-        outcomes = Counter(sample.outcome for sample in self.samples)
-        cut_to_nothing = sum(sample.outcome == "truncated" and not sample.text for sample in self.samples)
-        return Counts(
-            items=len(self.wanted),
-            samples=len(self.samples) - outcomes["failed"],
-            empty=outcomes["empty"] + cut_to_nothing,
-            truncated=outcomes["truncated"],
-            refused=outcomes["refused"],
-            suspect=sum(bool(sample.suspect) for sample in self.samples),
-            failed=outcomes["failed"],
-            missing=sum(count for _, count in self.wanted) - len(self.samples),
-        )
 
     @property
     def counts_suspects(self) -> bool:
@@ -232,7 +246,11 @@ class Result(Shown):
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.run.warnings, *cautions(self), *self.extras.warnings]
+        """With those that follow from the stored replies and scores, and so stand wherever the run is shown."""
+        found = [*_several_models(self), *_many_suspects(self), *_settings_ignored(self), *unclear_verdicts(self)]
+        if MEANING in self.scores and self.scores[MEANING].is_outdated:
+            found.append(f"the meaning score {OUTDATED.format('RUN')}")
+        return [*self.run.warnings, *found, *self.extras.warnings]
 
     @property
     def tokens(self) -> Tokens:
@@ -285,7 +303,7 @@ class Result(Shown):
             "settings": {**run.spec.to_stored(), "take": run.take},
             "provenance": provenance,
             **({"hint": self.how_to_get_a_score} if self.how_to_get_a_score else {}),
-            **_extras_json(self.extras),
+            **self.extras.to_json(),
         }
 
 
@@ -330,32 +348,6 @@ def score_json(score: Score) -> dict[str, Any]:
 
 def scores_json(scores: Mapping[str, Score]) -> dict[str, Any]:
     return {name: score_json(score) for name, score in scores.items()}
-
-
-def _extras_json(extras: Extras) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    if extras.bought is not None:
-        found["bought"] = asdict(extras.bought)
-    if extras.spent is not None:
-        found["spent"] = extras.spent.to_json()
-    if extras.verified is not None:
-        found["verified"] = {name: check.to_json() for name, check in extras.verified.items()}
-    if extras.baselines is not None:
-        found["baselines"] = {
-            name: {"run": baseline.id, "scores": scores_json(baseline.scores)}
-            for name, baseline in extras.baselines.items()
-        }
-    if extras.judged:
-        found["judge"] = extras.judged.beside_the_score()
-    return found
-
-
-def cautions(result: Result) -> list[str]:
-    """The warnings that follow from a run's stored replies and scores, and so stand wherever the run is shown."""
-    found = [*_several_models(result), *_many_suspects(result), *_settings_ignored(result), *unclear_verdicts(result)]
-    if MEANING in result.scores and result.scores[MEANING].is_outdated:
-        found.append(f"the meaning score {OUTDATED.format('RUN')}")
-    return found
 
 
 def answered_part(result: Result) -> str:
