@@ -405,7 +405,8 @@ def _content(result: Result) -> Hashable:
     """
     if result.run.is_baseline and result.complete:
         return result.run.model, frozenset((item.id, text) for item, texts in result.outputs for text in texts)
-    return result.run.family, result.run.take, tuple((item.id, *texts) for item, texts in result.outputs)
+    replies = [sample for sample in result.samples if sample.outcome != "failed"]
+    return result.run.family, result.run.take, *(each.item for each in replies), *(each.text for each in replies)
 
 
 def _for_row(score: Score, owner: BoardRow, row: BoardRow) -> Score:

@@ -132,8 +132,8 @@ def conclusion(scope: Scope, runs: Sequence[RunOverlap], tests: Sequence[Overlap
     is_small = scope.shards and scope.bytes < C4_BYTES / 10
     doubt = "this is far less text than a model reads" if is_small else "a model has read other text too"
     return (
-        f"The search of {corpus} gives no clear evidence that {who} copied, with {part} testable answers found word for word, "
-        f"but {doubt}, so the question stays open."
+        f"The search of {corpus} gives no clear evidence that {who} copied, with {part} testable answers found "
+        f"word for word, but {doubt}, so the question stays open."
     )
 
 

@@ -1,6 +1,7 @@
 """The report's page as HTML, and its tables as Markdown and CSV. A user's text stays text in each."""
 
 import base64
+import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,13 +19,15 @@ from harness.report.parts import Cell, ReportTable
 from harness.tables.writing import csv_text
 
 
-def page(files: Mapping[str, Any], **contents: Any) -> str:
+def page(files: Mapping[str, Any], **contents: Any) -> bytes:
     """A page that needs no other file and no network. `files` has the figures' SVG, and `contents` fill index.html."""
 
     def svg(name: str) -> Markup:
         return Markup(base64.b64encode(files[f"{name}.svg"]).decode())
 
-    return _template().render(**contents, svg=svg, version=__version__)
+    written = io.BytesIO()  # Piece by piece, since each copy of a large page takes tens of megabytes.
+    written.writelines(part.encode() for part in _template().generate(**contents, svg=svg, version=__version__))
+    return written.getvalue()
 
 
 @cache

@@ -9,18 +9,19 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from harness.analysis.comparison import caveats
+from harness.analysis.comparison import caveats, meet_on_shared_items, on_items
 from harness.analysis.groups import grouped
 from harness.analysis.ranking import Board, BoardRow, p_text
 from harness.analysis.scores import item_values, stand_in
 from harness.core.records import JUDGE, Item, Sample, Score
 from harness.core.stats import difference, exact_mean, on_same_items
 from harness.core.text import joined, visible
-from harness.overlap.runs import RunOverlap
 from harness.overlap.scan import Scope
+from harness.overlap.shares import RunOverlap
 from harness.people.studies import unit_of
 from harness.people.tally import Tally
 from harness.report.parts import Material
+from harness.report.sections.findings import own_first
 from harness.runs.result import Result
 from harness.store.studies import Unit
 from harness.store.votes import Ballots
@@ -64,6 +65,7 @@ def explorer_data(material: Material, board: Board) -> dict[str, Any] | None:
         "inputs": [visible(item.label) for item in items],
         "left_out": len(known) - len(items),
         "distinct": [len({answer[0] for own in systems for answer in own[at][1]}) for at in range(len(items))],
+        "systems": [(rows.index(row), visible(str(row.system))) for row in own_first(rows)],
         "scores": [_difficulty(board, key, own, items) for key, own in values.items()],
     }
     shown = [
@@ -175,8 +177,8 @@ class _Evidence:
             judge = f"Judge {score.signed.judge} (model-labelled)"
             for unit, answer in ballots.model_verdicts(score.signature).items():
                 self._of_unit[unit].append(f"{judge}: {answer}.")
-        for scope, found in material.overlaps:
-            self._add_overlap(scope, [each for each in found if each.run in runs])
+        for overlap in material.overlaps:
+            self._add_overlap(overlap.scope, [each for each in overlap.runs if each.run in runs])
 
     def of_item(self, item: Item) -> list[str]:
         facts = [f"{label}: {_in_words(item.meta[key])}." for key, label in self._facts.items() if key in item.meta]
@@ -218,22 +220,31 @@ class _Evidence:
 def pairs_data(board: Board) -> dict[str, Any]:
     """The results of `harness compare` for any two rows."""
     keys = board.lead_first
-    scores = [[row.scores.get(key) for key in keys] for row in board.rows]
-    pairs = islice(combinations(enumerate(scores), 2), MOST_PAIRS)
-    rows = []
-    for row, own in zip(board.rows, scores, strict=True):
+    scores = {r: [r.uncut.get(key) or r.scores.get(key) or r.unlike_score(key) for key in keys] for r in board.rows}
+    rows, tests = [], {}
+    for row, own in scores.items():
         name = visible(str(row.system))
         figures = [score and {"value": round(score.value, score.digits), "digits": score.digits} for score in own]
         notes = caveats(name, row.run, row.scores.values(), row.totals.counts["truncated"])
         rows.append({"name": name, "id": row.id, "scores": figures, "notes": notes})
-    tests = {f"{i},{j}": list(map(_test, a, b)) for (i, a), (j, b) in pairs}
+    for (i, a), (j, b) in islice(combinations(enumerate(board.rows), 2), MOST_PAIRS):
+        tests[f"{i},{j}"] = [_test(x, y, a, b) if x and y else None for x, y in zip(scores[a], scores[b], strict=True)]
     return {"headings": [visible(board.heading(key)) for key in keys], "rows": rows, "tests": tests}
 
 
-def _test(a: Score | None, b: Score | None) -> list[Any] | None:
-    """The gap, the ends of its interval, p in words, and 1 or -1 if A is significantly better or worse."""
-    if not (a and b and (both := on_same_items([a, b]))):
+def _test(a: Score, b: Score, first: BoardRow, second: BoardRow) -> list[Any] | None:
+    """The gap, the ends of its interval, p in words, and 1 or -1 if A is significantly better or worse.
+
+    If the two cover different items, their scores on the shared ones follow, with the number of those.
+    """
+    if first.run.spec.is_probe and meet_on_shared_items(first.run, second.run):
+        both: Sequence[Score] | None = on_items([a, b])
+    else:
+        both = on_same_items([a, b]) if a.signature == b.signature else None
+    if not both:
         return None
     gap = difference([(both[0], both[1])])
     winner = 1 if gap.significantly_better else -1 if gap.significant else 0
-    return [*(round(figure, a.digits) for figure in (gap.difference, gap.low, gap.high)), p_text(gap.p_value), winner]
+    figures = [round(figure, a.digits) for figure in (gap.difference, gap.low, gap.high, both[0].value, both[1].value)]
+    shared = [] if a.per_item.keys() == b.per_item.keys() else [*figures[3:], len(both[0].per_item)]
+    return [*figures[:3], p_text(gap.p_value), winner, *shared]
