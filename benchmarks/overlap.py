@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,9 @@ from benchmarks.timing import HARNESS, target, timed
 from harness import load_compounds
 from harness.data.corpus import open_corpus
 from harness.overlap.kernel import scan_shard
-from harness.overlap.queries import EXACT, FOLDED, Queries, folded_spellings
-from harness.overlap.shares import spans
+from harness.overlap.queries import EXACT, FOLDED, PHRASES, Queries, folded_spellings
+from harness.overlap.shares import spans, texts_of
+from harness.overlap.wording import loose_ngrams
 
 
 def make_queries(path: Path) -> list[str]:
@@ -42,7 +44,9 @@ def lists_of_a_run() -> list[Queries]:
     items, answers = load_compounds("nci").items, outputs()
     texts = [(item, [text for compound, text in answers if compound == item.input]) for item in items]
     spellings = [query for item in items for query in folded_spellings(item)]
-    return [Queries.of(spans(texts, False, True), EXACT), Queries.of(spellings, FOLDED)]
+    distinct = texts_of(texts, references=True)
+    lists = {EXACT: spans(distinct, False), FOLDED: spellings, PHRASES: loose_ngrams(distinct)}
+    return [Queries.of(own, tokens) for tokens, own in lists.items()]
 
 
 def papers_way(path: Path, queries: list[str]) -> Counter[str]:
@@ -76,9 +80,10 @@ def main(folder: Path, scratch: Path) -> None:
     (listing := scratch / "ngrams.txt").write_text("\n".join(ngrams), encoding="utf-8")
     shards, queries = open_corpus(folder).shards, Queries.of(ngrams, EXACT)
     scan_shard(shards[0], run := lists_of_a_run())  # This compiles the kernel, or loads it.
-    plain = cpu(lambda: [scan_shard(shard, run[:1]) for shard in shards])[0]
-    both = cpu(lambda: [scan_shard(shard, run) for shard in shards])[0]
-    target("time of a run's pass with its compounds over one without", both / plain, at_most=1.3)
+    passes = [[cpu(partial(scan_shard, shard, run[:lists]))[0] for lists in (1, 2, 3)] for shard in shards]
+    plain, with_compounds, whole = map(sum, zip(*passes, strict=True))
+    target("time of a pass with a run's compounds over a plain one", with_compounds / plain, at_most=1.3)
+    target("the same with the phrases for the tests of parroting too", whole / plain, at_most=1.3)
 
     seconds, results = cpu(lambda: [scan_shard(shard, [queries])[0] for shard in shards])
     megabytes, part = sum(result.bytes for result in results) / 1e6, sum(result.bytes for result in results[:3]) / 1e6

@@ -1,6 +1,7 @@
 """The paper's two questions: are the answers copied, and are novel compounds harder?"""
 
 import gzip
+import html
 import json
 from pathlib import Path
 
@@ -37,25 +38,75 @@ def test_planted_answers_are_found_and_nothing_else_is(cli, scored, task, items,
     scored("m", write, task=task, metrics="none")
     planted, _ = overlap(cli, "m", "--corpus", corpus(items[::2], write))
     assert planted["runs"][0]["parrots"] and planted["conclusion"].startswith("m shows signs of parroting, since c.txt")
-    assert "50% of its testable answers word for word" in planted["conclusion"]
+    assert f"{len(items[::2])} of its {len(items)} testable answers word for word" in planted["conclusion"]
     clean, _ = overlap(cli, "m", "--corpus", corpus([]))
     assert not clean["runs"][0]["parrots"] and "(7 documents, 266 bytes of text)" in clean["conclusion"]
-    assert clean["conclusion"].endswith("this is far less text than a model reads, so the question stays open.")
+    assert clean["conclusion"].endswith("the question stays open because this is far less text than a model reads.")
 
 
-def test_answers_planted_with_a_capital_and_a_full_stop_are_found(cli, scored):
+@pytest.mark.parametrize("line", ["{}.", 'It means "{}" here', "x,{},y", "The thing ({}) is common"])
+def test_answers_are_found_in_any_case_and_beside_any_punctuation(cli, scored, line):
     def write(item, *_):
-        return f"some {item.meta['head']} got from {item.meta['modifier']} parts"
+        return f"{item.meta['head']}, as got from {item.meta['modifier']}."
 
     scored("m", write, metrics="none")
-    Path("c.txt").write_text("".join(f"{write(item).capitalize()}.\n" for item in FAMILIAR[::2]))
-    assert overlap(cli, "m", "--corpus", "c.txt")[0]["runs"][0]["parrots"]
+    Path("c.txt").write_text("\n".join(line.format(write(item)[:-1].title()) for item in FAMILIAR[::2]))
+    assert "15 of its 30 testable" in overlap(cli, "m", "--corpus", "c.txt")[0]["conclusion"]
+
+
+def test_chinese_answers_are_found_by_character(cli):
+    items = load_compounds("starter-zh").items
+    write_csv("p.csv", [(item.input, f"用来做{item.input}的东西") for item in items])
+    cli("score", "--task", "nci", "--data", "starter-zh", "--predictions", "p.csv", "--metrics", "none", "--name", "m")
+    for planted, parrots in ((items[::2], True), ([], False)):
+        Path("c.txt").write_text("用来做别的东西。" + "".join(f"这是用来做{item.input}的东西吧。" for item in planted))
+        assert overlap(cli, "m", "--corpus", "c.txt")[0]["runs"][0]["parrots"] == parrots
+
+
+def test_an_answer_without_a_noun_counts_unless_it_is_a_formula(cli, scored):
+    scored("own", lambda item, _: f"some other thing{FAMILIAR.index(item)}", metrics="none")
+    scored("formula", lambda *_: "I do not know", metrics="none")
+    corpus(FAMILIAR[::2], lambda item: f"some other thing{FAMILIAR.index(item)} and I do not know")
+    found, _ = overlap(cli, "own", "formula", "--corpus", "c.txt")
+    assert [(run["parrots"], run["groups"]["all"]["testable"]) for run in found["runs"]] == [(True, 30), (False, 0)]
+
+
+def test_too_few_compounds_are_named_as_the_doubt(cli):
+    write_csv("d.csv", [("moon soup", "soup made of the moon"), ("dog bed", "bed that dogs use")])
+    cli("score", "--task", "nci", "--data", "d.csv", "--predictions", "d.csv", "--metrics", "none", "--name", "m")
+    Path("c.txt").write_text("soup made of the moon")
+    assert overlap(cli, "m", "--corpus", "c.txt")[0]["conclusion"].endswith("there are too few compounds to be sure.")
+
+
+def test_right_answers_that_are_copied_are_a_sign_among_many_wrong_ones(cli, scored):
+    scored(
+        "m",
+        lambda item, at: f"{answer(item)} number {at}".replace("made", f"x{at}") if at else answer(item),
+        samples=5,
+        metrics="none",
+    )
+    cli("annotate", "create", "m")
+    vote(cli, honest)
+    found, _ = overlap(cli, "m", "--corpus", corpus(FAMILIAR[::2]))
+    assert found["conclusion"].endswith(
+        "50% of its right answers' 5-grams about the compound, against 0% of the wrong ones'."
+    )
+
+
+def test_each_search_has_its_own_statement_in_the_methods(cli, scored):
+    scored("m", answer, metrics="none")
+    for more in ([], ["--normalize"]):
+        overlap(cli, "m", "--corpus", corpus([]), *more)
+    cli("report", "--output", "site")
+    first, second = Path("site/methods.md").read_text().split("For one run, we counted")[1:]
+    assert "matched exactly" in first and "7 documents" in second and "punctuation were ignored" in second
+    assert Path("site/index.html").read_text().count("Are the answers copied?") == 1
 
 
 def test_answers_that_are_too_short_do_not_hide_the_copied_ones(cli, scored):
     scored("m", lambda item, _: answer(item) if item in FAMILIAR[:10] else "a thing", metrics="none")
     [run] = overlap(cli, "m", "--corpus", corpus(FAMILIAR[:5]))[0]["runs"]
-    assert run["parrots"] and (run["groups"]["all"]["testable"], run["groups"]["all"]["found_verbatim"]) == (20, 50)
+    assert run["parrots"] and (run["groups"]["all"]["testable"], run["groups"]["all"]["found_verbatim"]) == (10, 50)
 
 
 def test_generic_hits_stand_apart_and_are_no_parroting(cli, scored):
@@ -70,7 +121,7 @@ def test_a_noun_counts_in_any_number_case_and_punctuation(cli):
     write_csv("d.csv", [("field mouse", "Mice, as they are seen"), ("moon soup", "it is the moon's own")])
     cli("score", "--task", "nci", "--data", "d.csv", "--predictions", "d.csv", "--metrics", "none", "--name", "m")
     everything = overlap(cli, "m", "--corpus", corpus([]))[0]["runs"][0]["groups"]["all"]
-    assert (everything["about"]["ngrams"], everything["generic"]["ngrams"]) == (3 + 5, 3 + 1)
+    assert (everything["about"]["ngrams"], everything["generic"]["ngrams"]) == (3 + 8, 3 + 1)
 
 
 def test_short_answers_do_not_pass_for_parroting(cli):
@@ -135,7 +186,7 @@ def test_familiar_against_novel_overlap_and_the_score_by_frequency(cli, scored):
     report = cli("report", "--output", "site", "--json").json
     [section] = [each for name, each in report["sections"].items() if name.startswith("overlap")]
     assert (section["conclusion"], section["tests"]) == (found["conclusion"], found["tests"])
-    assert found["conclusion"] in Path("site/index.html").read_text().partition("</header>")[0]
+    assert found["conclusion"] in html.unescape(Path("site/index.html").read_text().partition("</header>")[0])
 
 
 @pytest.mark.slow
@@ -173,7 +224,7 @@ def test_familiar_against_novel_by_a_judge_equals_compare(cli, scored, server):
     judge(cli, server, *(runs := both_tasks(scored)))
     (found, opening), compared = novelty(cli), cli("compare", *runs, "--json").json["metrics"]["judge"]
     assert all(found["tests"][0][key] == compared[key] for key in ("a", "b", "difference", "low", "high", "p_value"))
-    assert "m is significantly worse on novel compounds" in opening and "model judge" in opening
+    assert f"m is significantly worse on {len(NOVEL)} novel compounds" in opening and "model judge" in opening
 
 
 @pytest.mark.parametrize("studies", [1, 2])
@@ -187,11 +238,21 @@ def test_familiar_against_novel_by_people(cli, scored, studies):
     assert ("come from two studies" in opening) == (studies == 2)
 
 
+def test_a_small_study_does_not_hide_what_the_judge_found(cli, scored, server):
+    judge(cli, server, *(runs := both_tasks(scored)))
+    cli("annotate", "create", *runs, "--compounds", 3)
+    vote(cli, lambda _: ["yes"] * 3)
+    tests = novelty(cli)[0]["tests"]
+    assert [(test["score"], test["significant"]) for test in tests] == [("human", False), ("judge", True)]
+
+
 def test_a_run_is_paired_with_the_one_most_like_it(cli, ask, server):
     runs = {
         (task, shots): ask("--task", task, "--shots", shots, "--metrics", "none", "--json").json["run"]
         for task, shots in [("nci", 0), ("nci", 2), ("nci", 3), ("ncc", 0), ("ncc", 3)]
     }
     judge(cli, server, *runs.values())
-    pairs = {(test["familiar"], test["novel"]) for test in novelty(cli)[0]["tests"]}
+    found, _ = novelty(cli)
+    assert "the 2 systems together are" in found["conclusion"] and "Taken one by one" in found["conclusion"]
+    pairs = {(test["familiar"], test["novel"]) for test in found["tests"]}
     assert pairs == {(runs["nci", shots], runs["ncc", shots]) for shots in (0, 3)}

@@ -235,7 +235,7 @@ def test_files_that_cover_different_items_are_compared_only_on_the_shared_ones(c
     assert "on the 12 compounds that all the ranked rows cover" in report["tables"][0]["finding"]
     pairs = json.loads(re.search(r'"application/json">(.*?)</script>', Path("site/index.html").read_text())[1])
     assert (abs(pairs["tests"]["0,1"][0][0]), pairs["tests"]["0,1"][0][-1]) == (round(abs(gap["difference"]), 3), 12)
-    assert "tested on 12 of the 14 compounds" in report["tables"][0]["finding"]
+    assert "tested on up to 14 compounds" in report["tables"][0]["finding"]
     section = report["sections"]["compositionality-rated-csv-test-shared"]
     assert section["items"] == {"All": 12, "1 to 9": 6, "10 to 99": 6}
     assert [each["name"] for each in section["systems"]] == ["all", "fewer", "Frequency baseline"]

@@ -1,5 +1,6 @@
 """Is a system worse on novel compounds than on familiar ones? Its runs on the two tasks are paired and tested."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -11,12 +12,14 @@ from harness.analysis.ranking import Board, BoardRow
 from harness.core.records import HUMAN, JUDGE, Score
 from harness.core.run_settings import file_of, settings_of, varying
 from harness.core.runs import Run
-from harness.core.stats import Gap, corrected
+from harness.core.stats import Gap, corrected, difference
 from harness.judges.local_judge import judge_note
 
 FAMILIAR, NOVEL = "nci", "ncc"
 GO_WITH_THE_DATA = ("samples", "examples", "predictions")
 """Each task has its own defaults for these settings, so they make no other system."""
+
+_Named = Sequence[tuple[str, Score]]
 
 
 @dataclass(frozen=True)
@@ -54,45 +57,50 @@ def _unlike(a: Run, b: Run) -> list[str]:
     return [name for name in names if name not in GO_WITH_THE_DATA]
 
 
-def novelties(boards: Sequence[Board]) -> list[Novelty]:
-    """For each system whose complete runs on both tasks have a common score. Baselines are left out."""
+def novelties(boards: Sequence[Board]) -> list[list[Novelty]]:
+    """For each kind of score, the systems whose complete runs on both tasks have it. Baselines are left out."""
     rows = {
         row.run.id: (board, row)
         for board in boards
         for row in (*board.rows, *board.unranked)
         if row.is_system and row.scores and row.scored.result.complete
     }
-    found = []
+    found = defaultdict(list)
     for a, b in counterparts([row.run for _, row in rows.values()]):
         (board, familiar), (other, novel) = rows[a.id], rows[b.id]
-        if common := _common_score(_named(board, familiar), _named(other, novel)):
-            name, ours, theirs = common
-            if scores := without_shared((ours, theirs), (familiar.scored, novel.scored)):
-                found.append(((familiar, novel), scores, name))
-    gaps = corrected([[scores] for _, scores, _ in found], paired=False)
-    return [Novelty(*each, gap, _caveats(*each)) for each, gap in zip(found, gaps, strict=True)]
+        for name, both in _common_scores(_named(board, familiar), _named(other, novel)).items():
+            if scores := without_shared(both, (familiar.scored, novel.scored)):
+                found[name, name == JUDGE and scores[0].signature].append(((familiar, novel), scores, name))
+    families = []
+    for own in sorted(found.values(), key=lambda own: (own[0][2] != HUMAN, own[0][2] != JUDGE)):
+        gaps = corrected([[scores] for _, scores, _ in own], paired=False)
+        families.append([Novelty(*each, gap, _caveats(*each)) for each, gap in zip(own, gaps, strict=True)])
+    return families
 
 
-def _named(board: Board, row: BoardRow) -> list[tuple[str, Score]]:
+def together(family: Sequence[Novelty]) -> Gap | None:
+    """The mean gap of several systems, if all were scored on the same compounds."""
+    items = {tuple(frozenset(score.per_item) for score in each.scores) for each in family}
+    return difference([each.scores for each in family], paired=False) if len(items) == 1 else None
+
+
+def _named(board: Board, row: BoardRow) -> _Named:
     return [(board.columns[key].name, row.scores[key]) for key in board.main_scores if key in row.scores]
 
 
-def _common_score(
-    ours: Sequence[tuple[str, Score]], theirs: Sequence[tuple[str, Score]]
-) -> tuple[str, Score, Score] | None:
-    """People's score comes first, even from two studies, and then a judge's. Neither depends on the references."""
-    common = [
-        (name, a, b)
-        for (name, a), (other, b) in product(ours, theirs)
-        if name == other and (name == HUMAN or a.signature == b.signature)
-    ]
-    return min(common, key=lambda c: (c[0] != HUMAN, c[0] != JUDGE, c[1].signature != c[2].signature), default=None)
+def _common_scores(ours: _Named, theirs: _Named) -> dict[str, tuple[Score, Score]]:
+    """People's score, even from two studies, and a judge's. A metric serves only if there is neither."""
+    common: dict[str, tuple[Score, Score]] = {}
+    for (name, a), (other, b) in sorted(product(ours, theirs), key=lambda p: p[0][1].signature != p[1][1].signature):
+        if name == other and (name == HUMAN or a.signature == b.signature):
+            common.setdefault(name, (a, b))
+    return {name: common[name] for name in [name for name in (HUMAN, JUDGE) if name in common] or list(common)[:1]}
 
 
 def _caveats(rows: tuple[BoardRow, BoardRow], scores: tuple[Score, Score], name: str) -> list[str]:
     (a, b), found = rows, []
     if name == JUDGE:
-        found.append(f"The judge is {scores[0].signed.judge}. {judge_note(scores[0].signature)}".strip())
+        found += [note] if (note := judge_note(scores[0].signature)) else []
     elif scores[0].signature != scores[1].signature:
         found.append("The two scores come from two studies, whose voters may differ in how strict they are.")
     elif name != HUMAN:

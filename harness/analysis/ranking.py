@@ -95,6 +95,10 @@ class BoardRow:
     def totals(self) -> Totals:
         return Totals.of(self.results)
 
+    def own_score(self, key: str) -> Score | None:
+        """The score on the row's own items, whatever its signature."""
+        return self.uncut.get(key) or self.scores.get(key) or self.unlike_score(key)
+
     def unlike_score(self, key: str) -> Score | None:
         """The row's score for a column whose signature it lacks. Studies and judges have a column for each."""
         if key in self.scores or key in (HUMAN, JUDGE):
@@ -195,12 +199,15 @@ def make_boards(
 
 
 def _cut_to_shared_items(rows: Sequence[BoardRow], columns: Mapping[str, ScoreColumn]) -> None:
-    """Static vectors lack some words, so a probe's rows are ranked on the items that all of them cover."""
+    """Static vectors lack some words, so a probe's rows are ranked on the items that all of them cover.
+
+    A row that would leave too few of those stays out.
+    """
     for key in columns:
         members = {row: row.scores[key] for row in rows if key in row.scores and row.run.spec.is_probe}
-        for row in rows:
-            can_join = members and row.run.spec.is_static and all(meet_on_shared_items(row.run, r.run) for r in members)
-            if can_join and (own := row.unlike_score(key)):
+        others = [(row, own) for row in rows if members and row.run.spec.is_static and (own := row.unlike_score(key))]
+        for row, own in sorted(others, key=lambda each: -len(each[1].per_item)):
+            if all(meet_on_shared_items(row.run, each.run) for each in members) and on_items([own, *members.values()]):
                 members[row] = own
         is_needed = len({(score.signature, frozenset(score.per_item)) for score in members.values()}) > 1
         if is_needed and (shared := on_items(list(members.values()))):

@@ -232,7 +232,7 @@ class _Command(click.Command):
         super().__init__(function.__name__.removesuffix("_"), callback=function, params=params, **_help(description))
 
     def invoke(self, ctx: Any) -> None:
-        as_json, debug = ctx.params.pop("as_json"), ctx.params.pop("debug")
+        as_json, debug = ctx.params["as_json"], ctx.params["debug"]
         try:
             output = _run(lambda: self._call(ctx.params), as_json, debug)
             if output.then:
@@ -244,7 +244,7 @@ class _Command(click.Command):
     def _call(self, given: dict[str, Any]) -> Output:
         """Pairs are parsed here, so that a wrong one fails as a command does. A flag left out keeps its default."""
         kept: dict[str, Any] = {}
-        for flag in self.params:
+        for flag in self.params[: -len(_EVERY_COMMAND_HAS)]:
             if (value := given.get(flag.name)) not in (None, ()):
                 kept[flag.name] = list(value) if isinstance(value, tuple) else value
             if self.function.__annotations__.get(flag.name) == Pairs:

@@ -26,7 +26,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from harness.data.shards import Batch, JsonLines, Shard
-from harness.overlap.queries import FOLDED, NORMALIZED, Queries, fold_character, normalized
+from harness.overlap.queries import FOLDED, NORMALIZED, PHRASES, Queries, fold_character, normalized
 
 PADDING = 128
 _PAD = b" " * PADDING
@@ -57,9 +57,13 @@ def scan_shard(shard: Shard, lists: Sequence[Queries]) -> list[ShardCounts]:
     counts, documents, sizes = [np.zeros(counter.size, np.int64) for counter in counters], 0, [0] * len(lists)
     for batch in shard.batches():
         joined = {normalize: _join(batch, normalize) for normalize in {each.tokens == NORMALIZED for each in lists}}
-        for at, queries in enumerate(lists):
+        split: dict[tuple[bool, bool], Any] = {}
+        for at, (queries, counter) in enumerate(zip(lists, counters, strict=True)):
             text, its_documents, its_size = joined[queries.tokens == NORMALIZED]
-            counters[at].add(text, counts[at])
+            if (how := (queries.tokens == NORMALIZED, counter.is_folded)) not in split:
+                split[how] = (text := _fold(text) if counter.is_folded else text), *_split(text, counter.is_folded)
+            scratch = np.empty((3, _WORDS_A_ROUND + 8), np.uint32), np.empty(_WORDS_A_ROUND + 64, np.uint8)
+            count_block(*split[how], counter.is_folded, counter.index, counts[at], *scratch)
             sizes[at] += its_size
         documents += its_documents
     return [ShardCounts(found, documents, size) for found, size in zip(counts, sizes, strict=True)]
@@ -69,7 +73,7 @@ class _QueryCounter:
     """A list of queries as the filters and the hash table that `count_block` reads."""
 
     def __init__(self, queries: Queries) -> None:
-        text, self.is_folded = _padded([queries.text()]), queries.tokens == FOLDED
+        text, self.is_folded = _padded([queries.text()]), queries.tokens in (FOLDED, PHRASES)
         line_ends = np.flatnonzero(text == 10).astype(np.uint32)
         edges, hashes = _split(text, self.is_folded)
         lengths = np.diff(np.searchsorted(edges, line_ends, "right"), prepend=0) // 2
@@ -79,13 +83,8 @@ class _QueryCounter:
         self.index = (shortest, int(lengths.max()), *filters, np.zeros((2 * self.size + 1, 4), np.uint32), text)
         add_queries(edges, hashes, lengths, self.index)
 
-    def add(self, text: Any, counts: Any) -> None:
-        text = _fold(text) if self.is_folded else text
-        scratch = np.empty((3, _WORDS_A_ROUND + 8), np.uint32), np.empty(_WORDS_A_ROUND + 64, np.uint8)
-        count_block(text, *_split(text, self.is_folded), self.is_folded, self.index, counts, *scratch)
 
-
-_counter = lru_cache(maxsize=2)(_QueryCounter)  # A pass has a list of n-grams and a list of compounds.
+_counter = lru_cache(maxsize=3)(_QueryCounter)  # A pass has lists of n-grams, of phrases and of compounds.
 
 
 def _padded(pieces: Sequence[Any], joint: bytes = b"") -> Any:

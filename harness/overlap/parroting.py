@@ -21,9 +21,10 @@ from harness.overlap.shares import PEOPLE, RunOverlap
 
 LEAST_LEAD, LEAST_VERBATIM = 10, 20
 """Plain wording alone gives some overlap. So a run shows signs of parroting only if, with 95% confidence, it leads
-people's references by over the first number of points, or over the second percentage is found word for word."""
+by over the first number of points in one of `_LEADS`, or over the second percentage is found word for word."""
 C4_BYTES = 829e9
-_REFERENCES = "model against references"
+_REFERENCES, _RIGHT = "model against references", "right against wrong answers"
+_LEADS = {_REFERENCES: ("its", "people's"), _RIGHT: ("its right answers'", "the wrong ones'")}
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _questions(
     if own and people:
         yield _REFERENCES, score_on(own, people.per_item), score_on(people, own.per_item), f"{size}-grams"
     who = "people's verdicts" if run.judged_by == PEOPLE else f"model-labelled verdicts of {run.judged_by}"
-    yield "right against wrong answers", right, wrong, f"{size}-grams; {who}"
+    yield _RIGHT, right, wrong, f"{size}-grams; {who}"
     for other in novel:
         both = min(size, _size(other))
         detail = f"{both}-grams; against {names.system[other.run]} on {names.data[other.run]}"
@@ -76,25 +77,25 @@ def _questions(
         middle = min(ordered, key=lambda count: abs(2 * bisect_right(ordered, count) - len(ordered)), default=0)
         common = {item for item, count in counts.items() if count > middle}
         halves = (score_on(scores[lead], half) for half in (common, counts.keys() - common))
-        detail = f"{label(lead, scores[lead])}; a common one occurs at least {counted(middle + 1, 'time')}"
+        detail = f"{label(lead, scores[lead])}; a common one has a count above {middle:,}"
         yield "score on common against rare compounds", next(halves), next(halves), detail
 
 
 def _size(run: RunOverlap) -> int:
     """The longest n-grams that three answers in four have. Both sides take one size, since short ones are commoner."""
-    having = [sum(bool(text.found(True, size)) for text in run.distinct["all"]) for size in SIZES]
+    having = [sum(bool(text.found(True, size)) for text in run.testable["all"]) for size in SIZES]
     return max(size for size, count in zip(SIZES, having, strict=True) if count >= 0.75 * having[0])
 
 
 def _found(run: RunOverlap, kind: str, size: int) -> Score | None:
     """The percentage of a text's n-grams about the compound that the corpus has."""
-    texts = run.distinct.get(kind, ())
+    texts = run.testable.get(kind, ())
     return _by_compound([(text.compound, fmean(found)) for text in texts if (found := text.found(True, size))])
 
 
 def _verbatim(run: RunOverlap) -> Score | None:
     """The percentage of the testable answers that the corpus has word for word."""
-    return _by_compound([(text.compound, text.is_verbatim) for text in run.distinct["all"] if text.is_testable])
+    return _by_compound([(text.compound, text.is_verbatim) for text in run.testable["all"]])
 
 
 def _by_compound(shares: Sequence[tuple[str, float]]) -> Score | None:
@@ -104,15 +105,26 @@ def _by_compound(shares: Sequence[tuple[str, float]]) -> Score | None:
 
 
 def parroting(runs: Sequence[RunOverlap], tests: Sequence[OverlapTest]) -> dict[str, str]:
-    """For each run that shows a sign of parroting, what the corpus has of it."""
-    signs, against = {}, {test.run: test for test in tests if test.question == _REFERENCES}
+    """For each run that shows a sign of parroting, what the corpus has of it.
+
+    A lead in 3-grams is no such sign, since fluent or right answers have more of those without any copying.
+    """
+    signs, by_run = {}, grouped(tests, lambda test: test.run)
     for run in runs:
+        leads = [test for test in by_run.get(run.run, ()) if test.question in _LEADS and test.gap.low > LEAST_LEAD]
         if (share := _verbatim(run)) and len(share.per_item) > 1 and share.low > LEAST_VERBATIM:
-            signs[run.run] = f"{share.value:.0f}% of its testable answers word for word"
-        elif (test := against.get(run.run)) and test.gap.low > LEAST_LEAD:
-            own, people = (f"{score.value:.0f}%" for score in test.scores)
-            signs[run.run] = f"{own} of its {test.detail} about the compound, against {people} of people's"
+            signs[run.run] = _word_for_word(run)
+        elif leads and (size := _size(run)) > SIZES[0]:
+            (whose, other), (a, b) = _LEADS[leads[0].question], leads[0].scores
+            signs[run.run] = (
+                f"{a.value:.0f}% of {whose} {size}-grams about the compound, against {b.value:.0f}% of {other}"
+            )
     return signs
+
+
+def _word_for_word(run: RunOverlap) -> str:
+    texts = run.testable["all"]
+    return f"{sum(text.is_verbatim for text in texts):,} of its {counted(len(texts), 'testable answer')} word for word"
 
 
 def conclusion(scope: Scope, runs: Sequence[RunOverlap], tests: Sequence[OverlapTest], names: RunNames) -> str:
@@ -123,17 +135,17 @@ def conclusion(scope: Scope, runs: Sequence[RunOverlap], tests: Sequence[Overlap
     corpus = f"{scope.corpus} ({size_of(scope, briefly=True)})"
     if signs := parroting(runs, tests):
         first, *others = signs
-        also = f", and so {'do' if others[1:] else 'does'} {series([called[run] for run in others])}" if others else ""
+        also = f"; there are signs in {series([called[run] for run in others])} too" if others else ""
         return f"{called[first]} shows signs of parroting, since {corpus} has {signs[first]}{also}."
-    who = next(iter(called.values())) if len(runs) == 1 else f"any of the {len(runs):,} runs"
-    if not (shares := [share.value for run in runs if (share := _verbatim(run))]):
-        return f"No answer of {who} has three words with a noun of its compound, so {corpus} cannot show parroting."
-    part = f"{max(shares):.0f}% of its" if len(runs) == 1 else f"at most {max(shares):.0f}% of a run's"
+    if not (shares := [(share.value, run) for run in runs if (share := _verbatim(run))]):
+        return f"No answer has three words or more that could be traced, so {corpus} cannot show parroting."
+    most, run = max(shares, key=lambda each: each[0])
+    who = called[run.run] if len(runs) == 1 else f"the {len(runs):,} runs, of which {called[run.run]} comes closest"
     is_small = scope.shards and scope.bytes < C4_BYTES / 10
     doubt = "this is far less text than a model reads" if is_small else "a model has read other text too"
     return (
-        f"The search of {corpus} gives no clear evidence that {who} copied, with {part} testable answers found "
-        f"word for word, but {doubt}, so the question stays open."
+        f"There is no clear sign of copying in {who}: {corpus} has {_word_for_word(run)}, and the question stays "
+        f"open because {'there are too few compounds to be sure' if most > LEAST_VERBATIM else doubt}."
     )
 
 
@@ -144,4 +156,5 @@ def size_of(scope: Scope, *, briefly: bool = False) -> str:
     size = f"{scope.bytes / 1e6:,.1f} MB" if scope.bytes >= 100_000 else counted(scope.bytes, "byte")
     is_plain = briefly and scope.counted == scope.shards
     part = "" if is_plain else f", in {scope.counted:,} of {counted(scope.shards, 'shard')}"
+    part += ", as others could not be read" if scope.failures else ""
     return f"{counted(scope.documents, 'document')}, {size} of text{part}"

@@ -27,8 +27,11 @@ from harness.tables.reader import read_table, report_list
 MOST_QUERIES = 1_000_000
 MOST_WORDS = 13
 MOST_BYTES = 100 * 2**20
-EXACT, NORMALIZED, FOLDED = "whitespace", "normalized", "folded"
-"""The tokenisations. Counts are stored under these names, so one that changes needs a new name."""
+EXACT, NORMALIZED, FOLDED, PHRASES = "whitespace", "normalized", "folded", "folded phrases"
+"""The tokenisations. Counts are stored under these names, so one that changes needs a new name.
+
+Phrases are folded as compounds are. They have a list of their own, since longer queries are quicker to rule out.
+"""
 SIZES = (3, 4, 5)
 BUCKETS = ("0", "1-5", ">5")
 """Coil & Shwartz 2023 give the share of the n-grams of each size whose count is in each bucket."""

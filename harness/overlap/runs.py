@@ -11,9 +11,10 @@ from harness.core.arguments import public
 from harness.core.errors import InputError
 from harness.overlap import scan
 from harness.overlap.parroting import OverlapTest, conclusion, overlap_tests, parroting
-from harness.overlap.queries import read_ngrams
+from harness.overlap.queries import read_ngrams, words
 from harness.overlap.scan import ScanSettings, Scope
-from harness.overlap.shares import Counts, RunOverlap, Shares, compound_key, spans
+from harness.overlap.shares import RunOverlap, Shares, compound_key, spans, texts_of
+from harness.overlap.wording import LOOSE, Counts, loose_ngrams
 from harness.runs.result import Result, require_texts
 from harness.runs.stored import NamedRuns, RunName
 from harness.store.counts import NgramCounts
@@ -48,6 +49,11 @@ class Overlap:
     def complete(self) -> bool:
         """False if some shards could not be read. Every count is then a lower bound."""
         return not self.scope.failures
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the tests had to make do with counts of the exact words."""
+        return any(text.is_exact for run in self.runs for text in run.testable["all"])
 
     def to_json(self) -> dict[str, Any]:
         signs = parroting(self.runs, self.tests)
@@ -95,18 +101,26 @@ def count_overlap(
         require_texts(result, "look up")
     how = FileOptions(read, {"ngrams": ngrams}).named("ngrams")
     listed = read_ngrams(Path(ngrams), normalize, how) if ngrams else []
-    queries = {run: spans(result.outputs, normalize, not settings.is_service) for run, result in results.items()}
+    queries, loose = {}, {}
+    for run, result in results.items():  # A service is asked for one n-gram at a time, so it is spared the references.
+        texts = texts_of(result.outputs, references=not settings.is_service)
+        as_typed = {" ".join(words(item.input, normalize)) for item, _ in result.outputs} - {""}
+        queries[run], loose[run] = (
+            spans(texts, normalize) | as_typed,
+            loose_ngrams(() if settings.is_service else texts),
+        )
     from_runs = sorted(set().union(*queries.values()))
     wanted = {*from_runs, *(ngram for _, ngram in listed)}
     languages = {run: result.language for run, result in results.items()}
     items = {(run, compound_key(i)): (i, languages[run]) for run in results for i, _ in results[run].outputs}
 
     with Workspace(named.folder, create=True) as store:
-        found = scan.count(store, settings, [*items.values()], wanted, normalize)
+        found = scan.count(store, settings, [*items.values()], wanted, normalize, set().union(*loose.values()))
         scope, counts = found.scope, {run: {key: found.ngrams[key] for key in own} for run, own in queries.items()}
         for (run, key), total in zip(items, found.compounds, strict=True):
             counts[run][key] = total.count
         for run, own in counts.items():
+            own |= {LOOSE + ngram: found.loose[ngram] for ngram in loose[run]}
             NgramCounts(store).save_overlap(run, scope.key, asdict(scope), own)
         shown = [result.run for result in results.values()]
         every = {key: count for own in counts.values() for key, count in own.items()}

@@ -24,6 +24,7 @@ from harness.overlap.queries import (
     EXACT,
     FOLDED,
     NORMALIZED,
+    PHRASES,
     CompoundCount,
     Queries,
     folded_spellings,
@@ -107,6 +108,7 @@ class Counted:
     ngrams: Mapping[str, int | None]
     compounds: Sequence[CompoundCount]
     """They are in the order of the items that were given."""
+    loose: Mapping[str, int | None]
 
 
 def count(
@@ -115,8 +117,12 @@ def count(
     compounds: Sequence[tuple[Item, str]],
     ngrams: Collection[str] = (),
     normalize: bool = False,
+    loose: Collection[str] = (),
 ) -> Counted:
-    """N-grams are counted as they stand, and compounds in any spelling. Each compound comes with its language."""
+    """N-grams are counted as they stand, and compounds in any spelling. Each compound comes with its language.
+
+    The `loose` n-grams are folded ones, which only a scan can count, and only beside others.
+    """
     spellings = list(starmap(surface_spellings if settings.is_service else folded_spellings, compounds))
     spelled, options = {query for own in spellings for query in own}, Options(settings.options)
     if settings.is_service:
@@ -130,12 +136,12 @@ def count(
         field = options.get("field", str, "text")
         options.refuse_unknown()
         lists = [Queries.of(ngrams, NORMALIZED if normalize else EXACT)] if ngrams else []
-        lists += [Queries.of(spelled, FOLDED)] if spelled else []
+        lists += [Queries.of(own, tokens) for own, tokens in ((loose, PHRASES), (spelled, FOLDED)) if own]
         if not lists:
             raise InputError("there are no words to look up")
         found, scope = _scan_corpus(store, open_corpus(settings.corpus, field), lists, settings)
     totals = [CompoundCount.of(item.input, own, found[-1]) for (item, _), own in zip(compounds, spellings, strict=True)]
-    return Counted(scope, found[0] if ngrams else {}, totals)
+    return Counted(scope, found[0] if ngrams else {}, totals, found[1] if loose else {})
 
 
 def _scan_corpus(

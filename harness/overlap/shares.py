@@ -1,60 +1,25 @@
 """How much of a run's wording a corpus has, given the counts of its n-grams."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from itertools import product
-from typing import Any, NamedTuple
+from statistics import fmean
+from typing import Any
 
 from harness.analysis.groups import ScoredRun
 from harness.core.records import JUDGE, Item, Outputs
-from harness.core.text import capitalised, match_key
-from harness.data import wordnet
+from harness.core.text import match_key, tidy
 from harness.judges.interface import CREDIT
-from harness.overlap.queries import BUCKETS, MOST_WORDS, NORMALIZED, SIZES, bucket_of, readings, words
+from harness.overlap.queries import BUCKETS, MOST_WORDS, NORMALIZED, SIZES, bucket_of, words
 from harness.overlap.scan import Scope
+from harness.overlap.wording import Counts, Wording, nouns_of
 from harness.people.studies import unit_of
 from harness.people.tally import tallies
 from harness.store.votes import Ballots
 from harness.store.workspace import Workspace
 
 PEOPLE = "people"
-VERBATIM_WORDS = 6
-"""A longer answer counts as found word for word if the corpus has so many of its words in a row."""
 _VERDICTS = {1.0: "correct", 0.0: "incorrect", 0.5: "tied"}
-
-Counts = Mapping[str, int | None]
-
-
-class Ngram(NamedTuple):
-    size: int
-    occurrences: int
-    """Of the words exactly as they stand, as the paper counts them."""
-    is_found: bool
-    """Whether the corpus has it in any of its text's `_forms`."""
-    is_about: bool
-    """Whether it holds one of the compound's nouns. Otherwise it is generic."""
-
-
-@dataclass(frozen=True)
-class Wording:
-    """One text on one compound."""
-
-    compound: str
-    ngrams: Sequence[Ngram]
-    longest_span: str
-    """Its longest stretch that the corpus has. It is empty if no two neighbouring words occur together."""
-    is_whole: bool
-    is_verbatim: bool
-
-    @property
-    def is_testable(self) -> bool:
-        """Whether it has three words or more, with a noun of the compound among them."""
-        return any(each.is_about for each in self.ngrams)
-
-    def found(self, about: bool, size: int | None = None) -> list[bool]:
-        return [each.is_found for each in self.ngrams if each.is_about == about and size in (None, each.size)]
 
 
 @dataclass(frozen=True)
@@ -87,32 +52,23 @@ class RunOverlap:
     """Whose verdicts these are: "people", or a model judge."""
     verdicts: Mapping[str, int]
     """How many of the distinct answers are `correct`, `incorrect`, `tied` and `unjudged`."""
-    distinct: Mapping[str, Sequence[Wording]] = field(repr=False)
-    """The texts of each of the `groups`, without repeats."""
+    testable: Mapping[str, Sequence[Wording]] = field(repr=False)
+    """The distinct texts of each of the `groups` that can show copying."""
     scored: ScoredRun = field(repr=False, compare=False)
 
     def to_json(self) -> dict[str, Any]:
-        own = {key: value for key, value in vars(self).items() if key not in ("distinct", "scored")}
+        own = {key: value for key, value in vars(self).items() if key not in ("testable", "scored")}
         return own | {"paraphrases": list(map(asdict, self.paraphrases))}
 
 
-def spans(outputs: Outputs, normalize: bool, is_scan: bool) -> set[str]:
-    """What must be counted for a run. A service is asked for one at a time, so it gets only the answers as they are."""
-    texts = {text for item, given in outputs for text in (*given, *(item.references if is_scan else ()))}
-    found = {" ".join(words(item.input, normalize)) for item, _ in outputs}
-    for tokens in (words(text, normalize) for text in texts):
-        found.update(span for size in range(2, MOST_WORDS + 1) for span in _ngrams(tokens, size))
-        forms = _forms(tokens) if is_scan and not normalize else []
-        found.update(span for form in forms for size in (*SIZES, VERBATIM_WORDS) for span in _ngrams(form, size))
-    return found - {""}
+def texts_of(outputs: Outputs, references: bool) -> set[str]:
+    return {text for item, given in outputs for text in (*given, *(item.references if references else ()))}
 
 
-def _forms(tokens: Sequence[str]) -> list[Sequence[str]]:
-    """A text as it is, and as running text would have it: with or without a first capital and a full stop."""
-    if len(tokens) < SIZES[0] or not (last := tokens[-1].rstrip(".")):
-        return [tokens]
-    ends = product((tokens[0].lower(), capitalised(tokens[0])), (last, f"{last}."))
-    return [tokens, *([first, *tokens[1:-1], end] for first, end in ends)]
+def spans(texts: Iterable[str], normalize: bool) -> set[str]:
+    """Every span of 2 to 13 words."""
+    split = [words(text, normalize) for text in texts]
+    return {span for tokens in split for size in range(2, MOST_WORDS + 1) for span in _ngrams(tokens, size)}
 
 
 def compound_key(item: Item) -> str:
@@ -125,8 +81,8 @@ class Shares:
 
     def __init__(self, store: Workspace, scope: Scope, counts: Counts) -> None:
         self._store, self._scope, self._counts = store, scope, counts
-        self._wordings: dict[tuple[str, str], Wording] = {}
-        self._tallies = tallies(store)
+        self._normalize, self._tallies = scope.tokens == NORMALIZED, tallies(store)
+        self._references: dict[str, tuple[dict[str, Any], list[Wording]]] = {}
         self._votes: dict[str, tuple[str, bool]] = {}
         """By unit, people's verdict and whether it is provisional. The latest study with enough votes decides."""
         for tally in self._tallies:
@@ -137,52 +93,48 @@ class Shares:
 
     def of(self, scored: ScoredRun) -> RunOverlap:
         run, outputs, counts = scored.run, scored.result.outputs, self._counts
-        rows, every, distinct, references, compounds = [], [], {}, list[tuple[Wording, str]](), {}
         judged_by, verdicts = self._verdicts(scored)
+        rows, distinct, compounds = [], {}, {}
         for item, texts in outputs:
-            as_typed = counts.get(" ".join(words(item.input, self._scope.tokens == NORMALIZED)))
-            compounds[item.input] = counts.get(compound_key(item), as_typed)  # An earlier release stored only that.
-            nouns = _nouns(item, scored.result.language == "en")
+            as_typed = counts.get(" ".join(words(item.input, self._normalize)))  # An earlier release stored only this.
+            compounds[item.input] = counts.get(compound_key(item), as_typed)
             for text in texts:
                 verdict, is_early = verdicts.get(unit := unit_of(item, text).id, ("unjudged", False))
-                every.append(wording := self._wording(item, text, nouns))
-                distinct[unit] = wording, verdict, is_early
+                distinct[unit] = item, text, verdict, is_early
                 correct = {"correct": True, "incorrect": False}.get(verdict)
-                rows.append(Paraphrase(item.input, text, wording.longest_span, correct, is_early))
-            references += [(self._wording(item, text, nouns), text) for text in item.references if self._scope.shards]
-        once = {"all": [wording for wording, _, _ in distinct.values()]}
-        groups = {"all": _summary(every)}
+                rows.append(Paraphrase(item.input, text, self._longest_span(text), correct, is_early))
+        language = scored.result.language
+        groups = {"all": self._group([(item, text) for item, texts in outputs for text in texts], language)}
         for kind in ("correct", "incorrect"):
-            if own := [(wording, is_early) for wording, verdict, is_early in distinct.values() if verdict == kind]:
-                once[kind] = [wording for wording, _ in own]
-                groups[kind] = _summary(once[kind]) | {"provisional": sum(is_early for _, is_early in own)}
-        if references:
-            once["references"] = list({(each.compound, text): each for each, text in references}.values())
-            groups["references"] = _summary([each for each, _ in references])
-        said = Counter(verdict for _, verdict, _ in distinct.values())
+            if own := [each for each in distinct.values() if each[2] == kind]:
+                groups[kind] = self._group([each[:2] for each in own], language)
+                groups[kind][0]["provisional"] = sum(is_early for *_, is_early in own)
+        references = [(item, text) for item, _ in outputs for text in item.references if self._scope.shards]
+        if references and (items := run.item_set.items_hash) not in self._references:
+            self._references[items] = self._group(references, language)
+        groups |= {"references": self._references[items]} if references else {}
+        said = Counter(verdict for _, _, verdict, _ in distinct.values())
         return RunOverlap(
             run=run.id,
             name=run.name,
             task=run.task,
             data=run.provenance.data.name,
             items=run.item_set.items_hash,
-            groups=groups,
+            groups={kind: summary for kind, (summary, _) in groups.items()},
             compounds=compounds,
             paraphrases=rows,
             any_spelling=all(compound_key(item) in counts for item, _ in outputs),
             judged_by=judged_by,
             verdicts={kind: said[kind] for kind in ("correct", "incorrect", "tied", "unjudged")},
-            distinct=once,
+            testable={kind: wordings for kind, (_, wordings) in groups.items()},
             scored=scored,
         )
 
     def _verdicts(self, scored: ScoredRun) -> tuple[str | None, Mapping[str, tuple[str, bool]]]:
         """People's, or else the judge's. Votes on texts that the run only shares with others do not replace a judge."""
         units = (unit_of(item, text).id for item, texts in scored.result.outputs for text in texts)
-        judge, is_in_a_study = (
-            scored.newest_scores.get(JUDGE),
-            any(scored.run.id in each.runs for each in self._tallies),
-        )
+        is_in_a_study = any(scored.run.id in each.runs for each in self._tallies)
+        judge = scored.newest_scores.get(JUDGE)
         if (is_in_a_study or not judge) and not self._votes.keys().isdisjoint(units):
             return PEOPLE, self._votes
         if not judge:
@@ -191,59 +143,43 @@ class Shares:
         clear = {unit: (_VERDICTS[CREDIT[said]], False) for unit, said in answers.items() if said in CREDIT}
         return judge.signed.judge, clear
 
-    def _wording(self, item: Item, text: str, nouns: set[str]) -> Wording:
-        """Runs on the same data share their references, so each text is looked at once."""
-        if known := self._wordings.get((item.id, text)):
-            return known
-        tokens = words(text, self._scope.tokens == NORMALIZED)
-        is_noun = [not nouns.isdisjoint(re.findall(r"\w+", match_key(token))) for token in tokens]
+    def _group(self, texts: Sequence[tuple[Item, str]], language: str) -> tuple[dict[str, Any], list[Wording]]:
+        """The figures for some texts, and the distinct ones among them that can be tested.
 
-        def counted(size: int) -> Iterator[Ngram]:
-            in_each_form = zip(*(map(self._counts.get, _ngrams(form, size)) for form in _forms(tokens)), strict=True)
-            for at, counts in enumerate(in_each_form):
-                if counts[0] is not None:
-                    yield Ngram(size, counts[0], any(counts), any(is_noun[at : at + size]))
+        Those have three words or more. One that has no noun and is given for several compounds is only a formula.
+        """
+        nouns = {item.id: nouns_of(item, language == "en") for item in {item.id: item for item, _ in texts}.values()}
+        distinct = {(match_key(item.input), tidy(text)): item for item, text in texts}
+        uses, testable = Counter(text for _, text in distinct), []
+        for (_, text), item in distinct.items():
+            wording = Wording.of(item, text, nouns[item.id], self._counts, self._normalize)
+            testable += [wording] if wording.found(True) or (wording.ngrams and uses[text] == 1) else []
+        summary = self._shares([text for _, text in texts]) | {"distinct": len(distinct), "testable": len(testable)}
+        for name, is_about in (("about", True), ("generic", False)):
+            found = [each for text in testable for each in text.found(is_about)]
+            summary[name] = {"ngrams": len(found), "found": _percent(sum(found), len(found))}
+        verbatim = _percent(sum(text.is_verbatim for text in testable), len(testable))
+        return summary | {"found_verbatim": verbatim}, testable
 
+    def _shares(self, texts: Sequence[str]) -> dict[str, Any]:
+        """The paper's figure. Shares run from 0 to 100 over all n-grams of all texts, repeats included."""
+        split, shares = [words(text, self._normalize) for text in texts], {}
+        for size in SIZES:
+            found = (self._counts.get(ngram) for tokens in split for ngram in _ngrams(tokens, size))
+            buckets = Counter(bucket_of(count) for count in found if count is not None)
+            shares[str(size)] = {
+                "ngrams": buckets.total(),
+                **{b: _percent(buckets[b], buckets.total()) for b in BUCKETS},
+            }
+        longest = [len(self._longest_span(text).split()) for text in texts]
+        whole = _percent(sum(0 < span == len(tokens) for span, tokens in zip(longest, split, strict=True)), len(texts))
+        return {"texts": len(texts), "shares": shares, "mean_longest_span": fmean(longest), "found_whole": whole}
+
+    def _longest_span(self, text: str) -> str:
+        """Empty if no two neighbouring words occur together."""
+        tokens = words(text, self._normalize)
         stretches = (span for size in range(min(MOST_WORDS, len(tokens)), 1, -1) for span in _ngrams(tokens, size))
-        longest = next(filter(self._counts.get, stretches), "")
-        verbatim = counted(max(SIZES[0], min(VERBATIM_WORDS, len(tokens))))
-        wording = self._wordings[item.id, text] = Wording(
-            compound=match_key(item.input),
-            ngrams=[ngram for size in SIZES for ngram in counted(size)],
-            longest_span=longest,
-            is_whole=0 < len(longest.split()) == len(tokens),
-            is_verbatim=any(each.is_found and each.is_about for each in verbatim),
-        )
-        return wording
-
-
-def _nouns(item: Item, is_english: bool) -> set[str]:
-    """The compound's words in either number. A short one in the middle is no noun, as in "pomme de terre"."""
-    found = readings(item, is_english)
-    found = found if found and len(found[0]) == 1 else found[:1]
-    parts = {part for each in found for at, part in enumerate(each) if len(part) > 2 or at in (0, len(each) - 1)}
-    nouns = {max(re.findall(r"\w+", match_key(part)), key=len, default="") for part in parts}
-    return {form for noun in nouns for form in wordnet.number_forms(noun)} if is_english else nouns
-
-
-def _summary(texts: Sequence[Wording]) -> dict[str, Any]:
-    """Shares run from 0 to 100, over all the n-grams of all the texts."""
-    buckets = Counter((each.size, bucket_of(each.occurrences)) for text in texts for each in text.ngrams)
-    shares, testable = {}, sum(text.is_testable for text in texts)
-    for size in SIZES:
-        total = sum(buckets[size, bucket] for bucket in BUCKETS)
-        shares[str(size)] = {"ngrams": total, **{each: _percent(buckets[size, each], total) for each in BUCKETS}}
-    about, generic = ([each for text in texts for each in text.found(is_about)] for is_about in (True, False))
-    return {
-        "texts": len(texts),
-        "shares": shares,
-        "about": {"ngrams": len(about), "found": _percent(sum(about), len(about))},
-        "generic": {"ngrams": len(generic), "found": _percent(sum(generic), len(generic))},
-        "testable": testable,
-        "found_verbatim": _percent(sum(text.is_verbatim for text in texts), testable),
-        "mean_longest_span": sum(len(text.longest_span.split()) for text in texts) / len(texts),
-        "found_whole": _percent(sum(text.is_whole for text in texts), len(texts)),
-    }
+        return next(filter(self._counts.get, stretches), "")
 
 
 def _percent(part: int, whole: int) -> float | None:

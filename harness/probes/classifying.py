@@ -31,7 +31,11 @@ class TunedClassifier:
     """A logistic regression with its layer and C chosen on dev. An item's first reference is its label."""
 
     layer: int
-    _details: dict[str, Any]
+    c: float
+    on_dev: dict[int, float]
+    """For each layer that was tried, its best score on the dev split."""
+    sizes: tuple[int, int]
+    """The numbers of train and dev items."""
     _features: Features
     _pipeline: Any
 
@@ -58,16 +62,16 @@ class TunedClassifier:
             pipeline = logistic_regression(inputs[:, at], labels, C=c, max_iter=_MOST_STEPS)
             found.append((_score(pipeline.predict(dev_inputs[:, at]), dev_labels, measure), layer, c, pipeline))
         _, layer, c, pipeline = max(found, key=lambda each: round(each[0], 9))
-        best = [max(each[0] for each in found if each[1] == own) for own in tried]
-        sizes, on_dev = {"train": len(train), "dev": len(dev)}, {"layers": tried, "scores": best}
-        return cls(layer, {"layer": layer, "c": c, **sizes, "on_dev": on_dev}, features, pipeline)
+        on_dev = {layer: max(each[0] for each in found if each[1] == layer) for layer in tried}
+        return cls(layer, c, on_dev, (len(train), len(dev)), features, pipeline)
 
     def predict(self, items: Sequence[Item]) -> list[str]:
         return list(map(str, self._pipeline.predict(self._features(items, [self.layer])[:, 0])))
 
     def details(self) -> dict[str, Any]:
         """JSON values for `Findings.details`, which `show` takes."""
-        return self._details
+        on_dev = {"layers": list(self.on_dev), "scores": list(self.on_dev.values())}
+        return {"layer": self.layer, "c": self.c, "train": self.sizes[0], "dev": self.sizes[1], "on_dev": on_dev}
 
     @staticmethod
     def show(shown: Findings, details: dict[str, Any], measure: str) -> None:

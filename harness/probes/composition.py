@@ -30,8 +30,8 @@ class CompositionGrid:
 
     A compound with no sentence of 20 words uses all that it has, so that every point covers every compound.
     Those compounds are in `no_long_sentence`. `parts` has each occurrence's modifier and head, from `Embedder.parts`.
-    Without it, the head is the last word, or else the last character. With `one_sentence`, the grid leaves out the
-    choices that need several sentences.
+    Without it, the head is the last word, or else as long as in `heads`, or else the last character. With
+    `one_sentence`, the grid leaves out the choices that need several sentences.
     """
 
     def __init__(
@@ -39,11 +39,14 @@ class CompositionGrid:
         embedder: Embedder,
         contexts: Sequence[Sequence[Span]],
         *,
+        heads: Sequence[str] = (),
         one_sentence: bool = False,
         parts: Sequence[Mapping[Span, tuple[Span, Span]]] = (),
     ) -> None:
         self._embedder, self._one_sentence = embedder, one_sentence
-        self._parts = parts or [{span: _cut(span) for span in spans} for spans in contexts]
+        self._parts = parts or [
+            {s: _cut(s, len(heads[at]) if heads else 1) for s in c} for at, c in enumerate(contexts)
+        ]
         self.layer_spans = [(first, last) for first in embedder.layers for last in embedder.layers[first:]]
         self.axes: dict[str, Sequence[Any]] = {
             "min_words": (3, 20),
@@ -140,8 +143,8 @@ class CompositionGrid:
         }
 
 
-def _cut(span: Span) -> tuple[Span, Span]:
-    gaps = [gap.span() for gap in re.finditer(r"[\s-]+", span.text)] or [(len(span.text) - 1,) * 2]
+def _cut(span: Span, head_length: int) -> tuple[Span, Span]:
+    gaps = [gap.span() for gap in re.finditer(r"[\s-]+", span.text)] or [(len(span.text) - head_length,) * 2]
     return replace(span, end=span.start + gaps[-1][0]), replace(span, start=span.start + gaps[-1][1])
 
 

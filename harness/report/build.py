@@ -126,7 +126,7 @@ def _files(
             files |= {f"{figure.name}.{suffix}": image for suffix, image in drawn.items()}
             if warning:
                 figure_warnings[figure.name] = warning
-    written = methods(material, sections)
+    written = methods(material, [*leaderboards, *sections])
     files |= {"methods.tex": written.tex, "methods.md": text.prose(written.paragraphs), "references.bib": written.bib}
     files[INDEX] = text.page(
         files,

@@ -165,7 +165,8 @@ def stored():
     """The number of rows in each part of the store, and their hash."""
     found = {}
     for table, columns in STORED.items():
-        rows = sorted(map(repr, sql(f"SELECT {columns} FROM {table}")))
+        # The list of phrases is an addition, which CHANGELOG.md names. The released lists must keep their ids.
+        rows = sorted(repr(row) for row in sql(f"SELECT {columns} FROM {table}") if "folded phrases" not in row)
         found[table] = {"rows": len(rows), "sha256": sha256("".join(rows).encode()).hexdigest()}
     return found
 

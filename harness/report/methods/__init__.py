@@ -37,7 +37,7 @@ def methods(material: Material, sections: Sequence[Section] = ()) -> Methods:
         [*scoring.metric_sentences(boards, draft), *scoring.judge_sentences(store, boards, draft)],
         *scoring.study_paragraphs(store, boards, draft),
         [*scoring.statistics_sentences(boards, draft, has_effects=has_effects), *in_sections],
-        [sentence for overlap in material.overlaps for sentence in overlap_sentences(overlap, draft)],
+        [" ".join(overlap_sentences(overlap, draft)) for overlap in material.overlaps],
         systems.prompt_sentences(),
         scoring.signature_sentences(boards, draft),
     ]

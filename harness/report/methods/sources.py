@@ -114,7 +114,8 @@ def overlap_sentences(overlap: Overlap, draft: Draft) -> Iterator[str]:
         yield f"The count covered {so_many(scope.documents, 'document')} ({size} of text).{_MATCHING[scope.tokens]}"
     if scope.counted < scope.shards:
         yield (
-            f"This is only {scope.counted:,} of the corpus's {scope.shards:,} shards, "
+            f"This is only {scope.counted:,} of the corpus's {scope.shards:,} shards"
+            f"{', as others could not be read' if scope.failures else ''}, "
             "so each count is a lower bound for the whole corpus."
         )
     if overlap.tests:
@@ -123,5 +124,5 @@ def overlap_sentences(overlap: Overlap, draft: Draft) -> Iterator[str]:
             "with a noun of the compound. Each test used one size of n-gram, and was a t-test over compounds with no "
             f"correction. The comparisons were {listed(test.question for test in overlap.tests)}."
         )
-    if overlap.tests and scope.tokens == EXACT:
-        yield "In these tests, a text also matched with or without a first capital and a final full stop."
+    if overlap.tests and not overlap.is_exact:
+        yield "These tests ignored case, and the punctuation around an n-gram."

@@ -220,7 +220,7 @@ class _Evidence:
 def pairs_data(board: Board) -> dict[str, Any]:
     """The results of `harness compare` for any two rows."""
     keys = board.lead_first
-    scores = {r: [r.uncut.get(key) or r.scores.get(key) or r.unlike_score(key) for key in keys] for r in board.rows}
+    scores = {row: list(map(row.own_score, keys)) for row in board.rows}
     rows, tests = [], {}
     for row, own in scores.items():
         name = visible(str(row.system))

@@ -99,9 +99,9 @@ def what_was_tested(board: Board) -> str:
     rows, data = board.rows or board.unranked, data_name(board.all_rows[0].run)
     sizes = {len(row.scored.result.wanted) for row in rows}
     most, count = "up to " if len(sizes) > 1 else "", max(sizes)
-    covered = {len(row.scores[key].per_item) for row in rows for key in board.lead_first[:1] if key in row.scores}
-    if all(row.run.display for row in rows) and covered and max(covered) < count:  # A probe leaves items out.
-        most = f"{'up to ' if len(covered) > 1 else ''}{max(covered):,} of the "
+    covered = {len(own.per_item) for row in rows if row.run.display and (own := row.own_score(board.lead or ""))}
+    if covered - {count}:  # A probe leaves items out.
+        most = "up to " * (len(covered) > 1) + f"{max(covered):,} of the " * (max(covered) < count)
     part = "" if any(not row.run.item_set.limit for row in board.all_rows) else "a part of "
     return f"{most}{so_many(board, count)} ({part}the {split_name(board.run.item_set.split)} split of the {data})"
 
@@ -211,8 +211,8 @@ def _left_out(board: Board, lead: str) -> list[str]:
     """What the ranking does not cover."""
     systems, found = _systems(board.rows), []
     unlike = [bool(row.unlike_score(lead)) for row in systems if row.rank is None]
-    heading = board.in_a_sentence(lead)
-    for count, what in ((unlike.count(False), f"no {heading} score"), (sum(unlike), f"{heading} from other settings")):
+    heading, cause = board.in_a_sentence(lead), "items or settings" if board.run.spec.is_probe else "settings"
+    for count, what in ((unlike.count(False), f"no {heading} score"), (sum(unlike), f"{heading} from other {cause}")):
         if count:
             found.append(f"{count} of the systems {'has' if count == 1 else 'have'} {what}, and so no rank.")
     studies = [key for key, column in board.columns.items() if column.name == HUMAN]
@@ -233,11 +233,12 @@ def conclusion(board: Board, row: BoardRow, scores: Mapping[str, Score]) -> str:
         return row.run.display.text[-1] if row.run.display and row.run.display.text and not scores else ""
     score, heading = scores[keys[0]], board.in_a_sentence(keys[0])
     claim = f"the vectors of {row.system} {about.claims.get(keys[0], 'hold what this probe looks for')}"
+    control = about.control and board.in_a_sentence(about.control)
     if about.control in scores and (both := on_items([score, scores[about.control]])):
-        gap, line = difference([(both[0], both[1])]), f"{board.in_a_sentence(about.control)} ({_figure(both[1])})"
+        gap, line = difference([(both[0], both[1])]), f"{control}, which is {_figure(both[1])}"
         is_better, is_worse = gap.significantly_better, gap.significant
     elif (chance := _chance(score)) is not None:
-        line, sides = f"chance ({chance:.{score.digits}f})", (score.low > chance, score.high < chance)
+        line, sides = f"chance, which gives {chance:.{score.digits}f}", (score.low > chance, score.high < chance)
         is_better, is_worse = sides[::-1] if score.lower_is_better else sides
     else:
         return f"The probe has no line of chance for {heading}, so this score alone does not show whether {claim}."
@@ -257,7 +258,9 @@ def _chance(score: Score) -> float | None:
 
 def one_seed_note(rows: Sequence[BoardRow]) -> list[str]:
     has_one = any(row.scores and has_one_seed(row.run, row.scores.values()) for row in rows)
-    return ["Where a model has one seed, its result holds for that seed."] if has_one else []
+    notes = ["Where a model has one seed, its result holds for that seed."] if has_one else []
+    two = "Two seeds say little of how much seeds vary, so a test on two can miss even a large gap."
+    return [*notes, two] if any(len(row.seeds) == 2 for row in rows) else notes
 
 
 def row_warnings(board: Board, row: BoardRow, *, for_paper: bool = False) -> list[str]:

@@ -91,7 +91,8 @@ def board_section(board: Board, paper_keys: Sequence[str]) -> Section:
         "rows": [_row_json(board, row) for row in board.rows],
         "unranked": [_row_json(board, row) for row in board.unranked],
     }
-    return Section(board.slug, board.title, (), tables, board_figures(board), data, board.data_notes)
+    section = Section(board.slug, board.title, (), tables, board_figures(board), data, board.data_notes)
+    return replace(section, in_methods=_shared_notes(board, board.rows))
 
 
 def _leaderboard(board: Board, rows: list[BoardRow], paper_keys: Sequence[str]) -> ReportTable:
@@ -195,8 +196,8 @@ def _score_column(board: Board, rows: Sequence[BoardRow], key: str, papers: _Pap
 
 def _score_cell(board: Board, row: BoardRow, key: str) -> Cell:
     if unlike := row.unlike_score(key):
-        warning = joined("; ", "computed with other settings, so not compared", unlike.caveat)
-        return Cell.score(unlike, warning=warning, group="unlike")
+        why = "on other items or settings" if row.run.spec.is_static else "computed with other settings"
+        return Cell.score(unlike, warning=joined("; ", f"{why}, so not compared", unlike.caveat), group="unlike")
     if not (score := row.scores.get(key)):
         return Cell("–")
     items, warning = "", score.caveat
@@ -298,7 +299,9 @@ def _notes(board: Board, rows: Sequence[BoardRow], lead: str | None, papers: _Pa
             remedy = "" if is_final else " `harness rescore` adds a score to a run."
             notes.append(f"A run without {board.in_a_sentence(lead)} has no rank.{remedy}")
         if any(unlike):
-            notes.append("A score that was computed with other settings than its column's is not ranked or tested.")
+            notes.append(
+                "A score that was computed with other settings or items than its column's is not ranked or tested."
+            )
     notes += _shared_notes(board, rows)
     if any("set of answers" in row.system.settings for row in rows):
         notes.append("A further set of answers comes from asking the same model the same questions again.")
@@ -328,7 +331,7 @@ def _notes(board: Board, rows: Sequence[BoardRow], lead: str | None, papers: _Pa
 def _shared_notes(board: Board, rows: Sequence[BoardRow]) -> list[str]:
     sizes = sorted({len(row.scores[key].per_item) for row in rows for key in row.uncut})
     shared = f"{' or '.join(f'{size:,}' for size in sizes)} {board.about.items}"
-    return [f"Where the rows cover different items, a score is computed on the {shared} that all cover."] * bool(sizes)
+    return [f"Systems that cover different items are ranked on the {shared} that all of them cover."] * bool(sizes)
 
 
 def _judge_warnings(board: Board, keys: Iterable[str]) -> list[str]:

@@ -15,7 +15,8 @@ from harness.overlap.parroting import LEAST_LEAD, LEAST_VERBATIM
 from harness.overlap.queries import BUCKETS, EXACT, NORMALIZED, SIZES, bucket_of
 from harness.overlap.runs import Overlap
 from harness.overlap.scan import SERVICE_LIMITS, Scope
-from harness.overlap.shares import PEOPLE, VERBATIM_WORDS
+from harness.overlap.shares import PEOPLE
+from harness.overlap.wording import VERBATIM_WORDS
 from harness.report.parts import Cell, Figure, Material, ReportTable, Section
 from harness.report.render.figures import Mark, RowChart, row_chart
 from harness.store.counts import NgramCounts
@@ -26,6 +27,7 @@ _MATCHING = {NORMALIZED: "Case and punctuation are ignored.", EXACT: "Case and p
 _WORDS = ("Not found", "Found 1 to 5 times", "Found more often")
 _SHADES = ("#ffffff", "#56B4E9", "#003f63")
 """From light to dark, so that they differ in grey too."""
+_MOST_AT_THE_TOP = 3
 _EDGE, _HALF_HEIGHT = "#444444", 0.045
 
 _Summary = Mapping[str, Any]
@@ -34,6 +36,8 @@ _Summary = Mapping[str, Any]
 
 def overlap_sections(material: Material) -> list[Section]:
     sections, taken = [], Counter[str]()
+    largest = sorted(material.overlaps, key=lambda each: (bool(each.scope.shards), -each.scope.bytes))
+    opening = {each.conclusion for each in largest[:_MOST_AT_THE_TOP]}
     for overlap in material.overlaps:
         scope, lines, bars = overlap.scope, list(_lines(overlap)), []
         taken[scope.key] += 1
@@ -51,7 +55,8 @@ def overlap_sections(material: Material) -> list[Section]:
             key: value for key, value in overlap.to_json().items() if key in ("conclusion", "tests", "scope", "runs")
         }
         title, figures = f"Overlap with {scope.corpus}", [overlap_figure(name, bars, scope)]
-        question = "Are the answers copied?"
+        question = "Are the answers copied?" if overlap.conclusion in opening else ""
+        opening.discard(overlap.conclusion)
         sections.append(Section(name, title, text, tables, figures, data, question=question, answer=overlap.conclusion))
     return sections
 
@@ -104,8 +109,9 @@ def _tests(overlap: Overlap) -> ReportTable:
         "has. Each distinct answer counts once, and each of the n compounds has the same weight.",
         "The difference is the first figure minus the second, with its 95% interval over the compounds. The t-tests "
         "are not corrected for their number.",
-        f"A run shows signs of parroting if its lead over the references is above {LEAST_LEAD} points, or if over "
-        f"{LEAST_VERBATIM}% of its testable answers are found word for word. Either must hold with 95% confidence.",
+        f"A run shows signs of parroting if over {LEAST_VERBATIM}% of its testable answers are found word for word. It "
+        f"also does if it leads the references, or its right answers lead the wrong ones, by over {LEAST_LEAD} points "
+        "in 4- or 5-grams. Each must hold with 95% confidence.",
     ]
     header = ["Task", "System", "Question", "First", "Second", "Difference", "Test"]
     return ReportTable("-tests", f"Tests of parroting in {overlap.scope.corpus}", header, rows, notes)
@@ -115,15 +121,17 @@ def _about(overlap: Overlap) -> ReportTable:
     rows = []
     for task, texts, summary in _lines(overlap):
         found = [summary[kind]["found"] for kind in ("about", "generic")] + [summary["found_verbatim"]]
-        testable = Cell(f"{summary['testable']:,} of {summary['texts']:,}", summary["testable"])
+        testable = Cell(f"{summary['testable']:,} of {summary['distinct']:,}", summary["testable"])
         rows.append([Cell(task), texts, *(Cell.number(each, 1) for each in found), testable])
     explained = {
         "About the compound": "Of the 3-, 4- and 5-grams that hold one of its nouns, the percentage that is found.",
         "Generic": "The same for the other n-grams, such as “is made of”.",
         "Word for word": f"The percentage of testable texts found whole, or for {VERBATIM_WORDS} words with a noun.",
-        "Testable": "The texts that have three words or more, with a noun of the compound. A judged one counts once.",
+        "Testable": "The distinct texts of three words or more, apart from formulas given for several compounds.",
     }
-    notes = ["In this table and in the tests, a text is also found with or without a first capital and a full stop."]
+    notes = ["In this table and in the tests, case and the punctuation around an n-gram make no difference."]
+    if overlap.is_exact:
+        notes = ["Only the exact words were counted, so an n-gram is missed in another case or beside punctuation."]
     for run in (run for run in overlap.runs if run.judged_by):
         said, by = run.verdicts, "people's majority" if run.judged_by == PEOPLE else f"the model {run.judged_by}"
         notes.append(

@@ -192,7 +192,7 @@ def _judge(name: str, signature: str, runs: list[dict[str, Any]], names: RunName
     }
     corrected = "“Corrected” estimates people's score on all the answers, from the judge's score and its known errors."
     notes = [corrected, f"Signature: {signature}"]
-    caption = f"The model judge ({signed.judge}) beside people"
+    caption = f"The model judge {signed.judge} beside people"
     return ReportTable(name, caption, ["System", *explained], rows, notes, explained=explained)
 
 

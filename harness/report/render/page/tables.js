@@ -39,7 +39,9 @@ function filterBy(input) {
   const systems = new Map();
   for (const row of board.querySelectorAll(".leaderboard tr[data-keywords]")) {
     const text = plain([row.dataset.keywords, ...[...row.querySelectorAll("th, td, small")].map(ownText)].join(" "));
-    row.hidden = !words.every((word) => text.includes(word));
+    // Among several words, a short one such as "3" or "no" must stand whole, or it would match nearly every row.
+    const whole = text.split(/[^\p{L}\p{N}.]+/u);
+    row.hidden = !words.every((word) => (words.length > 1 && /^\w\w?$/.test(word) ? whole : text).includes(word));
     systems.set(row.dataset.keywords || row, row.hidden);
   }
   for (const row of board.querySelectorAll("details tr[data-keywords]")) row.hidden = systems.get(row.dataset.keywords);
