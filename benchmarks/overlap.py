@@ -85,7 +85,10 @@ def main(folder: Path, scratch: Path) -> None:
     target("time of a pass with a run's compounds over a plain one", with_compounds / plain, at_most=1.3)
     target("the same with the phrases for the tests of parroting too", whole / plain, at_most=1.3)
 
-    seconds, results = cpu(lambda: [scan_shard(shard, [queries])[0] for shard in shards])
+    scan_shard(shards[0], [queries])
+    pairs = zip(shards, files, strict=True)  # They take turns, so that a machine's changes of speed affect both alike.
+    turns = [(*cpu(partial(scan_shard, shard, [queries])), cpu(partial(inflate, path))[0]) for shard, path in pairs]
+    seconds, results = sum(turn[0] for turn in turns), [turn[1][0] for turn in turns]
     megabytes, part = sum(result.bytes for result in results) / 1e6, sum(result.bytes for result in results[:3]) / 1e6
     slow_seconds, slow = cpu(lambda: [papers_way(path, ngrams) for path in files[:3]])
     for theirs, ours in zip(slow, results, strict=False):
@@ -96,7 +99,7 @@ def main(folder: Path, scratch: Path) -> None:
         "harness": megabytes / seconds,
         "the paper's way": part / slow_seconds,
         "igzip | rg -oF": megabytes / pipe.cpu,
-        "inflating alone": megabytes / cpu(lambda: list(map(inflate, files)))[0],
+        "inflating alone": megabytes / sum(turn[2] for turn in turns),
     }
     print(*(f"{name}: {speed:.1f} MB of text a CPU second" for name, speed in speeds.items()), sep="\n")
     for name, least in (("the paper's way", 40), ("igzip | rg -oF", 3), ("inflating alone", 0.5)):
