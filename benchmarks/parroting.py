@@ -1,6 +1,6 @@
 """Does `harness overlap` find planted answers, and nothing where none are? It times nothing.
 
-    python -m benchmarks.parroting FOLDER_OF_SHARDS [--normalize]
+    python -m benchmarks.parroting FOLDER_OF_SHARDS
 
 Each of the 41 published runs is looked up in the corpus, and then again with its answers for every second and for every
 fifth compound added as sentences.
@@ -16,7 +16,7 @@ import harness
 from harness.core.text import capitalised, with_full_stop
 
 
-def main(shards: Path, normalize: bool, folder: Path) -> None:
+def main(shards: Path, folder: Path) -> None:
     corpus, workspace = folder / "corpus", folder / "runs"
     corpus.mkdir()
     for shard in shards.iterdir():
@@ -25,7 +25,7 @@ def main(shards: Path, normalize: bool, folder: Path) -> None:
     runs = [result for result in imported if not result.run.is_baseline]
 
     def look_up(*ids: str) -> list[tuple[bool, float, float]]:
-        found = harness.count_overlap(ids, corpus=corpus, normalize=normalize, workers=1, workspace=workspace).to_json()
+        found = harness.count_overlap(ids, corpus=corpus, workers=1, workspace=workspace).to_json()
         leads = {test["run"]: test["difference"] for test in found["tests"]}
         return [(run["parrots"], run["groups"]["all"]["found_verbatim"], leads[run["run"]]) for run in found["runs"]]
 
@@ -48,4 +48,4 @@ def main(shards: Path, normalize: bool, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(sys.argv[1]), "--normalize" in sys.argv, Path(temporary))
+        main(Path(sys.argv[1]), Path(temporary))
