@@ -29,6 +29,8 @@ def test_the_guides_commands_lead_to_its_tables():
     assert rows == {"baseline:template": [0]} | {
         name: [0, 1, 2] for name in ("nci-0", "three examples", "ncc-0", "ncc-3")
     }
-    assert [section["effects"][0]["factor"] for section in report["sections"].values()] == ["shots", "shots", "data"]
+    novelty, *effects = report["sections"].values()
+    assert [test["score"] for test in novelty["tests"]] == ["meaning", "meaning"]
+    assert [section["effects"][0]["factor"] for section in effects] == ["shots", "shots", "data"]
     assert report == json.loads(Path("site-again/leaderboard.json").read_text())
     assert Path("site/effects-nci-starter-test.pdf").stat().st_size
