@@ -246,6 +246,7 @@ def test_a_small_study_does_not_hide_what_the_judge_found(cli, scored, server):
     assert [(test["score"], test["significant"]) for test in tests] == [("human", False), ("judge", True)]
 
 
+@pytest.mark.slow
 def test_a_run_is_paired_with_the_one_most_like_it(cli, ask, server):
     runs = {
         (task, shots): ask("--task", task, "--shots", shots, "--metrics", "none", "--json").json["run"]
