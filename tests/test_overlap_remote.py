@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness import load_compounds
 from harness.data import shards
 from harness.overlap import infinigram
 from tests.helpers import free_port, read_csv, spawn, wait_until
@@ -168,3 +169,21 @@ def test_an_infini_gram_that_stays_shut_is_given_up_with_the_reason(count, slept
         run = count("infini-gram", "a b", more=["--set", f"url={url}"], code=1)
     assert slept == [0.2, 60, 120, 180, 240]
     assert "too many requests. Its answers so far are stored" in run.err
+
+
+@pytest.mark.parametrize("is_planted", [True, False])
+def test_a_runs_parroting_is_tested_on_infini_grams_counts_of_the_exact_words(cli, scored, slept, is_planted):
+    def answer(item, *_):
+        return f"{item.meta['head']} got from {item.meta['modifier']}"
+
+    def respond(handler):
+        query = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))["query"]
+        return 200, json.dumps({"count": text.count(query)}).encode(), None
+
+    scored("m", answer, task="ncc", metrics="none")
+    text = "\n".join(map(answer, load_compounds("starter-novel").items[::2] if is_planted else ()))
+    with serving(respond) as url:
+        command = ("overlap", "m", "--corpus", "infini-gram", "--set", f"url={url}")
+        found, shown = cli(*command, "--json").json, cli(*command).out
+    assert found["runs"][0]["parrots"] == is_planted and "Only the exact words were counted" in shown
+    assert f"has {10 * is_planted} of its 20 testable answers word for word" in found["conclusion"]

@@ -66,3 +66,5 @@ def test_an_earlier_releases_counts_are_marked_as_exact(cli):
     [run] = next(section for name, section in sections.items() if name.startswith("overlap"))["runs"]
     assert (run["any_spelling"], run["compounds"]["bee sting"]) == (False, 0)
     assert "only as they are typed" in Path("site/index.html").read_text()
+    paper = next(Path("site").glob("overlap-*-compounds-1.tex")).read_text()
+    assert "only as they are typed" in " ".join(paper.split()) and "Repeat" not in paper

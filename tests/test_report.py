@@ -243,3 +243,10 @@ def test_a_baseline_that_leads_gives_each_row_one_verdict(cli, scored):
     best, *others = table["rows"]
     assert best["name"] == "baseline:template" and len(others) == 3
     assert [row["against_baseline"]["rouge_l"] for row in others] == [row["against_best"] for row in others]
+
+
+def test_two_systems_are_both_and_never_all_2(cli, scored):
+    scored("good", perfect)
+    scored("nearly", graded(5))
+    finding = cli("report", "--output", "site", "--json").json["tables"][0]["finding"]
+    assert "Both systems are significantly better" in finding and "all 2" not in finding.lower()
